@@ -1,0 +1,54 @@
+"""Train dynamic graph neural networks, and measure why one strategy beats another."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.errors import DgnnError, InputError, SetupError
+    from engine.graphs.generate import generate_graph
+    from engine.graphs.load import load_graph
+    from engine.measure.compare import compare
+    from engine.measure.doctor import doctor
+    from engine.report.capture import capture
+    from engine.report.export import export
+    from engine.trace.profile import load_profile
+    from engine.training.train import train
+
+__all__ = [
+    "DgnnError",
+    "InputError",
+    "SetupError",
+    "capture",
+    "compare",
+    "doctor",
+    "export",
+    "generate_graph",
+    "load_graph",
+    "load_profile",
+    "train",
+]
+
+# Names load on first use, so that the app and `--help` never wait for torch.
+_MODULES = {
+    "DgnnError": "errors",
+    "InputError": "errors",
+    "SetupError": "errors",
+    "capture": "report.capture",
+    "compare": "measure.compare",
+    "doctor": "measure.doctor",
+    "export": "report.export",
+    "generate_graph": "graphs.generate",
+    "load_graph": "graphs.load",
+    "load_profile": "trace.profile",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")
+    return getattr(import_module(f"engine.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

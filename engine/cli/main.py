@@ -1,0 +1,35 @@
+"""The `dgnn` command, and the one place where errors become exit codes."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from engine.cli.output import messages
+from engine.errors import DgnnError, TrainingError
+
+# Each is a module of this package with a function `command`, which imports heavy things when it runs.
+COMMANDS = ("app", "inspect", "generate", "train", "compare", "export", "capture", "doctor")
+
+
+def build() -> typer.Typer:
+    cli = typer.Typer(
+        help="Train dynamic graph neural networks, and see why one strategy beats another.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for name in COMMANDS:
+        try:  # TEMPORARY
+            cli.command(name)(import_module(f"engine.cli.{name}").command)
+        except ModuleNotFoundError:
+            continue
+    return cli
+
+
+def main() -> None:
+    try:
+        build()(prog_name="dgnn")
+    except DgnnError as error:
+        messages.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -1,0 +1,64 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rich.progress
+from rich.console import Console
+
+from engine.config import Progress
+from engine.files import replacing
+
+PROGRESS_FILE_VARIABLE = "DGNN_PROGRESS_FILE"
+_REDRAW_SECONDS = 0.2
+
+# Markup is off, so that names from users stay text.
+results = Console(markup=False, emoji=False, highlight=False)
+messages = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def print_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, allow_nan=False))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        messages.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal. The app, which has none, names a file to which progress is copied."""
+    file = os.environ.get(PROGRESS_FILE_VARIABLE)
+    written = (0.0, "")
+    # Drawn only when told of progress: a refreshing thread would disturb timed passes.
+    bar = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeElapsedColumn(),
+        console=messages,
+        transient=True,
+        auto_refresh=False,
+        disable=not messages.is_terminal,
+    )
+    task = bar.add_task("", total=1)
+
+    def report(fraction: float, message: str) -> None:
+        nonlocal written
+        if message == written[1] and time.monotonic() - written[0] < _REDRAW_SECONDS:
+            return
+        written = (time.monotonic(), message)
+        bar.update(task, completed=fraction, description=message, refresh=True)
+        if file:
+            with replacing(Path(file)) as scratch:
+                scratch.write_text(json.dumps({"fraction": fraction, "message": message}), encoding="utf-8")
+
+    with bar:
+        report(0, "Starting")
+        yield report

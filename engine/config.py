@@ -1,0 +1,138 @@
+"""The one run configuration, which feeds the command line, the app and the profile."""
+
+import dataclasses
+import difflib
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from engine.errors import InputError
+
+MAX_DEPTH = 32
+
+Progress = Callable[[float, str], None]
+"""Told the share of the work that is done, from 0 to 1, and what is happening now."""
+
+
+def option(
+    default: Any,
+    description: str,
+    kind: type = str,
+    choices: tuple[str, ...] = (),
+    limits: tuple[float, float] | None = None,
+) -> Any:
+    """A dataclass field that carries what `Options` needs to check it and `dgnn` to offer it."""
+    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits}
+    return field(default=default, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    """An option's name on the command line."""
+    return "--" + name.replace("_", "-")
+
+
+def unknown(what: str, value: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    close = difflib.get_close_matches(str(value), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A set of `option` fields that checks itself when it is made."""
+
+    def __post_init__(self) -> None:
+        for spec in dataclasses.fields(self):
+            value = getattr(self, spec.name)
+            if value is not None or spec.default is not None:
+                object.__setattr__(self, spec.name, _checked(spec.name, value, spec.metadata))
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [spec.name for spec in dataclasses.fields(cls)]
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Build from a user's keywords, naming any that is misspelt."""
+        for name in options:
+            if name not in cls.names():
+                raise unknown("option", name, cls.names())
+        return cls(**options)
+
+
+def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
+    kind, choices, limits = metadata["kind"], metadata["choices"], metadata["limits"]
+    if choices:
+        if isinstance(value, bool) and "on" in choices:
+            return "on" if value else "off"
+        if value not in choices:
+            raise unknown(name, value, choices)
+    if kind in (int, float):
+        wanted = numbers.Integral if kind is int else numbers.Real
+        low, high = limits or (-math.inf, math.inf)
+        if isinstance(value, bool) or not isinstance(value, wanted) or not low <= float(value) <= high:
+            noun = "a whole number" if kind is int else "a number"
+            raise InputError(f"{flag(name)} must be {noun} from {low:,} to {high:,}, not {value!r}.")
+        return kind(value)
+    return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Options):
+    """Everything that decides what a run trains and how. `None` and "auto" are resolved when it starts."""
+
+    model: str = option("tgn", "The model to train.", choices=("tgn",))
+    strategy: str = option("lookahead", "How stages are ordered: serial, dedup, prefetch or lookahead.")
+    depth: int = option(
+        2, "How many batches may be ahead of the one computing, in a pipeline.", int, limits=(0, MAX_DEPTH)
+    )
+    batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000))
+    epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))
+    steps: int | None = option(
+        None, "Stop after this many steps, and skip evaluation.", int, limits=(1, 10**9)
+    )
+    seed: int = option(0, "Seeds the weights, negatives and dropout.", int, limits=(0, 2**32 - 1))
+    device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
+    placement: str = option(
+        "device", "Where node memory and features live; host is pinned memory.", choices=("device", "host")
+    )
+    kernels: str = option(
+        "fused", "Our kernels, or their PyTorch references.", choices=("fused", "reference")
+    )
+    replay: str = option(
+        "auto", "Replay steps as CUDA graphs. auto is on for a GPU.", choices=("auto", "on", "off")
+    )
+    threads: int | None = option(
+        None, "CPU threads to use; by default, the cores that this process may run on.", int, limits=(1, 1024)
+    )
+    learning_rate: float = option(1e-4, "Adam's learning rate.", float, limits=(0, 10))
+    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9))
+    dim: int = option(100, "Width of memory, time code and embedding.", int, limits=(2, 1024))
+    heads: int = option(2, "Attention heads.", int, limits=(1, 8))
+    neighbours: int = option(10, "Latest events that each root attends to.", int, limits=(1, 32))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "device", str(self.device))  # admits a torch.device
+        if self.dim % self.heads:
+            raise InputError(f"--dim ({self.dim}) must be a multiple of --heads ({self.heads}).")
+
+    @property
+    def workload(self) -> tuple[object, ...]:
+        """What decides the losses. Runs that share it on one graph should train the same model."""
+        sizes = (self.batch_size, self.steps, self.dim, self.heads, self.neighbours)
+        return (self.model, self.seed, self.learning_rate, self.dropout, *sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureConfig(Options):
+    """How a comparison measures its runs."""
+
+    repeats: int = option(5, "Timed passes of each run, interleaved.", int, limits=(2, 1000))
+    counters: str = option(
+        "on", "Add a pass of about 3 s to each GPU run, to read NVML's counters.", choices=("on", "off")
+    )

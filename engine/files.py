@@ -1,0 +1,56 @@
+"""Where the package keeps its files, and how it writes them safely."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from engine.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def shipped(folder: str) -> Path:
+    """Find `csrc` or `sample_graphs`: inside the package in a wheel, beside it in a checkout."""
+    installed = _PACKAGE / "_shipped" / folder
+    return installed if installed.is_dir() else _PACKAGE.parent / folder
+
+
+def home(folder: str) -> Path:
+    """A folder under `DGNN_HOME`, made if it is missing."""
+    root = os.environ.get("DGNN_HOME") or platformdirs.user_data_dir("dgnn-workbench", appauthor=False)
+    path = Path(root).expanduser().resolve() / folder
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make {path}: {error.strerror}. Set DGNN_HOME to a folder that you can write to."
+        ) from error
+    return path
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output path before the long work that would fill it."""
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: you may not write to {path.parent}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once the block has succeeded."""
+    check_writable(path)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        scratch.unlink(missing_ok=True)

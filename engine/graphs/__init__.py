@@ -1,0 +1,1 @@
+"""Event graphs: readers, generators and samples."""

@@ -1,0 +1,52 @@
+"""A stream of timed events between nodes, as every reader and generator yields it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventGraph:
+    """Events in time order, between nodes numbered from 0 by first appearance."""
+
+    name: str
+    src: NDArray[np.int32]
+    dst: NDArray[np.int32]
+    times: NDArray[np.int64] | NDArray[np.float64]
+    nodes: int
+    edge_features: NDArray[np.float32]
+    """[events, width], contiguous. The width is 0 where the graph has none."""
+    node_features: NDArray[np.float32]
+    """[nodes, width], likewise."""
+    bipartite: bool = False
+    node_ids: np.ndarray | None = None
+    """Each node's id in the user's file."""
+    notes: tuple[str, ...] = field(default=())
+    """What the reader decided, such as which column is which."""
+    warnings: tuple[str, ...] = field(default=())
+    """What the reader changed or left out."""
+
+    @property
+    def events(self) -> int:
+        return len(self.src)
+
+    def elapsed(self) -> NDArray[np.float64]:
+        """Times since the first event, subtracted before any rounding."""
+        return (self.times - self.times[0]).astype(np.float64)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same events, however a file spells them."""
+        digest = hashlib.sha256()
+        for column in (self.src.astype("<i4"), self.dst.astype("<i4"), self.elapsed().astype("<f8")):
+            digest.update(column.data)
+        return digest.hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        return (
+            f"EventGraph({self.name!r}, nodes={self.nodes}, events={self.events}, "
+            f"edge_features={self.edge_features.shape[1]})"
+        )

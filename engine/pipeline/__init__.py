@@ -1,0 +1,1 @@
+"""The executor that runs any strategy on threads and CUDA streams."""

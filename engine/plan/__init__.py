@@ -1,0 +1,1 @@
+"""All index work, which depends on the graph and the seed alone."""

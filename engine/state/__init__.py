@@ -1,0 +1,1 @@
+"""Node memory and features, on the device or in pinned host memory."""

@@ -1,0 +1,1 @@
+"""Stages, lanes, dependencies and the named strategies, as plain data."""

@@ -1,0 +1,42 @@
+"""Turns a comparison's lists of options into its runs."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+from engine.config import RunConfig, flag
+from engine.errors import InputError
+from engine.strategies.named import STRATEGIES, named_strategy
+
+MAX_RUNS = 256
+COUNTER_SECONDS = 3.0
+
+# The stretch that a comparison times, unless `steps` is given: about a third of a second of `dedup`
+# on two cores, and long enough on a GPU for the pipeline's start to count little.
+DEFAULT_STEPS = {"cpu": 24, "cuda": 256}
+DEFAULT_LISTS: dict[str, Any] = {"strategy": list(STRATEGIES), "depth": [1, 2, 4]}
+
+
+def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
+    """Every distinct combination of the options, each a value or a list. The first is the baseline."""
+    if "epochs" in options:
+        raise InputError("A comparison times one stretch of steps, not epochs. Set its length with --steps.")
+    lists = {name: _as_list(name, value) for name, value in {**DEFAULT_LISTS, **options}.items()}
+    if (count := math.prod(map(len, lists.values()))) > MAX_RUNS:
+        raise InputError(f"These options make {count} combinations; the limit is {MAX_RUNS}. List fewer.")
+    # Strategy and depth vary fastest, so that runs which differ only in them stand together.
+    names = sorted(lists, key=lambda name: name in DEFAULT_LISTS)
+    runs = []
+    for values in product(*(lists[name] for name in names)):
+        config = RunConfig.of(dict(zip(names, values, strict=True)))
+        runs.append(dataclasses.replace(config, depth=named_strategy(config.strategy, config.depth).depth))
+    return list(dict.fromkeys(runs))
+
+
+def _as_list(name: str, value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")
+    return values

@@ -1,0 +1,83 @@
+"""A strategy as plain data: a lane for each stage, and what each stage waits for."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+STAGES = {
+    "plan": "Finds neighbours, negatives, unique rows and writers, for many batches at once",
+    "fetch": "Brings the batch's static features to the device",
+    "read": "Reads memory rows",
+    "relay": "Takes rows that batches in flight have overwritten from those batches' outputs",
+    "update": "Applies each row's last event to its memory",
+    "write": "Writes the endpoints' new rows",
+    "embed": "Attends over neighbours, scores the links and takes the loss",
+    "backward": "Computes gradients",
+    "step": "Applies Adam",
+}
+
+
+class Edge(NamedTuple):
+    """`stage` of batch i waits for `waits_for` of batch i − back, less the depth if `plus_depth`."""
+
+    stage: str
+    waits_for: str
+    back: int = 0
+    plus_depth: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strategy:
+    name: str
+    summary: str
+    lanes: dict[str, str]
+    """Stage → lane. A lane runs its stages in this order, batch after batch."""
+    edges: tuple[Edge, ...]
+    dedup: bool
+    """Whether a row or an event that a batch asks for many times is handled once."""
+    exact: bool = True
+    """Whether it promises to train the same model as `serial`."""
+    depth: int = 0
+
+    @property
+    def uses_depth(self) -> bool:
+        return any(edge.plus_depth for edge in self.edges)
+
+    @property
+    def forwarded_batches(self) -> int:
+        """How many earlier batches' writes reach a batch by `relay`, not by `read`."""
+        return self.depth if "relay" in self.lanes else 0
+
+    def at_depth(self, depth: int) -> Self:
+        return dataclasses.replace(self, depth=depth if self.uses_depth else 0)
+
+    def back(self, edge: Edge) -> int:
+        return edge.back + self.depth * edge.plus_depth
+
+    def slots(self) -> int:
+        """The fewest buffers in a ring for which no stage overwrites one that is still in use."""
+        lag = self._lags()
+        reuses = (lag["fetch", "backward"], lag["read", "backward"], lag["update", "write"])
+        return int(max(*reuses, self.forwarded_batches + 1))
+
+    def _lags(self) -> dict[tuple[str, str], float]:
+        """For stages a and b, the least n for which a(i) surely follows b(i − n)."""
+        # Planning in bulk loosens the edges of `plan`, so no buffer may rely on them.
+        stages = [stage for stage in self.lanes if stage != "plan"]
+        lag = dict.fromkeys(product(stages, stages), math.inf)
+        for a, b in lag:
+            if self.lanes[a] == self.lanes[b]:
+                lag[a, b] = 0 if stages.index(b) < stages.index(a) else 1
+        for edge in self.edges:
+            if (pair := (edge.stage, edge.waits_for)) in lag:
+                lag[pair] = min(lag[pair], self.back(edge))
+        for via, a, b in product(stages, repeat=3):
+            lag[a, b] = min(lag[a, b], lag[a, via] + lag[via, b])
+        return lag
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        return cls(**{**data, "edges": tuple(Edge(*edge) for edge in data["edges"])})

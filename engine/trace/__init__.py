@@ -1,0 +1,1 @@
+"""Spans, NVTX, counters and the profile file."""

@@ -1,0 +1,137 @@
+"""What a profile records of one run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from engine.config import RunConfig
+from engine.strategies.strategy import Strategy
+
+SPAN_COLUMNS = {
+    "span": "int64",  # numbered from 0 within the run
+    "stage": "str",
+    "batch": "int64",  # the first batch that it covers, counted from the start of the stream
+    "batches": "int64",  # how many it covers: 1, except for `plan`
+    "lane": "str",
+    "worker": "int64",
+    "start_ns": "int64",  # from the start of the traced pass, on the host's clock
+    "end_ns": "int64",
+    "rows": "int64",
+    "bytes": "int64",
+}
+WAIT_COLUMNS = {"span": "int64", "waits_for": "int64"}
+COUNTER_COLUMNS = {"seconds": "float64", "name": "str", "value": "float64"}
+
+# Name → (title, unit). A counter that the machine does not offer has no rows.
+COUNTERS = {
+    "gpu_utilisation": ("GPU utilisation", "%"),
+    "gpu_memory": ("GPU memory in use", "MiB"),
+    "gpu_power": ("GPU power", "W"),
+    "gpu_sm_clock": ("SM clock", "MHz"),
+    "gpu_memory_clock": ("Memory clock", "MHz"),
+    "gpu_energy": ("GPU energy", "J"),
+    "host_cpu": ("Host CPU", "% of a core"),
+    "host_memory": ("Host memory", "MiB"),
+}
+
+
+def table(columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]] = ()) -> pd.DataFrame:
+    """A DataFrame with one of the layouts above."""
+    return pd.DataFrame(list(rows), columns=list(columns)).astype(columns)
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpu: str
+    cores: int
+    gpu: str | None
+    platform: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class GraphInfo:
+    name: str
+    fingerprint: str
+    nodes: int
+    events: int
+    edge_features: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Totals over a pass, counted from the plan."""
+
+    rows_requested: int = 0
+    """Roots and their neighbours, with repeats."""
+    rows_updated: int = 0
+    """Each came from `read` or from `relay`."""
+    rows_read: int = 0
+    rows_forwarded: int = 0
+    rows_written: int = 0
+    features_fetched: int = 0
+    bytes_moved: int = 0
+    """By `fetch`, `read` and `write`."""
+
+    @property
+    def rows_moved(self) -> int:
+        return self.rows_read + self.rows_written
+
+
+@dataclass(kw_only=True, eq=False)
+class Run:
+    label: str
+    """Unique in its profile: the strategy, the depth, and whatever else differs between the runs."""
+    graph: GraphInfo
+    config: RunConfig
+    """Resolved: nothing in it is "auto" or `None`."""
+    definition: Strategy
+    first_batch: int
+    steps: int
+    events: int
+    """The stretch that was timed is `steps` batches from `first_batch`, which hold this many events."""
+
+    seconds: list[float] = field(repr=False)
+    """Wall time of each untraced pass over the stretch, planning included."""
+    ms_per_step: float
+    setup_seconds: float
+    """Compiling, warm-up and capture, which no other time includes."""
+    traced_seconds: float | None
+    losses: list[float] = field(repr=False)
+    traffic: Traffic
+    contended: bool | None = None
+    """Whether another process was using the GPU."""
+
+    baseline: int
+    """The position in the profile of the run that the next five fields compare this one with."""
+    speedup: float
+    speedup_low: float
+    speedup_high: float
+    loss_gap: float | None
+    """The largest difference in the first 50 losses; `None` between different workloads."""
+    matches: bool | None
+
+    spans: pd.DataFrame = field(repr=False)
+    waits: pd.DataFrame = field(repr=False)
+    counters: pd.DataFrame = field(repr=False)
+
+    @property
+    def strategy(self) -> str:
+        return self.config.strategy
+
+    @property
+    def depth(self) -> int:
+        return self.config.depth
+
+    @property
+    def exact(self) -> bool:
+        return self.definition.exact
+
+    @property
+    def tracing_overhead(self) -> float | None:
+        """How much longer the traced pass took than an untraced one, as a share of the latter."""
+        if self.traced_seconds is None:
+            return None
+        return self.traced_seconds * 1e3 / (self.ms_per_step * self.steps) - 1

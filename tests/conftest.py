@@ -1,0 +1,45 @@
+"""Fixtures for all tests, and the rule for what may be skipped."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import gpu_present
+
+
+def pytest_collection_modifyitems(items):
+    needing_gpu = [item for item in items if item.get_closest_marker("gpu")]
+    if needing_gpu and not gpu_present():
+        for item in needing_gpu:
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With DGNN_REQUIRE_TOOLS set, as in CI, only the lack of a GPU excuses a test."""
+    report = yield
+    if report.skipped and os.environ.get("DGNN_REQUIRE_TOOLS") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"DGNN_REQUIRE_TOOLS is set, and this test was skipped: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DGNN_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_graph():
+    """Find a public graph by its file name, or skip."""
+
+    def find(name):
+        path = Path(os.environ.get("DGNN_DATA", "")) / "events" / name
+        if "DGNN_DATA" not in os.environ or not path.is_file():
+            pytest.skip(f"needs events/{name} in the folder that DGNN_DATA names")
+        return path.resolve()
+
+    return find
