@@ -1,0 +1,20 @@
+"""One colour a stage, shared by every chart, export and NVTX range."""
+
+# Stages that move data are blue to teal and those that compute are yellow to red, since most colour-blind
+# readers keep that contrast. Within a family they differ in lightness.
+STAGE_COLOURS = {
+    "plan": "#A3A3A3",
+    "fetch": "#7CC8F5",
+    "read": "#1565C0",
+    "relay": "#8F8BF0",
+    "update": "#EBD43F",
+    "write": "#0A9184",
+    "embed": "#EA8410",
+    "backward": "#BA3A0A",
+    "step": "#8E3552",
+}
+
+
+def argb(colour: str) -> int:
+    """A "#RRGGBB" colour as NVTX takes it, opaque."""
+    return 0xFF000000 | int(colour.removeprefix("#"), 16)

@@ -1,0 +1,148 @@
+"""A small profile with invented times, for tests of whatever reads profiles."""
+
+import math
+import statistics
+
+from engine.config import RunConfig
+from engine.strategies.named import named_strategy
+from engine.strategies.unroll import unroll
+from engine.trace.profile import Profile
+from engine.trace.run import (
+    COUNTER_COLUMNS,
+    COUNTERS,
+    SPAN_COLUMNS,
+    WAIT_COLUMNS,
+    GraphInfo,
+    Machine,
+    Run,
+    Traffic,
+    table,
+)
+
+HOSTILE = '=cmd|"x" \'y\', <a href="http://example.invalid">z</a> ![i](http://example.invalid/i)\n图 🙂 %s\\'
+RUNS = (("serial", 0), ("dedup", 0), ("lookahead", 1), ("lookahead", 2))
+FIRST_BATCH = 40
+
+_BATCH_SIZE = 200
+_TAPE_BATCHES = 4
+_ROW_BYTES = 800
+_REQUESTED, _UNIQUE, _WRITTEN = 6600, 1000, 250
+_MICROSECONDS = {
+    "plan": 150,
+    "fetch": 200,
+    "read": 300,
+    "relay": 20,
+    "update": 400,
+    "write": 100,
+    "embed": 600,
+    "backward": 900,
+    "step": 120,
+}
+_NOISE = (1.0, 1.02, 0.98, 1.01, 0.99)
+
+
+def made_up_profile(*, graph_name="made-up", labels=None, runs=RUNS, steps=8, gpu="Made-up GPU"):
+    """`runs` lists (strategy, depth), and `labels` names each. With `gpu=None` it is a CPU profile."""
+    graph = GraphInfo(graph_name, "0123456789abcdef", nodes=2000, events=20_000, edge_features=16)
+    made = [_run(graph, strategy, depth, steps, gpu) for strategy, depth in runs]
+    for run, label in zip(made, labels or [run.label for run in made], strict=True):
+        run.label = label
+        if run is not made[0]:
+            run.speedup = made[0].ms_per_step / run.ms_per_step
+            run.speedup_low, run.speedup_high = run.speedup * 0.97, run.speedup * 1.03
+            run.losses = [loss + 1e-7 for loss in run.losses]
+            run.loss_gap = 1e-7
+    return Profile(
+        runs=made,
+        machine=Machine("Made-up CPU", 8, gpu, "Linux", {"python": "3.11.7", "torch": "2.13.0"}),
+        created="2026-01-02T03:04:05+00:00",
+        command=f"dgnn compare {graph_name} --steps {steps}",
+        warnings=[],
+    )
+
+
+def _run(graph, name, depth, steps, gpu):
+    strategy = named_strategy(name, depth)
+    updated = _UNIQUE if strategy.dedup else _REQUESTED
+    forwarded = 25 * strategy.forwarded_batches
+    rows = {
+        "fetch": updated,
+        "read": updated - forwarded,
+        "relay": forwarded,
+        "update": updated,
+        "write": _WRITTEN,
+    }
+    spans, waits = _timeline(strategy, steps, rows)
+    traced_seconds = int(spans["end_ns"].max()) / 1e9
+    seconds = [traced_seconds / 1.04 * noise for noise in _NOISE]
+    return Run(
+        label=f"{name}, depth {depth}" if strategy.uses_depth else name,
+        graph=graph,
+        config=RunConfig(
+            strategy=name,
+            depth=strategy.depth,
+            batch_size=_BATCH_SIZE,
+            steps=steps,
+            device="cuda:0" if gpu else "cpu",
+            replay="on" if gpu else "off",
+            threads=8,
+        ),
+        definition=strategy,
+        first_batch=FIRST_BATCH,
+        steps=steps,
+        events=steps * _BATCH_SIZE,
+        seconds=seconds,
+        ms_per_step=statistics.mean(seconds) * 1e3 / steps,
+        setup_seconds=1.5,
+        traced_seconds=traced_seconds,
+        losses=[0.4 + 0.3 * math.exp(-step / 10) for step in range(steps)],
+        traffic=Traffic(
+            rows_requested=_REQUESTED * steps,
+            rows_updated=updated * steps,
+            rows_read=rows["read"] * steps,
+            rows_forwarded=forwarded * steps,
+            rows_written=_WRITTEN * steps,
+            features_fetched=rows["fetch"] * steps,
+            bytes_moved=int(spans["bytes"].sum()),
+        ),
+        contended=False if gpu else None,
+        baseline=0,
+        speedup=1.0,
+        speedup_low=1.0,
+        speedup_high=1.0,
+        loss_gap=0.0,
+        matches=True,
+        spans=spans,
+        waits=waits,
+        counters=_counters(gpu, 3.0 if gpu else traced_seconds),
+    )
+
+
+def _timeline(strategy, steps, rows):
+    """Start each task as soon as its lane is free and all that it waits for has ended."""
+    spans, waits, lane_free, done = [], [], {}, {}
+    for number, task in enumerate(unroll(strategy, steps, _TAPE_BATCHES)):
+        earlier = [done[wait] for wait in task.waits]
+        start = max([lane_free.get(task.lane, 0), *(end for _, end in earlier)])
+        repeats = 1 if strategy.dedup or task.stage not in ("fetch", "read", "update") else 5
+        end = lane_free[task.lane] = start + _MICROSECONDS[task.stage] * 1000 * len(task.batches) * repeats
+        done.update({(task.stage, batch): (number, end) for batch in task.batches})
+        count = rows.get(task.stage, 0)
+        size = count * _ROW_BYTES if task.stage in ("fetch", "read", "write") else 0
+        batches = (FIRST_BATCH + task.batches.start, len(task.batches))
+        spans.append((number, task.stage, *batches, task.lane, 0, start, end, count, size))
+        waits += [(number, other) for other, _ in earlier]
+    return table(SPAN_COLUMNS, spans), table(WAIT_COLUMNS, waits)
+
+
+def _counters(gpu, seconds):
+    levels = dict(zip(COUNTERS, (80, 900, 250, 1900, 2600, 0, 150, 700), strict=True))
+    return table(
+        COUNTER_COLUMNS,
+        (
+            (seconds * i / 10, name, 25.0 * seconds * i if name == "gpu_energy" else level + i % 3)
+            for i in range(1, 11)
+            for name, level in levels.items()
+            if gpu or not name.startswith("gpu")
+        ),
+    )
