@@ -1,0 +1,72 @@
+"""What this machine has, found without importing torch."""
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.trace import nvml
+
+if TYPE_CHECKING:
+    from engine.trace.run import Machine
+
+_PACKAGES = ("dgnn-workbench", "torch", "numba", "numpy", "cuda-bindings")
+
+
+def usable_cores() -> int:
+    """The CPU affinity, or a container's quota where that is smaller."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
+
+
+def torch_cuda_version() -> str | None:
+    """The CUDA release that the installed torch was built for."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        return None
+    text = Path(spec.origin).with_name("version.py").read_text(encoding="utf-8")
+    found = re.search(r"^cuda\b.*= *['\"]([\d.]+)", text, re.MULTILINE)
+    return found[1] if found else None
+
+
+def gpu_name() -> str | None:
+    """The first GPU, if a run could use it."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return None if hidden or torch_cuda_version() is None else nvml.first_gpu_name()
+
+
+def gpu_available() -> bool:
+    return gpu_name() is not None
+
+
+def cpu_name() -> str:
+    with suppress(OSError):
+        if found := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def describe_machine(gpu: str | None) -> "Machine":
+    """This machine as a profile records it: hardware and versions, but no host or user name."""
+    from engine.trace.run import Machine  # brings pandas, which the functions above do without
+
+    versions: dict[str, str | None] = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    if gpu:
+        versions |= {"cuda": torch_cuda_version(), "driver": nvml.driver_version()}
+    return Machine(
+        cpu=cpu_name(),
+        cores=usable_cores(),
+        gpu=gpu,
+        platform=f"{platform.system()} {platform.machine()}",
+        versions={name: version for name, version in versions.items() if version},
+    )
