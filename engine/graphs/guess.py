@@ -1,0 +1,141 @@
+"""Finds the time column from the values alone, and asks where they allow two readings."""
+
+from enum import Enum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.errors import InputError
+from engine.graphs.table import Remarks, Table
+from engine.graphs.times import clock_column, holds_dates
+from engine.graphs.values import read_numbers
+
+_UNIX_SECONDS = (10**8, 2**32)  # 1973 to 2106
+_ORDERED_SHARE = 0.9  # real logs are often several sorted runs
+_ROWS_A_DISTINCT_TIME = 10
+
+
+class Sign(Enum):
+    """A reason to think that a column is the time."""
+
+    DATES = "dates"
+    UNIX = "in the range of Unix times, in seconds or a finer unit"
+    ORDERED = "mostly rising, or mostly falling"
+
+
+def ask(table: Table, problem: str) -> InputError:
+    return InputError(
+        f"{problem} Say which column is which with --columns src=…,dst=…,time=…, "
+        f"by name or position. The columns are {table.preview()}."
+    )
+
+
+def _numbers(table: Table, column: int) -> np.ndarray | None:
+    try:
+        return read_numbers(table, column)
+    except InputError:
+        return None
+
+
+def signs_of_time(table: Table, column: int) -> set[Sign]:
+    if holds_dates(table.columns[column]):
+        return set(Sign)
+    values = _numbers(table, column)
+    if values is None:
+        return set()
+    signs = set()
+    low, high = values.min().item(), values.max().item()
+    if any(_UNIX_SECONDS[0] * unit <= low and high < _UNIX_SECONDS[1] * unit for unit in (1, 1e3, 1e6, 1e9)):
+        signs.add(Sign.UNIX)
+    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    if max(rises, falls) >= _ORDERED_SHARE * (rises + falls) > 0:
+        signs.add(Sign.ORDERED)
+    return signs
+
+
+def counts_rows(table: Table, column: int) -> bool:
+    values = _numbers(table, column)
+    return (
+        values is not None and len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    )
+
+
+def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
+    """The time among three or more columns. By convention it follows the source and the destination."""
+    signs = {column: signs_of_time(table, column) for column in columns}
+    dates = [column for column in columns if Sign.DATES in signs[column]]
+    if len(dates) > 1:
+        raise ask(table, f"Several columns hold dates: {table.labels(dates)}.")
+    if dates:
+        return dates[0]
+    first, second, third = columns[:3]
+    later = columns[2:]
+    later_signs = set().union(*(signs[column] for column in later))
+    for early, partner in ((first, second), (second, first)):
+        if signs[early] <= later_signs:
+            continue
+        # An id can look like a time too: in a file sorted by source, or where ids are huge.
+        as_id, as_time = _overlap(table, early, partner), _overlap(table, partner, third)
+        if as_id > as_time or (Sign.UNIX in later_signs and Sign.UNIX not in signs[partner]):
+            continue
+        if not later_signs and Sign.ORDERED in signs[early] and as_time > max(0.5, 2 * as_id):
+            return early
+        raise ask(table, f"The time could be {table.label(early)} or a later one.")
+    if len(later) == 1:
+        return _only_candidate(table, third, signs[third], remarks)
+    for column in later:
+        others = [other for other in later if other != column]
+        if all(signs[other] < signs[column] for other in others) and (
+            Sign.UNIX in signs[column]
+            or all(_distinct(table, other) <= _distinct(table, column) for other in others)
+        ):
+            return column
+    for column in later:  # a bad value hides a column's signs, and is the likelier trouble
+        if _starts_with_number(table, column):
+            read_numbers(table, column)
+    raise ask(table, f"The time could be any of {table.labels(later)}.")
+
+
+def _only_candidate(table: Table, column: int, signs: set[Sign], remarks: Remarks) -> int:
+    if signs:
+        return column
+    if not _starts_with_number(table, column) and _distinct(table, column) > 1:
+        read_numbers(table, column, "If another column is the time, name it with --columns time=…")
+    rows = len(read_numbers(table, column))
+    distinct = _distinct(table, column)
+    if rows > 1 and (distinct == 1 or distinct * _ROWS_A_DISTINCT_TIME < rows):
+        raise ask(
+            table,
+            f"There seems to be no time column: {table.label(column)} has only {distinct} distinct "
+            "value(s), in no order, like a weight.",
+        )
+    remarks.warnings.append(
+        f"The time is taken from {table.label(column)}, although its values could be weights. "
+        f"Pass --columns time={column} to confirm it."
+    )
+    return column
+
+
+def day_and_clock(table: Table, column: int) -> set[int]:
+    """The one or two columns that a time occupies."""
+    clock = clock_column(table, column)
+    return {column} if clock is None else {column, clock}
+
+
+def _starts_with_number(table: Table, column: int) -> bool:
+    return str(table.columns[column][0].as_py()).strip().lstrip("-+.")[:1].isdigit()
+
+
+def _distinct(table: Table, column: int) -> int:
+    return len(table.columns[column].unique())
+
+
+def _overlap(table: Table, first: int, second: int) -> float:
+    """The share of two columns' distinct values that both hold."""
+    left, right = (
+        pc.utf8_trim_whitespace(table.columns[column].unique().cast(pa.string())).unique()
+        for column in (first, second)
+    )
+    shared = pc.is_in(left, right).true_count
+    return shared / (len(left) + len(right) - shared)

@@ -1,0 +1,154 @@
+"""Decides which column is which: from the user's options, then the header, then the values."""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from engine.errors import InputError
+from engine.graphs import names
+from engine.graphs.guess import Sign, ask, counts_rows, day_and_clock, guess_time, signs_of_time
+from engine.graphs.options import ReadOptions
+from engine.graphs.table import Remarks, Table
+from engine.graphs.times import clock_column
+from engine.graphs.values import is_text
+
+_KONECT_BIPARTITE = re.compile(r"%\s*bip\b")
+
+
+@dataclass(frozen=True)
+class Layout:
+    src: int
+    dst: int
+    time: int
+    features: list[int]
+    standardise: bool
+    """True for features that the user chose; those that the header declares are ready as they are."""
+    two_id_spaces: bool | None
+    """None where nothing says whether source 7 and destination 7 are the same node."""
+
+
+def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layout:
+    roles = {role: table.find(wanted, "--columns") for role, wanted in options.chosen_columns().items()}
+    if len(set(roles.values())) < len(roles):
+        raise InputError("--columns gives one column two roles. Give each role its own.")
+    features = [table.find(wanted, "--features") for wanted in options.chosen_features()]
+    filled = [column for column in range(len(table.columns)) if not _is_empty(table, column)]
+    if len(table.columns) < 3:
+        raise InputError(
+            f"There is no time column: an event needs a source, a destination and a time, and the only "
+            f"columns are {table.preview()}."
+        )
+    declared = names.feature_columns(table.names or [])
+    _complete(table, roles, [column for column in filled if column not in declared], features, remarks)
+    src, dst, time = roles["src"], roles["dst"], roles["time"]
+    used = {src, dst, *day_and_clock(table, time)}
+    remarks.notes.append(
+        f"The source is {table.label(src)}, the destination {table.label(dst)}, and the time "
+        f"{' with '.join(table.label(column) for column in sorted(day_and_clock(table, time)))}."
+    )
+    standardise = bool(features)
+    if not options.names_edge_features() and options.random_edge_features is None:
+        features = [column for column in declared if column not in used]
+    if features:
+        how = "standardised on the training split" if standardise else "used as they are"
+        span = f"{table.label(features[0])} to {table.label(features[-1])}"
+        listed = table.labels(features) if standardise or len(features) < 3 else span
+        remarks.notes.append(f"Edge features, {how}: {listed}.")
+    ignored = [column for column in filled if column not in used and column not in features]
+    if ignored:
+        remarks.notes.append(
+            f"Ignored: {table.labels(ignored)}. --features makes columns into edge features."
+        )
+    return Layout(src, dst, time, features, standardise, _two_id_spaces(table, src, dst, options))
+
+
+def _is_empty(table: Table, column: int) -> bool:
+    """As the last column is, where every line ends with a delimiter."""
+    values = table.columns[column]
+    return is_text(values) and values[0].as_py() == "" and pc.all(pc.equal(values, "")).as_py()
+
+
+def _complete(
+    table: Table, roles: dict[str, int], columns: list[int], features: list[int], remarks: Remarks
+) -> None:
+    """Add the roles that the user did not give."""
+    if table.names:
+        _from_header(table, table.names, roles)
+    if len(roles) == 3:
+        return
+    free = [column for column in columns if column not in roles.values() and column not in features]
+    if table.names:
+        free = [column for column in free if not re.fullmatch(r"|Unnamed: \d+", table.names[column])]
+    elif not roles and len(free) > 3 and counts_rows(table, free[0]):
+        if not any(signs_of_time(table, column) for column in free[3:]):
+            raise ask(table, f"The values of {table.label(free[0])} could be times or row numbers.")
+        free = _without_row_numbers(table, free)
+    if "time" not in roles:
+        roles["time"] = _unnamed_time(table, roles, free, remarks)
+    free = [column for column in free if column not in day_and_clock(table, roles["time"])]
+    missing = [role for role in ("src", "dst") if role not in roles]
+    if missing and (len(free) < len(missing) or (table.names and len(free) > len(missing))):
+        raise ask(table, "It is not clear which columns are the source and the destination.")
+    roles.update(zip(missing, free, strict=False))
+    if missing and table.names:
+        remarks.warnings.append(
+            f"The header does not name both ends, so events are taken to go from {table.label(roles['src'])} "
+            f"to {table.label(roles['dst'])}. Pass --columns src=…,dst=… to confirm or change that."
+        )
+
+
+def _without_row_numbers(table: Table, columns: list[int]) -> list[int]:
+    """In `1 7 1 1082008561`, `2 9 1 …` the first column may be sources that each occur once."""
+    if len(table.columns[columns[2]].unique()) == 1:
+        raise ask(table, f"The values of {table.label(columns[0])} could be sources or row numbers.")
+    return columns[1:]
+
+
+def _from_header(table: Table, header: list[str], roles: dict[str, int]) -> None:
+    def unclaimed() -> list[str]:
+        return ["" if column in roles.values() else name for column, name in enumerate(header)]
+
+    if "src" not in roles and "dst" not in roles:
+        pairs = names.endpoint_pairs(unclaimed())
+        if len(pairs) > 1:
+            ends = sorted({column for pair in pairs for column in pair})
+            raise ask(table, f"The source and the destination could be any of {table.labels(ends)}.")
+        if pairs:
+            roles["src"], roles["dst"] = pairs[0]
+    for role, columns in zip(("src", "dst"), names.lone_endpoints(unclaimed()), strict=True):
+        if role not in roles and len(columns) == 1:
+            roles[role] = columns[0]
+    if "time" not in roles:
+        times = names.time_columns(unclaimed()) or [
+            column for column in names.hinted_time_columns(unclaimed()) if signs_of_time(table, column)
+        ]
+        # A time of day goes with the date before it.
+        times = sorted({c - 1 if c and clock_column(table, c - 1) == c else c for c in times})
+        if len(times) > 1:
+            raise ask(table, f"The time could be any of {table.labels(times)}.")
+        if times:
+            roles["time"] = times[0]
+
+
+def _unnamed_time(table: Table, roles: dict[str, int], free: list[int], remarks: Remarks) -> int:
+    if not roles and len(free) >= 3:
+        return guess_time(table, free, remarks)
+    if not table.names and len(roles) == 2 and len(free) == 1:
+        return free[0]
+    times = [column for column in free if Sign.UNIX in signs_of_time(table, column)]
+    if len(times) != 1:
+        raise ask(
+            table, f"The time could be any of {table.labels(times)}." if times else "There is no time column."
+        )
+    return times[0]
+
+
+def _two_id_spaces(table: Table, src: int, dst: int, options: ReadOptions) -> bool | None:
+    if options.bipartite is not None:
+        return bool(options.bipartite)
+    if any(map(_KONECT_BIPARTITE.match, table.comments)):
+        return True
+    if table.names and names.two_kinds(table.names[src], table.names[dst]):
+        return True
+    return False if table.names and names.one_kind(table.names[src], table.names[dst]) else None

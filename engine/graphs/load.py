@@ -1,0 +1,111 @@
+"""The one way in for graphs: from a file, a sample's name, or an object in memory."""
+
+import dataclasses
+import difflib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.graphs.assemble import assemble
+from engine.graphs.delimited import read_delimited
+from engine.graphs.events import EventGraph
+from engine.graphs.features import given_node_features
+from engine.graphs.layout import Layout, choose_layout
+from engine.graphs.objects import arrays_table, frame_table
+from engine.graphs.options import ReadOptions
+from engine.graphs.samples import samples
+from engine.graphs.table import Remarks
+
+_EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt))?(\.gz)?$", re.IGNORECASE)
+
+
+def load_graph(source: Any, **reading_options: Any) -> EventGraph:
+    """Read a graph of timed events.
+
+    `source` is a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), PyG's
+    `TemporalData`, or a graph. The options are `columns`, `features`, `rows`, `bipartite`,
+    `edge_features`, `node_features` and `random_edge_features`. What the reader decided is in the
+    graph's `notes`, and what it changed is in its `warnings`.
+    """
+    options = ReadOptions.of(reading_options)
+    if isinstance(source, EventGraph):
+        given = any(value is not None for value in reading_options.values())
+        return _reread(source, options) if given else source
+    shown: object = f"the {type(source).__name__}"
+    if isinstance(source, str | os.PathLike):
+        source = shown = _find(source)
+    try:
+        return _read(source, options)
+    except InputError as error:
+        raise InputError(f"Cannot read {shown}. {error}") from error
+    except MemoryError:
+        raise InputError(f"Cannot read {shown}. It does not fit in memory; use a part of it.") from None
+
+
+def _read(source: Any, options: ReadOptions) -> EventGraph:
+    remarks = Remarks()
+    if isinstance(source, Path):
+        name, table = _EXTENSIONS.sub("", source.name), read_delimited(source, options, remarks)
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        name, table = "DataFrame", frame_table(source, options.rows)
+    elif isinstance(source, tuple):
+        name, table = "arrays", arrays_table(source, options.rows)
+    elif all(hasattr(source, key) for key in ("src", "dst", "t")):
+        name, table = "TemporalData", arrays_table((source.src, source.dst, source.t), options.rows)
+        options = _with_edge_features(options, getattr(source, "msg", None))
+        if options.node_features is None:
+            options = dataclasses.replace(options, node_features=getattr(source, "x", None))
+    else:
+        raise InputError(
+            "Give a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), "
+            "or PyG's TemporalData."
+        )
+    return assemble(name, table, choose_layout(table, options, remarks), options, remarks)
+
+
+def _find(source: str | os.PathLike[str]) -> Path:
+    """A file comes before a sample of the same name."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    exists, folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112 (these never raise)
+    if exists and not folder:
+        return path
+    known = samples()
+    if isinstance(source, str) and source in known:
+        return known[source].path
+    if folder:
+        raise InputError(f"{path} is a folder. Give a file of events.")
+    close = difflib.get_close_matches(str(source), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise InputError(
+        f"There is no file or sample named {str(source)!r}.{hint} The samples are: {', '.join(known)}."
+    )
+
+
+def _with_edge_features(options: ReadOptions, own: Any) -> ReadOptions:
+    """An object's own features stay unless the options give others."""
+    if options.names_edge_features() or options.random_edge_features is not None:
+        return options
+    return dataclasses.replace(options, edge_features=own)
+
+
+def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
+    """Apply options to a graph that is already read, by reading its node numbers as ids."""
+    if options.chosen_columns() or options.chosen_features():
+        raise InputError(
+            "This graph is already read, so it has no columns. Pass --columns or --features with its file."
+        )
+    table = arrays_table((graph.src, graph.dst, graph.times), options.rows)
+    layout = Layout(0, 1, 2, features=[], standardise=False, two_id_spaces=bool(options.bipartite))
+    remarks = Remarks(list(graph.notes), list(graph.warnings))
+    edge_options = dataclasses.replace(_with_edge_features(options, graph.edge_features), node_features=None)
+    result = assemble(graph.name, table, layout, edge_options, remarks)
+    before = np.asarray(result.node_ids)
+    ids = before if graph.node_ids is None else graph.node_ids[before]
+    node_features = graph.node_features[before]
+    if options.node_features is not None:
+        node_features = given_node_features(options.node_features, ids, remarks)
+    return dataclasses.replace(result, node_ids=ids, node_features=node_features, notes=tuple(remarks.notes))

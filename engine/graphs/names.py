@@ -1,0 +1,102 @@
+"""What the names in a header mean."""
+
+import re
+
+_SOURCES = {"src", "source", "from", "sender", "origin", "caller", "payer", "head"}
+_DESTINATIONS = {
+    "dst",
+    "dest",
+    "destination",
+    "target",
+    "to",
+    "receiver",
+    "recipient",
+    "callee",
+    "payee",
+    "tail",
+}
+# One of each of these means two id spaces: user 7 is not item 7.
+_ACTORS = {
+    "user",
+    "customer",
+    "card",
+    "client",
+    "buyer",
+    "student",
+    "reviewer",
+    "editor",
+    "visitor",
+    "author",
+}
+_THINGS = {
+    *("item", "product", "merchant", "movie", "book", "song", "track", "artist", "video", "game"),
+    *("page", "article", "paper", "course", "business", "shop", "store", "venue", "subreddit"),
+}
+_LETTER_PAIRS = (("u", "v"), ("u", "i"), ("i", "j"))
+_TIMES = {"time", "timestamp", "timestamps", "ts", "t", "date", "datetime", "unixtime", "unixts"}
+_TIME_HINTS = _TIMES | {"at", "when", "created", "epoch", "seconds", "day", "year", "step", "snapshot"}
+_FILLERS = {"id", "ids", "idx", "node", "name"}
+_FEATURE = re.compile(r"feature_\d+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
+
+
+def _words(name: str) -> list[str]:
+    """'FromNodeId' and 'from_id' both give ['from']."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    return [word for word in words if word not in _FILLERS]
+
+
+def _named(names: list[str], synonyms: set[str]) -> list[int]:
+    spellings = ["".join(_words(name)) for name in names]
+    return [i for i, text in enumerate(spellings) if text in synonyms or text.removesuffix("id") in synonyms]
+
+
+def _mentioning(names: list[str], synonyms: set[str]) -> list[int]:
+    return [index for index, name in enumerate(names) if synonyms.intersection(_words(name))]
+
+
+def endpoint_pairs(names: list[str]) -> list[tuple[int, int]]:
+    """Every pair of columns that the names offer as source and destination."""
+    kinds = [(_SOURCES, _DESTINATIONS), (_ACTORS, _THINGS), *(({a}, {b}) for a, b in _LETTER_PAIRS)]
+    for match, choices in ((_named, kinds), (_mentioning, kinds[:2])):
+        pairs = [
+            (src, dst)
+            for sources, destinations in choices
+            for src in match(names, sources)
+            for dst in match(names, destinations)
+            if src != dst
+        ]
+        if pairs:
+            return pairs
+    return []
+
+
+def lone_endpoints(names: list[str]) -> tuple[list[int], list[int]]:
+    """Columns named as a source, and as a destination, whether or not they have a partner."""
+    return _named(names, _SOURCES | _ACTORS), _named(names, _DESTINATIONS | _THINGS)
+
+
+def time_columns(names: list[str]) -> list[int]:
+    return _named(names, _TIMES)
+
+
+def hinted_time_columns(names: list[str]) -> list[int]:
+    """Columns such as 'created_at' or 'response_time', which are times only if their values agree."""
+    return _mentioning(names, _TIME_HINTS)
+
+
+def feature_columns(names: list[str]) -> list[int]:
+    return [index for index, name in enumerate(names) if _FEATURE.fullmatch(name)]
+
+
+def two_kinds(first: str, second: str) -> bool:
+    """Whether the names are of different kinds of thing, such as users and items."""
+    pair = [first, second]
+    actors, things = _mentioning(pair, _ACTORS), _mentioning(pair, _THINGS)
+    return len(actors) == len(things) == 1 and actors != things
+
+
+def one_kind(first: str, second: str) -> bool:
+    """Whether the names say that both ends are of one kind: 'from' and 'to', 'user1' and 'user2'."""
+    stems = [_words(name)[:-1] for name in (first, second)]
+    return bool(endpoint_pairs([first, second])) or stems[0] == stems[1] != [] or "node" in first.lower()

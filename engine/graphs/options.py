@@ -1,0 +1,84 @@
+"""The options for reading and generating graphs. `dgnn --help` imports this, so it stays light."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from engine.config import Options, option, unknown
+from engine.errors import InputError
+
+ROLES = ("src", "dst", "time")
+KINDS = ("communities", "repeats", "hubs", "drift", "uniform")
+_MAX_FEATURES = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """How to read a graph, where its source does not say."""
+
+    columns: str | Mapping[str, str | int] | None = option(
+        None, "Which column is which, as src=…,dst=…,time=…; by name, or by position from 0."
+    )
+    features: str | Iterable[str | int] | None = option(
+        None, "Columns to use as edge features, as COLUMN,…; standardised on the training split."
+    )
+    rows: int | None = option(None, "Use only this many rows, from the top.", int, limits=(1, 10**12))
+    bipartite: bool | None = option(
+        None, "Sources and destinations are different nodes, even where their ids are equal.", bool
+    )
+    # In Python, these two may also be arrays or tensors.
+    edge_features: Any = option(None, "A .npy file with a row for each row of the graph.")  # noqa: RUF009
+    node_features: Any = option(None, "A .npy file whose row i belongs to the node with id i.")  # noqa: RUF009
+    random_edge_features: int | None = option(
+        None, "Use this many seeded normal edge features, for timing.", int, limits=(0, _MAX_FEATURES)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bipartite not in (None, True, False):
+            raise InputError(f"bipartite must be True or False, not {self.bipartite!r}.")
+        self.chosen_columns()  # refuses a malformed value before a long read
+        if self.random_edge_features is not None and self.names_edge_features():
+            raise InputError(
+                "--random-edge-features replaces the edge features, so it cannot go with --features or "
+                "--edge-features. Leave one out."
+            )
+
+    def chosen_columns(self) -> dict[str, str | int]:
+        """The column that the user gave for each role, if any."""
+        pairs: list[Any] = []
+        if isinstance(self.columns, Mapping):
+            pairs = list(self.columns.items())
+        elif self.columns is not None:
+            items = [item for item in str(self.columns).split(",") if item.strip()]
+            pairs = [[part.strip() for part in item.split("=", 1)] for item in items]
+        if any(len(pair) != 2 or pair[1] == "" for pair in pairs):
+            raise InputError(f"--columns takes the form src=…,dst=…,time=…, not {self.columns!r}.")
+        for role, _ in pairs:
+            if role not in ROLES:
+                raise unknown("role in --columns", role, ROLES)
+        if len(dict(pairs)) < len(pairs):
+            raise InputError(f"--columns gives a role twice in {self.columns!r}. Give each once.")
+        return dict(pairs)
+
+    def chosen_features(self) -> list[str | int]:
+        if isinstance(self.features, str):
+            return [item.strip() for item in self.features.split(",") if item.strip()]
+        if isinstance(self.features, Iterable):
+            return list(self.features)
+        return [] if self.features is None else [self.features]
+
+    def names_edge_features(self) -> bool:
+        return bool(self.chosen_features()) or self.edge_features is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateOptions(Options):
+    """The size and seed of a generated graph."""
+
+    events: int = option(25_000, "Events in the graph.", int, limits=(1, 10**9))
+    nodes: int | None = option(
+        None, "Nodes in the graph; by default, one for every 20 events.", int, limits=(2, 10**9)
+    )
+    edge_features: int = option(0, "Features of each event.", int, limits=(0, _MAX_FEATURES))
+    seed: int = option(0, "The same seed gives the same graph.", int, limits=(0, 2**32 - 1))

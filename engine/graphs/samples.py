@@ -1,0 +1,34 @@
+"""The small graphs that ship with the package."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.files import shipped
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    description: str
+    path: Path
+    nodes: int
+    events: int
+    edge_features: int
+
+
+def samples() -> dict[str, Sample]:
+    """The samples by name, the default first. Reads only the catalogue."""
+    folder = shipped("sample_graphs")
+    catalogue = tomllib.loads((folder / "catalogue.toml").read_text(encoding="utf-8"))
+    return {
+        name: Sample(
+            name=name,
+            description=entry["description"],
+            path=folder / entry["file"],
+            nodes=entry["generator"]["nodes"],
+            events=entry["generator"]["events"],
+            edge_features=entry["generator"]["edge_features"],
+        )
+        for name, entry in catalogue["samples"].items()
+    }

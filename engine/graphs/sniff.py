@@ -1,0 +1,170 @@
+"""Works out, from a file's first lines, its delimiter, its header and where its rows start."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.errors import InputError
+from engine.graphs import names
+from engine.graphs.table import Remarks, quote
+
+BLANKS = " "
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "blanks"}
+_SAMPLE_LINES = 100
+_NUMBER = re.compile(r"[-+]?(\d[\d,.]*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d|.*\d:\d\d|.*\w,? (19|20)\d\d$")
+_TWO_NUMBERS = re.compile(r"\d+[ \t]+\d+([ \t]|$)")
+_COMMENT = re.compile(r"[#%]([\s#%]|$)")
+_COMMENTED_NAMES = re.compile(r"[#%][^\d]*$")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    width: int
+    header: list[str] | None
+    start: int
+    """The offset of the first row."""
+    first_line: int
+    comments: tuple[str, ...]
+
+
+class _Line(NamedTuple):
+    number: int
+    offset: int
+    text: str
+
+
+def sniff(data: bytes, remarks: Remarks) -> Dialect:
+    lines, comments = _first_lines(data)
+    if not lines:
+        raise InputError("It holds no events: it is empty, or has only comments.")
+    _refuse_other_formats(lines[0].text, comments)
+    delimiter = _delimiter(lines)
+    rows = [split(line.text, delimiter) for line in lines]
+    width = _usual_width(rows)
+    heading = _header_row(rows, width)
+    first = heading + 1 if heading is not None else _first_event(rows, width)
+    if first == len(rows):
+        raise InputError("It holds a header and no events.")
+    titles = lines[: first if heading is None else heading]
+    if titles:
+        remarks.warnings.append(
+            f"Left out {len(titles)} line(s) above the table, starting with {quote(titles[0].text)}."
+        )
+    above = [comment.text for comment in comments if comment.number < lines[first].number]
+    header = _commented_header(above, delimiter, width) if heading is None else rows[heading]
+    remarks.notes.append(
+        f"Values are separated by {_DELIMITERS[delimiter]}, with {'a' if header else 'no'} header."
+    )
+    return Dialect(delimiter, width, header, lines[first].offset, lines[first].number, tuple(above))
+
+
+def split(text: str, delimiter: str) -> list[str]:
+    if delimiter == BLANKS:
+        text = text.replace("\t", " ").strip()
+    try:
+        fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # a value too long to be an id or a time
+        return [text]
+    return [field.strip() for field in fields]
+
+
+def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
+    """The first lines that hold something, and apart from them the comments."""
+    lines: list[_Line] = []
+    comments: list[_Line] = []
+    offset = 0
+    for number, raw in enumerate(io.BytesIO(data), start=1):
+        line = _Line(number, offset, raw.decode().rstrip("\n"))
+        offset += len(raw)
+        # A line such as "#python,#java,12" is an event between hashtags, not a comment.
+        if _COMMENT.match(line.text.lstrip()) or _COMMENTED_NAMES.match(line.text):
+            comments.append(line)
+        elif line.text.strip(' \t,;|"') and not line.text.startswith("sep="):
+            lines.append(line)
+        if len(lines) == _SAMPLE_LINES:
+            break
+    return lines, comments
+
+
+def _refuse_other_formats(first: str, comments: list[_Line]) -> None:
+    if comments and comments[0].text.startswith("%%MatrixMarket"):
+        raise InputError("It is a Matrix Market matrix, which has no times. Give a list of timed events.")
+    if re.match(r'\s*(\[\s*)?(\{\s*("|$)|\[|$)', first):
+        raise InputError("It is JSON. Save its events as delimited text, such as CSV.")
+    if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):
+        raise InputError("It is a web page or XML, not a list of events. Was its download refused?")
+
+
+def _delimiter(lines: list[_Line]) -> str:
+    """The first delimiter that cuts most lines into three or more values, or failing that, two."""
+    cut = {delimiter: [split(line.text, delimiter) for line in lines] for delimiter in _DELIMITERS}
+    for least in (3, 2):
+        for delimiter, rows in cut.items():
+            # Two numbers in one value mean that blanks separate too, as in "1 2 3,5".
+            whole = [row for row in rows if len(row) >= least and not _TWO_NUMBERS.match(row[0])]
+            if 2 * len(whole) >= len(rows):
+                return delimiter
+    return BLANKS
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """Ties go to the later rows, since titles and headers come first."""
+    return Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+
+
+def _could_be_time(field: str) -> bool:
+    return bool(_NUMBER.fullmatch(field) or _DATE.match(field))
+
+
+def _names_roles(row: list[str]) -> bool:
+    if not any(map(_could_be_time, row)):
+        return bool(names.endpoint_pairs(row) or (len(row) >= 3 and names.time_columns(row)))
+    return bool(names.endpoint_pairs(row) and names.time_columns(row))
+
+
+def _header_row(rows: list[list[str]], width: int) -> int | None:
+    """Every event has a time, so a full row with no number or date in it is not an event."""
+    found = None
+    for index, row in enumerate(rows):
+        if _NUMBER.fullmatch(row[0]):
+            break
+        if _names_roles(row):
+            # A title may name the columns too, as in "Messages from and to staff".
+            if len(row) == width:
+                return index
+            found = index
+        elif row == ["", *map(str, range(width - 1))]:  # how pandas saves columns that have no names
+            return index
+        elif found is None and _is_full(row, width) and not any(map(_could_be_time, row)):
+            found = index
+    if found is not None and any(_is_event(row, width) for row in rows[:found]):
+        return None
+    return found
+
+
+def _is_full(row: list[str], width: int) -> bool:
+    return len(row) == width and sum(map(bool, row)) >= min(3, width)
+
+
+def _is_event(row: list[str], width: int) -> bool:
+    return _is_full(row, width) and any(map(_could_be_time, row))
+
+
+def _first_event(rows: list[list[str]], width: int) -> int:
+    """Skips titles. A line that starts with a number is an event, so a broken one gets reported."""
+    events = (i for i, row in enumerate(rows) if _is_event(row, width) or _NUMBER.fullmatch(row[0]))
+    return next(events, 0)
+
+
+def _commented_header(comments: list[str], delimiter: str, width: int) -> list[str] | None:
+    """SNAP and `numpy.savetxt` put the names in a comment."""
+    for comment in reversed(comments):
+        row = split(comment.lstrip("#% "), delimiter)
+        if len(row) == width and _names_roles(row):
+            return row
+    return None

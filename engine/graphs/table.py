@@ -1,0 +1,74 @@
+"""Columns of values in their source's order, before anything is known about what they mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from engine.errors import InputError
+
+_SHOWN_CHARACTERS = 60
+_SHOWN_COLUMNS = 12
+
+
+def quote(value: object) -> str:
+    """A user's value as short, printable text."""
+    text = str(value)
+    return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")
+
+
+@dataclass
+class Remarks:
+    """What will become a graph's notes and warnings."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[pa.ChunkedArray]
+    names: list[str] | None
+    """One for each column, or None where there is no header."""
+    source_rows: int
+    """How many rows there are without `--rows`."""
+    locate: Callable[[int], str] = "row {}".format
+    """Says where a row is, in the source's own terms."""
+    comments: tuple[str, ...] = ()
+    delimiter: str = ""
+
+    def label(self, column: int) -> str:
+        name = self.names[column] if self.names else ""
+        return f"column {quote(name)}" if name else f"column {column}"
+
+    def labels(self, columns: list[int]) -> str:
+        more = f" and {len(columns) - _SHOWN_COLUMNS} more" if len(columns) > _SHOWN_COLUMNS else ""
+        return ", ".join(self.label(column) for column in columns[:_SHOWN_COLUMNS]) + more
+
+    def preview(self) -> str:
+        """Each column's position, with its name or first value: what a user needs to choose one."""
+        shown = self.names or [column[0].as_py() for column in self.columns]
+        items = [f"{index}: {quote(value)}" for index, value in enumerate(shown[:_SHOWN_COLUMNS])]
+        return ", ".join(items) + (", …" if len(shown) > _SHOWN_COLUMNS else "")
+
+    def find(self, wanted: str | int, option: str) -> int:
+        """The column with this name, or else at this position."""
+        text, names = str(wanted), self.names or []
+        if isinstance(wanted, str):
+            matches = [index for index, name in enumerate(names) if name == text] or [
+                index for index, name in enumerate(names) if name.casefold() == text.casefold()
+            ]
+            if len(matches) > 1:
+                raise InputError(
+                    f"Several columns are named {quote(text)}. Give {option} a position: {self.preview()}."
+                )
+            if matches:
+                return matches[0]
+        if text in map(str, range(len(self.columns))):
+            return int(text)
+        raise InputError(f"{option} names {quote(text)}, but the columns are {self.preview()}.")
+
+    def bad_value(self, column: int, row: int, problem: str, remedy: str) -> InputError:
+        value = self.columns[column][row].as_py()
+        shown = "nothing" if value is None or not str(value).strip() else quote(value)
+        return InputError(f"In {self.locate(row)}, {self.label(column)} holds {shown}, {problem}. {remedy}")
