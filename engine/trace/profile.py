@@ -4,11 +4,13 @@ import dataclasses
 import json
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
+import numpy as np
 import pandas as pd
 
 from engine.config import RunConfig
@@ -23,7 +25,7 @@ _APPLICATION_ID = int.from_bytes(b"DGNN", "big")
 # Each of these is a table with a `run` column, and a DataFrame of the same name in `Run`.
 _TABLES = {"spans": SPAN_COLUMNS, "waits": WAIT_COLUMNS, "counters": COUNTER_COLUMNS}
 _SQL_TYPES = {"int64": "INTEGER", "float64": "REAL", "str": "TEXT"}
-_JSON_COLUMNS = {
+_JSON_COLUMNS: dict[str, Callable[[Any], Any]] = {
     "graph": lambda data: GraphInfo(**data),
     "config": lambda data: RunConfig(**data),
     "definition": Strategy.from_dict,
@@ -66,9 +68,12 @@ def load_profile(path: str | os.PathLike[str]) -> Profile:
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise ValueError("it was not written by dgnn")
             version = database.execute("PRAGMA user_version").fetchone()[0]
+            # SQLite takes the missing end of a page for zeros.
+            if file.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+                raise ValueError("it is cut short")
             if version <= FORMAT_VERSION:
                 return _read(database)
-    except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
+    except (sqlite3.Error, ValueError, TypeError, KeyError, OverflowError) as error:
         raise InputError(f"{file} is not a readable profile: {error}.") from error
     raise InputError(
         f"{file} has format {version}, and this version reads up to {FORMAT_VERSION}. Upgrade dgnn-workbench."
@@ -76,12 +81,23 @@ def load_profile(path: str | os.PathLike[str]) -> Profile:
 
 
 def _to_json(value: Any) -> str:
-    return json.dumps(value, default=dataclasses.asdict, ensure_ascii=False)
+    def plain(item: Any) -> Any:
+        return item.item() if isinstance(item, np.generic) else dataclasses.asdict(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _storable(value: Any) -> Any:
+    """SQLite would keep a NumPy scalar as raw bytes, and refuse a file name that is not UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _insert(database: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
     if rows:
-        database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
+        database.executemany(statement, (tuple(map(_storable, row)) for row in rows))
 
 
 def _write(database: sqlite3.Connection, profile: Profile) -> None:
@@ -108,7 +124,10 @@ def _read(database: sqlite3.Connection) -> Profile:
     tables = {}
     for table, columns in _TABLES.items():
         rows = database.execute(f"SELECT run, {', '.join(columns)} FROM {table} ORDER BY rowid").fetchall()
-        tables[table] = pd.DataFrame(rows, columns=["run", *columns]).astype(columns)
+        frame = pd.DataFrame(rows, columns=["run", *columns], dtype=object)
+        if frame[[name for name, dtype in columns.items() if dtype != "float64"]].isna().any(axis=None):
+            raise ValueError(f"its {table} have missing values")
+        tables[table] = frame.astype(columns)
 
     runs = []
     for number, *row in database.execute(f"SELECT run, {', '.join(_RUN_COLUMNS)} FROM runs ORDER BY run"):
@@ -118,6 +137,23 @@ def _read(database: sqlite3.Connection) -> Profile:
         for table, frame in tables.items():
             values[table] = frame[frame["run"] == number].drop(columns="run").reset_index(drop=True)
         runs.append(Run(**values))
+    _check(runs)
 
     meta = {key: json.loads(value) for key, value in database.execute("SELECT key, value FROM meta")}
     return Profile(runs=runs, **{**meta, "machine": Machine(**meta["machine"])})
+
+
+def _check(runs: list[Run]) -> None:
+    """Any SQLite column may hold anything, and a wrong value should fail here and not inside a chart."""
+    if not runs:
+        raise ValueError("it has no runs")
+    scalars = {
+        name: kind for name, kind in get_type_hints(Run).items() if name not in _JSON_COLUMNS | _TABLES
+    }
+    for number, run in enumerate(runs):
+        for name, kind in scalars.items():
+            value = getattr(run, name)
+            if not isinstance(value, kind) and not (isinstance(value, int) and issubclass(float, kind)):
+                raise ValueError(f"run {number} has {name} {value!r}")
+        if not 0 <= run.baseline < len(runs):
+            raise ValueError(f"run {number} has baseline {run.baseline}, which is not among the runs")
