@@ -1,0 +1,32 @@
+"""`dgnn export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from engine.cli.options import JsonFlag
+from engine.cli.output import print_json, results
+
+
+def command(
+    profile: Annotated[Path, typer.Argument(metavar="PROFILE", help="A .dgnn file from `dgnn compare`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="nvtxt, nsys-rep, perfetto or csv; by default, by FILE's suffix."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Write a profile's timelines for Nsight Systems, Perfetto or a spreadsheet."""
+    from engine.report.export import export, format_name
+    from engine.report.nsight import conversion_command
+
+    format = format_name(out, format)
+    export(profile, out, format)
+    if json:
+        print_json({"path": str(out), "format": format})
+        return
+    results.print(f"Wrote {out}", soft_wrap=True)
+    if format == "nvtxt":
+        results.print(f"Convert it for Nsight Systems with: {conversion_command(str(out))}", soft_wrap=True)

@@ -1,0 +1,60 @@
+"""Writes a profile in a format that another tool opens."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.config import unknown
+from engine.errors import InputError
+from engine.files import replacing
+from engine.report.nsys_rep import write_nsys_rep
+from engine.report.nvtxt import write_nvtxt
+from engine.report.perfetto import write_perfetto
+from engine.report.span_csv import write_csv
+from engine.trace.profile import Profile, load_profile
+
+
+class Format(NamedTuple):
+    suffix: str
+    description: str
+    write: Callable[[Profile, Path], None]
+
+
+FORMATS = {
+    "nvtxt": Format(".nvtxt", "Text that one command turns into a Nsight Systems report", write_nvtxt),
+    "nsys-rep": Format(".nsys-rep", "A Nsight Systems report; needs Nsight's ImportNvtxt", write_nsys_rep),
+    "perfetto": Format(".json", "A trace for Perfetto or chrome://tracing", write_perfetto),
+    "csv": Format(".csv", "A table with a row for each span", write_csv),
+}
+
+
+def export(
+    profile: Profile | str | os.PathLike[str], out: str | os.PathLike[str], format: str | None = None
+) -> Path:
+    """Write a profile, or the `.dgnn` file at a path, to `out`. The format defaults to that of its suffix."""
+    path = Path(out)
+    write = FORMATS[format_name(path, format)].write
+    if not isinstance(profile, Profile):
+        source, profile = profile, load_profile(profile)
+        if path.exists() and path.samefile(source):
+            raise InputError(f"{path} is the profile itself. Export to another file.")
+    with replacing(path) as scratch:
+        write(profile, scratch)
+    return path
+
+
+def format_name(out: Path, asked: str | None) -> str:
+    """The key in `FORMATS` that was asked for, or else the one that the file's suffix implies."""
+    if asked is not None:
+        if asked not in FORMATS:
+            raise unknown("format", asked, FORMATS)
+        return asked
+    for name, known in FORMATS.items():
+        if out.suffix.lower() == known.suffix:
+            return name
+    suffixes = ", ".join(known.suffix for known in FORMATS.values())
+    raise InputError(
+        f"The name {out.name!r} implies no format. End it in one of {suffixes}, "
+        f"or give --format: {', '.join(FORMATS)}."
+    )

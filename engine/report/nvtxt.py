@@ -1,0 +1,63 @@
+"""NVTXT, the text form of NVTX ranges that Nsight Systems imports."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from engine.errors import InputError
+from engine.report.lanes import lanes
+from engine.trace.colours import STAGE_COLOURS, argb
+from engine.trace.profile import Profile
+
+# NVTXT has no escapes, so what would end a string early gives way to a look-alike.
+_LOOK_ALIKES = str.maketrans({'"': "”", "\\": "⧵"})
+_OTHER_STAGE = "#606060"
+
+
+def write_nvtxt(profile: Profile, path: Path) -> None:
+    if all(run.spans.empty for run in profile.runs):
+        raise InputError("This profile has no spans, so Nsight Systems would have nothing to show.")
+    path.write_text("\n".join(_lines(profile)) + "\n", encoding="utf-8", newline="\n")
+
+
+def _lines(profile: Profile) -> Iterator[str]:
+    graphs = ", ".join(dict.fromkeys(run.graph.name for run in profile.runs))
+    yield f"SetFileDisplayName, {_quoted(f'dgnn: {graphs}')}"
+    yield "TimeBase = Manual"
+    yield "@RangePush, Time, ProcessId, ThreadId, Color, Message"
+    yield "@RangePop, Time, ProcessId, ThreadId"
+    threads = itertools.count(len(profile.runs) + 1)
+    for process, run in enumerate(profile.runs, start=1):
+        # Thread names must be unique in the file; the number keeps them so whatever quoting does to a label.
+        name = f"{process}. {run.label}"
+        yield f"NameProcess, {process}, {_quoted(name)}"
+        for lane, spans in lanes(run).items():
+            ids = f"{process}, {next(threads)}"
+            yield f"NameOsThread, {ids}, {_quoted(f'{name}: {lane}')}"
+            yield from _ranges(spans, ids)
+
+
+def _ranges(spans: pd.DataFrame, ids: str) -> Iterator[str]:
+    end = 0
+    for span in spans.itertuples():
+        # The converter loses a range of no length, so that gets 1 ns, taken from the next if they touch.
+        start = max(span.start_ns, end)
+        end = max(span.end_ns, start + 1)
+        colour = argb(STAGE_COLOURS.get(span.stage, _OTHER_STAGE))
+        yield f"RangePush, {start}, {ids}, 0x{colour:08X}, {_quoted(_message(span))}"
+        yield f"RangePop, {end}, {ids}"
+
+
+def _message(span: Any) -> str:
+    """The converter drops payloads, so the batch and the bytes travel in the name."""
+    last = span.batch + span.batches - 1
+    batches = f"batch {span.batch}" if span.batches == 1 else f"batches {span.batch}-{last}"
+    return f"{span.stage}, {batches}" + (f", {span.bytes} bytes" if span.bytes else "")
+
+
+def _quoted(text: str) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return f'"{printable.translate(_LOOK_ALIKES)}"'

@@ -1,0 +1,92 @@
+"""Runs an outside program so that none of its processes outlives an interruption."""
+
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from engine.errors import SetupError
+
+_POLL_SECONDS = 0.2
+
+
+def run_to_end(
+    command: list[str],
+    environment: Mapping[str, str],
+    *,
+    meanwhile: Callable[[], None] = lambda: None,
+    daemon_argument: str | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Run `command`, calling `meanwhile` a few times a second, and return its output.
+
+    A daemon that it starts leaves the family tree, and is known by an argument that nothing else has.
+    """
+    family: set[psutil.Process] = set()
+    with _exiting_on_signals(), _start(command, environment) as process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=_POLL_SECONDS)
+                    return subprocess.CompletedProcess(command, process.returncode, *output)
+                # Remembered as we go, since a process whose parent has died is nobody's descendant.
+                family |= _descendants(process.pid)
+                meanwhile()
+        finally:
+            if process.poll() != 0:
+                family |= _descendants(process.pid) if process.returncode is None else set()
+                process.kill()
+                for member in family | _started_with(daemon_argument):
+                    with suppress(psutil.Error):
+                        member.kill()
+
+
+def last_lines(output: str, count: int = 5) -> str:
+    return "\n".join(output.strip().splitlines()[-count:]) or "it gave no reason"
+
+
+def _start(command: list[str], environment: Mapping[str, str]) -> subprocess.Popen[str]:
+    try:
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,  # so that Ctrl-C reaches only us, while the family tree is still whole
+        )
+    except OSError as error:
+        raise SetupError(f"Cannot start {command[0]}: {error.strerror}.") from error
+
+
+def _descendants(pid: int) -> set[psutil.Process]:
+    try:
+        return set(psutil.Process(pid).children(recursive=True))
+    except psutil.NoSuchProcess:
+        return set()
+
+
+def _started_with(argument: str | None) -> set[psutil.Process]:
+    if argument is None:
+        return set()
+    return {found for found in psutil.process_iter(["cmdline"]) if argument in (found.info["cmdline"] or ())}
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """By default these signals end Python without running any `finally`. A caller's own handlers stay."""
+    fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [number for number in fatal if on_main_thread and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
