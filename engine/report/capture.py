@@ -1,0 +1,195 @@
+"""Runs `dgnn train` under `nsys profile`, and checks that the report holds its stages."""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.config import Progress, RunConfig, flag, unknown
+from engine.errors import DgnnError, InputError, SetupError, TrainingError
+from engine.files import check_writable, replacing
+from engine.graphs.options import ReadOptions
+from engine.report.nsight import NSYS_SETTING, find_nsys, not_found, shell_line, tool_environment
+from engine.report.nsight_sqlite import kernel_launches, stage_ranges
+from engine.report.processes import last_lines, run_to_end
+from engine.trace.machine import gpu_available
+
+DEFAULT_STEPS = 50
+_TRAINING_SHARE = 0.9  # of the progress bar; nsys then writes its report
+_PACKAGE_FOLDER = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Capture:
+    path: Path
+    """A `.nsys-rep`, or a `.qdstrm` where nsys lacks its importer."""
+    ranges: int | None
+    kernels: int | None
+    """The stage ranges and GPU kernels in the report; `None` for a `.qdstrm`, which cannot be read."""
+    notes: list[str]
+
+
+def capture(
+    graph: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Capture:
+    """Train for a few steps under Nsight Systems. `options` are those of `train` and `load_graph`."""
+    if not isinstance(graph, str | os.PathLike):
+        raise InputError(
+            "A capture trains in another process, so give the graph as a path or a sample's name."
+        )
+    config, reading = _split(options)
+    path = _report_path(Path(out))
+    nsys = find_nsys()
+    if nsys is None:
+        raise SetupError(
+            f"{not_found('nsys', NSYS_SETTING)} Without it, `dgnn export --format nvtxt` still writes "
+            "a profile's timelines for Nsight Systems on another machine."
+        )
+
+    notes = []
+    if config.replay == "auto":
+        notes.append("Replay is off, since stages mark no ranges inside a CUDA graph. --replay on keeps it.")
+        config = dataclasses.replace(config, replay="off")
+    on_gpu = config.device != "cpu" and gpu_available()
+    tracing = ["--trace=cuda,nvtx" if on_gpu else "--trace=nvtx"]
+    if on_gpu and config.replay == "on":
+        notes.append("Replay is on, so kernels lie under `replay` ranges and not under their stages.")
+        tracing.append("--cuda-graph-trace=node")
+    flags = [*_run_flags(config), *_reading_flags(reading)]
+    train = [sys.executable, "-m", "engine", "train", *flags, "--", os.fspath(graph)]
+
+    with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
+        stem = Path(folder, "capture")
+        result = _profile(nsys, tracing, train, stem, progress or (lambda *_: None))
+        notes += re.findall(r"^Warning: (.*)", result.stderr, re.MULTILINE)
+        report, export, stream = map(stem.with_suffix, (".nsys-rep", ".sqlite", ".qdstrm"))
+        if result.returncode == 0 and export.is_file():
+            ranges, kernels = _count_ranges(nsys, export), len(kernel_launches(export))
+            if on_gpu and not kernels:
+                notes.append(f"{nsys} recorded no kernels. It may be older than the GPU's driver: update it.")
+            return Capture(_keep(report, path), ranges, kernels, notes)
+        if result.returncode == 0 and stream.is_file():
+            kept = _keep(stream, path.with_suffix(".qdstrm"))
+            return Capture(kept, None, None, [*notes, _how_to_convert(nsys, kept)])
+    raise _failure(nsys, result)
+
+
+def _split(options: Mapping[str, Any]) -> tuple[RunConfig, ReadOptions]:
+    known = RunConfig.names() + ReadOptions.names()
+    for name in options.keys() - known:
+        raise unknown("option", name, known)
+    run = {name: value for name, value in options.items() if name in RunConfig.names()}
+    reading = {name: value for name, value in options.items() if name not in run}
+    if run.get("steps") is None:
+        run["steps"] = DEFAULT_STEPS
+    return RunConfig(**run), ReadOptions(**reading)
+
+
+def _report_path(out: Path) -> Path:
+    """Nsight opens a report only by its own suffix."""
+    check_writable(out)
+    path = out.with_name(re.sub(r"\.(nsys-rep|qdstrm)$", "", out.name) + ".nsys-rep")
+    check_writable(path)
+    return path
+
+
+def _run_flags(config: RunConfig) -> list[str]:
+    defaults = vars(RunConfig())
+    return [f"{flag(name)}={value}" for name, value in vars(config).items() if value != defaults[name]]
+
+
+def _reading_flags(reading: ReadOptions) -> list[str]:
+    values = {
+        **vars(reading),
+        "columns": ",".join(f"{role}={column}" for role, column in reading.chosen_columns().items()) or None,
+        "features": ",".join(map(str, reading.chosen_features())) or None,
+    }
+    flags = []
+    for name, value in values.items():
+        if isinstance(value, bool):
+            flags.append(flag(name if value else f"no_{name}"))
+        elif isinstance(value, str | int | os.PathLike):
+            flags.append(f"{flag(name)}={value}")
+        elif value is not None:
+            raise InputError(f"A capture trains in another process, so give {name} as the path of a file.")
+    return flags
+
+
+def _profile(
+    nsys: Path, tracing: list[str], train: list[str], stem: Path, progress: Progress
+) -> subprocess.CompletedProcess[str]:
+    progress_file = stem.with_suffix(".progress")
+    environment = tool_environment()
+    search_path = (environment.get("PYTHONPATH"), str(_PACKAGE_FOLDER))
+    environment |= {
+        # The child must run this `engine`, not a folder of that name where the user stands.
+        "PYTHONSAFEPATH": "1",
+        "PYTHONPATH": os.pathsep.join(filter(None, reversed(search_path))),
+        "PYTHONIOENCODING": "utf-8",
+        "DGNN_PROGRESS_FILE": str(progress_file),
+        "TMPDIR": str(stem.parent),  # so that an interrupted nsys leaves no files behind
+    }
+
+    def relay_progress() -> None:
+        with suppress(OSError):  # the child has not written it yet
+            latest = json.loads(progress_file.read_text(encoding="utf-8"))
+            if any(stem.parent.glob("*.nsys-rep")):
+                latest = {"fraction": 1, "message": "Writing the report"}
+            progress(_TRAINING_SHARE * latest["fraction"], latest["message"])
+
+    session = f"dgnn{uuid.uuid4().hex}"
+    # Context switches stay traced: without them nsys misses the names of threads that live under a second.
+    settings = ["--sample=none", "--export=sqlite", f"--session-new={session}"]
+    output = "--output=" + str(stem).replace("%", "%%")
+    command = [str(nsys), "profile", *tracing, *settings, output, *train]
+    progress(0, "Starting Nsight Systems")
+    return run_to_end(command, environment, meanwhile=relay_progress, daemon_argument=session)
+
+
+def _count_ranges(nsys: Path, export: Path) -> int:
+    if count := len(stage_ranges(export)):
+        return count
+    raise SetupError(
+        f"{nsys} recorded no stage ranges. They need the nvtx package, on Linux, and an nsys newer than "
+        f"2023.4. Install a newer Nsight Systems, and set {NSYS_SETTING} to its nsys."
+    )
+
+
+def _keep(made: Path, path: Path) -> Path:
+    with replacing(path) as scratch:
+        shutil.copyfile(made, scratch)
+    return path
+
+
+def _how_to_convert(nsys: Path, stream: Path) -> str:
+    version = run_to_end([str(nsys), "--version"], tool_environment()).stdout.strip()
+    command = shell_line(["QdstrmImporter", "-i", str(stream), "-o", str(stream.with_suffix(".nsys-rep"))])
+    return (
+        f"{nsys} has no working importer, so it wrote a raw stream, whose ranges could not be checked. "
+        f"Convert it on any machine that has the same version ({version}), since an older importer drops "
+        f"every range: {command}"
+    )
+
+
+def _failure(nsys: Path, result: subprocess.CompletedProcess[str]) -> DgnnError:
+    """nsys exits with the child's code, and writes to the same standard error once the child has ended."""
+    errors = result.stderr.partition("Importer error status")[0]
+    if message := re.search(r"^Error: (.*)", errors, re.MULTILINE | re.DOTALL):
+        return (InputError if result.returncode == 2 else TrainingError)(message[1].strip())
+    if result.returncode and "Generating" in result.stdout:
+        return TrainingError(f"Training ended with exit code {result.returncode}: {last_lines(errors)}")
+    return SetupError(f"{nsys} wrote no report: {last_lines(result.stderr or result.stdout)}")

@@ -1,0 +1,32 @@
+"""Checks of a capture's report, which also serve for one converted from another machine's `.qdstrm`."""
+
+import subprocess
+from pathlib import Path
+
+from engine.report.nsight import find_nsys
+from engine.report.nsight_sqlite import kernels_by_stage, stage_ranges
+
+
+def to_sqlite(report):
+    export = Path(report).with_suffix(".sqlite")
+    command = [find_nsys(), "export", "-t", "sqlite", "-f", "true", "-o", export, report]
+    subprocess.run(command, check=True, capture_output=True)
+    return export
+
+
+def check_kernels_lie_under_stages(report, steps=50):
+    """Returns the kernels that were launched during the steps."""
+    export = to_sqlite(report)
+    ranges, kernels = stage_ranges(export), kernels_by_stage(export)
+    assert kernels["launch_ns"].notna().all()
+    kernels = kernels[kernels["launch_ns"].between(ranges["start_ns"].min(), ranges["end_ns"].max())]
+    strays = kernels[kernels["stage"].isna() | kernels["batch"].isna()]
+    assert strays.empty, f"launched under no stage:\n{strays['kernel'].value_counts()}"
+    for name, stage in {
+        "temporal_attention_forward": "embed",
+        "temporal_attention_backward": "backward",
+    }.items():
+        named = kernels[kernels["kernel"].str.contains(name)]
+        assert set(named["stage"]) == {stage}, name
+        assert set(named["batch"]) == set(range(steps)), name
+    return kernels

@@ -1,0 +1,230 @@
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+
+import engine
+from engine.errors import InputError, SetupError, TrainingError
+from engine.report.nsight import find_qdstrm_importer
+from engine.report.nsight_sqlite import stage_ranges
+from engine.strategies.named import STRATEGIES
+from engine.trace.ranges import stage_range
+from tests.report.captures import check_kernels_lie_under_stages, to_sqlite
+from tests.support import ROOT, dgnn
+
+SECRET = "planted-secret-7f3a91"
+SMALL = ("--device", "cpu", "--batch-size", 20)
+OUTPUT = "for word; do case $word in --output=*) out=${word#--output=};; esac; done"
+
+
+@pytest.fixture
+def fake_nsys(program, monkeypatch):
+    def install(body):
+        monkeypatch.setenv("DGNN_NSYS", str(program("nsys", f"{OUTPUT}\n{body}")))
+
+    return install
+
+
+@pytest.fixture
+def asked_of_nsys(fake_nsys, tmp_path):
+    """Capture with a stand-in that writes its own arguments as the stream."""
+    fake_nsys('if [ "$1" = profile ]; then printf "%s\\n" "$@" > "$out.qdstrm"; fi')
+
+    def run(graph="communities", **options):
+        made = engine.capture(graph, tmp_path / "run", **options)
+        return made.path.read_text().splitlines(), " ".join(made.notes)
+
+    return run
+
+
+@pytest.fixture
+def whole_nsys(nsys):
+    if find_qdstrm_importer() is None:
+        pytest.skip("this nsys has no importer, and writes only a .qdstrm")
+    return nsys
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options", "trace", "nodes"),
+    [
+        (False, {}, "nvtx", False),
+        (True, {"device": "cpu"}, "nvtx", False),
+        (True, {}, "cuda,nvtx", False),
+        (True, {"replay": "on"}, "cuda,nvtx", True),
+    ],
+)
+def test_what_is_traced(asked_of_nsys, monkeypatch, gpu, options, trace, nodes):
+    monkeypatch.setattr("engine.report.capture.gpu_available", lambda: gpu)
+    words, notes = asked_of_nsys(**options)
+    assert f"--trace={trace}" in words and "--steps=50" in words
+    assert ("--cuda-graph-trace=node" in words) == ("--replay=on" in words) == nodes
+    assert ("--replay=off" in words) == ("Replay is off" in notes) == (not nodes)
+
+
+def test_options_reach_the_child_as_text(asked_of_nsys):
+    columns = {"src": "$(from)", "dst": 2}
+    words, _ = asked_of_nsys(
+        "--a b.csv", depth=0, steps=3, columns=columns, features=["x", 4], bipartite=True
+    )
+    assert words[words.index("train") + 1 :] == [
+        *("--depth=0", "--steps=3", "--replay=off"),
+        *("--columns=src=$(from),dst=2", "--features=x,4", "--bipartite", "--", "--a b.csv"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"stepz": 3}, "Did you mean 'steps'"),
+        ({"depth": -1}, "--depth"),
+        ({"edge_features": np.zeros((3, 3))}, "path of a file"),
+        ({"graph": np.zeros((3, 3))}, "as a path"),
+        ({"out": "missing/run.nsys-rep"}, "does not exist"),
+    ],
+)
+def test_mistakes_are_refused_before_nsys_starts(fake_nsys, tmp_path, monkeypatch, arguments, cause):
+    fake_nsys("exit 1")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=cause):
+        engine.capture(**{"graph": "communities", "out": "run.nsys-rep", **arguments})
+
+
+@pytest.mark.parametrize(
+    ("body", "error", "cause"),
+    [
+        ("echo unknown option >&2; exit 1", SetupError, "wrote no report: unknown option"),
+        ('touch "$out.nsys-rep" "$out.sqlite"', SetupError, "no stage ranges"),
+        ('echo Generating; echo Killed >&2; touch "$out.qdstrm"; exit 137', TrainingError, "137: Killed"),
+        ("printf 'Error: a\\nb\\nImporter error status: c\\n' >&2; exit 1", TrainingError, "^a\nb$"),
+    ],
+)
+def test_a_failed_capture_leaves_the_old_file(fake_nsys, tmp_path, body, error, cause):
+    fake_nsys(body)
+    (out := tmp_path / "run.nsys-rep").write_text("old")
+    with pytest.raises(error, match=cause):
+        engine.capture("communities", out)
+    assert out.read_text() == "old"
+
+
+def test_without_nsys_the_error_gives_the_other_route(tmp_path):
+    environment = {**os.environ, "DGNN_NSYS": str(tmp_path / "absent")}
+    result = dgnn("capture", "communities", "--out", tmp_path / "run", env=environment)
+    assert result.returncode == 2
+    assert "DGNN_NSYS" in result.stderr and "--format nvtxt" in result.stderr
+
+
+def test_a_range_with_no_profiler_passes_errors_on():
+    with pytest.raises(ZeroDivisionError), stage_range("embed", 0):
+        raise ZeroDivisionError
+
+
+@pytest.mark.nsight
+def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, tmp_path):
+    # A folder named `engine` where the user stands must not be taken for ours.
+    (tmp_path / "engine").mkdir()
+    (tmp_path / "engine" / "__init__.py").write_text("raise SystemExit(3)")
+    environment = {**os.environ, "API_TOKEN": SECRET, "TZ": "planted-zone"}
+    environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(ROOT)}
+    arguments = ("communities", *SMALL, "--steps", 6, "--out", "run %p.nsys-rep", "--json")
+    result = dgnn("capture", *arguments, env=environment, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    made = json.loads(result.stdout)
+    assert made["path"] == "run %p.nsys-rep" and "Replay is off" in result.stderr
+
+    export = to_sqlite((tmp_path / made["path"]).rename(tmp_path / "run.nsys-rep"))
+    ranges = stage_ranges(export)
+    assert (made["ranges"], made["kernels"]) == (len(ranges), 0)
+    batches = ranges.groupby("stage")["batch"].apply(list).to_dict()
+    assert batches.pop("plan")[0] == 0
+    lanes = STRATEGIES["lookahead"].lanes
+    assert batches == {stage: list(range(6)) for stage in lanes if stage != "plan"}
+    threads = ranges.groupby(ranges["stage"].map(lanes))["thread"].unique()
+    assert len({thread for (thread,) in threads}) == len(set(lanes.values()))
+
+    content = export.read_bytes()
+    assert b"planted-zone" in content, "the export should show the environment that nsys was given"
+    assert SECRET.encode() not in content
+
+
+@pytest.mark.nsight
+def test_a_stream_converts_with_the_command_in_its_note(whole_nsys, tmp_path, monkeypatch):
+    importer, lone = find_qdstrm_importer(), tmp_path / "host" / whole_nsys.resolve().parent.name
+    lone.mkdir(parents=True)
+    for file in whole_nsys.resolve().parent.iterdir():
+        (shutil.copy if file.name == "nsys" else os.symlink)(file, lone / file.name)
+    told = []
+    with monkeypatch.context() as patch:
+        patch.setenv("DGNN_NSYS", str(lone / "nsys"))
+        options = {"device": "cpu", "batch_size": 20, "steps": 3, "strategy": "serial"}
+        made = engine.capture(
+            "communities", tmp_path / "run", progress=lambda *now: told.append(now), **options
+        )
+    assert (made.path, made.ranges, made.kernels) == (tmp_path / "run.qdstrm", None, None)
+    assert len(set(told)) > 1, "the child's progress should be passed on"
+
+    words = shlex.split(made.notes[-1].partition("QdstrmImporter")[2])
+    subprocess.run([importer, *words], check=True, capture_output=True)
+    ranges = stage_ranges(to_sqlite(tmp_path / "run.nsys-rep"))
+    assert list(ranges.query("stage == 'step'")["batch"]) == [0, 1, 2]
+
+
+@pytest.mark.nsight
+def test_a_mistake_that_the_child_finds_reaches_the_user(nsys, tmp_path):
+    direct = dgnn("train", "no-such-graph", "--steps", 1)
+    result = dgnn("capture", "no-such-graph", "--out", tmp_path / "run.nsys-rep")
+    assert (result.returncode, result.stderr) == (2, direct.stderr)
+    assert "no-such-graph" in result.stderr and not list(tmp_path.iterdir())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.nsight
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
+def test_an_interruption_leaves_nothing_behind(nsys, tmp_path, number):
+    def living():
+        """The processes of this capture, which alone have its DGNN_HOME."""
+        found = psutil.process_iter(["environ"])
+        return [each for each in found if (each.info["environ"] or {}).get("DGNN_HOME") == str(tmp_path)]
+
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "engine", "capture", "communities", "--steps", "1000000"]
+    environment = {**os.environ, "DGNN_HOME": str(tmp_path), "TMPDIR": str(scratch)}
+    process = subprocess.Popen(
+        [*command, "--out", scratch / "run"],
+        cwd=ROOT,
+        env=environment,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        wait_until(lambda: any(scratch.glob("*/capture.progress")))
+        assert len(living()) >= 4  # ours, nsys, its agent and the child
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+        wait_until(lambda: not living())
+        assert not list(scratch.iterdir())
+    finally:
+        for each in living():
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+
+
+@pytest.mark.gpu
+@pytest.mark.nsight
+def test_every_kernel_of_a_default_capture_lies_under_a_stage(whole_nsys, tmp_path):
+    made = engine.capture("communities", tmp_path / "run.nsys-rep")
+    assert made.kernels >= len(check_kernels_lie_under_stages(made.path))
