@@ -19,14 +19,17 @@ from engine.graphs.sniff import BLANKS, Dialect, sniff
 from engine.graphs.table import Remarks, Table, quote
 
 _BLOCK_BYTES = 16 << 20
-_COMMENT_OR_EMPTY_ROW = re.compile(rb'\n(?:[ \t]*[#%](?:[ \t#%].*)?|[ \t,;|"]+)(?=\n|\Z)')
+# As in `sniff`, "#python,#java,12" is an event. Each pattern starts with a line end, which is quick to find.
+_COMMENT = re.compile(rb"\n[ \t]*[#%](?:[ \t#%].*|[^\d\n]*)(?=\n|\Z)")
+_EMPTY_ROW = re.compile(rb"\n[ \t,;|]+(?=\n|\Z)")
+_JODIE_FEATURES = "comma_separated_list_of_features"
 _QUOTED_OR_BLANKS = re.compile(rb'("[^"\n]*")|[ \t]+')
 
 
 def read_delimited(path: Path, options: ReadOptions, remarks: Remarks) -> Table:
     data = read_text(path, remarks)
     dialect = sniff(data, remarks)
-    data = _tidied(data[dialect.start :], dialect.delimiter)
+    data = _tidied(data[dialect.start :], dialect.delimiter, remarks)
     parsed, rows = _parse(data, dialect, options.rows)
     columns = parsed.slice(0, options.rows).columns
     if b'"' in data and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in columns):
@@ -42,13 +45,17 @@ def read_delimited(path: Path, options: ReadOptions, remarks: Remarks) -> Table:
     )
 
 
-def _tidied(data: bytes, delimiter: str) -> bytes:
+def _tidied(data: bytes, delimiter: str, remarks: Remarks) -> bytes:
     """Empty the lines that hold no event, and make runs of blanks single. Line numbers do not change."""
-    data = _COMMENT_OR_EMPTY_ROW.sub(b"\n", data)
+    if b"#" in data or b"%" in data:
+        data, comments = _COMMENT.subn(b"\n", data)
+        if comments:
+            remarks.warnings.append(f"Left out {comments:,} comment line(s), marked # or %, among the rows.")
+    data = _EMPTY_ROW.sub(b"\n", data)
     if delimiter != BLANKS:
-        # pyarrow sees a quote only at the very start of a value.
-        spaced = delimiter.encode() + b' "'
-        return re.sub(re.escape(delimiter.encode()) + b' +"(?=[^\n"]*")', spaced.replace(b" ", b""), data)
+        # pyarrow sees a quote only at the very start of a value, so blanks before one go.
+        opening = re.escape(delimiter.encode()) + rb' +("[^\n"]*")'
+        return re.sub(opening, delimiter.encode() + rb"\1", data) if b' "' in data else data
     if b'"' not in data:
         data = data.replace(b"\t", b" ")
         while b"  " in data:
@@ -137,7 +144,7 @@ def _names(
     while len(header) > dialect.width and not header[-1]:
         header.pop()
     last = len(header) - 1
-    if last < dialect.width and header[last].lower().endswith("features") and _are_numbers(columns[last]):
+    if last < dialect.width and header[last].lower() == _JODIE_FEATURES:
         # JODIE's last name stands for all the values from there on.
         return header[:last] + [f"feature_{index}" for index in range(dialect.width - last)]
     unnamed = columns[len(header) :]
@@ -151,7 +158,3 @@ def _names(
         f"The header has {len(header)} names, but line {dialect.first_line} and most others have "
         f"{dialect.width} values. Mend the header, or give positions, as in --columns src=0,dst=1,time=2."
     )
-
-
-def _are_numbers(column: pa.ChunkedArray) -> bool:
-    return bool(re.fullmatch(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", column[0].as_py(), re.IGNORECASE))

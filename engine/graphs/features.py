@@ -19,7 +19,7 @@ def column_features(table: Table, columns: list[int], training: np.ndarray | Non
     """A row for each of the table's. Given the training rows, each column is standardised on them."""
     features = np.empty((len(columns), len(table.columns[0])), np.float32)
     for index, column in enumerate(columns):
-        values = read_numbers(table, column, "Only columns of numbers can be features: change --features.")
+        values = read_numbers(table, column, "Mend that row, or choose columns of numbers with --features.")
         with np.errstate(all="ignore"):
             # Standardise in 64 bits, or a column of large, close values would lose their differences.
             features[index] = values if training is None else _standardised(values, training)

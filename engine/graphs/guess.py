@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from engine.errors import InputError
 from engine.graphs.table import Remarks, Table
-from engine.graphs.times import clock_column, holds_dates
-from engine.graphs.values import read_numbers
+from engine.graphs.times import CHOOSE_TIME, clock_column, holds_dates
+from engine.graphs.values import finite_numbers, read_numbers
 
 _UNIX_SECONDS = (10**8, 2**32)  # 1973 to 2106
 _ORDERED_SHARE = 0.9  # real logs are often several sorted runs
@@ -32,10 +32,12 @@ def ask(table: Table, problem: str) -> InputError:
 
 
 def _numbers(table: Table, column: int) -> np.ndarray | None:
+    """The column's good numbers, if most values are: a time with a bad value must still be found."""
     try:
         return read_numbers(table, column)
     except InputError:
-        return None
+        good = finite_numbers(table.columns[column])
+        return good if 2 * len(good) > len(table.columns[column]) else None
 
 
 def signs_of_time(table: Table, column: int) -> set[Sign]:
@@ -73,14 +75,16 @@ def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
     later = columns[2:]
     later_signs = set().union(*(signs[column] for column in later))
     for early, partner in ((first, second), (second, first)):
-        if signs[early] <= later_signs:
+        if signs[early] <= later_signs and Sign.ORDERED in later_signs:
             continue
         # An id can look like a time too: in a file sorted by source, or where ids are huge.
+        # The two ends of events give themselves away by holding the same values.
         as_id, as_time = _overlap(table, early, partner), _overlap(table, partner, third)
-        if as_id > as_time or (Sign.UNIX in later_signs and Sign.UNIX not in signs[partner]):
+        if as_time > max(0.5, 2 * as_id):
+            if Sign.ORDERED in signs[early] and not later_signs:
+                return early
+        elif not signs[early] or as_id > as_time or Sign.UNIX in later_signs - signs[early] - signs[partner]:
             continue
-        if not later_signs and Sign.ORDERED in signs[early] and as_time > max(0.5, 2 * as_id):
-            return early
         raise ask(table, f"The time could be {table.label(early)} or a later one.")
     if len(later) == 1:
         return _only_candidate(table, third, signs[third], remarks)
@@ -91,18 +95,13 @@ def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
             or all(_distinct(table, other) <= _distinct(table, column) for other in others)
         ):
             return column
-    for column in later:  # a bad value hides a column's signs, and is the likelier trouble
-        if _starts_with_number(table, column):
-            read_numbers(table, column)
     raise ask(table, f"The time could be any of {table.labels(later)}.")
 
 
 def _only_candidate(table: Table, column: int, signs: set[Sign], remarks: Remarks) -> int:
     if signs:
         return column
-    if not _starts_with_number(table, column) and _distinct(table, column) > 1:
-        read_numbers(table, column, "If another column is the time, name it with --columns time=…")
-    rows = len(read_numbers(table, column))
+    rows = len(read_numbers(table, column, CHOOSE_TIME))
     distinct = _distinct(table, column)
     if rows > 1 and (distinct == 1 or distinct * _ROWS_A_DISTINCT_TIME < rows):
         raise ask(
@@ -121,10 +120,6 @@ def day_and_clock(table: Table, column: int) -> set[int]:
     """The one or two columns that a time occupies."""
     clock = clock_column(table, column)
     return {column} if clock is None else {column, clock}
-
-
-def _starts_with_number(table: Table, column: int) -> bool:
-    return str(table.columns[column][0].as_py()).strip().lstrip("-+.")[:1].isdigit()
 
 
 def _distinct(table: Table, column: int) -> int:

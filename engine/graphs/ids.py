@@ -7,13 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.graphs.table import Remarks, Table, quote
-from engine.graphs.values import check_present, is_text, matches
+from engine.graphs.values import MEND_ROW, check_present, is_text, matches
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _NUMBER = r"(?i)^[-+]?\d+([.,]\d*)?(e[-+]?\d{1,2})?$"
 _MISSING = r"(?i)^(nan|na|n/a|#n/a|<na>|null|none|\\n|-|\?|-?inf)$"
 _SPREADSHEETS_ROUND_FROM = 10**11
-_MEND = "Mend or remove that row."
 
 
 def read_ids(table: Table, src: int, dst: int, remarks: Remarks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,10 +51,11 @@ def _encoded(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, p
     if matches(ids, _PLAIN_INTEGER).all():
         return codes, ids
 
-    refuse(matches(ids, "^$"), "where a node id should be", _MEND)
+    ids = pc.utf8_normalize(ids, "NFC")  # macOS writes é as two characters
+    refuse(matches(ids, "^$"), "where a node id should be", MEND_ROW)
     number, missing = matches(ids, _NUMBER), matches(ids, _MISSING)
     if (number | missing).all():
-        refuse(missing, "where a node id should be", _MEND)
+        refuse(missing, "where a node id should be", MEND_ROW)
         spelt = [_whole_number(text) for text in ids.to_pylist()]
         refuse(
             np.array([text is None for text in spelt]),
@@ -85,7 +85,8 @@ def _whole_number(text: str) -> str | None:
 
 
 def _warn_of_lookalikes(ids: pa.Array, remarks: Remarks) -> None:
-    plain = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), r"^0+(\d+)$", r"\1")
+    plain = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), ".")
+    plain = pc.replace_substring_regex(plain, r"^0+(\d+)$", r"\1")
     codes = plain.dictionary_encode().indices.to_numpy()
     shared = np.flatnonzero(np.bincount(codes) > 1)
     if len(shared):

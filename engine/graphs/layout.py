@@ -14,6 +14,8 @@ from engine.graphs.times import clock_column
 from engine.graphs.values import is_text
 
 _KONECT_BIPARTITE = re.compile(r"%\s*bip\b")
+_DYGLIB = ["u", "i", "ts", "label", "idx"]  # after an unnamed index; its ids are always in one space
+_ROWS_TO_TRUST_A_COUNT = 10
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,11 @@ def _complete(
     free = [column for column in columns if column not in roles.values() and column not in features]
     if table.names:
         free = [column for column in free if not re.fullmatch(r"|Unnamed: \d+", table.names[column])]
-    elif not roles and len(free) > 3 and counts_rows(table, free[0]):
-        if not any(signs_of_time(table, column) for column in free[3:]):
-            raise ask(table, f"The values of {table.label(free[0])} could be times or row numbers.")
-        free = _without_row_numbers(table, free)
+    elif "src" not in roles and len(free) > 3 - len(roles) and counts_rows(table, free[0]):
+        doubt = f"The values of {table.label(free[0])} could be row numbers."
+        if len(table.columns[0]) >= _ROWS_TO_TRUST_A_COUNT:
+            raise ask(table, doubt)
+        remarks.warnings.append(f"{doubt} If they are, name the other columns with --columns.")
     if "time" not in roles:
         roles["time"] = _unnamed_time(table, roles, free, remarks)
     free = [column for column in free if column not in day_and_clock(table, roles["time"])]
@@ -91,18 +94,11 @@ def _complete(
     if missing and (len(free) < len(missing) or (table.names and len(free) > len(missing))):
         raise ask(table, "It is not clear which columns are the source and the destination.")
     roles.update(zip(missing, free, strict=False))
-    if missing and table.names:
+    if missing and table.names and not names.one_kind(table.names[roles["src"]], table.names[roles["dst"]]):
         remarks.warnings.append(
             f"The header does not name both ends, so events are taken to go from {table.label(roles['src'])} "
             f"to {table.label(roles['dst'])}. Pass --columns src=…,dst=… to confirm or change that."
         )
-
-
-def _without_row_numbers(table: Table, columns: list[int]) -> list[int]:
-    """In `1 7 1 1082008561`, `2 9 1 …` the first column may be sources that each occur once."""
-    if len(table.columns[columns[2]].unique()) == 1:
-        raise ask(table, f"The values of {table.label(columns[0])} could be sources or row numbers.")
-    return columns[1:]
 
 
 def _from_header(table: Table, header: list[str], roles: dict[str, int]) -> None:
@@ -151,4 +147,6 @@ def _two_id_spaces(table: Table, src: int, dst: int, options: ReadOptions) -> bo
         return True
     if table.names and names.two_kinds(table.names[src], table.names[dst]):
         return True
-    return False if table.names and names.one_kind(table.names[src], table.names[dst]) else None
+    if table.names and (table.names[1:] == _DYGLIB or names.one_kind(table.names[src], table.names[dst])):
+        return False
+    return None

@@ -36,7 +36,7 @@ _LETTER_PAIRS = (("u", "v"), ("u", "i"), ("i", "j"))
 _TIMES = {"time", "timestamp", "timestamps", "ts", "t", "date", "datetime", "unixtime", "unixts"}
 _TIME_HINTS = _TIMES | {"at", "when", "created", "epoch", "seconds", "day", "year", "step", "snapshot"}
 _FILLERS = {"id", "ids", "idx", "node", "name"}
-_FEATURE = re.compile(r"feature_\d+")
+_FEATURE = re.compile(r"feature[_ -]?\d+", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 
 
@@ -98,5 +98,7 @@ def two_kinds(first: str, second: str) -> bool:
 
 def one_kind(first: str, second: str) -> bool:
     """Whether the names say that both ends are of one kind: 'from' and 'to', 'user1' and 'user2'."""
+    if [first, second] == ["u", "i"]:  # user and item, but DyGLib writes them for any graph
+        return False
     stems = [_words(name)[:-1] for name in (first, second)]
     return bool(endpoint_pairs([first, second])) or stems[0] == stems[1] != [] or "node" in first.lower()

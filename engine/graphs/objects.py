@@ -49,12 +49,20 @@ def _table(columns: list[Any], names: list[str] | None, rows: int | None) -> Tab
 def _column(values: Any) -> pa.ChunkedArray:
     try:
         array = pa.array(values, from_pandas=True)
+        if pa.types.is_binary(array.type):
+            array = array.cast(pa.string())
+        elif pa.types.is_nested(array.type):
+            array = _as_text(values)
     except (pa.ArrowException, OverflowError, TypeError):  # mixed types, or integers beyond 64 bits
-        import pandas as pd
-
-        array = pa.array([None if pd.isna(value) is True else str(value) for value in values], pa.string())
+        array = _as_text(values)
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     if pa.types.is_float16(array.type):
         array = array.cast(pa.float32())
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _as_text(values: Any) -> pa.Array:
+    import pandas as pd
+
+    return pa.array([None if pd.isna(value) is True else str(value) for value in values], pa.string())

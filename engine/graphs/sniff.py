@@ -67,7 +67,7 @@ def split(text: str, delimiter: str) -> list[str]:
     if delimiter == BLANKS:
         text = text.replace("\t", " ").strip()
     try:
-        fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) or [""]
     except csv.Error:  # a value too long to be an id or a time
         return [text]
     return [field.strip() for field in fields]
@@ -84,7 +84,7 @@ def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
         # A line such as "#python,#java,12" is an event between hashtags, not a comment.
         if _COMMENT.match(line.text.lstrip()) or _COMMENTED_NAMES.match(line.text):
             comments.append(line)
-        elif line.text.strip(' \t,;|"') and not line.text.startswith("sep="):
+        elif line.text.strip(" \t,;|") and not line.text.startswith("sep="):
             lines.append(line)
         if len(lines) == _SAMPLE_LINES:
             break
@@ -94,7 +94,7 @@ def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
 def _refuse_other_formats(first: str, comments: list[_Line]) -> None:
     if comments and comments[0].text.startswith("%%MatrixMarket"):
         raise InputError("It is a Matrix Market matrix, which has no times. Give a list of timed events.")
-    if re.match(r'\s*(\[\s*)?(\{\s*("|$)|\[|$)', first):
+    if re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
         raise InputError("It is JSON. Save its events as delimited text, such as CSV.")
     if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):
         raise InputError("It is a web page or XML, not a list of events. Was its download refused?")

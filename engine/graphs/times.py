@@ -21,7 +21,7 @@ DATE = re.compile(
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m|Z| ?[-+]\d\d:?\d\d)?", re.IGNORECASE)
 _DIGIT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_CHOOSE = "If another column is the time, name it with --columns time=…"
+CHOOSE_TIME = "If another column is the time, name it with --columns time=…"
 _USE_ISO = "Write the dates as YYYY-MM-DD HH:MM:SS, or as numbers."
 
 
@@ -52,9 +52,9 @@ def read_times(table: Table, column: int, remarks: Remarks) -> np.ndarray:
         return _seconds(_timestamps(table, column))
     if pa.types.is_duration(values.type):
         return _seconds(values)
-    times = read_numbers(table, column, _CHOOSE)
+    times = read_numbers(table, column, CHOOSE_TIME)
     if not times.max().item() - times.min().item() < (2**63 if times.dtype == np.int64 else np.inf):
-        raise InputError(f"The times in {table.label(column)} span more than 64 bits hold. {_CHOOSE}")
+        raise InputError(f"The times in {table.label(column)} span more than 64 bits hold. {CHOOSE_TIME}")
     if values.type == pa.float32() and np.abs(times).max() > 2**24:
         remarks.warnings.append("The times came as float32, which merges close ones. Pass int64 or float64.")
     dates = _digit_dates(times)

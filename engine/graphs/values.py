@@ -10,7 +10,9 @@ _NUMBER = r"(?i)^([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf(inity)?)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 _UNGROUPED = r"^[-+]?\d{{1,3}}(\{1}\d*)?$"
 _ONE_GROUP = r"^[-+]?[1-9]\d{{0,2}}\{0}\d{{3}}$"
-_MEND = "Mend or remove that row."
+_NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+_SPACED_GROUP = "[\u00a0\u202f']([0-9]{3})"
+MEND_ROW = "Mend or remove that row."
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -25,10 +27,10 @@ def check_present(table: Table, column: int, what: str) -> None:
     values = table.columns[column]
     if values.null_count:
         row = pc.index(values.is_null(), True).as_py()
-        raise table.bad_value(column, row, f"where {what} should be", _MEND)
+        raise table.bad_value(column, row, f"where {what} should be", MEND_ROW)
 
 
-def read_numbers(table: Table, column: int, remedy: str = _MEND) -> np.ndarray:
+def read_numbers(table: Table, column: int, remedy: str = MEND_ROW) -> np.ndarray:
     """int64 where every value is written as a whole number that fits, and otherwise float64."""
     check_present(table, column, "a number")
     values = table.columns[column]
@@ -43,11 +45,15 @@ def read_numbers(table: Table, column: int, remedy: str = _MEND) -> np.ndarray:
     bad = np.flatnonzero(~np.isfinite(numbers))
     if len(bad):
         count = f" ({len(bad):,} rows are like this)" if len(bad) > 1 else ""
-        raise table.bad_value(column, int(bad[0]), f"which is not a finite number{count}", _MEND)
+        raise table.bad_value(column, int(bad[0]), f"which is not a finite number{count}", MEND_ROW)
     return numbers
 
 
-_NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+def finite_numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """Those of a column's values that are plainly numbers."""
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    numbers = text.filter(matches(text, _NUMBER)).cast(pa.float64()).to_numpy()
+    return numbers[np.isfinite(numbers)]
 
 
 def _parsed(table: Table, column: int, remedy: str) -> pa.ChunkedArray:
@@ -55,11 +61,12 @@ def _parsed(table: Table, column: int, remedy: str) -> pa.ChunkedArray:
     # Where semicolons separate values, a point may well group thousands.
     if table.delimiter != ";" and (numbers := _cast(text)) is not None:
         return numbers
-    text = _without_separators(table, column, pc.utf8_trim_whitespace(text))
+    text = pc.replace_substring(pc.utf8_trim_whitespace(text), "\N{MINUS SIGN}", "-")
+    text = _without_separators(table, column, pc.replace_substring_regex(text, _SPACED_GROUP, r"\1"))
     numbers = _cast(pc.replace_substring_regex(text, r"^\+", ""))
     if numbers is None:
         row = int(np.argmin(matches(text, _NUMBER)))
-        raise table.bad_value(column, row, "where a number should be", _MEND if row else remedy)
+        raise table.bad_value(column, row, "where a number should be", MEND_ROW if row else remedy)
     return numbers
 
 
