@@ -1,0 +1,49 @@
+"""Sums up a run's NVML and host counters. What was not measured is `None`, never zero."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from engine.trace.run import COUNTERS, Run
+
+# Memory matters at its highest; the rest matter on average.
+_PEAKS = ("gpu_memory", "host_memory")
+_ENERGY = "gpu_energy"
+
+
+def samples(run: Run, name: str) -> pd.DataFrame:
+    return run.counters[run.counters["name"] == name].sort_values("seconds")
+
+
+def measured_counters(runs: Sequence[Run]) -> list[str]:
+    return [name for name in COUNTERS if any((run.counters["name"] == name).any() for run in runs)]
+
+
+def counter_mean(run: Run, name: str) -> float | None:
+    values = samples(run, name)["value"]
+    return float(values.mean()) if len(values) else None
+
+
+def millijoules_per_step(run: Run) -> float | None:
+    """The energy counter's slope in the counter pass, times the timed step."""
+    energy = samples(run, _ENERGY)
+    # The counter ticks only 10 times a second, so the slope is taken from one tick to another.
+    ticks = energy[energy["value"].diff() > 0]
+    if len(ticks) < 2:
+        return None
+    rise = ticks.iloc[-1][["value", "seconds"]] - ticks.iloc[0][["value", "seconds"]]
+    return float(rise["value"] / rise["seconds"]) * run.ms_per_step
+
+
+def counter_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row a run, and a column for each counter that any of them has."""
+    columns: dict[str, list[float | None]] = {}
+    for name in measured_counters(runs):
+        title, unit = COUNTERS[name]
+        if name == _ENERGY:
+            columns[f"{title} (mJ a step)"] = [millijoules_per_step(run) for run in runs]
+        elif name in _PEAKS:
+            columns[f"{title}, peak ({unit})"] = [samples(run, name)["value"].max() for run in runs]
+        else:
+            columns[f"{title} ({unit})"] = [counter_mean(run, name) for run in runs]
+    return pd.DataFrame(columns, index=pd.Index([run.label for run in runs], name="Run"), dtype="float64")

@@ -1,0 +1,110 @@
+"""What depth gains, and why it gains little when it does."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.analysis.counters import counter_mean
+from engine.analysis.stages import overlapped_share, side_stages, stage_share
+from engine.trace.run import Run
+
+LITTLE_GAIN = 1.10
+_FULL_CORES = 0.7
+
+
+@dataclass(frozen=True)
+class Family:
+    """Runs that differ only in strategy and depth."""
+
+    runs: list[Run]
+
+    @property
+    def unpipelined(self) -> Run | None:
+        """The run that removes the same redundancy as the pipelines, on one lane."""
+        return next((r for r in self.runs if r.definition.dedup and not r.definition.uses_depth), None)
+
+    @property
+    def pipelines(self) -> dict[str, list[Run]]:
+        """Strategy → its runs by rising depth."""
+        found = defaultdict(list)
+        for run in sorted(self.runs, key=lambda run: run.depth):
+            if run.definition.uses_depth:
+                found[run.strategy].append(run)
+        return dict(found)
+
+
+def families(runs: Sequence[Run]) -> list[Family]:
+    found = defaultdict(list)
+    for run in runs:
+        found[run.baseline, dataclasses.replace(run.config, strategy="", depth=0)].append(run)
+    return [Family(members) for members in found.values()]
+
+
+def depth_note(family: Family, cores: int) -> str | None:
+    """Plain text that says why pipelining or a deeper pipeline adds little; `None` where both pay."""
+    pipelined = [run for runs in family.pipelines.values() for run in runs]
+    if not pipelined:
+        return None
+    best, plain = max(pipelined, key=lambda run: run.speedup), family.unpipelined
+    if plain is not None and _adds_little(best, plain):
+        return _why_pipelining_adds_little(plain, best, cores)
+    shallowest, *deeper = family.pipelines[best.strategy]
+    if deeper and _adds_little(best, shallowest):
+        return _why_deeper_adds_little(shallowest, max(deeper, key=lambda run: run.speedup), cores)
+    return None
+
+
+def _adds_little(run: Run, reference: Run) -> bool:
+    return run.speedup / reference.speedup < LITTLE_GAIN or run.speedup_low <= reference.speedup_high
+
+
+def _gain(run: Run, reference: Run, name: str) -> str:
+    gain = run.speedup / reference.speedup
+    unclear = ", but their intervals overlap" if gain >= LITTLE_GAIN else ""
+    return f"{gain:.2f}× as fast as {name}{unclear}"
+
+
+def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
+    sentences = [f"Depth adds little here: the best pipeline is {_gain(best, plain, plain.label)}."]
+    stages = side_stages(best)
+    share = stage_share(plain, stages)
+    if share is not None and share < 1:
+        sentences.append(
+            f"The stages that it can hide ({_listed(stages)}) are {share:.0%} of {plain.strategy}'s step, "
+            f"so hiding them all would give at most {1 / (1 - share):.2f}×."
+        )
+    return " ".join([*sentences, *_what_lanes_share(plain, cores)])
+
+
+def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
+    gain = _gain(deeper, shallowest, f"depth {shallowest.depth}")
+    sentences = [f"More depth adds little here: {deeper.label} is {gain}."]
+    if (share := overlapped_share(shallowest)) is not None:
+        sentences.append(
+            f"At depth {shallowest.depth}, {share:.0%} of the time in {_listed(side_stages(shallowest))} "
+            "already overlaps compute, and more depth makes no stage shorter."
+        )
+    return " ".join([*sentences, *_what_lanes_share(shallowest, cores)])
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _what_lanes_share(run: Run, cores: int) -> list[str]:
+    if run.config.device != "cpu":
+        if run.config.replay == "off":
+            return ["With replay off, every lane also waits for Python to launch its kernels."]
+        return []
+    cores = min(cores, run.config.threads or cores)
+    shared = f"On the CPU all lanes share {cores} core{'s' * (cores > 1)}"
+    percent = counter_mean(run, "host_cpu")
+    if percent is None:
+        return [f"{shared} with compute."]
+    busy = f"{shared}, and {run.label} already keeps {min(percent / 100, cores):.1f} busy"
+    return [
+        f"{busy}, so a side lane takes its time from compute."
+        if percent / 100 >= _FULL_CORES * cores
+        else f"{busy}."
+    ]

@@ -1,0 +1,63 @@
+"""The answer to a comparison: on each graph, which run was fastest, and did all train the same model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.trace.run import Run
+
+
+@dataclass(frozen=True)
+class Headline:
+    baseline: Run
+    others: list[Run]
+    """The runs that were compared with the baseline, fastest first."""
+
+    @property
+    def fastest(self) -> Run:
+        """The baseline itself, where nothing beat it."""
+        return max([self.baseline, *self.others], key=lambda run: run.speedup)
+
+    @property
+    def tied(self) -> list[Run]:
+        """The other runs whose intervals overlap the fastest one's."""
+        best = self.fastest
+        return [
+            run
+            for run in (*self.others, self.baseline)
+            if run is not best and run.speedup_high >= best.speedup_low
+        ]
+
+    @property
+    def checked(self) -> list[Run]:
+        """The runs that share the baseline's workload, so that their losses could be compared."""
+        return [run for run in self.others if run.matches is not None]
+
+    @property
+    def differing(self) -> list[Run]:
+        return [run for run in self.checked if not run.matches]
+
+    @property
+    def largest_gap(self) -> float | None:
+        return max((run.loss_gap for run in self.checked if run.loss_gap is not None), default=None)
+
+    @property
+    def bytes_share(self) -> float | None:
+        """Bytes that the fastest run moves for an event, as a share of the baseline's."""
+        fastest, baseline = (run.traffic.bytes_moved / run.events for run in (self.fastest, self.baseline))
+        return fastest / baseline if baseline else None
+
+
+def headlines(runs: Sequence[Run]) -> list[Headline]:
+    """One for each baseline among all of a profile's runs."""
+    ranked = sorted(runs, key=lambda run: -run.speedup)
+    return [
+        Headline(runs[base], [run for run in ranked if run.baseline == base and run is not runs[base]])
+        for base in dict.fromkeys(run.baseline for run in runs)
+    ]
+
+
+def verdict(run: Run) -> str:
+    """What a run's interval says of it, against its baseline."""
+    if run.speedup_low > 1:
+        return "faster"
+    return "slower" if run.speedup_high < 1 else "no clear difference"

@@ -1,0 +1,62 @@
+"""A profile's runs as tables."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from engine.trace.run import Run
+
+
+def run_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """What was measured of each run. What was not is null."""
+    return pd.DataFrame(
+        {
+            "Run": run.label,
+            "Step (ms)": run.ms_per_step,
+            "Events a second": run.events / run.steps / run.ms_per_step * 1e3,
+            "Speedup": run.speedup,
+            "95% low": run.speedup_low,
+            "95% high": run.speedup_high,
+            "Tracing overhead (%)": None if run.tracing_overhead is None else run.tracing_overhead * 100,
+            "Setup (s)": run.setup_seconds,
+            "Contended": {True: "yes", False: "no", None: None}[run.contended],
+        }
+        for run in runs
+    ).set_index("Run")
+
+
+def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
+    """The settings that all runs share, and a table of those that differ."""
+    named = ("strategy", "depth", "epochs")  # the first two are in every label, and the third is not used
+    table = pd.DataFrame(
+        [
+            {
+                "graph": run.graph.name,
+                **{
+                    name.replace("_", " "): value
+                    for name, value in vars(run.config).items()
+                    if name not in named
+                },
+                "steps": run.steps,
+                "first batch": run.first_batch,
+                "repeats": len(run.seconds),
+            }
+            for run in runs
+        ],
+        index=pd.Index([run.label for run in runs], name="Run"),
+    )
+    same = table.nunique(dropna=False) == 1
+    return table.loc[:, same].iloc[0].to_dict(), table.loc[:, ~same]
+
+
+def exactness_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """Whether each of a profile's runs trained the same model as its baseline."""
+    rows: list[tuple[str, float | None, str]] = []
+    for run in runs:
+        if run is runs[run.baseline]:
+            rows.append((run.label, None, "baseline"))
+        else:
+            differs = "DIFFERS" if run.exact else "differs, by design"
+            check = {True: "matches", False: differs, None: "another workload"}[run.matches]
+            rows.append((run.label, run.loss_gap, check))
+    return pd.DataFrame(rows, columns=["Run", "Loss gap", "Check"]).set_index("Run")

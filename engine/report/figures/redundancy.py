@@ -1,0 +1,49 @@
+"""Redundancy removed: the rows that each run's batches asked for, and how many it had to read."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from engine.analysis.redundancy import redundancy
+from engine.report.figures.style import FAINT, figure_by_run, text
+from engine.trace.colours import STAGE_COLOURS
+from engine.trace.run import Run
+
+_PARTS = {
+    "read": ("read", STAGE_COLOURS["read"]),
+    "forwarded": ("forwarded", STAGE_COLOURS["relay"]),
+    "removed": ("repeats removed", FAINT),
+}
+
+
+def redundancy_figure(runs: Sequence[Run]) -> go.Figure:
+    counts = [redundancy(run) for run in runs]
+    traces = [
+        go.Bar(
+            name=name,
+            orientation="h",
+            x=[getattr(count, part) for count in counts],
+            y=list(range(len(runs))),
+            width=0.7,
+            marker={"color": colour, "line_width": 0},
+            customdata=[text(run.label) for run in runs],
+            hovertemplate=f"<b>{name}</b>: %{{x:,.0f}} rows a step<br>%{{customdata}}",
+        )
+        for part, (name, colour) in _PARTS.items()
+    ]
+    labels = [
+        {
+            "text": f"{count.removed / (count.requested or 1):.0%} removed · {count.megabytes:,.2f} MB moved",
+            **{"xref": "paper", "x": 1, "xanchor": "left", "y": row, "showarrow": False},
+        }
+        for row, count in enumerate(counts)
+    ]
+    return figure_by_run(
+        traces,
+        runs,
+        30,
+        barmode="stack",
+        annotations=labels,
+        margin_r=200,
+        xaxis_title_text="Memory rows requested (rows a step)",
+    )

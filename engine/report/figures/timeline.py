@@ -1,0 +1,130 @@
+"""Every run's spans on one time axis: a row a lane, a colour a stage."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from engine.analysis.window import Window
+from engine.report.figures.style import FAINT, GREY, figure, milliseconds, text
+from engine.strategies.strategy import STAGES
+from engine.trace.colours import STAGE_COLOURS
+from engine.trace.run import Run
+
+_LANE_PIXELS = 15
+_HEADING_ROWS = 1.7
+_HOVER = (
+    "<b>%{meta}</b>, %{customdata[0]}<br>%{customdata[1]:.3~r} ms, from %{base:.3~f} ms"
+    "%{customdata[2]}<br>%{customdata[3]}"
+)
+
+
+def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
+    ticks: dict[float, str] = {}
+    frames, notes, rules = [], [], []
+    top = 0.0
+    for run, spans, end in zip(runs, window.spans, window.trace_ends_ms, strict=True):
+        rows = {lane: top + _HEADING_ROWS + 0.5 + number for number, lane in enumerate(_lanes(run))}
+        ticks.update({row: text(lane) for lane, row in rows.items()})
+        frames.append(spans.assign(row=spans["lane"].map(rows), run=text(run.label)))
+        notes.append(_heading(run, top + _HEADING_ROWS))
+        if end < 0.92 * window.width_ms:  # and there is room to say so
+            middle = top + _HEADING_ROWS + len(rows) / 2
+            notes.append(
+                {
+                    "text": "end of the trace",
+                    "x": end,
+                    "xanchor": "left",
+                    "xshift": 4,
+                    "y": middle,
+                    "showarrow": False,
+                    "font": {"size": 11, "color": GREY},
+                }
+            )
+        top += _HEADING_ROWS + len(rows) + 0.3
+        rules.append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": top, "y1": top})
+
+    by_stage = dict(list(pd.concat(frames).groupby("stage")))
+    order = [stage for stage in dict.fromkeys([*STAGES, *by_stage]) if stage in by_stage]
+    start = "the start of the traced pass" if window.first_step == 0 else f"step {window.first_step} ended"
+    return figure(
+        [_bars(stage, by_stage[stage]) for stage in order],
+        height=round(90 + _LANE_PIXELS * top),
+        barmode="overlay",
+        showlegend=True,
+        annotations=notes,
+        shapes=[{**rule, "line": {"color": FAINT, "width": 1}} for rule in rules],
+        # The axis is at the top, where it is seen without scrolling past every run.
+        margin_t=72,
+        xaxis={
+            "title_text": f"Time since {start} (ms)",
+            "range": [0, window.width_ms],
+            "showgrid": True,
+            "side": "top",
+        },
+        yaxis={
+            "tickvals": list(ticks),
+            "ticktext": list(ticks.values()),
+            "tickfont_size": 11,
+            "range": [top + 0.1, 0],
+            "showgrid": False,
+            "zeroline": False,
+            "fixedrange": True,
+        },
+    )
+
+
+def _lanes(run: Run) -> list[str]:
+    """All of them, even those idle in the window, so that rows stay put as it moves."""
+    return list(dict.fromkeys([*run.definition.lanes.values(), *run.spans["lane"].unique()]))
+
+
+def _heading(run: Run, row: float) -> dict[str, Any]:
+    facts = [f"{milliseconds(run.ms_per_step)} a step", f"{run.speedup:.2f}×"]
+    if run.tracing_overhead is not None:
+        facts.append(f"tracing overhead {run.tracing_overhead:+.0%}")
+    return {
+        "text": f"<b>{text(run.label)}</b>   {' · '.join(facts)}",
+        "xref": "paper",
+        "x": 0,
+        "xanchor": "left",
+        "y": row,
+        "yanchor": "bottom",
+        "showarrow": False,
+        "font": {"size": 12},
+    }
+
+
+def _bars(stage: str, spans: pd.DataFrame) -> go.Bar:
+    details = [
+        (
+            _batches(span.batch, span.batches),
+            span.end_ms - span.start_ms,
+            _moved(span.rows, span.bytes),
+            span.run,
+        )
+        for span in spans.itertuples()
+    ]
+    return go.Bar(
+        name=text(stage),
+        meta=text(stage),
+        orientation="h",
+        base=spans["start_ms"].to_numpy(),
+        x=(spans["end_ms"] - spans["start_ms"]).to_numpy(),
+        y=spans["row"].to_numpy(),
+        width=0.84,
+        # The outline keeps a span that is narrower than a pixel in sight.
+        marker={"color": (colour := STAGE_COLOURS.get(stage, GREY)), "line": {"color": colour, "width": 0.5}},
+        customdata=details,
+        hovertemplate=_HOVER,
+    )
+
+
+def _batches(first: int, count: int) -> str:
+    return f"batch {first}" if count == 1 else f"batches {first} to {first + count - 1}"
+
+
+def _moved(rows: int, size: int) -> str:
+    parts = [f"{count:,} {unit}" for count, unit in ((rows, "rows"), (size, "bytes")) if count]
+    return "<br>" + ", ".join(parts) if parts else ""

@@ -1,0 +1,39 @@
+import pytest
+
+from engine.analysis.window import cut_window, default_first_step, default_width_ms
+from tests.profiles import FIRST_BATCH, made_up_profile
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return made_up_profile(steps=32).runs
+
+
+def test_runs_line_up_at_the_same_step(runs):
+    for spans in cut_window(runs, 5, 10).spans:
+        assert spans[spans["stage"] == "embed"]["batch"].min() == FIRST_BATCH + 5
+    assert cut_window(runs, 5, 10).spans[0].iloc[0][["stage", "start_ms"]].tolist() == ["fetch", 0]
+
+
+def test_the_whole_trace_can_be_shown(runs):
+    window = cut_window(runs, 0, 1e6)
+    assert window.drawn_spans == window.total_spans == sum(len(run.spans) for run in runs)
+    assert window.trace_ends_ms == pytest.approx([run.traced_seconds * 1e3 for run in runs])
+    assert not window.shortened
+
+
+def test_the_bound_shortens_the_window_and_leaves_no_hole_in_it(runs):
+    window = cut_window(runs, 0, 1e6, max_spans=100)
+    assert window.shortened
+    assert 90 < window.drawn_spans <= 100
+    assert window.drawn_spans == cut_window(runs, 0, window.width_ms).drawn_spans
+
+
+def test_the_default_window_holds_a_whole_step_of_every_run_with_pipelines_full(runs):
+    window = cut_window(runs, default_first_step(runs), default_width_ms(runs))
+    assert window.first_step > max(run.depth for run in runs)
+    assert all(1 <= (spans["stage"] == "step").sum() <= 12 for spans in window.spans)
+
+
+def test_a_trace_of_one_step_starts_at_its_beginning():
+    assert default_first_step(made_up_profile(steps=1).runs) == 0
