@@ -23,7 +23,7 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
     """Every distinct combination of the options, each a value or a list. The first is the baseline."""
     if "epochs" in options:
         raise InputError("A comparison times one stretch of steps, not epochs. Set its length with --steps.")
-    lists = {name: _as_list(name, value) for name, value in {**DEFAULT_LISTS, **options}.items()}
+    lists = {name: as_list(name, value) for name, value in {**DEFAULT_LISTS, **options}.items()}
     if (count := math.prod(map(len, lists.values()))) > MAX_RUNS:
         raise InputError(f"These options make {count} combinations; the limit is {MAX_RUNS}. List fewer.")
     # Strategy and depth vary fastest, so that runs which differ only in them stand together.
@@ -35,7 +35,7 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
     return list(dict.fromkeys(runs))
 
 
-def _as_list(name: str, value: Any) -> list[Any]:
+def as_list(name: str, value: Any) -> list[Any]:
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not values:
         raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")

@@ -1,0 +1,71 @@
+"""Each node's events in time order: the index that answers "what came before?"."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from engine.graphs.events import EventGraph
+from engine.graphs.split import split_points
+
+
+class History(NamedTuple):
+    src: np.ndarray
+    dst: np.ndarray
+    elapsed: np.ndarray
+    first_at_time: np.ndarray
+    """For each event, the first one with the same time. All before that one are strictly earlier."""
+    destinations: np.ndarray
+    """The nodes from which negatives are drawn."""
+    offsets: np.ndarray
+    """Node n's entries in the next two arrays are offsets[n] to offsets[n + 1]."""
+    events: np.ndarray
+    peers: np.ndarray
+    train_end: int
+    validation_end: int
+
+
+def build_history(graph: EventGraph) -> History:
+    src, dst = (np.require(ends, np.int32, ["C", "W"]) for ends in (graph.src, graph.dst))
+    others = dst[src != dst]  # a self-loop is one entry
+    degrees = np.bincount(src, minlength=graph.nodes) + np.bincount(others, minlength=graph.nodes)
+    offsets = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int64)
+    events, peers = np.empty((2, offsets[-1]), np.int32)
+    _fill_entries(src, dst, offsets[:-1].copy(), events, peers)
+    train_end, validation_end = split_points(graph.times)
+    return History(
+        src=src,
+        dst=dst,
+        elapsed=graph.elapsed(),
+        first_at_time=np.searchsorted(graph.times, graph.times).astype(np.int32),
+        destinations=np.flatnonzero(np.bincount(dst)).astype(np.int32),
+        offsets=offsets,
+        events=events,
+        peers=peers,
+        train_end=int(train_end),
+        validation_end=int(validation_end),
+    )
+
+
+@njit(cache=True, nogil=True)
+def _fill_entries(
+    src: np.ndarray, dst: np.ndarray, cursor: np.ndarray, events: np.ndarray, peers: np.ndarray
+) -> None:
+    for event in range(len(src)):
+        node, peer = src[event], dst[event]
+        for _ in range(1 if node == peer else 2):
+            events[cursor[node]] = event
+            peers[cursor[node]] = peer
+            cursor[node] += 1
+            node, peer = peer, node
+
+
+@njit(cache=True, nogil=True)
+def end_before(events: np.ndarray, low: int, high: int, event: int) -> int:
+    """Where the entries of events[low:high] that precede `event` end."""
+    count = high - low
+    while count > 1:  # without a branch, which would be mispredicted half the time
+        half = count >> 1
+        low += half * (events[low + half - 1] < event)
+        count -= half
+    return low + 1 if count == 1 and events[low] < event else low

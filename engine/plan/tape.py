@@ -1,0 +1,102 @@
+"""The layout of a tape: the plans of consecutive batches, in one buffer that one copy can move."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+NONE = -1
+"""The index of nothing: a missing neighbour, a row with no event, or padding."""
+
+# The columns of `Plan.counts`.
+REQUESTED, ROWS, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT = range(6)
+
+
+class Plan(NamedTuple):
+    """A batch's plan, as arrays or tensors. On a tape, each field has one more axis in front.
+
+    Roots are the sources, then the destinations, then the negatives, each padded to the batch size.
+    A *row* is one of the batch's memory rows; a *feature* is a position in the features that the
+    kernels see, which are the graph's own or those staged for the batch.
+    """
+
+    position: Any  # [1] the batch's number within the pass
+    counts: Any
+    event_weight: Any  # [events] each score's share of the loss; 0 for padding
+
+    root_row: Any  # [roots]
+    neighbour_row: Any  # [roots, neighbours], latest first
+    neighbour_feature: Any
+    neighbour_age: Any
+    kept: Any  # [roots, heads], a bit a neighbour
+
+    # The two above transposed, so that backward can sum into rows in a fixed order.
+    root_order: Any
+    root_offsets: Any  # [rows + 1]
+    neighbour_order: Any
+    neighbour_offsets: Any
+
+    row_node: Any  # [rows]
+    read_node: Any  # NONE where the row is forwarded
+    relay_source: Any  # where in the ring of outputs a forwarded row is
+    row_feature: Any  # of its last event
+    row_gap: Any
+
+    staged_event: Any  # [staged]
+
+    write_node: Any  # [2 × events], for each event's two ends; NONE unless it is the node's last
+    write_rows: Any  # [2 × events × 2] the rows of that end and of its peer
+
+
+FLOAT_FIELDS = ("event_weight", "neighbour_age", "row_gap")
+ROW_FIELDS = ("row_node", "read_node", "relay_source", "row_feature", "row_gap")
+OFFSET_FIELDS = ("root_offsets", "neighbour_offsets")
+
+
+@dataclass(frozen=True)
+class TapeLayout:
+    batches: int
+    batch_size: int
+    neighbours: int
+    heads: int
+    max_rows: int
+    max_staged: int
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        roots = 3 * self.batch_size
+        slots = (roots, self.neighbours)
+        return {
+            "position": (1,),
+            "counts": (ROWS_WITH_EVENT + 1,),
+            "event_weight": (self.batch_size,),
+            **dict.fromkeys(("root_row", "root_order"), (roots,)),
+            **dict.fromkeys(("neighbour_row", "neighbour_feature", "neighbour_age"), slots),
+            "kept": (roots, self.heads),
+            "neighbour_order": (math.prod(slots),),
+            **dict.fromkeys(OFFSET_FIELDS, (self.max_rows + 1,)),
+            **dict.fromkeys(ROW_FIELDS, (self.max_rows,)),
+            "staged_event": (self.max_staged,),
+            "write_node": (2 * self.batch_size,),
+            "write_rows": (4 * self.batch_size,),
+        }
+
+    @property
+    def words(self) -> int:
+        return self.batches * sum(map(math.prod, self.shapes().values()))
+
+    def view(self, buffer: Any, float_type: Any) -> Plan:
+        """Cut an int32 array or tensor of `words` elements into a tape's fields."""
+        fields, start = {}, 0
+        for name, shape in self.shapes().items():
+            words = buffer[start : start + self.batches * math.prod(shape)]
+            start += len(words)
+            fields[name] = (words.view(float_type) if name in FLOAT_FIELDS else words).reshape(
+                self.batches, *shape
+            )
+        return Plan(**fields)
+
+
+def batch_on_tape(tape: Plan, index: int, rows: int, staged: int) -> Plan:
+    """One batch's plan, cut to so many rows and staged events."""
+    lengths = dict.fromkeys(ROW_FIELDS, rows) | dict.fromkeys(OFFSET_FIELDS, rows + 1)
+    lengths["staged_event"] = staged
+    return Plan(*(field[index, : lengths.get(name)] for name, field in zip(Plan._fields, tape, strict=True)))

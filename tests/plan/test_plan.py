@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine.config import RunConfig
+from engine.graphs.load import load_graph
+from engine.plan.batch import Job
+from engine.plan.history import build_history
+from engine.plan.planner import Planner, capacity, tape_layout
+from engine.plan.random import kept_neighbours, negative_choice
+from engine.plan.tape import NONE, ROWS, STAGED, batch_on_tape
+from engine.strategies.named import named_strategy
+
+
+def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
+    """Yield each batch's events and plan."""
+    history, strategy = build_history(graph), named_strategy(strategy, depth)
+    layout = tape_layout(history, RunConfig(batch_size=batch_size), strategy, stage_features=True)
+    tape = layout.view(np.full(layout.words, -7, np.int32), np.float32)
+    size = layout.batch_size
+    job = Job(
+        0, graph.events, size, 0, 0, 0.1, strategy.dedup, True, strategy.forwarded_batches, strategy.slots()
+    )
+    batches = range(-(-graph.events // size))
+    for first in batches[:: layout.batches]:
+        Planner(history, threads).fill(tape, job, batches[first : first + layout.batches])
+        for at, batch in enumerate(batches[first : first + layout.batches]):
+            events = range(graph.events)[batch * size :][:size]
+            yield events, batch_on_tape(tape, at, *tape.counts[at, [ROWS, STAGED]])
+
+
+def events_of(graph, node):
+    return np.flatnonzero((graph.src == node) | (graph.dst == node))
+
+
+def assert_neighbours_match_brute_force(graph, batch_size, **options):
+    for events, plan in plans(graph, batch_size, **options):
+        size = len(plan.event_weight)
+        for side, event in np.ndindex(3, len(events)):
+            root, event = side * size + event, events[event]
+            node = plan.row_node[plan.root_row[root]]
+            assert node in ([graph.src[event]], [graph.dst[event]], graph.dst)[side]
+            mine = events_of(graph, node)
+            latest = mine[graph.times[mine] < graph.times[event]][::-1][:10]
+            found = plan.neighbour_row[root] != NONE
+            assert plan.staged_event[plan.neighbour_feature[root, found]].tolist() == latest.tolist()
+            peers = graph.src[latest] + graph.dst[latest] - node
+            assert plan.row_node[plan.neighbour_row[root, found]].tolist() == peers.tolist()
+            assert (
+                plan.neighbour_age[root, found].tolist()
+                == (graph.times[event] - graph.times[latest]).tolist()
+            )
+
+
+streams = st.lists(
+    st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(0, 2)), min_size=1, max_size=70
+)
+
+
+def graph_of(stream):
+    src, dst, gaps = np.array(stream).T
+    return load_graph((src, dst, gaps.cumsum()))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(streams, st.integers(1, 9), st.sampled_from(["serial", "lookahead"]), st.integers(1, 3))
+def test_neighbours_are_strictly_earlier_whatever_the_ties(stream, batch_size, strategy, threads):
+    assert_neighbours_match_brute_force(graph_of(stream), batch_size, strategy=strategy, threads=threads)
+
+
+def test_one_time_that_holds_3000_events():
+    src, dst = np.random.default_rng(0).integers(20, size=(2, 3200))
+    times = np.concatenate([np.arange(100), np.full(3000, 100), 101 + np.arange(100)])
+    assert_neighbours_match_brute_force(load_graph((src, dst, times)), 200)
+
+
+def test_a_hub_that_fills_a_batch():
+    assert_neighbours_match_brute_force(
+        load_graph((np.zeros(400, int), np.arange(1, 401), np.arange(400))), 200
+    )
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(streams, st.integers(1, 5), st.integers(0, 8))
+def test_each_row_comes_from_its_newest_writer(stream, batch_size, depth):
+    """Play the plans on a ring whose entries are the node and event that wrote them."""
+    graph, slots = graph_of(stream), named_strategy("lookahead", depth).slots()
+    ring = {}
+    for batch, (events, plan) in enumerate(plans(graph, batch_size, depth=depth)):
+        size = len(plan.event_weight)
+        assert len(set(plan.row_node)) == len(plan.row_node)
+        for node, read, source in zip(plan.row_node, plan.read_node, plan.relay_source, strict=True):
+            earlier = [event for event in events_of(graph, node) if event < events.start]
+            if earlier and earlier[-1] // size >= batch - depth:
+                assert (read, ring[source]) == (NONE, (node, earlier[-1]))
+            else:
+                assert (read, source) == (node, NONE)
+        written = plan.write_node[plan.write_node != NONE]
+        assert sorted(written) == sorted({*graph.src[events], *graph.dst[events]})
+        for write, node in enumerate(plan.write_node):
+            ring[batch % slots * 2 * size + write] = (node, events.start + write // 2)
+
+
+def test_the_transposed_index_lists_each_rows_slots_in_order():
+    src, dst = np.random.default_rng(0).integers(15, size=(2, 100))
+    for _, plan in plans(load_graph((src, dst, np.arange(100))), 30):
+        for row in range(len(plan.row_node)):
+            slots = plan.neighbour_order[plan.neighbour_offsets[row] : plan.neighbour_offsets[row + 1]]
+            assert slots.tolist() == np.flatnonzero(plan.neighbour_row == row).tolist()
+
+
+def test_draws_are_uniform_and_change_with_seed_and_epoch():
+    draws = {
+        key: [negative_choice(*key, event, 10) for event in range(5000)] for key in [(0, 0), (0, 1), (1, 0)]
+    }
+    assert np.bincount(draws[0, 0]) == pytest.approx(500, abs=75)
+    for other in [(0, 1), (1, 0)]:
+        assert np.mean(np.equal(draws[0, 0], draws[other])) == pytest.approx(0.1, abs=0.02)
+    masks = np.array([kept_neighbours(0, 0, event, 1, 32, 0.1) for event in range(4000)])
+    assert (masks[:, None] >> np.arange(32) & 1).mean(axis=0) == pytest.approx(0.9, abs=0.02)
+    assert kept_neighbours(0, 0, 5, 1, 32, 0.0) == 2**32 - 1
+
+
+def test_capacities_are_few_and_never_too_small():
+    capacities = [capacity(count, 5000, steps_an_octave=4) for count in range(5001)]
+    assert all(count <= size <= max(count + 128, 1.25 * count) for count, size in enumerate(capacities))
+    assert (len(set(capacities)), capacities[-1]) == (17, 5000)

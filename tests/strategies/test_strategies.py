@@ -1,0 +1,66 @@
+import pytest
+
+from engine.errors import InputError
+from engine.strategies.grid import expand_runs
+from engine.strategies.named import STRATEGIES, named_strategy
+from engine.strategies.unroll import unroll
+
+
+def ancestors(strategy, batches, tape):
+    """For each (stage, batch), all that must have ended before it starts."""
+    found, last_in_lane = {}, {}
+    for task in unroll(strategy, batches, tape):
+        direct = {*task.waits, *last_in_lane.get(task.lane, ())}
+        before = direct.union(
+            *(found[key] for key in direct)
+        )  # a KeyError would mean a wait for a later task
+        found.update({(task.stage, batch): before for batch in task.batches})
+        last_in_lane[task.lane] = [(task.stage, batch) for batch in task.batches]
+    return found
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("depth", [0, 1, 3, 8])
+def test_no_buffer_or_tape_is_reused_while_in_use(name, depth):
+    strategy = named_strategy(name, depth)
+    slots = tape = strategy.slots()
+    before = ancestors(strategy, 5 * tape, tape)
+    for batch in range(2 * tape, 5 * tape):
+        assert ("backward", batch - slots) in before["fetch", batch] & before["read", batch]
+        assert {("write", batch - slots), ("step", batch - 1)} <= before["update", batch]
+        assert ("write", batch - strategy.forwarded_batches - 1) in before["read", batch]
+        assert {(stage, batch - 2 * tape) for stage in strategy.lanes} <= before["plan", batch]
+
+
+@pytest.mark.parametrize("depth", [0, 1, 4])
+def test_lookahead_lets_read_run_exactly_its_depth_ahead(depth):
+    before = ancestors(named_strategy("lookahead", depth), 30, 30)["read", 20]
+    assert ("write", 19 - depth) in before
+    assert not {("write", 20 - depth), ("embed", 19 - depth)} & before
+
+
+def test_serial_does_one_thing_at_a_time():
+    before = ancestors(named_strategy("serial", 4), 8, 4)
+    assert ("step", 3) in before["plan", 4]
+    assert ("step", 4) in before["fetch", 5]
+
+
+def test_depth_multiplies_only_the_pipelined_strategies():
+    runs = expand_runs({"strategy": ["serial", "lookahead"], "depth": [1, 2], "batch_size": (50, 60)})
+    pairs = [("serial", 0), ("lookahead", 1), ("lookahead", 2)]
+    assert [(run.batch_size, run.strategy, run.depth) for run in runs] == [
+        (b, *p) for b in (50, 60) for p in pairs
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"depth": []}, "--depth is empty"),
+        ({"seed": range(99)}, "the limit is 256"),
+        ({"epochs": 2}, "--steps"),
+    ],
+)
+def test_a_grid_that_cannot_run_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        expand_runs(options)
