@@ -1,0 +1,6 @@
+// Writes the device's clock, in nanoseconds. In a CUDA graph it costs a fraction of a timing event.
+extern "C" __global__ void stamp(unsigned long long* times, int index) {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  times[index] = now;
+}

@@ -1,0 +1,164 @@
+// Attention from each root over x_j = [node row | event features | time code] of its neighbours.
+//
+// The queries arrive already projected into x's space, and the sums leave unprojected, so no key, no
+// value and no x is ever stored. A block takes one root, and a thread takes columns of x for all of
+// its neighbours at once, which puts that many independent loads in flight.
+//
+// queries, out and their gradients are [heads, roots, kWidth]; weights is [roots, heads, neighbours].
+#include "sum_by_row.cuh"
+#include "time_code.cuh"
+
+constexpr int kDim = DIM, kFeatures = FEATURES, kCode = CODE, kHeads = HEADS, kNeighbours = NEIGHBOURS;
+constexpr int kWidth = kDim + kFeatures + kCode;
+constexpr int kThreads = THREADS, kWarps = kThreads / kWarp;
+static_assert(kNeighbours <= kWarp, "the softmax gives each neighbour a lane");
+
+struct Shared {
+  int row[kNeighbours], feature[kNeighbours];
+  float age[kNeighbours];
+  float dots[kWarps][kHeads][kNeighbours];
+  float mix[kHeads][kNeighbours];
+};
+
+struct Root {
+  Shared& shared;
+  const float *nodes, *features, *frequencies;
+
+  __device__ void load(const int* row, const int* feature, const float* age) const {
+    if (threadIdx.x < kNeighbours) {
+      shared.row[threadIdx.x] = row_of(row, blockIdx.x, kNeighbours)[threadIdx.x];
+      shared.feature[threadIdx.x] = row_of(feature, blockIdx.x, kNeighbours)[threadIdx.x];
+      shared.age[threadIdx.x] = row_of(age, blockIdx.x, kNeighbours)[threadIdx.x];
+    }
+    __syncthreads();
+  }
+
+  template <class T>
+  __device__ static T* of_head(T* table, int head) {
+    return row_of(table, head * (long long)gridDim.x + blockIdx.x, kWidth);
+  }
+
+  template <int kFirst, int kColumns, class Load, class Visit>
+  __device__ __forceinline__ void for_part(Load load, Visit visit) const {
+    for (int column = threadIdx.x; column < kColumns; column += kThreads) {
+      float x[kNeighbours];
+#pragma unroll
+      for (int j = 0; j < kNeighbours; ++j) x[j] = shared.row[j] < 0 ? 0.f : load(j, column);
+      visit(kFirst + column, x);
+    }
+  }
+
+  // Calls visit(column, x) with that column of every neighbour's x.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_column(Visit visit) const {
+    for_part<0, kDim>([&](int j, int c) { return __ldg(row_of(nodes, shared.row[j], kDim) + c); }, visit);
+    for_part<kDim, kFeatures>(
+        [&](int j, int c) { return __ldg(row_of(features, shared.feature[j], kFeatures) + c); }, visit);
+    for_part<kDim + kFeatures, kCode>(
+        [&](int j, int c) { return time_code(__ldg(frequencies + c), shared.age[j]); }, visit);
+  }
+
+  // Forward and backward have one shape: take dot_j = vectors[head] . x_j, turn the dots into a mix
+  // with a lane for each neighbour, and store out[head] = sum of mix_j x_j.
+  template <class Mix>
+  __device__ __forceinline__ void dot_mix_sum(const float* vectors, float* out, Mix mix) const {
+    const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
+    float dots[kHeads][kNeighbours] = {};
+    for_each_column([&](int column, const float* x) {
+#pragma unroll
+      for (int head = 0; head < kHeads; ++head) {
+        const float element = __ldg(of_head(vectors, head) + column);
+#pragma unroll
+        for (int j = 0; j < kNeighbours; ++j) dots[head][j] += element * x[j];
+      }
+    });
+#pragma unroll
+    for (int head = 0; head < kHeads; ++head) {
+#pragma unroll
+      for (int j = 0; j < kNeighbours; ++j) {
+        const float dot = warp_sum(dots[head][j]);
+        if (lane == 0) shared.dots[warp][head][j] = dot;
+      }
+    }
+    __syncthreads();
+
+    for (int head = warp; head < kHeads; head += kWarps) {
+      const bool present = lane < kNeighbours && shared.row[lane] >= 0;
+      float dot = 0.f;
+      for (int other = 0; present && other < kWarps; ++other) dot += shared.dots[other][head][lane];
+      const float share = mix(head, lane, present, dot);
+      if (lane < kNeighbours) shared.mix[head][lane] = share;
+    }
+    __syncthreads();
+
+    for_each_column([&](int column, const float* x) {
+#pragma unroll
+      for (int head = 0; head < kHeads; ++head) {
+        float sum = 0.f;
+#pragma unroll
+        for (int j = 0; j < kNeighbours; ++j) sum += shared.mix[head][j] * x[j];
+        of_head(out, head)[column] = sum;
+      }
+    });
+  }
+};
+
+__device__ __forceinline__ long long weight_index(long long root, int head, int j) {
+  return (root * kHeads + head) * kNeighbours + j;
+}
+
+__device__ __forceinline__ float dropout_factor(const int* kept, int head, int j, float kept_scale) {
+  return (row_of(kept, blockIdx.x, kHeads)[head] >> j & 1) ? kept_scale : 0.f;
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads)
+    temporal_attention_forward(float* out, float* weights, const float* queries, const float* nodes,
+                               const float* features, const float* frequencies, const int* row, const int* feature,
+                               const float* age, const int* kept, float scale, float kept_scale) {
+  __shared__ Shared shared;
+  const Root root{shared, nodes, features, frequencies};
+  root.load(row, feature, age);
+  root.dot_mix_sum(queries, out, [&](int head, int j, bool present, float dot) {
+    const float score = __fmul_rn(dot, scale), top = warp_max(present ? score : -3.4e38f);
+    const float power = present ? expf(score - top) : 0.f, total = warp_sum(power);
+    const float weight = present ? power / total : 0.f;
+    if (j < kNeighbours) weights[weight_index(blockIdx.x, head, j)] = weight;
+    return weight * dropout_factor(kept, head, j, kept_scale);
+  });
+}
+
+// Also leaves, for each weight, the two factors by which x_j entered the output and the score.
+extern "C" __global__ void __launch_bounds__(kThreads)
+    temporal_attention_backward(float* d_queries, float2* factors, const float* d_out, const float* weights,
+                                const float* nodes, const float* features, const float* frequencies, const int* row,
+                                const int* feature, const float* age, const int* kept, float scale,
+                                float kept_scale) {
+  __shared__ Shared shared;
+  const Root root{shared, nodes, features, frequencies};
+  root.load(row, feature, age);
+  root.dot_mix_sum(d_out, d_queries, [&](int head, int j, bool present, float dot) {
+    const float weight = present ? weights[weight_index(blockIdx.x, head, j)] : 0.f;
+    const float dropout = dropout_factor(kept, head, j, kept_scale), d_weight = __fmul_rn(dot, dropout);
+    const float d_dot = scale * weight * (d_weight - warp_sum(weight * d_weight));
+    if (j < kNeighbours) factors[weight_index(blockIdx.x, head, j)] = make_float2(weight * dropout, d_dot);
+    return d_dot;
+  });
+}
+
+// The gradient of the node rows, rebuilt for each slot from its root's vectors and those factors.
+extern "C" __global__ void temporal_attention_backward_nodes(
+    float* __restrict__ partials, const int* __restrict__ slot_row, const int* __restrict__ order,
+    const int* __restrict__ offsets, int rows, int width, const float2* __restrict__ factors,
+    const float* __restrict__ d_out, const float* __restrict__ queries, int roots) {
+  sum_tile(partials, slot_row, order, offsets[rows], width, [&](int slot, int column) {
+    const int root = slot / kNeighbours;
+    float sum = 0.f;
+#pragma unroll
+    for (int head = 0; head < kHeads; ++head) {
+      const float2 factor = factors[weight_index(root, head, slot % kNeighbours)];
+      const long long vector = head * (long long)roots + root;
+      sum += factor.x * row_of(d_out, vector, kWidth)[column] + factor.y * row_of(queries, vector, kWidth)[column];
+    }
+    return sum;
+  });
+}

@@ -1,0 +1,90 @@
+"""What the Numba kernels share: how they are launched, and maths that the compiler can vectorise."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+
+REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
+"""Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""
+
+GRAIN = 16
+"""The rows or roots that a thread takes at a time, with one scratch buffer."""
+
+# Numba's workqueue layer aborts the process if two threads launch parallel kernels at once.
+_parallel_launch = threading.Lock()
+
+# 1 / 2π in pieces of 29 bits: each one's product with a float32 is exact in float64.
+_TURN_HIGH, _TURN_MIDDLE, _TURN_LOW = 0.15915494272485375, 3.6704158115630214e-10, 5.69002518269599e-19
+_F = np.float32
+
+
+def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Run a single-threaded kernel on tensors' memory."""
+    kernel(*(item.detach().numpy() if isinstance(item, torch.Tensor) else item for item in arguments))
+
+
+def launch_parallel(kernel: Callable[..., None], *arguments: Any) -> None:
+    with _parallel_launch:
+        launch(kernel, *arguments)
+
+
+@njit(cache=True)
+def grains(items: int) -> int:
+    return (items + GRAIN - 1) // GRAIN
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+def cosine(angle: np.float32) -> np.float32:
+    """cos, within 3e-7 for angles up to 1e18."""
+    high, middle = np.float64(angle) * _TURN_HIGH, np.float64(angle) * _TURN_MIDDLE
+    turns = (high - np.rint(high)) + (middle - np.rint(middle)) + np.float64(angle) * _TURN_LOW
+    x = _F((0.25 - abs(turns - np.rint(turns))) * (2 * np.pi))  # cos(angle) = sin(x), with |x| ≤ π/2
+    square = x * x
+    series = _F(1 / 362880) + square * _F(-1 / 39916800)
+    series = _F(-1 / 6) + square * (_F(1 / 120) + square * (_F(-1 / 5040) + square * series))
+    return x + x * square * series
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+def sigmoid(value: np.float32) -> np.float32:
+    """1 / (1 + exp(−value)), with exp as a power of two times a short series."""
+    x = _F(-60) if value > 60 else _F(60) if value < -60 else -value  # written so that NaN stays NaN
+    power = np.rint(x * _F(1.442695041))
+    rest = (x - power * _F(0.693359375)) + power * _F(2.12194440e-4)  # ln 2, in two parts
+    series = _F(1 / 24) + rest * (_F(1 / 120) + rest * (_F(1 / 720) + rest * _F(1 / 5040)))
+    series = _F(1) + rest * (_F(1) + rest * (_F(1 / 2) + rest * (_F(1 / 6) + rest * series)))
+    scale = np.int32((np.int32(power) + 127) << 23).view(np.float32)
+    return _F(1) / (_F(1) + series * scale)
+
+
+# Plain loops from zero: these vectorise, where a slice assignment or an offset index does not.
+
+
+@njit(cache=True, forceinline=True)
+def copy(out: np.ndarray, values: np.ndarray) -> None:
+    for i in range(len(values)):
+        out[i] = values[i]
+
+
+@njit(cache=True, fastmath=False, forceinline=True)
+def time_code(out: np.ndarray, frequencies: np.ndarray, age: np.float32) -> None:
+    for i in range(len(frequencies)):
+        out[i] = cosine(frequencies[i] * age)
+
+
+@njit(cache=True, fastmath=REASSOCIATE, forceinline=True)
+def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
+    total = _F(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@njit(cache=True, fastmath={"contract"}, forceinline=True)
+def add_scaled(out: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] += factor * values[i]

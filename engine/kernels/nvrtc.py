@@ -1,0 +1,70 @@
+"""Compiles `csrc/*.cu` with NVRTC, which needs no GPU and no nvcc, and keeps the cubins on disk."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from engine.errors import InputError, SetupError
+from engine.files import home, replacing, shipped
+
+_REMEDY = (
+    "Install a CUDA build of torch, which brings NVRTC and cuda-bindings, and check with `dgnn doctor`. "
+    "To train without the kernels, pass --kernels reference or --device cpu."
+)
+
+
+def cannot_build(cause: object) -> SetupError:
+    return SetupError(f"The CUDA kernels cannot be built: {str(cause).strip().rstrip('.')}. {_REMEDY}")
+
+
+def _library() -> Any:
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()  # the shared library is loaded by the first call
+    except Exception as error:  # its loader's errors have no common base
+        raise cannot_build(f"NVRTC did not load ({str(error).partition(chr(10))[0]})") from error
+    return nvrtc
+
+
+def nvrtc_version() -> str:
+    _, major, minor = _library().nvrtcVersion()
+    return f"{major}.{minor}"
+
+
+def compile_cubin(source: str, architecture: int, constants: Mapping[str, int]) -> bytes:
+    """Machine code of `csrc/<source>.cu` for `sm_<architecture>`, with the constants as macros."""
+    folder = shipped("csrc")
+    options = [f"--gpu-architecture=sm_{architecture}", "--std=c++17", "--generate-line-info"]
+    options += [f"-D{name}={value}" for name, value in sorted(constants.items())]
+    text = (folder / f"{source}.cu").read_bytes()
+    headers = {path.name.encode(): path.read_bytes() for path in sorted(folder.glob("*.cuh"))}
+
+    digest = hashlib.sha256(repr((text, headers, options, nvrtc_version())).encode()).hexdigest()[:24]
+    name = f"{source}-{digest}.cubin"
+    with suppress(OSError, InputError):
+        return (home("kernels") / name).read_bytes()
+    cubin = _compile(source, text, headers, options)
+    # A cache that cannot be written costs only a fraction of a second in the next run.
+    with suppress(InputError), replacing(home("kernels") / name) as scratch:
+        scratch.write_bytes(cubin)
+    return cubin
+
+
+def _compile(source: str, text: bytes, headers: dict[bytes, bytes], options: list[str]) -> bytes:
+    nvrtc = _library()
+    name = f"{source}.cu"
+    _, program = nvrtc.nvrtcCreateProgram(text, name.encode(), len(headers), [*headers.values()], [*headers])
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+            nvrtc.nvrtcGetProgramLog(program, log)
+            details = log.rstrip(b"\0").decode(errors="replace")
+            raise cannot_build(f"NVRTC {nvrtc_version()} rejected {name} with {options[0]}:\n{details}")
+        cubin = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
+        nvrtc.nvrtcGetCUBIN(program, cubin)
+        return bytes(cubin)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)

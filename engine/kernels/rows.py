@@ -1,0 +1,88 @@
+"""Moving rows by planned indices. Tables are contiguous, and a negative index is skipped.
+
+The CPU kernels are single-threaded: they run on side lanes, beside compute's threads.
+"""
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from engine.kernels import cpu, cuda
+
+_THREADS = 256
+# This grid fills the PCIe link. A larger one is no faster, and takes multiprocessors from compute.
+_HOST_BLOCKS, _HOST_THREADS = 32, 256
+
+
+def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:
+    """The first columns of out[r] ← table[index[r]]. `on_host` says that the table is pinned memory."""
+    rows, width = len(index), table.shape[1]
+    if not fused:
+        _assign(out[:rows, :width], table[index], index)
+    elif out.is_cuda:
+        _launch("gather_rows", rows, on_host, out, table, index, rows, width, out.shape[1])
+    else:
+        cpu.launch(_gather_rows, out, table, index)
+
+
+def scatter_rows(table: Tensor, values: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:
+    """table[index[r]] ← values[r]. The table ends with a spare row, where the reference puts skipped ones."""
+    if not fused:
+        table[index] = values
+    elif table.is_cuda:
+        _launch("scatter_rows", len(index), on_host, table, values, index, len(index), table.shape[1])
+    else:
+        cpu.launch(_scatter_rows, table, values, index)
+
+
+def describe_events(
+    out: Tensor, features: Tensor, index: Tensor, gap: Tensor, frequencies: Tensor, *, fused: bool
+) -> None:
+    """The last columns of out[r] ← [features[index[r]] ‖ cos(frequencies × gap[r])]."""
+    rows, width, code_width = len(index), features.shape[1], len(frequencies)
+    if not fused:
+        described = torch.cat([features[index], torch.cos(gap[:, None] * frequencies)], dim=1)
+        _assign(out[:rows, -(width + code_width) :], described, index)
+    elif out.is_cuda:
+        sizes = (rows, width, code_width, out.shape[1])
+        _launch("describe_events", rows, False, out, features, index, gap, frequencies, *sizes)
+    else:
+        cpu.launch(_describe_events, out, features, index, gap, frequencies)
+
+
+def _assign(out: Tensor, values: Tensor, index: Tensor) -> None:
+    # A mask would make the shape depend on the data, which a CUDA graph cannot hold.
+    torch.where(index[:, None] >= 0, values, out, out=out)
+
+
+def _launch(name: str, rows: int, on_host: bool, out: Tensor, *arguments: Tensor | int) -> None:
+    threads = _HOST_THREADS if on_host else _THREADS
+    blocks = cuda.blocks_for(rows, threads // 32)
+    blocks = min(blocks, _HOST_BLOCKS) if on_host else blocks
+    cuda.module("rows", out.device).launch(name, blocks, threads, out, *arguments)
+
+
+@njit(cache=True, nogil=True)
+def _gather_rows(out: np.ndarray, table: np.ndarray, index: np.ndarray) -> None:
+    for row in range(len(index)):
+        if index[row] >= 0:
+            cpu.copy(out[row], table[index[row]])
+
+
+@njit(cache=True, nogil=True)
+def _scatter_rows(table: np.ndarray, values: np.ndarray, index: np.ndarray) -> None:
+    for row in range(len(index)):
+        if index[row] >= 0:
+            cpu.copy(table[index[row]], values[row])
+
+
+@njit(cache=True, nogil=True)
+def _describe_events(
+    out: np.ndarray, features: np.ndarray, index: np.ndarray, gap: np.ndarray, frequencies: np.ndarray
+) -> None:
+    code = out.shape[1] - len(frequencies)
+    for row in range(len(index)):
+        if index[row] >= 0:
+            cpu.copy(out[row, code - features.shape[1] :], features[index[row]])
+            cpu.time_code(out[row, code:], frequencies, gap[row])

@@ -1,0 +1,30 @@
+"""The layer that embeds a root from its latest events."""
+
+import torch
+from torch import Tensor, nn
+
+from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
+
+
+class TemporalAttention(nn.Module):
+    """Multi-head attention that projects once a root, not once a neighbour.
+
+    Keys and values are linear in x_j, so q·(W_k x_j) = (W_kᵀq)·x_j and Σ a W_v x_j = W_v Σ a x_j.
+    """
+
+    def __init__(self, dim: int, neighbour_width: int, heads: int, *, fused: bool) -> None:
+        super().__init__()
+        self.heads, self.fused = heads, fused
+        self.query = nn.Linear(dim, dim)
+        self.key = nn.Linear(neighbour_width, dim, bias=False)
+        self.value = nn.Linear(neighbour_width, dim, bias=False)
+        self.output = nn.Linear(2 * dim, dim)
+        self.norm = nn.LayerNorm(dim)
+
+    def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+        by_head = (self.heads, -1)
+        queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
+        projected = torch.bmm(queries, self.key.weight.unflatten(0, by_head))
+        summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, fused=self.fused)
+        values = torch.bmm(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
+        return self.norm(self.output(torch.cat([*values, roots], dim=1)).relu())

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import torch
+
+from engine.kernels.take_rows import Slots, take_rows
+from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
+from tests.kernels.helpers import assert_near, poison
+from tests.support import DEVICES
+
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+
+
+def slots_of(row, rows, device):
+    flat = row.flatten().numpy()
+    order = np.argsort(np.where(flat < 0, rows, flat), kind="stable")
+    offsets = np.append(0, np.bincount(flat[flat >= 0], minlength=rows).cumsum())
+    return Slots(*(torch.as_tensor(part).to(device, torch.int32) for part in (row, order, offsets)))
+
+
+def case(device, roots=70, rows=40, dim=100, features=172, heads=2, neighbours=10, dropout=0.1, hub=0.0):
+    random = torch.Generator().manual_seed(roots + dim)
+    shape = (roots, neighbours)
+    present = torch.arange(neighbours) < torch.randint(2 * neighbours, (roots, 1), generator=random)
+    present[0] = False
+    row = torch.randint(rows - 1, shape, generator=random)  # nothing holds the last row
+    row[torch.rand(shape, generator=random) < hub] = 3
+    around = Neighbourhood(
+        features=torch.randn(50, features, generator=random).to(device),
+        frequencies=torch.logspace(0, -9, dim).to(device),
+        slots=slots_of(row.where(present, -1), rows, device),
+        feature=torch.randint(50, shape, generator=random).where(present, -1).to(device, torch.int32),
+        age=(10 ** (9 * torch.rand(shape, generator=random))).to(device),
+        kept=torch.randint(-(2**31), 2**31, (roots, heads), generator=random).to(device, torch.int32),
+        dropout=dropout,
+    )
+    queries, d_out = torch.randn(2, heads, roots, 2 * dim + features, generator=random).to(device)
+    return queries, torch.randn(rows, dim, generator=random).to(device), around, d_out
+
+
+def outputs(queries, nodes, around, d_out, scale=0.1, *, fused):
+    if not fused:
+        queries, nodes, d_out = queries.double(), nodes.double(), d_out.double()
+        around = around._replace(features=around.features.double())
+    queries, nodes = queries.detach().requires_grad_(), nodes.detach().requires_grad_()
+    poison(queries.device)
+    out = temporal_attention(queries, nodes, around, scale, fused=fused)
+    return out, *torch.autograd.grad(out, (queries, nodes), d_out)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {},
+        {"features": 0, "dropout": 0.0},
+        {"dim": 7, "features": 1, "heads": 1, "neighbours": 1},
+        {"dim": 33, "features": 700, "heads": 3, "neighbours": 32},
+        {"dim": 256, "features": 3, "heads": 8, "neighbours": 5},
+        {"roots": 900, "hub": 0.8},
+    ],
+    ids=str,
+)
+def test_outputs_and_gradients_match_the_reference_in_float64(device, shape):
+    inputs = case(device, **shape)
+    fused = outputs(*inputs, fused=True)
+    for got, expected, again in zip(
+        fused, outputs(*inputs, fused=False), outputs(*inputs, fused=True), strict=True
+    ):
+        assert_near(got, expected)
+        assert torch.equal(got, again)
+    out, _, d_nodes = fused
+    assert not out[:, 0].any() and not d_nodes[-1].any()
+
+
+def test_huge_scores_do_not_overflow(device):
+    inputs = case(device)
+    out, *gradients = outputs(*inputs, scale=1e3, fused=True)
+    assert_near(out, outputs(*inputs, scale=1e3, fused=False)[0], 1e-3)
+    assert all(gradient.isfinite().all() for gradient in gradients)
+
+
+def test_strided_queries_and_expanded_gradients(device):
+    queries, nodes, around, d_out = case(device)
+    inputs = (
+        queries.transpose(0, 1).contiguous().transpose(0, 1),
+        nodes,
+        around,
+        d_out[:1, :1].expand_as(d_out),
+    )
+    for got, expected in zip(outputs(*inputs, fused=True), outputs(*inputs, fused=False), strict=True):
+        assert_near(got, expected)
+
+
+@pytest.mark.parametrize("width", [1, 100, 257])
+def test_taken_rows_sum_their_gradients(device, width):
+    torch.manual_seed(0)
+    row = (torch.rand(1000) ** 4 * 60).int()
+    table = torch.randn(64, width, device=device, requires_grad=True)
+    d_out = torch.randn(1000, width, device=device)
+    poison(device)
+    out = take_rows(table, slots_of(row, 64, device), fused=True)
+    assert torch.equal(out, table[row])
+    expected = torch.zeros_like(table).double().index_add(0, row.to(device), d_out.double())
+    assert_near(torch.autograd.grad(out, table, d_out)[0], expected)
