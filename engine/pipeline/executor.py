@@ -1,0 +1,133 @@
+"""Runs any strategy: a host thread for each lane and, on a GPU, a stream too."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass
+
+import torch
+
+from engine.pipeline.board import Board
+from engine.pipeline.replay import Replayer
+from engine.pipeline.streams import lane_stream
+from engine.pipeline.tracer import Tracer
+from engine.pipeline.work import Work
+from engine.strategies.strategy import Strategy
+from engine.strategies.unroll import Task, unroll
+from engine.trace.ranges import REPLAY, name_thread, stage_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pass:
+    """One run of the pipeline over some batches. It starts empty and drains at the end."""
+
+    work: Work
+    batches: int
+    replay: bool
+    tracer: Tracer | None = None
+    label_from: int | None = None
+    """The number that NVTX gives the first batch. With none, the pass fires no ranges."""
+    on_progress: Callable[[int], None] | None = None
+    """Told how many batches have been issued."""
+
+
+class Executor:
+    def __init__(self, strategy: Strategy, device: torch.device, tape_batches: int) -> None:
+        self._strategy, self._device, self._tape_batches = strategy, device, tape_batches
+        self._compute_lane = strategy.lanes["update"]
+        self._replayer = Replayer(strategy, device, tape_batches) if device.type == "cuda" else None
+
+    @property
+    def capture_seconds(self) -> float:
+        return self._replayer.capture_seconds if self._replayer else 0.0
+
+    def tasks(self, batches: int, lane: str | None = None) -> Iterator[Task]:
+        return unroll(self._strategy, batches, self._tape_batches, lane)
+
+    def run(self, job: Pass) -> None:
+        """Return when every stage has ended, on the device too. The first lane to fail stops the rest."""
+        # No lane leads another by more than the two tapes.
+        board = Board([*self._strategy.lanes, REPLAY], kept_batches=2 * self._tape_batches + 2)
+        lanes = {self._strategy.lanes["plan"]} if job.replay else set(self._strategy.lanes.values())
+        threads = [
+            threading.Thread(target=self._run_lane, args=(job, board, lane), name=f"dgnn {lane}", daemon=True)
+            for lane in sorted(lanes - {self._compute_lane})
+        ]
+        self._synchronise()
+        try:
+            for thread in threads:
+                thread.start()
+            # Compute stays on the caller's thread, whose OpenMP team is already running.
+            self._run_lane(job, board, self._compute_lane)
+            for thread in threads:
+                thread.join()
+        except BaseException as error:  # an interrupt, while starting or joining
+            board.fail(error)
+        self._synchronise()
+        if board.failure is not None:
+            raise board.failure
+
+    def _synchronise(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)
+
+    def _run_lane(self, job: Pass, board: Board, lane: str) -> None:
+        try:
+            with ExitStack() as context:
+                if lane != self._compute_lane:
+                    name_thread(lane)
+                stream = lane_stream(self._device, lane) if self._device.type == "cuda" else None
+                if stream is not None:
+                    context.enter_context(torch.cuda.device(self._device))
+                    context.enter_context(torch.cuda.stream(stream))
+                # Otherwise backward launches from autograd's thread, outside its NVTX range.
+                context.enter_context(torch.autograd.set_multithreading_enabled(False))
+                for task in (
+                    self._replayed(job.batches, lane) if job.replay else self.tasks(job.batches, lane)
+                ):
+                    self._wait(board, task, stream)
+                    self._do(job, task)
+                    event = stream.record_event() if stream is not None and task.stage != "plan" else None
+                    board.post(task.stage, task.batches, event)
+                    if job.on_progress and task.stage in ("step", REPLAY):
+                        job.on_progress(task.batches.stop)
+        except BaseException as error:
+            board.fail(error)
+
+    def _replayed(self, batches: int, lane: str) -> Iterator[Task]:
+        """A lane's tasks when one CUDA graph stands for all that a tape's batches do after `plan`."""
+        for task in self.tasks(batches, self._strategy.lanes["plan"]):
+            if task.stage != "plan":
+                continue
+            if task.lane == lane:
+                yield task._replace(waits=tuple((REPLAY, batch) for _, batch in task.waits))
+            if lane == self._compute_lane:
+                yield Task(REPLAY, task.batches, lane, (("plan", task.batches.start),))
+
+    def _wait(self, board: Board, task: Task, stream: torch.cuda.Stream | None) -> None:
+        for stage, batch in task.waits:
+            event = board.wait(stage, batch)
+            if event is None or stream is None:
+                continue
+            if task.stage == "plan":  # it runs on the host
+                event.synchronize()
+            elif self._strategy.lanes[stage] != task.lane:
+                stream.wait_event(event)
+
+    def _do(self, job: Pass, task: Task) -> None:
+        stage, batch = task.stage, task.batches.start
+        if stage != REPLAY and stage not in job.work.stages:
+            return
+        labelled: AbstractContextManager[object] = nullcontext()
+        if job.label_from is not None:
+            labelled = stage_range(stage, job.label_from + batch)
+        with labelled:
+            if stage == REPLAY:
+                assert self._replayer is not None
+                self._replayer.replay(job.work, task.batches, job.tracer.stamps if job.tracer else None)
+                return
+            with job.tracer.around(stage, batch) if job.tracer else nullcontext():
+                if stage == "plan":
+                    job.work.plan(task.batches)
+                else:
+                    job.work.run(stage, batch)

@@ -1,0 +1,66 @@
+"""Settles a configuration's open choices for this machine, and refuses those that it cannot meet."""
+
+import dataclasses
+import re
+
+import psutil
+import torch
+
+from engine.config import RunConfig
+from engine.errors import InputError, SetupError
+from engine.kernels.nvrtc import nvrtc_version
+from engine.strategies.named import named_strategy
+from engine.trace import nvml
+from engine.trace.machine import usable_cores
+
+
+def resolve(config: RunConfig) -> RunConfig:
+    device = _device(config.device)
+    if config.replay == "on" and device == "cpu":
+        raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
+    if device != "cpu" and config.kernels == "fused":
+        nvrtc_version()  # fails at once if the kernels cannot be built
+    return dataclasses.replace(
+        config,
+        device=device,
+        depth=named_strategy(config.strategy, config.depth).depth,
+        replay="off" if device == "cpu" or config.replay == "off" else "on",
+        # Two threads on one core only slow a matrix product.
+        threads=config.threads or min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores()),
+    )
+
+
+def why_no_gpu() -> str | None:
+    """Why torch cannot use a GPU, with the remedy; `None` if it can."""
+    if torch.cuda.is_available():
+        return None
+    name = nvml.first_gpu_name()
+    if name is None:
+        return "no NVIDIA GPU with a working driver was found"
+    if torch.version.cuda is None:
+        return f"this machine has an {name}, but torch {torch.__version__} is a CPU build; install a CUDA one"
+    return (
+        f"torch cannot use the {name}; check CUDA_VISIBLE_DEVICES, and that driver {nvml.driver_version()} "
+        f"supports CUDA {torch.version.cuda}"
+    )
+
+
+def unused_gpu_warnings(config: RunConfig) -> list[str]:
+    """`auto` never passes over a GPU in silence."""
+    if config.device == "auto" and nvml.first_gpu_name() and (reason := why_no_gpu()):
+        return [f"Running on the CPU: {reason}."]
+    return []
+
+
+def _device(name: str) -> str:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return "cpu"
+    parsed = re.fullmatch(r"auto|cuda(?::([0-9]{1,4}))?", name)
+    if parsed is None:
+        raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    if reason := why_no_gpu():
+        raise SetupError(f"Cannot run on {name}: {reason}. --device cpu runs without one.")
+    index = torch.cuda.current_device() if parsed[1] is None else int(parsed[1])
+    if index >= torch.cuda.device_count():
+        raise InputError(f"There is no {name}: GPUs are numbered from 0 to {torch.cuda.device_count() - 1}.")
+    return f"cuda:{index}"

@@ -1,0 +1,36 @@
+"""One budget of CPU threads, shared by lanes, the planner, Numba and torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numba
+import torch
+
+_MAX_PLANNERS = 8
+
+
+class ThreadBudget(NamedTuple):
+    compute: int
+    planners: int
+
+
+def thread_budget(threads: int, on_gpu: bool) -> ThreadBudget:
+    """The same for every strategy, so that a comparison changes one thing."""
+    if on_gpu:
+        return ThreadBudget(compute=1, planners=min(_MAX_PLANNERS, max(1, threads - 1)))
+    # Side lanes get cores only where there are plenty: otherwise compute loses more than they hide.
+    return ThreadBudget(compute=threads - 2 if threads >= 8 else threads, planners=1)
+
+
+@contextmanager
+def compute_threads(count: int) -> Iterator[None]:
+    """Set torch's and Numba's threads, and put the user's settings back afterwards."""
+    before = torch.get_num_threads(), numba.get_num_threads()
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before[1])
+        torch.set_num_threads(before[0])
