@@ -20,10 +20,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        try:  # TEMPORARY
-            cli.command(name)(import_module(f"engine.cli.{name}").command)
-        except ModuleNotFoundError:
-            continue
+        cli.command(name)(import_module(f"engine.cli.{name}").command)
     return cli
 
 

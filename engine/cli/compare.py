@@ -1,0 +1,77 @@
+"""`dgnn compare`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Column, Table
+
+from engine.cli.options import JsonFlag, with_options
+from engine.cli.output import messages, print_json, progress_bar, results, warn
+from engine.config import MeasureConfig, RunConfig
+from engine.files import check_writable
+from engine.graphs.options import ReadOptions
+from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
+
+if TYPE_CHECKING:
+    from engine.trace.run import Run
+
+_JSON_KEYS = (
+    *("label", "strategy", "depth", "steps", "ms_per_step", "setup_seconds", "baseline"),
+    *("speedup", "speedup_low", "speedup_high", "exact", "matches", "loss_gap"),
+)
+_OVERRIDES = {
+    "strategy": ("The strategies; the first is the baseline.", ",".join(DEFAULT_LISTS["strategy"])),
+    "depth": ("The depths of each pipelined strategy.", ",".join(map(str, DEFAULT_LISTS["depth"]))),
+    "steps": ("Batches in the timed stretch.", "{cpu} on a CPU, {cuda} on a GPU".format(**DEFAULT_STEPS)),
+}
+
+
+@with_options("reading", ReadOptions, "Reading")
+@with_options("method", MeasureConfig, "Measuring")
+@with_options("options", RunConfig, "Runs", lists=True, omit=["epochs"], overrides=_OVERRIDES)
+def command(
+    graphs: Annotated[
+        list[str], typer.Argument(metavar="GRAPH…", help="Files of events, or names of sample graphs.")
+    ],
+    options: dict[str, Any],
+    method: dict[str, Any],
+    reading: dict[str, Any],
+    out: Annotated[Path | None, typer.Option(metavar="P.dgnn", help="Where to save the profile.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Time every combination of the listed options against the first."""
+    expand_runs(options)  # a mistake is reported before the wait for torch
+    if out:
+        check_writable(out)
+    with progress_bar() as progress:
+        from engine.measure.compare import compare
+
+        profile = compare(graphs, progress=progress, **options, **method, **reading)
+    warn(profile.warnings)
+    # Printed first, so that the figures survive a failure to save.
+    if json:
+        runs = [{key: getattr(run, key) for key in _JSON_KEYS} for run in profile.runs]
+        print_json({"runs": runs, "warnings": profile.warnings})
+    else:
+        results.print(_table(profile.runs))
+    if out:
+        profile.save(out)
+        messages.print(f"Saved {out}", soft_wrap=True)
+
+
+def _table(runs: list["Run"]) -> Table:
+    figures = ("ms a step", "Speedup", "95% interval", "Loss gap", "Same model")
+    table = Table("Run", *(Column(title, justify="right") for title in figures), box=box.SIMPLE_HEAD)
+    for position, run in enumerate(runs):
+        compared = ["baseline", "", "", ""]
+        if run.baseline != position:
+            compared = [
+                f"{run.speedup:.2f}×",
+                f"{run.speedup_low:.2f}–{run.speedup_high:.2f}",
+                "" if run.loss_gap is None else f"{run.loss_gap:.1e}",
+                {True: "yes", False: "NO", None: "other workload"}[run.matches],
+            ]
+        table.add_row(run.label, f"{run.ms_per_step:.3f}", *compared)
+    return table

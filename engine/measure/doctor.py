@@ -1,0 +1,63 @@
+"""Tries each optional part of the machine, and says how to get those that are missing."""
+
+from dataclasses import dataclass
+
+import torch
+
+from engine.errors import SetupError
+from engine.kernels.nvrtc import compile_cubin, nvrtc_version
+from engine.kernels.stamp import clock_offset
+from engine.report.nsight import find_import_nvtxt, find_nsys
+from engine.trace import nvml
+from engine.trace.machine import cpu_name, usable_cores
+from engine.training.resolve import why_no_gpu
+
+_GET_NSIGHT = "Install Nsight Systems (https://developer.nvidia.com/nsight-systems), or set {} to its path."
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    works: bool
+    detail: str
+    """What was found, or what is lost without it and how to get it."""
+
+
+def doctor() -> list[Check]:
+    cpu = Check("CPU", True, f"{cpu_name()}, {usable_cores()} usable cores, torch {torch.__version__}")
+    return [cpu, _gpu(), _nvrtc(), _nvml(), *_nsight()]
+
+
+def _gpu() -> Check:
+    if reason := why_no_gpu():
+        return Check("GPU", False, f"Runs use the CPU: {reason}.")
+    gpu = torch.cuda.get_device_properties()
+    return Check("GPU", True, f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {gpu.total_memory / 2**30:.0f} GiB")
+
+
+def _nvrtc() -> Check:
+    try:
+        if torch.cuda.is_available():
+            clock_offset(torch.device("cuda", torch.cuda.current_device()))
+            return Check("NVRTC", True, f"{nvrtc_version()} built a kernel, and it ran")
+        compile_cubin("stamp", 90, {})
+        return Check("NVRTC", True, f"{nvrtc_version()} built a kernel; there is no GPU to run it")
+    except SetupError as error:
+        return Check("NVRTC", False, f"Only a GPU needs it. {error}")
+
+
+def _nvml() -> Check:
+    if version := nvml.driver_version():
+        return Check("NVML", True, f"driver {version}")
+    return Check("NVML", False, "Profiles hold no GPU counters. NVML comes with NVIDIA's driver.")
+
+
+def _nsight() -> list[Check]:
+    tools = (
+        ("nsys", find_nsys(), "`dgnn capture`", "DGNN_NSYS"),
+        ("ImportNvtxt", find_import_nvtxt(), "`dgnn export --format nsys-rep`", "DGNN_IMPORT_NVTXT"),
+    )
+    return [
+        Check(f"Nsight {name}", bool(path), str(path or f"{use} needs it. {_GET_NSIGHT.format(setting)}"))
+        for name, path, use, setting in tools
+    ]
