@@ -59,14 +59,16 @@ def _adds_little(run: Run, reference: Run) -> bool:
     return run.speedup / reference.speedup < LITTLE_GAIN or run.speedup_low <= reference.speedup_high
 
 
-def _gain(run: Run, reference: Run, name: str) -> str:
+def _gain(run: Run, reference: Run, name: str, reference_name: str) -> str:
     gain = run.speedup / reference.speedup
-    unclear = ", but their intervals overlap" if gain >= LITTLE_GAIN else ""
-    return f"{gain:.2f}× as fast as {name}{unclear}"
+    ratio = f"{name} is {gain:.2f}× as fast as {reference_name}"
+    if gain < LITTLE_GAIN:
+        return f"adds little here: {ratio}."
+    return f"shows no clear gain here: {ratio}, but their intervals overlap."
 
 
 def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
-    sentences = [f"Depth adds little here: the best pipeline is {_gain(best, plain, plain.label)}."]
+    sentences = [f"Depth {_gain(best, plain, 'the best pipeline', plain.label)}"]
     stages = side_stages(best)
     share = stage_share(plain, stages)
     if share is not None and share < 1:
@@ -78,8 +80,7 @@ def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
 
 
 def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
-    gain = _gain(deeper, shallowest, f"depth {shallowest.depth}")
-    sentences = [f"More depth adds little here: {deeper.label} is {gain}."]
+    sentences = ["More depth " + _gain(deeper, shallowest, deeper.label, f"depth {shallowest.depth}")]
     if (share := overlapped_share(shallowest)) is not None:
         sentences.append(
             f"At depth {shallowest.depth}, {share:.0%} of the time in {_listed(side_stages(shallowest))} "

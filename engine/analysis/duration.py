@@ -13,6 +13,7 @@ START_SECONDS = 5.0
 COMPILE_SECONDS = 15.0
 CAPTURE_SECONDS = 1.0
 _LOAD_SECONDS_PER_EVENT = 1e-6
+_TRAINING_SHARE = 0.7
 _UNTIMED_PASSES = 2  # warm-up and tracing
 _BATCH_SIZE = 200
 _CPU_MS = {True: 10.0, False: 45.0}  # at that batch size, with and without deduplication
@@ -37,7 +38,8 @@ def estimate_seconds(
         fixed = CAPTURE_SECONDS * _replays(config)
         fixed += COUNTER_SECONDS * (_device(config) == "cuda" and measure.counters == "on")
         for events in graph_events:
-            steps = min(config.steps or DEFAULT_STEPS[_device(config)], -(-events // config.batch_size))
+            batches = max(1, round(events * _TRAINING_SHARE) // config.batch_size)
+            steps = min(config.steps or DEFAULT_STEPS[_device(config)], batches)
             seconds += fixed + (measure.repeats + _UNTIMED_PASSES) * steps * step_seconds
     return seconds
 

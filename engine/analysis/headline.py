@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from engine.trace.run import Run
 
+_WIDE_INTERVAL = 2.0  # its upper end over its lower
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -26,6 +28,12 @@ class Headline:
             for run in (*self.others, self.baseline)
             if run is not best and run.speedup_high >= best.speedup_low
         ]
+
+    @property
+    def noisy(self) -> bool:
+        """Whether most intervals are too wide to rank the runs."""
+        wide = [run for run in self.others if run.speedup_high > _WIDE_INTERVAL * run.speedup_low]
+        return 2 * len(wide) > len(self.others)
 
     @property
     def checked(self) -> list[Run]:

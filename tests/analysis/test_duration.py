@@ -33,5 +33,5 @@ def test_a_gpu_run_adds_counters_and_capture():
 
 
 def test_a_short_graph_bounds_the_steps_and_a_second_graph_adds_its_own():
-    assert estimate(steps=10**6) == estimate(steps=EVENTS // 200)
+    assert estimate(steps=10**6) == estimate(steps=350) > estimate(steps=349)
     assert estimate(events=[EVENTS] * 2) - estimate() == pytest.approx(estimate() - estimate(events=[]))

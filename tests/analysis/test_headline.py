@@ -28,6 +28,11 @@ def test_the_fastest_run_and_those_that_it_does_not_clearly_beat():
     assert answer.bytes_share == pytest.approx((1000 + 975 + 250) / (6600 + 6600 + 250))
 
 
+def test_wide_intervals_are_noticed():
+    assert headlines(runs_with(2, 3, 3, margin=1.5))[0].noisy
+    assert not headlines(runs_with(2, 3, 3, margin=0.7))[0].noisy
+
+
 def test_the_baseline_can_win():
     runs = runs_with(0.5, 0.995, 0.9)
     assert headlines(runs)[0].fastest is runs[0]

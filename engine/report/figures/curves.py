@@ -44,7 +44,7 @@ def _lines(
             y=list(y),
             mode="lines",
             line=line,
-            hovertemplate="<b>%{meta}</b><br>" + hover,
+            hovertemplate="<b>%{meta}</b><br>" + hover + "<extra></extra>",
         )
         for run, (x, y), line in zip(runs, points, run_lines(runs), strict=True)
         if len(x)

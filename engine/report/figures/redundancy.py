@@ -27,7 +27,7 @@ def redundancy_figure(runs: Sequence[Run]) -> go.Figure:
             width=0.7,
             marker={"color": colour, "line_width": 0},
             customdata=[text(run.label) for run in runs],
-            hovertemplate=f"<b>{name}</b>: %{{x:,.0f}} rows a step<br>%{{customdata}}",
+            hovertemplate=f"<b>{name}</b>: %{{x:,.0f}} rows a step<br>%{{customdata}}<extra></extra>",
         )
         for part, (name, colour) in _PARTS.items()
     ]

@@ -1,5 +1,6 @@
 """Speedups with their 95% intervals: run by run, and against depth."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -123,7 +124,8 @@ def depth_figure(runs: Sequence[Run], height: int = 300) -> go.Figure | None:
 
 
 def _line_name(run: Run) -> str:
-    return run.label.replace(f", depth {run.depth}", "", 1)
+    """The run's label without its depth."""
+    return re.sub(r"( d=|, depth )\d+", "", run.label, count=1)
 
 
 def _intervals(runs: Sequence[Run], colour: str) -> dict[str, Any]:

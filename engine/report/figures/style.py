@@ -44,7 +44,7 @@ def figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
             "yanchor": "top",
             "traceorder": "normal",
         },
-        "hoverlabel": {"align": "left", "namelength": 0},
+        "hoverlabel": {"align": "left"},
         "xaxis": {"automargin": True, "title": {"standoff": 8}},
         "yaxis": {"automargin": True, "title": {"standoff": 14}},
     }

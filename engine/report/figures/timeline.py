@@ -16,7 +16,7 @@ _LANE_PIXELS = 15
 _HEADING_ROWS = 1.7
 _HOVER = (
     "<b>%{meta}</b>, %{customdata[0]}<br>%{customdata[1]:.3~r} ms, from %{base:.3~f} ms"
-    "%{customdata[2]}<br>%{customdata[3]}"
+    "%{customdata[2]}<br>%{customdata[3]}<extra></extra>"
 )
 
 
@@ -84,6 +84,8 @@ def _heading(run: Run, row: float) -> dict[str, Any]:
     facts = [f"{milliseconds(run.ms_per_step)} a step", f"{run.speedup:.2f}×"]
     if run.tracing_overhead is not None:
         facts.append(f"tracing overhead {run.tracing_overhead:+.0%}")
+    if run.contended:
+        facts.append("<b>contended</b>")
     return {
         "text": f"<b>{text(run.label)}</b>   {' · '.join(facts)}",
         "xref": "paper",

@@ -1,0 +1,48 @@
+"""Drives the system's Chromium. `python -m tests.workbench.chromium` takes the README's screenshot."""
+
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+
+from tests.support import ROOT
+from tests.workbench.helpers import served
+
+_QUIET = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+)
+
+
+def find_chromium():
+    return shutil.which(os.environ.get("DGNN_CHROMIUM") or "chromium")
+
+
+@contextmanager
+def chromium_page(width, height, **options):
+    from playwright.sync_api import sync_playwright  # machines that run only the GPU tests lack it
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_QUIET)
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page.set_default_timeout(60_000)
+        yield page
+
+
+def take_screenshot():
+    start = ["streamlit", "run", "workbench/app.py", "--server.headless=true"]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        served(start, "--server.port", cwd=ROOT, env={**os.environ, "DGNN_HOME": home}) as (_, port),
+        chromium_page(1440, 2400, device_scale_factor=1.5) as page,
+    ):
+        page.goto(f"http://127.0.0.1:{port}")
+        page.locator(".trace.bars").first.wait_for()
+        page.wait_for_timeout(2000)  # for fonts and fades
+        chart = page.locator(".st-key-chart-timelines").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1440, "height": chart["y"] + chart["height"] + 6}
+        page.screenshot(path=ROOT / "docs" / "images" / "compare.png", clip=clip)
+
+
+if __name__ == "__main__":
+    take_screenshot()

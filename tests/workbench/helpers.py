@@ -1,0 +1,59 @@
+"""Helpers for the app's tests."""
+
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+import psutil
+
+from tests.support import ROOT
+
+APP = ROOT / "workbench" / "app.py"
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def processes_of(job):
+    """The job's supervisor and its descendants, found as a user would find them."""
+    for process in psutil.process_iter(["cmdline"]):
+        if str(job.folder) in (process.info["cmdline"] or ()):
+            return [process, *process.children(recursive=True)]
+    return []
+
+
+def living(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+@contextmanager
+def served(arguments, port_flag, **options):
+    """Start `python -m ARGUMENTS` on a free port, and yield the process and the port once it answers."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", *arguments, f"{port_flag}={port}"]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def answers():
+        assert server.poll() is None, "the server ended"
+        try:
+            with direct.open(f"http://127.0.0.1:{port}/_stcore/health"):
+                return True
+        except OSError:
+            return False
+
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as server:
+        try:
+            wait_until(answers, 60)
+            yield server, port
+        finally:
+            server.kill()

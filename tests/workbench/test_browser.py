@@ -1,0 +1,128 @@
+"""The Compare page in Chromium, as a user meets it."""
+
+import csv
+import json
+import re
+
+import pytest
+
+from engine.files import home
+from engine.trace.profile import load_profile
+from tests.profiles import made_up_profile
+from tests.support import ROOT
+from tests.workbench.chromium import chromium_page, find_chromium
+from tests.workbench.helpers import living, processes_of, served, wait_until
+from workbench.jobs import running_job
+
+pytestmark = pytest.mark.browser
+
+TIMELINES = ".st-key-chart-timelines"
+
+
+@pytest.fixture
+def page(own_home):
+    """A page with the app open. It must ask for nothing outside the app: no statistics and no images."""
+    if find_chromium() is None:
+        pytest.skip("needs chromium on the PATH or in DGNN_CHROMIUM")
+    start = ["streamlit", "run", "workbench/app.py", "--server.headless=true"]
+    with served(start, "--server.port", cwd=ROOT) as (_, port), chromium_page(1280, 720) as page:
+        outside = []
+
+        def refuse(route):
+            outside.append(route.request.url)
+            route.abort()
+
+        page.route(re.compile(rf"^https?://(?!127\.0\.0\.1:{port}/)"), refuse)
+        page.goto(f"http://127.0.0.1:{port}")
+        yield page
+        assert outside == []
+
+
+def enter(page, label, value):
+    page.get_by_role("spinbutton", name=label).fill(value)
+    page.keyboard.press("Enter")
+
+
+def download(page, name):
+    with page.expect_download() as event:
+        page.locator(f".st-key-download-{name} button:visible").click()
+    return event.value.path()
+
+
+def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
+    page.locator(".st-key-graphs input").fill("hubs")
+    page.get_by_role("option", name="hubs").click()
+    page.keyboard.press("Escape")
+    page.get_by_text("16 runs, about").wait_for()
+    page.locator(".st-key-graphs").get_by_role("button", name="communities").last.click()
+    page.get_by_text("8 runs, about").wait_for()
+    for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "2"}.items():
+        enter(page, label, value)
+    page.locator(".st-key-strategy-prefetch label").click()
+    page.get_by_text("5 runs, about").wait_for()
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_text("Running 5 runs on hubs").wait_for()
+
+    # Held still, so that the reload surely falls in mid-run.
+    supervisor = processes_of(running_job())[0]
+    supervisor.suspend()
+    page.reload()
+    page.get_by_text("Running 5 runs on hubs").wait_for()
+    assert page.get_by_role("button", name="Run", exact=True).is_disabled()
+    supervisor.resume()
+
+    page.get_by_text("Measured here").wait_for(timeout=300_000)
+    (path,) = home("profiles").iterdir()
+    runs = load_profile(path).runs
+    assert {(run.graph.name, run.config.batch_size, run.steps) for run in runs} == {("hubs", 50, 6)}
+    for run in runs:
+        page.locator(TIMELINES).get_by_text(
+            re.compile(f"^{re.escape(run.label)}\\s.*{run.speedup:.2f}×")
+        ).wait_for()
+    bar = page.locator(f"{TIMELINES} .trace.bars").nth(-2).locator(".point path").first
+    bar.scroll_into_view_if_needed()
+    bar.hover(force=True)
+    assert re.search(r"backward, batch \d+.* ms.*serial", page.locator(".hovertext").text_content())
+
+    page.get_by_role("tab", name="Downloads").click()
+    spans = sum(len(run.spans) for run in runs)
+    assert download(page, "nvtxt").read_text(encoding="utf-8").count("\nRangePush") == spans
+    assert len(list(csv.DictReader(download(page, "csv").read_text(encoding="utf-8").splitlines()))) == spans
+    assert (
+        sum(
+            event["ph"] == "X" for event in json.loads(download(page, "perfetto").read_bytes())["traceEvents"]
+        )
+        == spans
+    )
+    assert download(page, "dgnn").read_bytes() == path.read_bytes()
+
+
+def test_cancel_leaves_no_process(page):
+    enter(page, "Repeats", "1000")
+    page.get_by_text(re.compile(r"8 runs, about [\d.]+ (min|h)")).wait_for()
+    page.get_by_role("button", name="Run", exact=True).click()
+    job = wait_until(running_job)
+    wait_until(lambda: len(processes_of(job)) > 1)
+    family = processes_of(job)
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_text("Cancelled: 8 runs on communities").wait_for()
+    assert living(family) == []
+    assert list(home("profiles").iterdir()) == []
+
+
+def test_names_stay_text(page):
+    name = "![i](http://x.invalid/i) <a href='http://x.invalid'>a</a> "
+    name += "www.x.invalid a@x.invalid *b* `c` $d$ :smile: ->"
+    profile = made_up_profile(graph_name=name, labels=[f"{number} {name}" for number in range(4)])
+    profile.warnings = [name]
+    profile.save(home("profiles") / "names.dgnn")
+    page.goto(f"{page.url.partition('?')[0]}?profile=names")
+    page.locator(f"{TIMELINES} .bars").first.wait_for()
+    assert page.get_by_role("alert").first.inner_text().replace("\N{WORD JOINER}", "") == name
+    assert f"0 {name}" in page.locator(TIMELINES).text_content()
+    main = page.get_by_test_id("stMain")
+    assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
+    page.get_by_role("tab", name="Counters").click()
+    page.get_by_test_id("stTable").wait_for()
+    assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
+    assert page.get_by_text("Deploy").count() == 0

@@ -1,0 +1,310 @@
+import dataclasses
+import json
+import re
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from engine.config import RunConfig
+from engine.files import home
+from engine.graphs.samples import samples
+from engine.report.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_nsys
+from engine.strategies.grid import expand_runs
+from engine.trace import machine
+from engine.trace.profile import load_profile
+from engine.trace.run import GraphInfo
+from tests.profiles import made_up_profile
+from tests.support import DEVICES
+from tests.workbench.helpers import APP, wait_until
+from workbench import library
+from workbench.compare import capture, controls
+from workbench.graph_picker import GENERATED, OWN_FILE
+from workbench.jobs import find_job, running_job
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    """Open the page on a given profile, in place of the one that ships."""
+    monkeypatch.setattr(library, "RECORDED", tmp_path)
+
+    def open_on(profile=None):
+        (profile or made_up_profile()).save(tmp_path / "example.dgnn")
+        return open_page()
+
+    return open_on
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """Collect the jobs that the page asks for, without starting them."""
+    requests = []
+    for module in (controls, capture):
+        monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
+    return requests
+
+
+def open_page(**query):
+    app = AppTest.from_file(str(APP), default_timeout=120)
+    app.query_params.update(query)
+    return rerun(app)
+
+
+def rerun(app, tab=None):
+    if tab:
+        app.session_state["tab"] = tab
+    assert not app.run().exception
+    return app
+
+
+def words(block):
+    """All the prose in a block, as the browser shows it."""
+    kinds = ("markdown", "caption", "info", "warning", "error")
+    text = "\n".join(element.value for kind in kinds for element in getattr(block, kind))
+    return re.sub(r"\\(.)|\*\*|\N{WORD JOINER}", r"\1", text)
+
+
+def pretend_gpu(monkeypatch, name):
+    monkeypatch.setattr(machine, "gpu_name", lambda: name)
+
+
+def choose_small(app):
+    app.checkbox("strategy-prefetch").uncheck()
+    app.button_group("depth").set_value([1])
+    app.number_input("batch_size").set_value(50)
+    app.number_input("steps").set_value(6)
+    app.number_input("repeats").set_value(2)
+
+
+def press_and_wait(app, button, tab=None):
+    app.button(button).click()
+    rerun(app, tab)
+    wait_until(lambda: running_job() is None)
+    return rerun(app)
+
+
+def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
+    profile = load_profile(library.RECORDED / "tgn.dgnn")
+    app = open_page()
+    assert all(fact in words(app) for fact in ("Recorded elsewhere", profile.machine.gpu, profile.command))
+    assert app.metric[0].value == f"{max(run.speedup for run in profile.runs):.2f}×"
+    assert app.get("plotly_chart")
+    assert not app.error
+
+
+def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch):
+    pretend_gpu(monkeypatch, None)
+    app = recorded()
+    assert re.search(rf"{len(expand_runs({}))} runs, about \d+ s\. A rough estimate", words(app.sidebar))
+    app.button("run").click().run()
+    ((name, graph, *given),) = launched[0].commands
+    assert (name, graph) == ("compare", "communities")
+    assert [flag for flag in given if not flag.startswith("--out=")] == [
+        "--strategy=serial,dedup,prefetch,lookahead",
+        "--depth=1,2,4",
+        "--device=cpu",
+        f"--kernels={RunConfig().kernels}",
+        f"--batch-size={RunConfig().batch_size}",
+        "--repeats=5",
+        "--json",
+    ]
+
+
+def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, monkeypatch):
+    pretend_gpu(monkeypatch, None)
+    app = recorded()
+    app.checkbox("strategy-prefetch").uncheck()
+    app.checkbox("strategy-lookahead").uncheck()
+    sidebar = rerun(app).sidebar
+    assert [group.label for group in sidebar.button_group if not group.disabled] == ["Kernels"]
+    for text in ("No pipelined strategy", "No NVIDIA GPU", "only one memory", "need a GPU", "2 runs, about"):
+        assert text in words(sidebar)
+
+
+def test_with_a_gpu_placement_and_replay_can_be_compared(recorded, launched, monkeypatch):
+    pretend_gpu(monkeypatch, "Some GPU")
+    app = recorded()
+    app.button_group("placement").set_value(["host", "device"])
+    app.button_group("replay").set_value(["on", "off"])
+    app.button("run").click()
+    assert "32 runs, about" in words(rerun(app).sidebar)
+    assert {"--device=cuda", "--placement=device,host", "--replay=off,on"} <= set(launched[0].commands[0])
+
+
+@pytest.mark.parametrize(
+    ("graphs", "path", "reason"),
+    [
+        ([], None, "Choose at least one graph"),
+        ([OWN_FILE], "", "Give the path"),
+        ([OWN_FILE], "/no/*such*.csv", "There is no file at /no/*such*.csv"),
+        ([OWN_FILE], "~nobody-at-all/" + "x" * 300, "There is no file at"),
+    ],
+)
+def test_run_is_disabled_until_the_choice_makes_sense(recorded, graphs, path, reason):
+    app = recorded()
+    app.multiselect("graphs").set_value(graphs).run()
+    if path:
+        app.text_input("path").set_value(path)
+    assert rerun(app).button("run").disabled
+    assert reason in words(app.sidebar)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_run_measures_and_shows_the_result(recorded, device):
+    app = recorded()
+    if machine.gpu_available():
+        app.button_group("device").set_value(device)
+    app.multiselect("graphs").set_value([GENERATED]).run()
+    app.number_input("events").set_value(3000)
+    choose_small(app)
+    press_and_wait(app, "run")
+    assert not app.error, words(app)
+
+    (path,) = home("profiles").iterdir()
+    runs = load_profile(path).runs
+    assert [(run.strategy, run.depth) for run in runs] == [("serial", 0), ("dedup", 0), ("lookahead", 1)]
+    assert {(run.graph.events, run.steps, run.config.device[:4]) for run in runs} == {(3000, 6, device)}
+    assert "Measured here" in words(app)
+    assert "from this machine's last runs" in words(app.sidebar)
+    assert [app.metric[0].value, app.metric[3].value] == [
+        f"{max(r.speedup for r in runs):.2f}×",
+        "2 of 2 runs",
+    ]
+    assert "backward" in {
+        trace["name"] for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"]
+    }
+    for tab in [tab.label for tab in app.tabs]:
+        rerun(app, tab)
+
+    later = open_page()
+    assert "Recorded elsewhere" in words(later)
+    later.selectbox("profile").select(path.stem)
+    assert "Measured here" in words(rerun(later))
+
+
+def test_a_failure_shows_its_message_even_after_a_reload(recorded, tmp_path):
+    (tmp_path / "empty.csv").touch()
+    app = recorded()
+    app.multiselect("graphs").set_value([OWN_FILE]).run()
+    app.text_input("path").set_value(str(tmp_path / "empty.csv")).run()
+    press_and_wait(app, "run")
+    (job,) = [find_job(folder.name) for folder in home("jobs").iterdir() if folder.is_dir()]
+    assert "empty.csv" in job.error
+    reloaded = open_page(job=job.id)
+    assert job.error in words(app)
+    assert job.error in words(reloaded)
+    assert not reloaded.button("dismiss").click().run().error
+
+
+def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
+    first = recorded()
+    first.number_input("repeats").set_value(1000)
+    first.button("run").click().run()
+    second = open_page()
+    assert second.button("run").disabled
+    assert "Cancelled: 8 runs on communities" in words(second.button("cancel").click().run())
+    assert running_job() is None
+    assert not second.button("run").disabled
+
+
+def test_bad_news_is_shown_first(recorded):
+    profile = made_up_profile()
+    profile.warnings = ["The stretch is short."]
+    profile.runs[1].matches = False
+    profile.runs[2].contended = True
+    for run in profile.runs[1:]:
+        run.speedup, run.speedup_low, run.speedup_high = 0.5, 0.4, 0.6
+    app = recorded(profile)
+    assert app.metric[3].value == "2 of 3 runs"
+    assert app.get("plotly_chart")[0].proto.spec.count("contended") == 1
+    for text in (
+        "No run beat the baseline",
+        "The stretch is short.",
+        "as serial: dedup",
+    ):
+        assert text in words(app)
+
+
+@pytest.mark.parametrize("runs", [[("serial", 0)], [("lookahead", 0), ("dedup", 0)]])
+def test_every_tab_copes_with_one_step_and_no_counters(recorded, runs):
+    profile = made_up_profile(runs=runs, steps=1, gpu=None)
+    for run in profile.runs:
+        run.counters = run.counters[:0]
+    profile.runs[0].spans, profile.runs[0].traced_seconds = profile.runs[0].spans[:0], None
+    profile.runs[0].waits = profile.runs[0].waits[:0]
+    app = recorded(profile)
+    for tab in [tab.label for tab in app.tabs]:
+        assert not rerun(app, tab).error
+    assert "Not measured: GPU utilisation" in words(rerun(app, "Counters"))
+
+
+def test_a_wide_window_says_that_it_was_cut(recorded):
+    app = recorded(made_up_profile(steps=160))
+    (window,) = app.select_slider
+    window.set_value(max(run.traced_seconds for run in made_up_profile(steps=160).runs) * 1e3)
+    assert "to draw at most 4,000 spans" in words(rerun(app))
+
+
+def test_a_damaged_profile_gives_a_message_and_leaves_the_rest_usable(recorded):
+    recorded()
+    (home("profiles") / "bad.dgnn").write_text("not a database")
+    app = open_page(profile="bad")
+    assert "is not a readable profile" in words(app)
+    assert not app.button("run").disabled
+    assert app.selectbox("profile").select("recorded/example").run().get("plotly_chart")
+
+
+def test_without_nsight_nvtxt_comes_with_its_command(recorded, monkeypatch):
+    for setting in (NSYS_SETTING, IMPORT_NVTXT_SETTING):
+        monkeypatch.setenv(setting, "absent")
+    app = rerun(recorded(), "Downloads")
+    assert [button.proto.label for button in app.get("download_button")] == [
+        "dgnn",
+        "nvtxt",
+        "perfetto",
+        "csv",
+    ]
+    assert app.code[0].value == "ImportNvtxt --cmd create -n example.nvtxt -o example.nsys-rep"
+    assert app.button("convert").disabled
+    assert app.button("capture").disabled
+    assert "DGNN_NSYS is set to absent" in words(app)
+
+
+def test_a_converter_that_fails_says_why(recorded, program):
+    program("echo 'libssh is missing' >&2; exit 1", IMPORT_NVTXT_SETTING)
+    app = rerun(recorded(), "Downloads")
+    app.button("convert").click()
+    assert "libssh is missing" in words(rerun(app, "Downloads"))
+
+
+def test_a_capture_is_built_from_the_run_and_never_from_the_stored_command(recorded, launched, program):
+    program("exit 1")
+    assert "made-up is not at hand" in words(rerun(recorded(made_up_profile(gpu=None)), "Downloads"))
+
+    app = rerun(recorded(sample_profile()), "Downloads")
+    app.selectbox("captured-example").select("lookahead, depth 2")
+    app.button("capture").click()
+    rerun(app, "Downloads")
+    (command,) = launched[0].commands
+    assert command[:2] == ["capture", "communities"]
+    assert {"--strategy=lookahead", "--depth=2", "--device=cpu"} <= set(command)
+    assert "stored" not in " ".join(command)
+
+
+@pytest.mark.nsight
+def test_a_live_capture_ends_in_a_download(recorded):
+    if find_nsys() is None:
+        pytest.skip("needs nsys")
+    app = press_and_wait(rerun(recorded(sample_profile()), "Downloads"), "capture", "Downloads")
+    assert "Finished the capture of lookahead" in words(app)
+    (report,) = home("captures").iterdir()
+    assert [button.proto.label for button in app.get("download_button")] == [report.suffix[1:]]
+
+
+def sample_profile():
+    sample = samples()["communities"]
+    profile = made_up_profile(gpu=None)
+    profile.command = "stored text"
+    for run in profile.runs:
+        run.graph = GraphInfo(sample.name, "", sample.nodes, sample.events, sample.edge_features)
+        run.config = dataclasses.replace(run.config, batch_size=20, threads=1)
+    return profile

@@ -1,0 +1,97 @@
+"""A live capture of one run under `nsys`, as a job."""
+
+import dataclasses
+from pathlib import Path
+
+import streamlit as st
+
+from engine.errors import SetupError
+from engine.files import home
+from engine.graphs.samples import samples
+from engine.report import nsight
+from engine.trace import machine
+from engine.trace.profile import Profile
+from engine.trace.run import Run
+from workbench.commands import flags
+from workbench.job_status import BUSY, launch, stop_following
+from workbench.jobs import Job, Request, new_id, running_job
+from workbench.library import Entry
+from workbench.markup import escape
+
+# `capture` times no epochs; it chooses its own short stretch; and NVTX ranges do not fire on replay.
+_NOT_REPEATED = ("epochs", "steps", "replay")
+
+
+def capture_form(entry: Entry, profile: Profile) -> None:
+    st.markdown("**Live capture**")
+    st.caption(
+        "Trains one run again under nsys, with replay off, to show each kernel under its stage and batch."
+    )
+    runs = {run.label: run for run in profile.runs}
+    fastest = max(range(len(runs)), key=lambda position: profile.runs[position].speedup)
+    run = runs[st.selectbox("Run to capture", list(runs), fastest, key=f"captured-{entry.path.stem}")]
+    try:
+        arguments, reason = capture_arguments(entry, profile, run), None
+    except SetupError as error:
+        arguments, reason = [], escape(str(error))
+    if running_job() is not None:
+        reason = BUSY
+    if st.button(
+        "Capture", key="capture", icon=":material/radio_button_checked:", disabled=reason is not None
+    ):
+        job_id = new_id()
+        command = [*arguments, *flags({"out": home("captures") / f"{job_id}.nsys-rep", "json": True})]
+        launch(job_id, Request(kind="capture", title=f"capture of {run.label}", commands=[command]))
+    if reason is not None:
+        st.caption(reason)
+
+
+def capture_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
+    """Built from the run's configuration. The profile's `command` is only ever shown: it may be anyone's."""
+    if nsight.find_nsys() is None:
+        raise SetupError(nsight.not_found("nsys", nsight.NSYS_SETTING))
+    if run.config.device != "cpu" and not machine.gpu_available():
+        raise SetupError(
+            "This run needs an NVIDIA GPU, and none was found. Press Run, and capture a CPU run."
+        )
+    options = {
+        name: value for name, value in dataclasses.asdict(run.config).items() if name not in _NOT_REPEATED
+    }
+    return ["capture", *_graph_arguments(entry, profile, run), *flags(options)]
+
+
+def show_capture(job: Job) -> None:
+    """A finished capture: its file, and whatever `dgnn capture` had to say of it."""
+    file = Path(job.result["path"])
+    with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+        with st.container(gap="xxsmall"):
+            st.markdown(f"**Finished the {escape(job.request.title)}.**")
+            for note in job.result["notes"]:
+                st.caption(escape(note))
+        label, icon = file.suffix.removeprefix("."), ":material/download:"
+        st.download_button(
+            label,
+            file.read_bytes,
+            file.name,
+            key="download-capture",
+            on_click="ignore",
+            type="primary",
+            icon=icon,
+        )
+        st.button("Dismiss", key="dismiss", on_click=stop_following)
+
+
+def _graph_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
+    graph = run.graph
+    baselines = list(dict.fromkeys(other.baseline for other in profile.runs))
+    if entry.request is not None and len(entry.request.graphs) == len(baselines):
+        source, *reading = entry.request.graphs[baselines.index(run.baseline)]
+        if source in samples() or Path(source).is_file():
+            return [source, *reading]
+        raise SetupError(f"The graph is not at hand: there is no longer a file at {source}.")
+    sample = samples().get(graph.name)
+    if sample is not None and (sample.events, sample.edge_features) == (graph.events, graph.edge_features):
+        return [sample.name]
+    raise SetupError(
+        f"The graph {graph.name} is not at hand. Run a comparison on its file here, then capture."
+    )

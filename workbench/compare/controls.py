@@ -1,0 +1,146 @@
+"""The sidebar: what to compare, how long that will take, and Run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from engine.analysis.duration import estimate_seconds
+from engine.config import MeasureConfig, RunConfig
+from engine.errors import InputError
+from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
+from engine.strategies.named import STRATEGIES
+from engine.trace import machine
+from workbench.commands import flags
+from workbench.fields import field_of, number_field
+from workbench.graph_picker import GraphsForm, pick_graphs
+from workbench.job_status import BUSY, launch
+from workbench.jobs import Request, new_id, running_job
+from workbench.library import profile_path, recent_runs
+from workbench.markup import counted, escape
+
+DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
+
+
+@st.fragment
+def controls() -> None:
+    """A fragment, so that changing a control redraws no chart."""
+    top = st.container(key="run-panel", gap="xsmall")
+    graphs = pick_graphs()
+    options = _strategies()
+    options |= _hardware()
+    left, middle, right = st.columns([5, 4, 4], gap="xsmall")
+    with left:
+        options["batch_size"] = number_field(RunConfig, "batch_size", "Batch size", step=100, help=None)
+    with middle:
+        default = str(DEFAULT_STEPS[options["device"]])
+        options["steps"] = number_field(RunConfig, "steps", "Steps", placeholder=default, help=None)
+    with right:
+        measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
+    st.caption(
+        "Each repeat times this many steps, from the middle of the graph. More repeats narrow the intervals."
+    )
+    with top:
+        _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, measure)
+
+
+def _strategies() -> dict[str, Any]:
+    chosen = []
+    with st.container(gap=None):
+        st.markdown(":small[Strategies]", help="The first that is ticked is the baseline.")
+        for name, strategy in STRATEGIES.items():
+            if st.checkbox(name, name in DEFAULT_LISTS["strategy"], key=f"strategy-{name}"):
+                chosen.append(name)
+            st.container(key=f"summary-{name}").caption(escape(strategy.summary))
+    pipelined = any(STRATEGIES[name].uses_depth for name in chosen)
+    reason = None if pipelined else "No pipelined strategy is chosen."
+    return {"strategy": chosen, "depth": _several("depth", "Depths", DEPTHS, DEFAULT_LISTS["depth"], reason)}
+
+
+def _hardware() -> dict[str, Any]:
+    has_gpu = machine.gpu_available()
+    with st.container(gap="xxsmall"):
+        device = st.segmented_control(
+            "Device",
+            ["cpu", "cuda"],
+            default="cuda" if has_gpu else "cpu",
+            format_func={"cpu": "CPU", "cuda": "GPU"}.__getitem__,
+            required=True,
+            disabled=not has_gpu,
+            key="device",
+        )
+        cores = counted(machine.usable_cores(), "CPU core")
+        st.caption(
+            f"{escape(machine.gpu_name() or 'A GPU')}; {cores}."
+            if has_gpu
+            else f"No NVIDIA GPU found; {cores}."
+        )
+    on_cpu = device == "cpu"
+    one_memory = "A CPU has only one memory." if on_cpu else None
+    no_replay = "CUDA graphs need a GPU." if on_cpu else None
+    # Where both of a pair are chosen, the first is the baseline.
+    return {
+        "device": device,
+        "placement": _several("placement", "Placement", ["device", "host"], ["device"], one_memory),
+        "kernels": _several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
+        "replay": _several("replay", "Replay", ["off", "on"], ["off" if on_cpu else "on"], no_replay),
+    }
+
+
+def _several(
+    name: str, label: str, values: Sequence[Any], default: list[Any], reason: str | None
+) -> list[Any] | None:
+    """Values to compare; or `None`, with the control disabled, where there is a `reason` against it."""
+    description = field_of(RunConfig, name).metadata["help"].removesuffix(" auto is on for a GPU.")
+    with st.container(gap="xxsmall"):
+        chosen = st.pills(
+            label,
+            values,
+            selection_mode="multi",
+            default=default,
+            disabled=reason is not None,
+            # While disabled it shows the default, and not a choice that would be ignored.
+            key=name if reason is None else f"{name}-disabled",
+            help=f"{description} Choose several to compare them.",
+        )
+        if reason is not None:
+            st.caption(reason)
+    return None if reason else [value for value in values if value in chosen]
+
+
+def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig) -> None:
+    try:
+        graphs = form.choices()
+        for name, value in options.items():
+            if value == []:
+                raise InputError(f"Choose at least one {'kind of kernel' if name == 'kernels' else name}.")
+        configs = expand_runs(options)
+    except InputError as error:
+        st.button("Run", key="run", type="primary", width="stretch", disabled=True)
+        st.warning(escape(str(error)))
+        return
+
+    busy = running_job() is not None
+    pressed = st.button("Run", key="run", type="primary", width="stretch", disabled=busy)
+    runs, earlier = counted(len(configs) * len(graphs), "run"), recent_runs()
+    seconds = estimate_seconds(configs, measure, [graph.events for graph in graphs], earlier)
+    basis = "An estimate, from this machine's last runs." if earlier else "A rough estimate, with compiling."
+    st.caption(BUSY if busy else f"**{runs}, about {_duration(seconds)}.** {basis}")
+
+    if pressed:
+        job_id, reading = new_id(), flags(form.reading)
+        settings = flags({**options, "repeats": measure.repeats, "out": profile_path(job_id), "json": True})
+        compare = ["compare", *(graph.source for graph in graphs), *reading, *settings]
+        request = Request(
+            kind="compare",
+            title=f"{runs} on {', '.join(graph.name for graph in graphs)}",
+            commands=[*(graph.make for graph in graphs if graph.make), compare],
+            graphs=[[graph.source, *reading] for graph in graphs],
+        )
+        launch(job_id, request)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,115 @@
+"""The tabs beside the timelines, each a chart or two and how to read it."""
+
+import streamlit as st
+
+from engine.analysis.counters import counter_table, measured_counters
+from engine.analysis.run_table import exactness_table, run_table, settings
+from engine.analysis.speedups import EXACTNESS
+from engine.report.figures.curves import counter_figure, loss_figure
+from engine.report.figures.redundancy import redundancy_figure
+from engine.report.figures.speedups import depth_figure, speedup_figure
+from engine.report.figures.stages import stage_figure
+from engine.trace.profile import Profile
+from engine.trace.run import COUNTERS
+from workbench.charts import show_chart
+from workbench.markup import escape
+
+_MISSING = "–"
+_RUN_FORMATS = {
+    "Step (ms)": "%.3f",
+    "Events a second": "%,.0f",
+    "Speedup": "%.2f×",
+    "95% low": "%.2f",
+    "95% high": "%.2f",
+    "Tracing overhead (%)": "%+.0f",
+    "Setup (s)": "%.1f",
+}
+
+
+def speedups(profile: Profile) -> None:
+    left, right = st.columns([3, 2], gap="medium")
+    by_run = speedup_figure(profile.runs)
+    with left:
+        show_chart(by_run, "speedups")
+    with right:
+        if (by_depth := depth_figure(profile.runs)) is None:
+            st.caption("No run in this profile has a pipeline.")
+        else:
+            show_chart(by_depth, "depth")
+    st.caption(
+        "Ratios of events a second, from untraced, interleaved repeats, with planning counted. "
+        "Whiskers are 95% intervals."
+    )
+
+
+def stages(profile: Profile) -> None:
+    show_chart(stage_figure(profile.runs), "stages")
+    st.caption(
+        "From the traced pass. Thick bars are the computing lane. Thin bars run on side lanes at the same "
+        "time, so what lies beyond the diamond is hidden by overlap, or is the cost of tracing."
+    )
+
+
+def redundancy(profile: Profile) -> None:
+    show_chart(redundancy_figure(profile.runs), "redundancy")
+    st.caption(
+        "A batch requests a row for each root and each neighbour. Deduplication handles each once, and "
+        "a row that a batch in flight has overwritten is forwarded. Megabytes count fetch, read and write."
+    )
+
+
+def exactness(profile: Profile) -> None:
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        show_chart(loss_figure(profile.runs), "losses")
+    gap = st.column_config.NumberColumn(format="%.1e")
+    right.dataframe(
+        exactness_table(profile.runs), column_config={"Loss gap": gap}, placeholder=_MISSING, row_height=28
+    )
+    limits = " and ".join(f"{limit:g} for {steps} steps" for steps, limit in EXACTNESS)
+    st.caption(
+        "Runs that train the same model lie on one curve. The loss gap is the largest difference from the "
+        f"baseline in the first {EXACTNESS[-1][0]} steps. A run matches if it stays within {limits}, "
+        "which allows for rounding."
+    )
+
+
+def counters(profile: Profile) -> None:
+    names = measured_counters(profile.runs)
+    if names:
+        titles = {name: COUNTERS[name][0] for name in names}
+        name = st.pills(
+            "Counter",
+            names,
+            default=names[0],
+            required=True,
+            format_func=titles.__getitem__,
+            key=f"counter-{'-'.join(names)}",
+            label_visibility="collapsed",
+        )
+        show_chart(counter_figure(profile.runs, name or names[0]), "counters")
+        # Unlike a data frame, a table wraps its headings, so that all fit. It reads them as Markdown.
+        table = counter_table(profile.runs).map("{:,.0f}".format, na_action="ignore").fillna(_MISSING)
+        st.table(table.rename(index=escape), border="horizontal")
+    notes = ["The table gives means, unless it says peak."] if names else []
+    if any(name.startswith("gpu") for name in names):
+        notes.append(
+            "NVML is too slow to resolve a stage, so it is read during a separate pass of a few seconds."
+        )
+    if missing := [title for name, (title, _) in COUNTERS.items() if name not in names]:
+        notes.append(f"Not measured: {', '.join(missing)}.")
+    st.caption(" ".join(notes))
+
+
+def runs(profile: Profile) -> None:
+    formats = {name: st.column_config.NumberColumn(format=text) for name, text in _RUN_FORMATS.items()}
+    st.dataframe(run_table(profile.runs), column_config=formats, placeholder=_MISSING, row_height=28)
+    st.caption("Setup is compiling, warm-up and capture, which no other time includes.")
+    shared, differing = settings(profile.runs)
+    if len(differing.columns):
+        st.dataframe(differing, placeholder=_MISSING, row_height=28)
+    st.caption("**Every run:** " + escape(" · ".join(f"{name} {value}" for name, value in shared.items())))
+    machine = profile.machine
+    versions = [f"{name} {version}" for name, version in machine.versions.items()]
+    facts = [machine.gpu or "no GPU", f"{machine.cpu} ({machine.cores} cores)", machine.platform, *versions]
+    st.caption("**Machine:** " + escape(" · ".join(facts)))

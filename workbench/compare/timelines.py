@@ -1,0 +1,84 @@
+"""The stacked timelines, and the controls of their window."""
+
+import streamlit as st
+
+from engine.analysis import window as windows
+from engine.report.figures.style import milliseconds
+from engine.report.figures.timeline import timeline_figure
+from engine.trace.profile import Profile
+from engine.trace.run import Run
+from workbench.charts import show_chart
+
+DEFAULT_RUNS = 16
+
+
+def timelines(profile: Profile, name: str) -> None:
+    """`name` keys the controls, so that another profile starts from its own window."""
+    first, width, which = st.columns([2, 2, 1], vertical_alignment="center", gap="large")
+    traced = {run.label: run for run in profile.runs if len(run.spans)}
+    if not traced:
+        st.info("This profile has no spans.")
+        return
+    with which.popover("Runs shown", width="stretch"):
+        labels = st.multiselect(
+            "Runs shown",
+            list(traced),
+            list(traced)[:DEFAULT_RUNS],
+            key=f"shown-{name}",
+            width=480,
+            persist_state="session",
+        )
+    runs = [run for label, run in traced.items() if label in labels]
+    if not runs:
+        st.info("Choose at least one run to show.")
+        return
+
+    last_step = max(min(map(windows.traced_steps, runs)) - 1, 1)
+    first_step = first.slider(
+        "Start",
+        0,
+        last_step,
+        windows.default_first_step(runs),
+        format="start after step %d",
+        key=f"start-{name}-{last_step}",
+        label_visibility="collapsed",
+    )
+    default, widths = _widths(runs)
+    width_ms = width.select_slider(
+        "Window",
+        widths,
+        default,
+        lambda ms: f"show {milliseconds(ms)}",
+        key=f"width-{name}-{default}",
+        label_visibility="collapsed",
+    )
+    window = windows.cut_window(runs, first_step, width_ms)
+    if window.shortened:
+        st.warning(
+            f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {windows.MAX_SPANS:,} "
+            "spans. Show fewer runs to see more of each, or download the whole trace."
+        )
+    show_chart(timeline_figure(runs, window), "timelines")
+    st.caption(_caption(window, runs, len(profile.runs)))
+
+
+def _widths(runs: list[Run]) -> tuple[float, list[float]]:
+    """The default, and its halvings and doublings up to the whole trace."""
+    default, longest = float(f"{windows.default_width_ms(runs):.2g}"), windows.longest_trace_ms(runs)
+    scaled = (default * 2.0**power for power in range(-5, 20))
+    return default, sorted({default, longest, *(width for width in scaled if width < longest / 1.1)})
+
+
+def _caption(window: windows.Window, runs: list[Run], all_runs: int) -> str:
+    parts = [
+        f"Drawn: {window.drawn_spans:,} of {window.total_spans:,} spans; the rest lie outside the window."
+    ]
+    if len(runs) < all_runs:
+        parts.append(f"Shown: {len(runs)} of {all_runs} runs.")
+    if (batches := max(int(run.spans["batches"].max()) for run in runs)) > 1:
+        parts.append(f"One plan span covers up to {batches:,} batches, so a window may hold none.")
+    parts.append(
+        "Spans come from a traced pass, and step times from untraced ones; the overhead is the difference. "
+        "Hover for a span's batch, time and bytes; drag to zoom, and double-click to go back."
+    )
+    return " ".join(parts)
