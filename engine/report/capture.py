@@ -19,7 +19,15 @@ from engine.config import Progress, RunConfig, flag, unknown
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
 from engine.files import check_writable, replacing
 from engine.graphs.options import ReadOptions
-from engine.report.nsight import NSYS_SETTING, find_nsys, not_found, shell_line, tool_environment
+from engine.report.isolation import isolating_command
+from engine.report.nsight import (
+    NSYS_SETTING,
+    find_nsys,
+    find_qdstrm_importer,
+    not_found,
+    shell_line,
+    tool_environment,
+)
 from engine.report.nsight_sqlite import kernel_launches, stage_ranges
 from engine.report.processes import last_lines, run_to_end
 from engine.trace.machine import gpu_available
@@ -69,12 +77,19 @@ def capture(
     if on_gpu and config.replay == "on":
         notes.append("Replay is on, so kernels lie under `replay` ranges and not under their stages.")
         tracing.append("--cuda-graph-trace=node")
+    isolation = isolating_command()
+    if not isolation:
+        notes.append(
+            "This system does not let `unshare` hide your other processes from nsys, so the report may hold "
+            "their environment variables, secrets included. Share it with care."
+        )
+    profiler = [*isolation, str(nsys), "profile", *tracing]
     flags = [*_run_flags(config), *_reading_flags(reading)]
     train = [sys.executable, "-m", "engine", "train", *flags, "--", os.fspath(graph)]
 
-    with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
+    with tempfile.TemporaryDirectory(prefix="dgnn-", ignore_cleanup_errors=True) as folder:
         stem = Path(folder, "capture")
-        result = _profile(nsys, tracing, train, stem, progress or (lambda *_: None))
+        result = _profile(profiler, train, stem, progress or (lambda *_: None))
         notes += re.findall(r"^Warning: (.*)", result.stderr, re.MULTILINE)
         report, export, stream = map(stem.with_suffix, (".nsys-rep", ".sqlite", ".qdstrm"))
         if result.returncode == 0 and export.is_file():
@@ -130,7 +145,7 @@ def _reading_flags(reading: ReadOptions) -> list[str]:
 
 
 def _profile(
-    nsys: Path, tracing: list[str], train: list[str], stem: Path, progress: Progress
+    profiler: list[str], train: list[str], stem: Path, progress: Progress
 ) -> subprocess.CompletedProcess[str]:
     progress_file = stem.with_suffix(".progress")
     environment = tool_environment()
@@ -152,10 +167,12 @@ def _profile(
             progress(_TRAINING_SHARE * latest["fraction"], latest["message"])
 
     session = f"dgnn{uuid.uuid4().hex}"
-    # Context switches stay traced: without them nsys misses the names of threads that live under a second.
-    settings = ["--sample=none", "--export=sqlite", f"--session-new={session}"]
+    # Without context switches nsys misses the names of short-lived threads. With them, one that has no
+    # importer packs every loaded library into its stream: 300 MB and half a minute.
+    switches = "process-tree" if find_qdstrm_importer() else "none"
+    settings = ["--sample=none", f"--cpuctxsw={switches}", "--export=sqlite", f"--session-new={session}"]
     output = "--output=" + str(stem).replace("%", "%%")
-    command = [str(nsys), "profile", *tracing, *settings, output, *train]
+    command = [*profiler, *settings, output, *train]
     progress(0, "Starting Nsight Systems")
     return run_to_end(command, environment, meanwhile=relay_progress, daemon_argument=session)
 

@@ -10,7 +10,6 @@ import pandas as pd
 from engine.errors import InputError
 from engine.trace.ranges import DOMAIN
 
-_THREADS = 2**24
 _RANGE_COLUMNS = {"stage": "str", "batch": "int64", "thread": "int64", "start_ns": "int64", "end_ns": "int64"}
 _LAUNCH_COLUMNS = {"kernel": "str", "thread": "Int64", "launch_ns": "Int64"}
 
@@ -46,17 +45,9 @@ def kernel_launches(export: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 def kernels_by_stage(export: str | os.PathLike[str]) -> pd.DataFrame:
-    """`kernel_launches`, with the stage and batch of the range around each launch, where there is one."""
+    """`kernel_launches`, with the stage and batch of any range that the launching thread was in."""
     ranges, launches = stage_ranges(export), kernel_launches(export)
     known = launches.dropna().astype({"thread": "int64", "launch_ns": "int64"}).sort_values("launch_ns")
-
-    # Autograd launches from a thread of its own, which has no ranges, while its caller waits in `backward`.
-    # So such launches, and a copy of each `backward` range, meet on their process's thread 0.
-    known["thread"] -= (known["thread"] % _THREADS).where(~known["thread"].isin(ranges["thread"]), 0)
-    backward = ranges[ranges["stage"] == "backward"]
-    copies = backward.assign(thread=backward["thread"] - backward["thread"] % _THREADS)
-    ranges = pd.concat([ranges, copies]).sort_values("start_ns")
-
     latest = pd.merge_asof(known, ranges, left_on="launch_ns", right_on="start_ns", by="thread")
     inside = latest.set_axis(known.index).query("launch_ns <= end_ns")
     return launches.join(inside[["stage", "batch"]].astype({"batch": "Int64"}))

@@ -14,6 +14,7 @@ import pytest
 
 import engine
 from engine.errors import InputError, SetupError, TrainingError
+from engine.report.isolation import isolating_command
 from engine.report.nsight import find_qdstrm_importer
 from engine.report.nsight_sqlite import stage_ranges
 from engine.strategies.named import STRATEGIES
@@ -47,6 +48,16 @@ def asked_of_nsys(fake_nsys, tmp_path):
 
 
 @pytest.fixture
+def unshare_forbidden(program, monkeypatch):
+    monkeypatch.setenv("PATH", str(program("bin/unshare", "exit 1").parent), prepend=os.pathsep)
+
+
+def occurrences(text, file):
+    """Apart from the assertion, so that a failure does not print the file."""
+    return file.read_bytes().count(text.encode())
+
+
+@pytest.fixture
 def whole_nsys(nsys):
     if find_qdstrm_importer() is None:
         pytest.skip("this nsys has no importer, and writes only a .qdstrm")
@@ -68,6 +79,12 @@ def test_what_is_traced(asked_of_nsys, monkeypatch, gpu, options, trace, nodes):
     assert f"--trace={trace}" in words and "--steps=50" in words
     assert ("--cuda-graph-trace=node" in words) == ("--replay=on" in words) == nodes
     assert ("--replay=off" in words) == ("Replay is off" in notes) == (not nodes)
+
+
+@pytest.mark.parametrize("unshare", ["exit 1", 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"'])
+def test_a_capture_that_cannot_hide_other_processes_says_so(asked_of_nsys, program, monkeypatch, unshare):
+    monkeypatch.setenv("PATH", str(program("bin/unshare", unshare).parent), prepend=os.pathsep)
+    assert "secrets included" in asked_of_nsys()[1]
 
 
 def test_options_reach_the_child_as_text(asked_of_nsys):
@@ -150,9 +167,10 @@ def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, t
     threads = ranges.groupby(ranges["stage"].map(lanes))["thread"].unique()
     assert len({thread for (thread,) in threads}) == len(set(lanes.values()))
 
-    content = export.read_bytes()
-    assert b"planted-zone" in content, "the export should show the environment that nsys was given"
-    assert SECRET.encode() not in content
+    assert occurrences("planted-zone", export), "the export should show the environment that nsys was given"
+    if not isolating_command():
+        pytest.skip("this system does not let unshare hide processes from nsys")
+    assert not occurrences(SECRET, export)
 
 
 @pytest.mark.nsight
@@ -164,11 +182,12 @@ def test_a_stream_converts_with_the_command_in_its_note(whole_nsys, tmp_path, mo
     told = []
     with monkeypatch.context() as patch:
         patch.setenv("DGNN_NSYS", str(lone / "nsys"))
-        options = {"device": "cpu", "batch_size": 20, "steps": 3, "strategy": "serial"}
+        options = {"device": "cpu", "batch_size": 20, "steps": 3}
         made = engine.capture(
             "communities", tmp_path / "run", progress=lambda *now: told.append(now), **options
         )
     assert (made.path, made.ranges, made.kernels) == (tmp_path / "run.qdstrm", None, None)
+    assert made.path.stat().st_size < 20e6, "the stream should not hold torch's libraries"
     assert len(set(told)) > 1, "the child's progress should be passed on"
 
     words = shlex.split(made.notes[-1].partition("QdstrmImporter")[2])
@@ -179,10 +198,11 @@ def test_a_stream_converts_with_the_command_in_its_note(whole_nsys, tmp_path, mo
 
 @pytest.mark.nsight
 def test_a_mistake_that_the_child_finds_reaches_the_user(nsys, tmp_path):
-    direct = dgnn("train", "no-such-graph", "--steps", 1)
+    with pytest.raises(InputError) as direct:
+        engine.load_graph("no-such-graph")
     result = dgnn("capture", "no-such-graph", "--out", tmp_path / "run.nsys-rep")
-    assert (result.returncode, result.stderr) == (2, direct.stderr)
-    assert "no-such-graph" in result.stderr and not list(tmp_path.iterdir())
+    assert (result.returncode, result.stderr) == (2, f"Error: {direct.value}\n")
+    assert not list(tmp_path.iterdir())
 
 
 def wait_until(condition):
@@ -192,35 +212,47 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+def processes_of(capture):
+    """nsys's agent is a daemon, so it is found by the name of its session."""
+    family = capture.children(recursive=True)
+    (session,) = {word for each in family for word in each.cmdline() if word.startswith("--session-new=")}
+    name = session.removeprefix("--session-new=")
+    agents = [each for each in psutil.process_iter(["cmdline"]) if name in (each.info["cmdline"] or ())]
+    assert agents
+    return family + agents
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
 @pytest.mark.nsight
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
-def test_an_interruption_leaves_nothing_behind(nsys, tmp_path, number):
-    def living():
-        """The processes of this capture, which alone have its DGNN_HOME."""
-        found = psutil.process_iter(["environ"])
-        return [each for each in found if (each.info["environ"] or {}).get("DGNN_HOME") == str(tmp_path)]
-
+@pytest.mark.parametrize("isolated", [True, False])
+def test_an_interruption_leaves_nothing_behind(nsys, tmp_path, request, number, isolated):
+    if not isolated:
+        request.getfixturevalue("unshare_forbidden")
     (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "engine", "capture", "communities", "--steps", "1000000"]
-    environment = {**os.environ, "DGNN_HOME": str(tmp_path), "TMPDIR": str(scratch)}
-    process = subprocess.Popen(
+    capture = psutil.Popen(
         [*command, "--out", scratch / "run"],
         cwd=ROOT,
-        env=environment,
+        env={**os.environ, "TMPDIR": str(scratch)},
         # A test run in the background inherits an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
+    started = []
     try:
         wait_until(lambda: any(scratch.glob("*/capture.progress")))
-        assert len(living()) >= 4  # ours, nsys, its agent and the child
-        process.send_signal(number)
-        assert process.wait() == 128 + number
-        wait_until(lambda: not living())
+        started = processes_of(capture)
+        capture.send_signal(number)
+        assert capture.wait() == 128 + number
+        wait_until(lambda: not any(map(is_alive, started)))
         assert not list(scratch.iterdir())
     finally:
-        for each in living():
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
+        for each in filter(is_alive, [capture, *started]):
+            each.terminate()
 
 
 @pytest.mark.gpu

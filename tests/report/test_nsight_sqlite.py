@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.report.nsight_sqlite import kernels_by_stage, stage_ranges
 
 PROCESS, OTHER_PROCESS = (1 << 56) + (7 << 24), (1 << 56) + (8 << 24)
-COMPUTE, READ, AUTOGRAD = PROCESS + 1, PROCESS + 2, PROCESS + 3
+COMPUTE, READ, NO_LANE = PROCESS + 1, PROCESS + 2, PROCESS + 3
 
 # (start, end, eventType, text, textId, globalTid, domainId, int64Value)
 EVENTS = [
@@ -24,11 +24,11 @@ KERNELS = {
     "warm_up": (COMPUTE, -50, None),
     "attend": (COMPUTE, 160, ("embed", 0)),
     "gather": (READ, 170, ("read", 1)),
-    "gradient": (AUTOGRAD, 320, ("backward", 0)),
+    "gradient": (COMPUTE, 320, ("backward", 0)),
     "between_stages": (COMPUTE, 250, None),
-    "stray_thread": (AUTOGRAD, 180, None),
+    "stray_thread": (NO_LANE, 320, None),
     "idle_lane": (READ, 380, None),
-    "other_process": (OTHER_PROCESS + 3, 330, None),
+    "other_process": (OTHER_PROCESS + 1, 330, None),
 }
 
 
