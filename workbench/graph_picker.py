@@ -74,7 +74,7 @@ def pick_graphs() -> GraphsForm:
     kind, events, path = KINDS[0], 0, ""
     reading: dict[str, Any] = {}
     if GENERATED in names:
-        left, right = st.columns(2)
+        left, right = st.columns([3, 2], gap="xsmall")
         kind = left.selectbox("Kind", KINDS, key="kind")
         with right:
             events = number_field(GenerateOptions, "events", "Events", value=200_000, step=50_000)

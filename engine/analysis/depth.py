@@ -68,7 +68,7 @@ def _gain(run: Run, reference: Run, name: str, reference_name: str) -> str:
 
 
 def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
-    sentences = [f"Depth {_gain(best, plain, 'the best pipeline', plain.label)}"]
+    sentences = [f"Depth {_gain(best, plain, 'the best pipeline', plain.strategy)}"]
     stages = side_stages(best)
     share = stage_share(plain, stages)
     if share is not None and share < 1:
@@ -80,7 +80,12 @@ def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
 
 
 def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
-    sentences = ["More depth " + _gain(deeper, shallowest, deeper.label, f"depth {shallowest.depth}")]
+    sentences = [
+        "More depth "
+        + _gain(
+            deeper, shallowest, f"{deeper.strategy} at depth {deeper.depth}", f"at depth {shallowest.depth}"
+        )
+    ]
     if (share := overlapped_share(shallowest)) is not None:
         sentences.append(
             f"At depth {shallowest.depth}, {share:.0%} of the time in {_listed(side_stages(shallowest))} "
@@ -103,7 +108,7 @@ def _what_lanes_share(run: Run, cores: int) -> list[str]:
     percent = counter_mean(run, "host_cpu")
     if percent is None:
         return [f"{shared} with compute."]
-    busy = f"{shared}, and {run.label} already keeps {min(percent / 100, cores):.1f} busy"
+    busy = f"{shared}, and {run.strategy} already keeps {min(percent / 100, cores):.1f} busy"
     return [
         f"{busy}, so a side lane takes its time from compute."
         if percent / 100 >= _FULL_CORES * cores

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
-from engine.strategies.named import named_strategy
+from engine.strategies.named import strategy_of
 from engine.trace.run import Run
 
 # Rough figures, from two cores and from an H100. A profile from this machine corrects the step times.
@@ -20,7 +20,7 @@ _CPU_MS = {True: 10.0, False: 45.0}  # at that batch size, with and without dedu
 _GPU_MS = {True: 0.35, False: 0.7}
 _GPU_BATCH_EXPONENT = 0.7  # small batches do not fill a GPU
 _GPU_LAUNCH_MS = 4.0
-_REFERENCE_KERNELS = 3.0
+_REFERENCE_KERNELS = {"cpu": 1.5, "cuda": 3.0}
 
 
 def estimate_seconds(
@@ -53,12 +53,12 @@ def _replays(config: RunConfig) -> bool:
 
 
 def _dedups(config: RunConfig) -> bool:
-    return named_strategy(config.strategy, config.depth).dedup
+    return strategy_of(config).dedup
 
 
 def _typical_ms(config: RunConfig) -> float:
     size = config.batch_size / _BATCH_SIZE
-    kernels = _REFERENCE_KERNELS if config.kernels == "reference" else 1
+    kernels = _REFERENCE_KERNELS[_device(config)] if config.kernels == "reference" else 1
     if _device(config) == "cpu":
         return _CPU_MS[_dedups(config)] * size * kernels
     on_device = _GPU_MS[_dedups(config)] * max(size, 1) ** _GPU_BATCH_EXPONENT * kernels

@@ -73,7 +73,7 @@ def test_a_gain_within_the_noise_is_not_taken_for_one():
 
 
 def test_the_note_tells_a_pipeline_that_pays_from_a_depth_that_does():
-    assert "lookahead, depth 2 is 1.01× as fast as depth 1" in note(runs_with(2, 3, 3.03))
+    assert "lookahead at depth 2 is 1.01× as fast as at depth 1" in note(runs_with(2, 3, 3.03))
     assert note(runs_with(2, 3, 4)) is None
     assert note(runs_with(2, 3, 4)[:2]) is None
 

@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 from engine.config import RunConfig
 from engine.files import home
 from engine.graphs.samples import samples
-from engine.report.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_nsys
+from engine.report.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt, find_nsys
 from engine.strategies.grid import expand_runs
 from engine.trace import machine
 from engine.trace.profile import load_profile
@@ -206,6 +206,18 @@ def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
     assert not second.button("run").disabled
 
 
+def test_each_graph_has_its_own_headline(recorded):
+    profile = made_up_profile(labels=["a, one", "b, one", "a, two", "b, replay on, two"])
+    for position, run in enumerate(profile.runs):
+        run.graph = dataclasses.replace(run.graph, name=["one", "two"][position // 2])
+        run.baseline = position // 2 * 2
+        run.speedup = run.speedup_low = run.speedup_high = [1.0, 2.0, 1.0, 7.0][position]
+    app = recorded(profile)
+    assert "b is fastest, at 2.00× the speed of a." in words(app)
+    app.main.button_group[0].set_value(1)
+    assert "b (replay on) is fastest, at 7.00× the speed of a." in words(rerun(app))
+
+
 def test_bad_news_is_shown_first(recorded):
     profile = made_up_profile()
     profile.warnings = ["The stretch is short."]
@@ -297,7 +309,16 @@ def test_a_live_capture_ends_in_a_download(recorded):
     app = press_and_wait(rerun(recorded(sample_profile()), "Downloads"), "capture", "Downloads")
     assert "Finished the capture of lookahead" in words(app)
     (report,) = home("captures").iterdir()
-    assert [button.proto.label for button in app.get("download_button")] == [report.suffix[1:]]
+    assert report.suffix[1:] in [button.proto.label for button in app.get("download_button")]
+
+
+@pytest.mark.nsight
+def test_a_converted_report_can_be_downloaded(recorded):
+    if find_import_nvtxt() is None:
+        pytest.skip("needs ImportNvtxt")
+    app = rerun(recorded(), "Downloads")
+    app.button("convert").click()
+    assert "nsys-rep" in [button.proto.label for button in rerun(app, "Downloads").get("download_button")]
 
 
 def sample_profile():

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import shutil
 import subprocess
 import sys
 
@@ -39,7 +40,9 @@ def handshake(port, host):
 @pytest.mark.parametrize("start", STARTS)
 def test_from_any_folder_it_asks_nothing_and_answers_only_this_machine(start, tmp_path):
     # A new user with a display is the one whom Streamlit would ask for an e-mail address.
-    user = {"HOME": str(tmp_path), "STREAMLIT_SERVER_HEADLESS": "false", "BROWSER": "true"}
+    user = {"HOME": str(tmp_path), "PATH": str(tmp_path), "STREAMLIT_SERVER_HEADLESS": "false"}
+    for opener in ("xdg-open", "open"):  # so that no real browser opens
+        (tmp_path / opener).symlink_to(shutil.which("true"))
     environment = {**os.environ, **user, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
     with served(*STARTS[start], cwd=tmp_path, env=environment) as (server, port):
         sockets = psutil.Process(server.pid).net_connections()

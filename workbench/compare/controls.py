@@ -29,16 +29,15 @@ def controls() -> None:
     graphs = pick_graphs()
     options = _strategies()
     options |= _hardware()
-    left, middle, right = st.columns([5, 4, 4], gap="xsmall")
+    left, right = st.columns(2, gap="xsmall")
     with left:
         options["batch_size"] = number_field(RunConfig, "batch_size", "Batch size", step=100, help=None)
-    with middle:
+    with right:
         default = str(DEFAULT_STEPS[options["device"]])
         options["steps"] = number_field(RunConfig, "steps", "Steps", placeholder=default, help=None)
-    with right:
-        measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
+    measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
     st.caption(
-        "Each repeat times this many steps, from the middle of the graph. More repeats narrow the intervals."
+        "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
     )
     with top:
         _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, measure)

@@ -1,5 +1,6 @@
 """The tabs beside the timelines, each a chart or two and how to read it."""
 
+import pandas as pd
 import streamlit as st
 
 from engine.analysis.counters import counter_table, measured_counters
@@ -62,11 +63,10 @@ def exactness(profile: Profile) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show_chart(loss_figure(profile.runs), "losses")
-    gap = st.column_config.NumberColumn(format="%.1e")
-    right.dataframe(
-        exactness_table(profile.runs), column_config={"Loss gap": gap}, placeholder=_MISSING, row_height=28
-    )
-    limits = " and ".join(f"{limit:g} for {steps} steps" for steps, limit in EXACTNESS)
+    table = exactness_table(profile.runs)
+    with right:
+        _table(table.assign(**{"Loss gap": table["Loss gap"].map(_gap, na_action="ignore")}))
+    limits = " and ".join(f"{_gap(limit)} for {steps} steps" for steps, limit in EXACTNESS)
     st.caption(
         "Runs that train the same model lie on one curve. The loss gap is the largest difference from the "
         f"baseline in the first {EXACTNESS[-1][0]} steps. A run matches if it stays within {limits}, "
@@ -88,9 +88,7 @@ def counters(profile: Profile) -> None:
             label_visibility="collapsed",
         )
         show_chart(counter_figure(profile.runs, name or names[0]), "counters")
-        # Unlike a data frame, a table wraps its headings, so that all fit. It reads them as Markdown.
-        table = counter_table(profile.runs).map("{:,.0f}".format, na_action="ignore").fillna(_MISSING)
-        st.table(table.rename(index=escape), border="horizontal")
+        _table(counter_table(profile.runs).map("{:,.0f}".format, na_action="ignore"))
     notes = ["The table gives means, unless it says peak."] if names else []
     if any(name.startswith("gpu") for name in names):
         notes.append(
@@ -103,13 +101,25 @@ def counters(profile: Profile) -> None:
 
 def runs(profile: Profile) -> None:
     formats = {name: st.column_config.NumberColumn(format=text) for name, text in _RUN_FORMATS.items()}
-    st.dataframe(run_table(profile.runs), column_config=formats, placeholder=_MISSING, row_height=28)
+    st.dataframe(
+        run_table(profile.runs), column_config=formats, placeholder=_MISSING, row_height=28, height="content"
+    )
     st.caption("Setup is compiling, warm-up and capture, which no other time includes.")
     shared, differing = settings(profile.runs)
     if len(differing.columns):
-        st.dataframe(differing, placeholder=_MISSING, row_height=28)
+        st.dataframe(differing, placeholder=_MISSING, row_height=28, height="content")
     st.caption("**Every run:** " + escape(" · ".join(f"{name} {value}" for name, value in shared.items())))
     machine = profile.machine
     versions = [f"{name} {version}" for name, version in machine.versions.items()]
     facts = [machine.gpu or "no GPU", f"{machine.cpu} ({machine.cores} cores)", machine.platform, *versions]
     st.caption("**Machine:** " + escape(" · ".join(facts)))
+
+
+def _table(table: pd.DataFrame) -> None:
+    """Unlike a data frame, a table wraps its text, so that all of it fits. It reads that text as Markdown."""
+    cells = table.astype(object).fillna(_MISSING).rename(index=escape).reset_index()
+    st.table(cells, border="horizontal", hide_index=True)
+
+
+def _gap(value: float) -> str:
+    return f"{value:.1e}" if value else "0"

@@ -30,7 +30,7 @@ def compare_page() -> None:
     with st.sidebar:
         controls()
 
-    title, picker = st.columns([3, 2], vertical_alignment="center")
+    title, picker = st.columns(2, vertical_alignment="center")
     title.title("Compare training strategies", anchor=False)
     with picker:
         entry = _pick_profile()

@@ -6,6 +6,7 @@ from engine.analysis.depth import depth_note, families
 from engine.analysis.headline import Headline, headlines
 from engine.report.figures.style import milliseconds
 from engine.trace.profile import Profile
+from engine.trace.run import Run
 from workbench.library import Entry
 from workbench.markup import code, counted, escape
 
@@ -14,7 +15,7 @@ _BADGES = {
     "measured": ":green-badge[Measured here]",
     "copied": ":gray-badge[Copied in]",
 }
-_NAMED_TIES = 3
+_NAMED_TIES = 2
 
 
 def provenance(entry: Entry, profile: Profile) -> None:
@@ -38,37 +39,52 @@ def provenance(entry: Entry, profile: Profile) -> None:
 
 
 def headline(profile: Profile) -> None:
-    answers = headlines(profile.runs)
-    for answer in answers:
-        graph = f"On {escape(answer.baseline.graph.name)}: " if len(answers) > 1 else ""
-        st.markdown(graph + _sentence(answer))
-        _figures(answer)
-        if answer.differing:
-            names = escape("; ".join(run.label for run in answer.differing))
-            st.error(f"These runs did not train the same model as {escape(answer.baseline.label)}: {names}.")
-        if answer.noisy:
-            st.warning(
-                "The repeats disagree, so the intervals are wide. Other programs may have been using the "
-                "machine: run again when it is quiet, or with more steps or repeats."
-            )
-        # Only the fastest run's family: a note for each would bury the answer.
-        family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
-        if note := depth_note(family, profile.machine.cores):
-            st.info(escape(note))
+    answer = _chosen(headlines(profile.runs))
+    st.markdown(_sentence(answer))
+    _figures(answer)
+    if answer.differing:
+        names = "; ".join(map(_name, answer.differing))
+        st.error(f"These runs did not train the same model as {_name(answer.baseline)}: {names}.")
+    if answer.noisy:
+        st.warning("The repeats disagree, so the intervals are wide. Use a quiet machine, or more repeats.")
+    # Only the fastest run's family: a note for each would bury the answer.
+    family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
+    if note := depth_note(family, profile.machine.cores):
+        st.info(escape(note))
+
+
+def _chosen(answers: list[Headline]) -> Headline:
+    if len(answers) == 1:
+        return answers[0]
+    names = [f"{escape(answer.baseline.graph.name)}: {answer.fastest.speedup:.2f}×" for answer in answers]
+    position = st.segmented_control(
+        "Graph",
+        range(len(answers)),
+        default=0,
+        required=True,
+        format_func=names.__getitem__,
+        label_visibility="collapsed",
+    )
+    return answers[position or 0]
+
+
+def _name(run: Run) -> str:
+    """A run in a sentence about one graph, with its settings in brackets so that no comma misleads."""
+    name, _, settings = run.label.removesuffix(f", {run.graph.name}").partition(", ")
+    return escape(f"{name} ({settings})" if settings else name)
 
 
 def _sentence(answer: Headline) -> str:
-    best, baseline = answer.fastest, escape(answer.baseline.label)
+    best, baseline = answer.fastest, _name(answer.baseline)
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
     if best is answer.baseline:
         sentence = f"**No run beat the baseline, {baseline}.**"
     else:
-        sentence = f"**{escape(best.label)} is fastest, at {best.speedup:.2f}× the speed of {baseline}.**"
+        sentence = f"**{_name(best)} is fastest, at {best.speedup:.2f}× the speed of {baseline}.**"
     if not (tied := answer.tied):
         return sentence
-    names = escape(" or ".join(run.label for run in tied))
-    others = names if len(tied) <= _NAMED_TIES else f"{len(tied)} other runs"
+    others = " or ".join(map(_name, tied)) if len(tied) <= _NAMED_TIES else f"{len(tied)} other runs"
     return f"{sentence} It is not clearly faster than {others}: their intervals overlap."
 
 

@@ -49,9 +49,10 @@ def _lines(
         for run, (x, y), line in zip(runs, points, run_lines(runs), strict=True)
         if len(x)
     ]
+    legend_lines = sum(len(wrapped(run.label)) for run in runs)
     return figure(
         traces,
-        300,
+        min(max(320, 70 + 19 * legend_lines), 720),  # beyond that, the legend scrolls
         showlegend=True,
         legend={"orientation": "v", "x": 1.01, "xref": "paper", "yref": "paper"},
         xaxis_title_text=x_title,

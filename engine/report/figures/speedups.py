@@ -74,7 +74,7 @@ def speedup_figure(runs: Sequence[Run]) -> go.Figure:
     )
 
 
-def depth_figure(runs: Sequence[Run], height: int = 300) -> go.Figure | None:
+def depth_figure(runs: Sequence[Run]) -> go.Figure | None:
     """A line for each pipelined strategy, and the unpipelined run as a level. `None` with no pipeline."""
     groups = [family for family in families(runs) if family.pipelines]
     if not groups:
@@ -111,7 +111,7 @@ def depth_figure(runs: Sequence[Run], height: int = 300) -> go.Figure | None:
             )
     return figure(
         traces,
-        height + 20 * (len(traces) - 3) * (len(groups) > 1),
+        300 + 20 * len(traces) * (len(groups) > 1),  # long names take a line of the legend each
         showlegend=True,
         xaxis={
             "title_text": "Depth (batches ahead)",

@@ -29,7 +29,7 @@ def stage_figure(runs: Sequence[Run]) -> go.Figure:
             width=[0.3 if stage in side_stages(run) else 0.7 for run in runs],
             marker={"color": STAGE_COLOURS.get(stage, GREY), "line_width": 0},
             customdata=[(label, each.get(stage)) for label, each in zip(labels, times, strict=True)],
-            hovertemplate="<b>%{meta}</b>: %{customdata[1]:.3~r} ms a step<br>%{customdata[0]}<extra></extra>",
+            hovertemplate="<b>%{meta}</b>: %{customdata[1]:.3~r} ms<br>%{customdata[0]}<extra></extra>",
         )
         for stage in dict.fromkeys([*STAGE_COLOURS, *present])
         if stage in present

@@ -28,7 +28,10 @@ def text(name: str) -> str:
 
 
 def wrapped(name: str) -> list[str]:
-    return [text(line) for line in textwrap.wrap(name, _LABEL_WIDTH, max_lines=4, placeholder="…")]
+    return [
+        text(line)
+        for line in textwrap.wrap(name, _LABEL_WIDTH, break_on_hyphens=False, max_lines=4, placeholder="…")
+    ]
 
 
 def figure(traces: Sequence[Any], height: int, **layout: Any) -> go.Figure:
