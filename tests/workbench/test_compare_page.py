@@ -206,6 +206,16 @@ def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
     assert not second.button("run").disabled
 
 
+def test_the_headline_gives_the_fastest_run_and_what_dedup_alone_gains(recorded):
+    profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
+    _, dedup, shallow, deep = profile.runs
+    deep.speedup = shallow.speedup * 1.01
+    assert (
+        f"deep is fastest, at {deep.speedup:.2f}× the speed of serial. With no pipeline, dedup gives "
+        f"{dedup.speedup:.2f}×. The fastest is not clearly ahead of shallow."
+    ) in words(recorded(profile))
+
+
 def test_each_graph_has_its_own_headline(recorded):
     profile = made_up_profile(labels=["a, one", "b, one", "a, two", "b, replay on, two"])
     for position, run in enumerate(profile.runs):

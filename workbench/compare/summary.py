@@ -40,15 +40,15 @@ def provenance(entry: Entry, profile: Profile) -> None:
 
 def headline(profile: Profile) -> None:
     answer = _chosen(headlines(profile.runs))
-    st.markdown(_sentence(answer))
+    # Only the fastest run's family is explained: a note for each would bury the answer.
+    family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
+    st.markdown(_sentence(answer, family.unpipelined))
     _figures(answer)
     if answer.differing:
         names = "; ".join(map(_name, answer.differing))
         st.error(f"These runs did not train the same model as {_name(answer.baseline)}: {names}.")
     if answer.noisy:
         st.warning("The repeats disagree, so the intervals are wide. Use a quiet machine, or more repeats.")
-    # Only the fastest run's family: a note for each would bury the answer.
-    family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
     if note := depth_note(family, profile.machine.cores):
         st.info(escape(note))
 
@@ -74,7 +74,7 @@ def _name(run: Run) -> str:
     return escape(f"{name} ({settings})" if settings else name)
 
 
-def _sentence(answer: Headline) -> str:
+def _sentence(answer: Headline, unpipelined: Run | None) -> str:
     best, baseline = answer.fastest, _name(answer.baseline)
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
@@ -82,10 +82,12 @@ def _sentence(answer: Headline) -> str:
         sentence = f"**No run beat the baseline, {baseline}.**"
     else:
         sentence = f"**{_name(best)} is fastest, at {best.speedup:.2f}× the speed of {baseline}.**"
-    if not (tied := answer.tied):
-        return sentence
-    others = " or ".join(map(_name, tied)) if len(tied) <= _NAMED_TIES else f"{len(tied)} other runs"
-    return f"{sentence} It is not clearly faster than {others}: their intervals overlap."
+    if unpipelined is not None and unpipelined not in (best, answer.baseline):
+        sentence += f" With no pipeline, {_name(unpipelined)} gives {unpipelined.speedup:.2f}×."
+    if tied := answer.tied:
+        others = " or ".join(map(_name, tied)) if len(tied) <= _NAMED_TIES else f"{len(tied)} other runs"
+        sentence += f" The fastest is not clearly ahead of {others}."
+    return sentence
 
 
 def _figures(answer: Headline) -> None:

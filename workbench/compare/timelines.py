@@ -70,9 +70,8 @@ def _widths(runs: list[Run]) -> tuple[float, list[float]]:
 
 
 def _caption(window: windows.Window, runs: list[Run], all_runs: int) -> str:
-    parts = [
-        f"Drawn: {window.drawn_spans:,} of {window.total_spans:,} spans; the rest lie outside the window."
-    ]
+    rest = "; the rest lie outside the window" * (window.drawn_spans < window.total_spans)
+    parts = [f"Drawn: {window.drawn_spans:,} of {window.total_spans:,} spans{rest}."]
     if len(runs) < all_runs:
         parts.append(f"Shown: {len(runs)} of {all_runs} runs.")
     if (batches := max(int(run.spans["batches"].max()) for run in runs)) > 1:
