@@ -1,23 +1,28 @@
-// Moves rows by planned indices, a warp a row. Either table may be pinned host memory, so the grid
-// strides: a few blocks fill the PCIe link and leave the other multiprocessors to compute.
-// A negative index is skipped.
+// Moves rows by planned indices, half a warp a row. A negative index is skipped.
+//
+// Either table may be pinned host memory. The link is filled by loads in flight, not by multiprocessors,
+// so each lane issues several and the grid strides: a few blocks do it, and leave the rest to compute.
 #include "common.cuh"
 #include "time_code.cuh"
 
+constexpr int kLanes = 16, kInFlight = 4;
+
 template <class Move>
 __device__ __forceinline__ void for_each_row(int rows, Move move) {
-  const int warps = blockDim.x / kWarp;
-  for (int row = blockIdx.x * warps + threadIdx.x / kWarp; row < rows; row += gridDim.x * warps) move(row);
+  const int groups = blockDim.x / kLanes;
+  for (int row = blockIdx.x * groups + threadIdx.x / kLanes; row < rows; row += gridDim.x * groups) move(row);
 }
 
 template <class T>
 __device__ __forceinline__ void copy_as(T* __restrict__ to, const T* __restrict__ from, int count) {
-  // Both loads start before either store, so a row of up to 64 elements costs one round trip.
-  for (int i = threadIdx.x % kWarp; i < count; i += 2 * kWarp) {
-    const bool pair = i + kWarp < count;
-    const T first = from[i], second = pair ? from[i + kWarp] : T{};
-    to[i] = first;
-    if (pair) to[i + kWarp] = second;
+  for (int first = threadIdx.x % kLanes; first < count; first += kInFlight * kLanes) {
+    T held[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      if (first + i * kLanes < count) held[i] = from[first + i * kLanes];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      if (first + i * kLanes < count) to[first + i * kLanes] = held[i];
   }
 }
 
@@ -28,15 +33,16 @@ __device__ __forceinline__ void copy_row(float* to, const float* from, int width
 }
 
 // out[r, :width] = table[index[r]]
-extern "C" __global__ void gather_rows(float* out, const float* table, const int* index, int rows, int width,
-                                       int out_width) {
+extern "C" __global__ void __launch_bounds__(1024)
+    gather_rows(float* out, const float* table, const int* index, int rows, int width, int out_width) {
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(out, row, out_width), row_of(table, index[row], width), width);
   });
 }
 
 // table[index[r]] = values[r]. The plan gives no row two writers.
-extern "C" __global__ void scatter_rows(float* table, const float* values, const int* index, int rows, int width) {
+extern "C" __global__ void __launch_bounds__(1024)
+    scatter_rows(float* table, const float* values, const int* index, int rows, int width) {
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(table, index[row], width), row_of(values, row, width), width);
   });
@@ -50,6 +56,6 @@ extern "C" __global__ void describe_events(float* out, const float* features, co
     if (index[row] < 0) return;
     float* code = row_of(out, row, out_width) + out_width - code_width;
     copy_row(code - width, row_of(features, index[row], width), width);
-    for (int c = threadIdx.x % kWarp; c < code_width; c += kWarp) code[c] = time_code(frequencies[c], gap[row]);
+    for (int c = threadIdx.x % kLanes; c < code_width; c += kLanes) code[c] = time_code(frequencies[c], gap[row]);
   });
 }

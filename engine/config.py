@@ -15,6 +15,9 @@ MAX_DEPTH = 32
 Progress = Callable[[float, str], None]
 """Told the share of the work that is done, from 0 to 1, and what is happening now."""
 
+PROGRESS_FILE_VARIABLE = "DGNN_PROGRESS_FILE"
+"""Names a file to which `dgnn` copies its progress, for a parent process to follow."""
+
 
 def option(
     default: Any,
@@ -31,6 +34,27 @@ def option(
 def flag(name: str) -> str:
     """An option's name on the command line."""
     return "--" + name.replace("_", "-")
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    """Options as arguments of `dgnn`. Each value is joined to its flag, so none can be taken for a flag."""
+    arguments = []
+    for name, value in options.items():
+        if isinstance(value, bool):
+            arguments.append(flag(name if value else f"no_{name}"))
+        elif isinstance(value, Mapping):
+            arguments.append(f"{flag(name)}={','.join(f'{key}={item}' for key, item in value.items())}")
+        elif value is not None:
+            arguments.append(f"{flag(name)}={','.join(map(str, as_list(name, value)))}")
+    return arguments
+
+
+def as_list(name: str, value: Any) -> list[Any]:
+    """An option's values, where it may have one or several."""
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")
+    return values
 
 
 def unknown(what: str, value: object, known: Iterable[str]) -> InputError:
@@ -87,8 +111,11 @@ class RunConfig(Options):
 
     model: str = option("tgn", "The model to train.", choices=("tgn",))
     strategy: str = option("lookahead", "How stages are ordered: serial, dedup, prefetch or lookahead.")
-    depth: int = option(
-        2, "How many batches may be ahead of the one computing, in a pipeline.", int, limits=(0, MAX_DEPTH)
+    depth: int | None = option(
+        None,
+        "How many batches may be ahead of the one computing; by default, the fewest that hide the rest.",
+        int,
+        limits=(0, MAX_DEPTH),
     )
     batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000))
     epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))

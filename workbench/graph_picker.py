@@ -7,11 +7,11 @@ from typing import Any
 
 import streamlit as st
 
+from engine.config import flags
 from engine.errors import InputError
 from engine.files import home
 from engine.graphs.options import KINDS, GenerateOptions, ReadOptions
 from engine.graphs.samples import samples
-from workbench.commands import flags
 from workbench.fields import field_of, number_field
 from workbench.markup import escape
 
@@ -106,7 +106,8 @@ def _reading_options() -> dict[str, Any]:
             ),
             "bipartite": st.checkbox(
                 "Bipartite", key="bipartite", help=field_of(ReadOptions, "bipartite").metadata["help"]
-            ),
+            )
+            or None,  # unticked leaves it to the reader
         }
 
 

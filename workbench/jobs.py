@@ -19,7 +19,7 @@ import psutil
 from filelock import FileLock
 
 import engine
-from engine.cli.output import PROGRESS_FILE_VARIABLE
+from engine.config import PROGRESS_FILE_VARIABLE
 from engine.errors import DgnnError
 from engine.files import home, replacing
 from workbench.supervisor import EXIT_CODE, REQUEST, RESULT

@@ -10,16 +10,16 @@ from engine.trace.run import Run
 
 # Rough figures, from two cores and from an H100. A profile from this machine corrects the step times.
 START_SECONDS = 5.0
-COMPILE_SECONDS = 15.0
+COMPILE_SECONDS = 20.0
 CAPTURE_SECONDS = 1.0
 _LOAD_SECONDS_PER_EVENT = 1e-6
 _TRAINING_SHARE = 0.7
 _UNTIMED_PASSES = 2  # warm-up and tracing
 _BATCH_SIZE = 200
-_CPU_MS = {True: 10.0, False: 45.0}  # at that batch size, with and without deduplication
-_GPU_MS = {True: 0.35, False: 0.7}
+_CPU_MS = {True: 15.0, False: 50.0}  # at that batch size, with and without deduplication
+_GPU_MS = {True: 0.4, False: 0.7}
 _GPU_BATCH_EXPONENT = 0.7  # small batches do not fill a GPU
-_GPU_LAUNCH_MS = 4.0
+_GPU_LAUNCH_MS = 6.0
 _REFERENCE_KERNELS = {"cpu": 1.5, "cuda": 3.0}
 
 

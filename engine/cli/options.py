@@ -62,7 +62,7 @@ def _parameter(
     description, default = override or (spec.metadata["help"], spec.default)
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(kind, "TEXT")
     info = typer.Option(
-        flag(spec.name),
+        flag(spec.name) + (f"/{flag(f'no_{spec.name}')}" if kind is bool else ""),
         help=description,
         metavar=None if kind is bool else metavar + ",…" * lists,
         show_default=False if default is None or kind is bool else str(default),

@@ -11,10 +11,9 @@ from typing import Any
 import rich.progress
 from rich.console import Console
 
-from engine.config import Progress
+from engine.config import PROGRESS_FILE_VARIABLE, Progress
 from engine.files import replacing
 
-PROGRESS_FILE_VARIABLE = "DGNN_PROGRESS_FILE"
 _REDRAW_SECONDS = 0.2
 
 # Markup is off, so that names from users stay text.

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
+
+from engine.plan.jit import inner
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""
@@ -32,12 +33,12 @@ def launch_parallel(kernel: Callable[..., None], *arguments: Any) -> None:
         launch(kernel, *arguments)
 
 
-@njit(cache=True)
+@inner()
 def grains(items: int) -> int:
     return (items + GRAIN - 1) // GRAIN
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inner(fastmath={"contract"}, forceinline=True)
 def cosine(angle: np.float32) -> np.float32:
     """cos, within 3e-7 for angles up to 1e18."""
     high, middle = np.float64(angle) * _TURN_HIGH, np.float64(angle) * _TURN_MIDDLE
@@ -49,7 +50,7 @@ def cosine(angle: np.float32) -> np.float32:
     return x + x * square * series
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+@inner(fastmath={"contract"}, forceinline=True)
 def sigmoid(value: np.float32) -> np.float32:
     """1 / (1 + exp(−value)), with exp as a power of two times a short series."""
     x = _F(-60) if value > 60 else _F(60) if value < -60 else -value  # written so that NaN stays NaN
@@ -64,19 +65,19 @@ def sigmoid(value: np.float32) -> np.float32:
 # Plain loops from zero: these vectorise, where a slice assignment or an offset index does not.
 
 
-@njit(cache=True, forceinline=True)
+@inner(forceinline=True)
 def copy(out: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(values)):
         out[i] = values[i]
 
 
-@njit(cache=True, fastmath=False, forceinline=True)
+@inner(forceinline=True)
 def time_code(out: np.ndarray, frequencies: np.ndarray, age: np.float32) -> None:
     for i in range(len(frequencies)):
         out[i] = cosine(frequencies[i] * age)
 
 
-@njit(cache=True, fastmath=REASSOCIATE, forceinline=True)
+@inner(fastmath=REASSOCIATE, forceinline=True)
 def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = _F(0)
     for i in range(len(a)):
@@ -84,7 +85,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     return total
 
 
-@njit(cache=True, fastmath={"contract"}, forceinline=True)
+@inner(fastmath={"contract"}, forceinline=True)
 def add_scaled(out: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] += factor * values[i]

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.plan.jit import entry, inner
 
 _THREADS = 256
 _ONE, _TWO = np.float32(1), np.float32(2)
@@ -63,7 +64,7 @@ def _launch(name: str, shape: torch.Size, inputs: Tensor, *arguments: Tensor) ->
     )
 
 
-@njit(cache=True, error_model="numpy", forceinline=True)
+@inner(forceinline=True)
 def _gates(from_input: np.ndarray, from_memory: np.ndarray, gates: np.ndarray) -> None:
     """Reset, update and candidate, as the rows of `gates`."""
     dim = gates.shape[1]
@@ -75,9 +76,10 @@ def _gates(from_input: np.ndarray, from_memory: np.ndarray, gates: np.ndarray) -
         gates[2, i] = _TWO * cpu.sigmoid(_TWO * (input_n[i] + gates[0, i] * memory_n[i])) - _ONE  # tanh
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner()
 def _forward_rows(
     first: int,
+    gates: np.ndarray,
     out: np.ndarray,
     from_input: np.ndarray,
     from_memory: np.ndarray,
@@ -85,7 +87,6 @@ def _forward_rows(
     event: np.ndarray,
 ) -> None:
     dim = out.shape[1]
-    gates = np.empty((3, dim), np.float32)
     for row in range(first, min(first + cpu.GRAIN, len(out))):
         if event[row] < 0:
             cpu.copy(out[row], inputs[row, :dim])
@@ -95,9 +96,10 @@ def _forward_rows(
             out[row, i] = gates[2, i] + gates[1, i] * (inputs[row, i] - gates[2, i])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner()
 def _backward_rows(
     first: int,
+    gates: np.ndarray,
     d_input: np.ndarray,
     d_memory: np.ndarray,
     d_out: np.ndarray,
@@ -107,7 +109,6 @@ def _backward_rows(
     event: np.ndarray,
 ) -> None:
     dim = d_out.shape[1]
-    gates = np.empty((3, dim), np.float32)
     for row in range(first, min(first + cpu.GRAIN, len(d_out))):
         _gates(from_input[row], from_memory[row], gates)
         reset, update, candidate = gates[0], gates[1], gates[2]
@@ -124,15 +125,16 @@ def _backward_rows(
         cpu.copy(d_memory[row], d_input[row, : 2 * dim])
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@entry(parallel=True)
 def _forward(
     out: np.ndarray, from_input: np.ndarray, from_memory: np.ndarray, inputs: np.ndarray, event: np.ndarray
 ) -> None:
     for grain in prange(cpu.grains(len(event))):
-        _forward_rows(grain * cpu.GRAIN, out, from_input, from_memory, inputs, event)
+        gates = np.empty((3, out.shape[1]), np.float32)
+        _forward_rows(grain * cpu.GRAIN, gates, out, from_input, from_memory, inputs, event)
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@entry(parallel=True)
 def _backward(
     d_input: np.ndarray,
     d_memory: np.ndarray,
@@ -143,4 +145,7 @@ def _backward(
     event: np.ndarray,
 ) -> None:
     for grain in prange(cpu.grains(len(event))):
-        _backward_rows(grain * cpu.GRAIN, d_input, d_memory, d_out, from_input, from_memory, inputs, event)
+        gates = np.empty((3, d_out.shape[1]), np.float32)
+        _backward_rows(
+            grain * cpu.GRAIN, gates, d_input, d_memory, d_out, from_input, from_memory, inputs, event
+        )

@@ -5,14 +5,14 @@ The CPU kernels are single-threaded: they run on side lanes, beside compute's th
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.plan.jit import entry
 
-_THREADS = 256
+_THREADS, _LANES_A_ROW = 128, 16
 # This grid fills the PCIe link. A larger one is no faster, and takes multiprocessors from compute.
-_HOST_BLOCKS, _HOST_THREADS = 32, 256
+_HOST_BLOCKS, _HOST_THREADS = 8, 1024
 
 
 def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:
@@ -58,26 +58,26 @@ def _assign(out: Tensor, values: Tensor, index: Tensor) -> None:
 
 def _launch(name: str, rows: int, on_host: bool, out: Tensor, *arguments: Tensor | int) -> None:
     threads = _HOST_THREADS if on_host else _THREADS
-    blocks = cuda.blocks_for(rows, threads // 32)
+    blocks = cuda.blocks_for(rows, threads // _LANES_A_ROW)
     blocks = min(blocks, _HOST_BLOCKS) if on_host else blocks
     cuda.module("rows", out.device).launch(name, blocks, threads, out, *arguments)
 
 
-@njit(cache=True, nogil=True)
+@entry(_nrt=False)
 def _gather_rows(out: np.ndarray, table: np.ndarray, index: np.ndarray) -> None:
     for row in range(len(index)):
         if index[row] >= 0:
             cpu.copy(out[row], table[index[row]])
 
 
-@njit(cache=True, nogil=True)
+@entry(_nrt=False)
 def _scatter_rows(table: np.ndarray, values: np.ndarray, index: np.ndarray) -> None:
     for row in range(len(index)):
         if index[row] >= 0:
             cpu.copy(table[index[row]], values[row])
 
 
-@njit(cache=True, nogil=True)
+@entry(_nrt=False)
 def _describe_events(
     out: np.ndarray, features: np.ndarray, index: np.ndarray, gap: np.ndarray, frequencies: np.ndarray
 ) -> None:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import njit
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
 from engine.kernels.rows import gather_rows
+from engine.plan.jit import entry
 
 TILE = 16
 """The slots that one block sums; see csrc/sum_by_row.cuh."""
@@ -62,7 +62,7 @@ class _Fused(torch.autograd.Function):
         return d_table, None
 
 
-@njit(cache=True, nogil=True)
+@entry(_nrt=False)
 def _backward(d_table: np.ndarray, d_out: np.ndarray, slot_row: np.ndarray) -> None:
     for slot in range(len(slot_row)):
         cpu.add_scaled(d_table[slot_row[slot]], np.float32(1), d_out[slot])

@@ -4,15 +4,16 @@ The arguments are those of csrc/temporal_attention.cu. Neighbours come first in 
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from engine.kernels import cpu
+from engine.plan.jit import entry, inner
 
 Array = np.ndarray
 Sources = tuple[Array, Array, Array, Array, Array, Array]
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _build_x(x: Array, root: int, sources: Sources) -> int:
     """Fill a row of `x` for each of the root's neighbours, and say how many it has."""
     nodes, features, frequencies, row, feature, age = sources
@@ -26,9 +27,10 @@ def _build_x(x: Array, root: int, sources: Sources) -> int:
     return len(x)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner()
 def _forward_roots(
     first: int,
+    x: Array,
     out: Array,
     weights: Array,
     queries: Array,
@@ -37,8 +39,7 @@ def _forward_roots(
     scale: float,
     kept_scale: float,
 ) -> None:
-    roots, heads, neighbours = weights.shape
-    x = np.empty((neighbours, out.shape[2]), np.float32)
+    roots, heads, _ = weights.shape
     for root in range(first, min(first + cpu.GRAIN, roots)):
         count = _build_x(x, root, sources)
         for head in range(heads):
@@ -58,9 +59,10 @@ def _forward_roots(
                     cpu.add_scaled(result, np.float32(weight[j] * kept_scale), x[j])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner()
 def _backward_roots(
     first: int,
+    x: Array,
     d_queries: Array,
     factors: Array,
     d_out: Array,
@@ -70,13 +72,12 @@ def _backward_roots(
     scale: float,
     kept_scale: float,
 ) -> None:
-    roots, heads, neighbours = weights.shape
-    x = np.empty((neighbours, d_out.shape[2]), np.float32)
-    d_weight = np.empty(neighbours, np.float32)
+    roots, heads, _ = weights.shape
     for root in range(first, min(first + cpu.GRAIN, roots)):
         count = _build_x(x, root, sources)
         for head in range(heads):
             weight, factor, d_query = weights[root, head], factors[root, head], d_queries[head, root]
+            d_weight = factor[:, 1]  # until the score's gradient takes its place
             d_query[:] = 0
             mean = np.float32(0)
             for j in range(count):
@@ -89,7 +90,7 @@ def _backward_roots(
                 cpu.add_scaled(d_query, factor[j, 1], x[j])
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _backward_rows(
     share: int,
     shares: int,
@@ -113,7 +114,7 @@ def _backward_rows(
                     cpu.add_scaled(total, factors[root, head, j, 1], queries[head, root])
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@entry(parallel=True)
 def forward(
     out: Array,
     weights: Array,
@@ -130,10 +131,11 @@ def forward(
 ) -> None:
     for grain in prange(cpu.grains(len(row))):
         sources = (nodes, features, frequencies, row, feature, age)
-        _forward_roots(grain * cpu.GRAIN, out, weights, queries, sources, kept, scale, kept_scale)
+        x = np.empty((row.shape[1], out.shape[2]), np.float32)
+        _forward_roots(grain * cpu.GRAIN, x, out, weights, queries, sources, kept, scale, kept_scale)
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@entry(parallel=True)
 def backward(
     d_queries: Array,
     factors: Array,
@@ -151,12 +153,13 @@ def backward(
 ) -> None:
     for grain in prange(cpu.grains(len(row))):
         sources = (nodes, features, frequencies, row, feature, age)
+        x = np.empty((row.shape[1], d_out.shape[2]), np.float32)
         _backward_roots(
-            grain * cpu.GRAIN, d_queries, factors, d_out, weights, sources, kept, scale, kept_scale
+            grain * cpu.GRAIN, x, d_queries, factors, d_out, weights, sources, kept, scale, kept_scale
         )
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@entry(parallel=True)
 def backward_nodes(
     d_nodes: Array, order: Array, offsets: Array, factors: Array, d_out: Array, queries: Array, shares: int
 ) -> None:

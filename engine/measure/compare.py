@@ -11,14 +11,14 @@ from typing import Any
 
 import torch
 
-from engine.config import MeasureConfig, Progress, flag
+from engine.config import MeasureConfig, Progress, as_list, flags
 from engine.errors import InputError, SetupError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions
 from engine.measure.labels import run_labels
 from engine.measure.trial import Trial
-from engine.strategies.grid import as_list, expand_runs
+from engine.strategies.grid import expand_runs
 from engine.trace.machine import describe_machine
 from engine.trace.profile import Profile
 from engine.trace.run import Run
@@ -121,19 +121,14 @@ def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Ite
 
 def _command(sources: Sequence[Any], graphs: Sequence[EventGraph], options: Mapping[str, Any]) -> str:
     """The command that repeats a comparison. Files go by their names, since profiles are passed around."""
-    words = ["dgnn", "compare"]
-    for source, graph in zip(sources, graphs, strict=True):
-        words.append(Path(source).name if isinstance(source, str | os.PathLike) else graph.name)
-    for name, value in options.items():
-        if name == "bipartite":
-            words += [flag(name)] * bool(value)
-        elif name in ("edge_features", "node_features"):
-            words += [flag(name), Path(value).name if isinstance(value, str | os.PathLike) else "FILE"]
-        elif isinstance(value, Mapping):
-            words += [flag(name), ",".join(f"{key}={item}" for key, item in value.items())]
-        else:
-            items = [
-                ("on" if item else "off") if isinstance(item, bool) else item for item in as_list(name, value)
-            ]
-            words += [flag(name), ",".join(map(str, items))]
-    return shlex.join(words)
+
+    def shown(source: Any, otherwise: str) -> str:
+        return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
+
+    spelt = dict(options)
+    for name in spelt.keys() & {"edge_features", "node_features"}:
+        spelt[name] = shown(spelt[name], "FILE")
+    for name in spelt.keys() & {"replay", "counters"}:
+        spelt[name] = [{True: "on", False: "off"}.get(item, item) for item in as_list(name, spelt[name])]
+    names = [shown(source, graph.name) for source, graph in zip(sources, graphs, strict=True)]
+    return shlex.join(["dgnn", "compare", *names, *flags(spelt)])

@@ -7,7 +7,14 @@ import torch
 from engine.errors import SetupError
 from engine.kernels.nvrtc import compile_cubin, nvrtc_version
 from engine.kernels.stamp import clock_offset
-from engine.report.nsight import find_import_nvtxt, find_nsys
+from engine.report.isolation import isolating_command
+from engine.report.nsight import (
+    IMPORT_NVTXT_SETTING,
+    NSYS_SETTING,
+    find_import_nvtxt,
+    find_nsys,
+    find_qdstrm_importer,
+)
 from engine.trace import nvml
 from engine.trace.machine import cpu_name, usable_cores
 from engine.training.resolve import why_no_gpu
@@ -53,11 +60,16 @@ def _nvml() -> Check:
 
 
 def _nsight() -> list[Check]:
-    tools = (
-        ("nsys", find_nsys(), "`dgnn capture`", "DGNN_NSYS"),
-        ("ImportNvtxt", find_import_nvtxt(), "`dgnn export --format nsys-rep`", "DGNN_IMPORT_NVTXT"),
-    )
+    nsys, converter = find_nsys(), find_import_nvtxt()
+    capturing = [
+        f"`dgnn capture` needs it. {_GET_NSIGHT.format(NSYS_SETTING)}" if nsys is None else str(nsys)
+    ]
+    if nsys and not find_qdstrm_importer():
+        capturing.append("it has no working importer, so a capture is a .qdstrm to convert elsewhere")
+    if nsys and not isolating_command():
+        capturing.append("`unshare` is not allowed here, so a report may hold other processes' environments")
+    converting = converter or f"Export to nsys-rep needs it. {_GET_NSIGHT.format(IMPORT_NVTXT_SETTING)}"
     return [
-        Check(f"Nsight {name}", bool(path), str(path or f"{use} needs it. {_GET_NSIGHT.format(setting)}"))
-        for name, path, use, setting in tools
+        Check("Nsight nsys", bool(nsys), "; ".join(capturing)),
+        Check("Nsight ImportNvtxt", bool(converter), str(converting)),
     ]

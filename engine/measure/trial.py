@@ -17,6 +17,7 @@ from engine.training.trainer import PassResult, Trainer
 
 MAX_STEPS = 4096
 """The span budget: a traced pass makes about 8 spans a step."""
+_CPU_WARM_UP_STEPS = 3
 
 
 def stretch(train: range, batch_size: int, steps: int) -> range:
@@ -30,32 +31,32 @@ def stretch(train: range, batch_size: int, steps: int) -> range:
 
 class Trial:
     def __init__(self, dataset: Dataset, config: RunConfig) -> None:
-        """`config` is resolved. A first whole pass warms the run up, and captures its graphs."""
+        """`config` is resolved. On a GPU the warm-up is a whole pass, which captures every graph."""
         device = torch.device(config.device)
         self.events = stretch(dataset.train, config.batch_size, config.steps or DEFAULT_STEPS[device.type])
         self.trainer = Trainer(dataset, config)
         self.steps = self.trainer.batches_in(self.events)
         self.config = dataclasses.replace(config, steps=self.steps)
         self.gpu = Gpu(str(torch.cuda.get_device_properties(device).uuid)) if device.type == "cuda" else None
-        self._first = self._pass()
-        self._seconds: list[float] = []
+        self._pass(self.events if self.gpu else self.events[: _CPU_WARM_UP_STEPS * config.batch_size])
+        self._timed: list[PassResult] = []
         self._traced: PassResult | None = None
         self._sampler = Sampler()
         self.contended: bool | None = None
 
     def time(self) -> None:
-        self._seconds.append(self._pass().seconds)
+        self._timed.append(self._pass(self.events))
         if self.gpu:
             self.contended = self.contended or self.gpu.contended()
 
     def trace(self) -> None:
         if self.config.replay == "on":
-            self._pass(traced=True)  # the traced graphs are others, and a first launch is slow
+            self._pass(self.events, traced=True)  # the traced graphs are others, and a first launch is slow
         if self.gpu:
-            self._traced = self._pass(traced=True)
+            self._traced = self._pass(self.events, traced=True)
         else:
             with self._sampler:
-                self._traced = self._pass(traced=True)
+                self._traced = self._pass(self.events, traced=True)
 
     def count(self) -> None:
         """Repeat the stretch for long enough that NVML, which averages over up to a second, sees it."""
@@ -63,14 +64,15 @@ class Trial:
         end = time.perf_counter() + COUNTER_SECONDS
         with self._sampler:
             while time.perf_counter() < end:
-                self._pass()
+                self._pass(self.events)
 
     def result(self, label: str, baseline: "Trial", baseline_position: int) -> Run:
         graph = self.trainer.dataset.graph
-        losses = self._first.values.tolist()
+        losses = self._timed[0].values.tolist()
+        seconds = [timed.seconds for timed in self._timed]
         gap = matches = None
         if self.config.workload == baseline.config.workload:
-            gap, matches = loss_gap(baseline._first.values.tolist(), losses)
+            gap, matches = loss_gap(baseline._timed[0].values.tolist(), losses)
         ratio = speedup(baseline._rates(), self._rates())
         trace = self._traced.trace if self._traced else None
         spans, waits = trace or (table(SPAN_COLUMNS), table(WAIT_COLUMNS))
@@ -84,12 +86,12 @@ class Trial:
             first_batch=self.events.start // self.trainer.batch_size,
             steps=self.steps,
             events=len(self.events),
-            seconds=self._seconds,
-            ms_per_step=1e3 * typical(self._seconds) / self.steps,
+            seconds=seconds,
+            ms_per_step=1e3 * typical(seconds) / self.steps,
             setup_seconds=self.trainer.setup_seconds,
             traced_seconds=self._traced.seconds if self._traced else None,
             losses=losses,
-            traffic=self._first.traffic,
+            traffic=self._timed[0].traffic,
             contended=self.contended,
             baseline=baseline_position,
             speedup=ratio.value,
@@ -102,9 +104,9 @@ class Trial:
             counters=self._sampler.counters(),
         )
 
-    def _pass(self, traced: bool = False) -> PassResult:
+    def _pass(self, events: range, traced: bool = False) -> PassResult:
         self.trainer.restart()
-        return self.trainer.train(self.events, epoch=0, traced=traced)
+        return self.trainer.train(events, epoch=0, traced=traced)
 
     def _rates(self) -> list[float]:
-        return [len(self.events) / seconds for seconds in self._seconds]
+        return [len(self.events) / timed.seconds for timed in self._timed]

@@ -1,5 +1,7 @@
 """The layer that embeds a root from its latest events."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -24,7 +26,28 @@ class TemporalAttention(nn.Module):
     def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
         by_head = (self.heads, -1)
         queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
-        projected = torch.bmm(queries, self.key.weight.unflatten(0, by_head))
+        projected = _ProductByHead.apply(queries, self.key.weight.unflatten(0, by_head))
         summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, fused=self.fused)
-        values = torch.bmm(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
+        values = _ProductByHead.apply(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
         return self.norm(self.output(torch.cat([*values, roots], dim=1)).relu())
+
+
+class _ProductByHead(torch.autograd.Function):
+    """`bmm` of [heads, roots, a] and [heads, a, b].
+
+    The weights' gradient is a small matrix summed over all roots. cuBLAS shares such a sum among
+    multiprocessors for a single product but not for a batch of them, so each head gets its own.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(rows, weights)
+        return torch.bmm(rows, weights)
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
+        rows, weights = ctx.saved_tensors
+        d_weights = torch.empty_like(weights)
+        for head in range(len(weights)):
+            torch.mm(rows[head].T, d_out[head], out=d_weights[head])
+        return torch.bmm(d_out, weights.transpose(1, 2)), d_weights

@@ -41,8 +41,14 @@ class Executor:
     def capture_seconds(self) -> float:
         return self._replayer.capture_seconds if self._replayer else 0.0
 
-    def tasks(self, batches: int, lane: str | None = None) -> Iterator[Task]:
-        return unroll(self._strategy, batches, self._tape_batches, lane)
+    def tasks(self, job: Pass) -> Iterator[Task]:
+        """Every task of a pass, with what it really waits for."""
+        for task in self._unroll(job.batches):
+            if job.replay and task.stage == "plan":  # it waits for a graph, in which compute trails the tape
+                task = task._replace(
+                    waits=tuple((stage, at - self._strategy.depth) for stage, at in task.waits)
+                )
+            yield task
 
     def run(self, job: Pass) -> None:
         """Return when every stage has ended, on the device too. The first lane to fail stops the rest."""
@@ -67,6 +73,9 @@ class Executor:
         if board.failure is not None:
             raise board.failure
 
+    def _unroll(self, batches: int, lane: str | None = None) -> Iterator[Task]:
+        return unroll(self._strategy, batches, self._tape_batches, lane)
+
     def _synchronise(self) -> None:
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
@@ -82,9 +91,7 @@ class Executor:
                     context.enter_context(torch.cuda.stream(stream))
                 # Otherwise backward launches from autograd's thread, outside its NVTX range.
                 context.enter_context(torch.autograd.set_multithreading_enabled(False))
-                for task in (
-                    self._replayed(job.batches, lane) if job.replay else self.tasks(job.batches, lane)
-                ):
+                for task in (self._replayed if job.replay else self._unroll)(job.batches, lane):
                     self._wait(board, task, stream)
                     self._do(job, task)
                     event = stream.record_event() if stream is not None and task.stage != "plan" else None
@@ -96,7 +103,7 @@ class Executor:
 
     def _replayed(self, batches: int, lane: str) -> Iterator[Task]:
         """A lane's tasks when one CUDA graph stands for all that a tape's batches do after `plan`."""
-        for task in self.tasks(batches, self._strategy.lanes["plan"]):
+        for task in self._unroll(batches, self._strategy.lanes["plan"]):
             if task.stage != "plan":
                 continue
             if task.lane == lane:
@@ -124,7 +131,8 @@ class Executor:
         with labelled:
             if stage == REPLAY:
                 assert self._replayer is not None
-                self._replayer.replay(job.work, task.batches, job.tracer.stamps if job.tracer else None)
+                stamps = job.tracer.stamps if job.tracer else None
+                self._replayer.replay(job.work, task.batches, job.batches, stamps)
                 return
             with job.tracer.around(stage, batch) if job.tracer else nullcontext():
                 if stage == "plan":

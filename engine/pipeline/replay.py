@@ -11,7 +11,7 @@ from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Stamps
 from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy
-from engine.strategies.unroll import unroll
+from engine.strategies.unroll import Task, segment
 
 
 class Replayer:
@@ -19,24 +19,32 @@ class Replayer:
         self._strategy, self._device, self._tape_batches = strategy, device, tape_batches
         self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
         self._pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share memory
-        self._stamps = Stamps(tape_batches, device)
+        self._stamps = Stamps(strategy.depth + tape_batches, device)
         self.capture_seconds = 0.0
 
-    def replay(self, work: Work, batches: range, stamps: Stamps | None) -> None:
-        """Run the batches on the current stream, capturing them first if their shape is new."""
-        key = (work.cue(batches), len(batches), stamps is not None)
+    def replay(self, work: Work, batches: range, total: int, stamps: Stamps | None) -> None:
+        """Run one tape of a pass of `total` batches on the current stream, capturing it if it is new."""
+        depth = self._strategy.depth
+        first, last = (batches.start == 0, batches.stop == total) if depth else (True, True)
+        key = (work.cue(batches, keep_previous=not first), len(batches), first, last, stamps is not None)
         if key not in self._graphs:
             torch.cuda.current_stream().synchronize()  # so that no training hides in the capture's time
             start = time.perf_counter()
-            self._graphs[key] = self._capture(work, len(batches), traced=stamps is not None)
+            tasks = list(segment(self._strategy, len(batches), self._tape_batches, first, last))
+            self._graphs[key] = self._capture(work, tasks, traced=stamps is not None)
             self.capture_seconds += time.perf_counter() - start
+        if stamps is None:
+            self._graphs[key].replay()
+            return
+        # Added, not copied, because two graphs may each stamp some of a batch's stages.
+        self._stamps.times.zero_()
         self._graphs[key].replay()
-        if stamps is not None:
-            stamps.times[batches.start : batches.stop].copy_(self._stamps.times[: len(batches)])
+        carried = 0 if first else depth
+        stamped = self._stamps.times[depth - carried : depth + len(batches)]
+        stamps.times[batches.start - carried : batches.stop] += stamped
 
-    def _capture(self, work: Work, batches: int, traced: bool) -> torch.cuda.CUDAGraph:
+    def _capture(self, work: Work, tasks: list[Task], traced: bool) -> torch.cuda.CUDAGraph:
         origin = torch.cuda.current_stream()
-        tasks = [task for task in unroll(self._strategy, batches, self._tape_batches) if task.stage != "plan"]
         streams = {task.lane: lane_stream(self._device, task.lane) for task in tasks}
         branches = [stream for stream in streams.values() if stream != origin]
         ended: dict[tuple[str, int], torch.cuda.Event] = {}
@@ -44,10 +52,12 @@ class Replayer:
             for stage, (batch,), lane, waits in tasks:
                 stream = streams[lane]
                 for other, earlier in waits:
-                    if other != "plan" and self._strategy.lanes[other] != lane:
+                    if self._strategy.lanes[other] != lane:
                         stream.wait_event(ended[other, earlier])
                 if stage in work.stages:
-                    span = self._stamps.around(stage, batch) if traced else nullcontext()
+                    span = (
+                        self._stamps.around(stage, self._strategy.depth + batch) if traced else nullcontext()
+                    )
                     with torch.cuda.stream(stream), span:
                         work.run(stage, batch)
                 ended[stage, batch] = stream.record_event()

@@ -15,8 +15,9 @@ class Work(Protocol):
     def run(self, stage: str, batch: int) -> None:
         """Do one stage, on the current stream, without waiting for the device."""
 
-    def cue(self, batches: range) -> Hashable:
+    def cue(self, batches: range, keep_previous: bool) -> Hashable:
         """For replay: make a planned tape the one that `run` sees as batches 0, 1, …
 
+        With `keep_previous`, the tape that was cued before stays in sight as batches …, −2, −1.
         Returns a key that is equal whenever `run` would launch the same kernels on the same addresses.
         """

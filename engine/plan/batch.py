@@ -3,11 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from engine.plan.history import History, end_before
+from engine.plan.jit import entry, inner
 from engine.plan.random import kept_neighbours, negative_choice
-from engine.plan.tape import FORWARDED, NONE, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
+from engine.plan.tape import (
+    FORWARDED,
+    NONE,
+    REQUESTED,
+    ROWS,
+    ROWS_WITH_EVENT,
+    STAGED,
+    WRITTEN,
+    Plan,
+    TapeLayout,
+)
 
 
 class Job(NamedTuple):
@@ -25,9 +35,16 @@ class Job(NamedTuple):
     slots: int
 
 
-@njit(cache=True, nogil=True)
-def plan_batches(history: History, job: Job, tape: Plan, first: int, stop: int, stride: int) -> None:
-    """Plan every `stride`-th batch of the pass, from `first` to `stop`."""
+def new_scratch(layout: TapeLayout) -> np.ndarray:
+    """Room for the largest table that `_new_table` makes."""
+    return np.empty(3 * max(layout.max_rows, layout.max_staged, 2 * layout.batch_size), np.int64)
+
+
+@entry(_nrt=False)
+def plan_batches(
+    history: History, job: Job, tape: Plan, scratch: np.ndarray, first: int, stop: int, stride: int
+) -> None:
+    """Plan every `stride`-th batch of the pass, from `first` to `stop`. `scratch` holds hash tables."""
     for batch in range(first, stop, stride):
         at = batch % len(tape.position)
         begin = job.start + batch * job.batch_size
@@ -37,18 +54,22 @@ def plan_batches(history: History, job: Job, tape: Plan, first: int, stop: int, 
             tape.event_weight[at, i] = 0.5 / (end - begin) if begin + i < end else 0.0
 
         _find_requests(history, job, tape, at, begin, end)
-        _plan_writes(history, tape, at, begin, end)
-        rows = _assign_rows(tape, at, job.dedup)
-        _describe_rows(history, job, tape, at, begin, rows)
+        _plan_writes(history, tape, scratch, at, begin, end)
+        rows = _assign_rows(tape, scratch, at, job.dedup)
+        _describe_rows(history, job, tape, scratch, at, begin, rows)
         _point_writes_at_rows(tape, at, job.batch_size)
-        tape.counts[at, STAGED] = _stage_features(tape, at, rows, job.dedup) if job.stage_features else 0
+        tape.counts[at, STAGED] = (
+            _stage_features(tape, scratch, at, rows, job.dedup) if job.stage_features else 0
+        )
         _transpose(tape.root_row[at], tape.root_offsets[at, : rows + 1], tape.root_order[at])
         _transpose(
-            tape.neighbour_row[at].ravel(), tape.neighbour_offsets[at, : rows + 1], tape.neighbour_order[at]
+            tape.neighbour_row[at].reshape(-1),
+            tape.neighbour_offsets[at, : rows + 1],
+            tape.neighbour_order[at],
         )
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, end: int) -> None:
     """Find roots and their neighbours. They are named by node and event here, and renumbered later."""
     roots, kept = tape.root_row[at], tape.kept[at]
@@ -68,25 +89,26 @@ def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, 
             low = history.offsets[node]
             high = end_before(history.events, low, history.offsets[node + 1], history.first_at_time[event])
             found = min(neighbours, high - low)
+            now = history.elapsed[event]
             for j in range(found):
-                earlier = history.events[high - 1 - j]
-                peers[root, j] = history.peers[high - 1 - j]
-                events[root, j] = earlier
-                ages[root, j] = history.elapsed[event] - history.elapsed[earlier]
+                listed = np.uint64(high - 1 - j)  # unsigned, so that Numba does not check for wrapping
+                earlier = history.events[listed]
+                peers[root, j], events[root, j] = history.peers[listed], earlier
+                ages[root, j] = now - history.elapsed[np.uint32(earlier)]
         for j in range(found, neighbours):
             peers[root, j], events[root, j], ages[root, j] = NONE, NONE, 0.0
         for head in range(heads):
             kept[root, head] = kept_neighbours(
-                job.seed, job.epoch, event, side * heads + head, found, job.dropout
+                job.seed, job.epoch, event, side * heads + head, neighbours, job.dropout
             )
 
 
-@njit(cache=True, nogil=True)
-def _plan_writes(history: History, tape: Plan, at: int, begin: int, end: int) -> None:
+@inner()
+def _plan_writes(history: History, tape: Plan, scratch: np.ndarray, at: int, begin: int, end: int) -> None:
     """A node's last event in the batch writes its row, so no two writes collide."""
     write_node = tape.write_node[at]
     write_node[:] = NONE
-    seen = _new_table(len(write_node))
+    seen = _new_table(scratch, len(write_node))
     written = 0
     for event in range(end - 1, begin - 1, -1):
         for side in range(2):
@@ -97,12 +119,12 @@ def _plan_writes(history: History, tape: Plan, at: int, begin: int, end: int) ->
     tape.counts[at, WRITTEN] = written
 
 
-@njit(cache=True, nogil=True)
-def _assign_rows(tape: Plan, at: int, dedup: bool) -> int:
+@inner()
+def _assign_rows(tape: Plan, scratch: np.ndarray, at: int, dedup: bool) -> int:
     """Give each request a row: its own, or with `dedup` the one that its node already has."""
     row_node = tape.row_node[at]
-    table = _new_table(len(row_node) if dedup else 0)
-    roots, neighbours = tape.root_row[at], tape.neighbour_row[at].ravel()
+    table = _new_table(scratch, len(row_node) if dedup else 0)
+    roots, neighbours = tape.root_row[at], tape.neighbour_row[at].reshape(-1)
     tape.counts[at, REQUESTED] = _count_present(roots) + _count_present(neighbours)
     rows = _renumber(neighbours, row_node, _renumber(roots, row_node, 0, table, dedup), table, dedup)
     for root in range(len(roots)):
@@ -111,13 +133,15 @@ def _assign_rows(tape: Plan, at: int, dedup: bool) -> int:
     return rows
 
 
-@njit(cache=True, nogil=True)
-def _describe_rows(history: History, job: Job, tape: Plan, at: int, begin: int, rows: int) -> None:
+@inner()
+def _describe_rows(
+    history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, begin: int, rows: int
+) -> None:
     """Find each row's last event, the gap before that, and whether a batch in flight holds the row."""
     row_node, read_node, relay_source = tape.row_node[at], tape.read_node[at], tape.relay_source[at]
     row_event, row_gap = tape.row_feature[at], tape.row_gap[at]
     in_flight = max(job.start, begin - job.forwarded_batches * job.batch_size)
-    first_row = _new_table(0 if job.dedup else rows)
+    first_row = _new_table(scratch, 0 if job.dedup else rows)
     forwarded = with_event = 0
     for row in range(rows):
         node = row_node[row]
@@ -148,7 +172,7 @@ def _describe_rows(history: History, job: Job, tape: Plan, at: int, begin: int, 
     tape.counts[at, ROWS_WITH_EVENT] = with_event
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _point_writes_at_rows(tape: Plan, at: int, batch_size: int) -> None:
     write_node, write_rows, root_row = tape.write_node[at], tape.write_rows[at], tape.root_row[at]
     for write in range(len(write_node)):
@@ -158,32 +182,32 @@ def _point_writes_at_rows(tape: Plan, at: int, batch_size: int) -> None:
         write_rows[2 * write + 1] = root_row[(1 - side) * batch_size + event] if wins else NONE
 
 
-@njit(cache=True, nogil=True)
-def _stage_features(tape: Plan, at: int, rows: int, dedup: bool) -> int:
+@inner()
+def _stage_features(tape: Plan, scratch: np.ndarray, at: int, rows: int, dedup: bool) -> int:
     """List the events whose features `fetch` must bring, and point the requests at the copies."""
     staged = tape.staged_event[at]
-    table = _new_table(len(staged) if dedup else 0)
+    table = _new_table(scratch, len(staged) if dedup else 0)
     count = _renumber(tape.row_feature[at, :rows], staged, 0, table, dedup)
-    return _renumber(tape.neighbour_feature[at].ravel(), staged, count, table, dedup)
+    return _renumber(tape.neighbour_feature[at].reshape(-1), staged, count, table, dedup)
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _transpose(slot_row: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> None:
     """A stable counting sort: order[offsets[r]:offsets[r + 1]] are the slots that hold row r."""
     offsets[:] = 0
     for row in slot_row:
         if row != NONE:
-            offsets[row] += 1
+            offsets[np.uint32(row)] += 1
     for row in range(1, len(offsets)):
         offsets[row] += offsets[row - 1]
     for slot in range(len(slot_row) - 1, -1, -1):
         row = slot_row[slot]
         if row != NONE:
-            offsets[row] -= 1
-            order[offsets[row]] = slot
+            place = offsets[np.uint32(row)] - 1
+            offsets[np.uint32(row)], order[np.uint32(place)] = place, slot
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _count_present(keys: np.ndarray) -> int:
     count = 0
     for key in keys:
@@ -191,35 +215,37 @@ def _count_present(keys: np.ndarray) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@inner()
 def _renumber(keys: np.ndarray, listed: np.ndarray, count: int, table: np.ndarray, dedup: bool) -> int:
     """Append the keys to listed[:count], and replace each by its position there. Returns the new count."""
     for i in range(len(keys)):
         key = keys[i]
         if key != NONE:
-            keys[i] = _number(table, key, count) if dedup else count
-            if keys[i] == count:
-                listed[count] = key
-                count += 1
+            keys[i] = number = _number(table, key, count) if dedup else count
+            listed[np.uint32(number)] = key
+            count += number == count
     return count
 
 
-@njit(cache=True, nogil=True)
-def _new_table(keys: int) -> np.ndarray:
+@inner(inline="always")
+def _new_table(scratch: np.ndarray, keys: int) -> np.ndarray:
     """An open-addressing hash table. It is sized by the batch, so it stays in cache on any graph."""
     size = 2
     while size < keys + keys // 2:
         size *= 2
-    return np.full(size, NONE, np.int64)
+    scratch[:size] = NONE
+    return scratch[:size]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner(forceinline=True)
 def _number(table: np.ndarray, key: int, fresh: int) -> int:
     """The number that `key` has in the table, which is `fresh` if it was not there."""
-    mask = len(table) - 1
     bucket = ((key * 0x9E3779B1) & 0xFFFFFFFF) * len(table) >> 32
-    while table[bucket] != NONE and table[bucket] >> 32 != key:
-        bucket = (bucket + 1) & mask
-    if table[bucket] == NONE:
-        table[bucket] = (np.int64(key) << 32) | fresh
-    return table[bucket] & 0xFFFFFFFF
+    while True:
+        held = table[np.uint64(bucket)]
+        if held >> 32 == key:
+            return held & 0xFFFFFFFF
+        if held == NONE:
+            table[np.uint64(bucket)] = (np.int64(key) << 32) | fresh
+            return fresh
+        bucket = (bucket + 1) & (len(table) - 1)

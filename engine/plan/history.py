@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
+from engine.plan.jit import entry, inner
 
 
 class History(NamedTuple):
@@ -47,7 +47,7 @@ def build_history(graph: EventGraph) -> History:
     )
 
 
-@njit(cache=True, nogil=True)
+@entry()
 def _fill_entries(
     src: np.ndarray, dst: np.ndarray, cursor: np.ndarray, events: np.ndarray, peers: np.ndarray
 ) -> None:
@@ -60,7 +60,7 @@ def _fill_entries(
             node, peer = peer, node
 
 
-@njit(cache=True, nogil=True)
+@inner(forceinline=True)
 def end_before(events: np.ndarray, low: int, high: int, event: int) -> int:
     """Where the entries of events[low:high] that precede `event` end."""
     count = high - low

@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from engine.config import RunConfig
-from engine.plan.batch import Job, plan_batches
+from engine.plan.batch import Job, new_scratch, plan_batches
 from engine.plan.history import History
 from engine.plan.tape import FLOAT_FIELDS, NONE, OFFSET_FIELDS, ROW_FIELDS, ROWS, STAGED, Plan, TapeLayout
 from engine.strategies.strategy import Strategy
 
-# A longer tape drains a replayed pipeline less often, but the first one is planned with nothing to
-# hide behind, and large batches make it big.
-_TAPE_BATCHES = 16
-_TAPE_EVENTS = 32_000
+# A longer tape keeps more planners busy and needs fewer graph launches. But a pipeline has
+# nothing to hide its first tape behind, so there it is shorter. A CPU has one planner and no replay.
+_TAPE_BATCHES, _CPU_TAPE_BATCHES = 16, 4
+_TAPE_EVENTS, _PIPELINED_TAPE_EVENTS = 32_000, 16_000
 
 
 def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_features: bool) -> TapeLayout:
@@ -26,7 +26,9 @@ def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_f
 
     # A whole number of turns of the buffer ring, so that every tape uses the ring alike.
     ring = strategy.slots()
-    wanted = min(_TAPE_BATCHES, _TAPE_EVENTS // batch_size)
+    pipelined = strategy.lanes["plan"] != strategy.lanes["update"]
+    longest = _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
+    wanted = min(longest, (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // batch_size)
     return TapeLayout(
         batches=ring * max(1, round(wanted / ring)),
         batch_size=batch_size,
@@ -38,15 +40,17 @@ def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_f
 
 
 class Planner:
-    def __init__(self, history: History, threads: int) -> None:
+    def __init__(self, history: History, layout: TapeLayout, threads: int) -> None:
         self._history = history
-        self._threads = threads
+        self._scratches = [new_scratch(layout) for _ in range(threads)]
         # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
 
     def fill(self, tape: Plan, job: Job, batches: range) -> None:
-        stride = min(self._threads, len(batches))
-        shares = [(self._history, job, tape, first, batches.stop, stride) for first in batches[:stride]]
+        shares = [
+            (self._history, job, tape, scratch, first, batches.stop, len(self._scratches))
+            for scratch, first in zip(self._scratches, batches, strict=False)
+        ]
         helping = [self._helpers.submit(plan_batches, *share) for share in shares[1:]]
         plan_batches(*shares[0])
         for helper in helping:

@@ -1,17 +1,17 @@
 """Counter-based random draws, which depend on no strategy, batch size or order of work."""
 
 import numpy as np
-from numba import njit
+
+from engine.plan.jit import entry, inner
 
 EVALUATION_EPOCH = -1
 """Every evaluation draws the same negatives, so that epochs can be compared."""
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NEGATIVE_SLOT = 0
-_DRAWS_A_HEAD = 8  # four 16-bit numbers a draw, for up to 32 neighbours
 
 
-@njit(cache=True, nogil=True)
+@inner(forceinline=True)
 def _mix(key: np.uint64, counter: int) -> np.uint64:
     """SplitMix64 (Steele, Lea and Flood, 2014): the `counter`-th number of the sequence `key`."""
     bits = np.uint64(key) + np.uint64(counter + 1) * _GOLDEN
@@ -20,26 +20,25 @@ def _mix(key: np.uint64, counter: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@inner(forceinline=True)
 def _draw(seed: int, epoch: int, event: int, slot: int) -> np.uint64:
     return _mix(_mix(_mix(_mix(np.uint64(0), seed), epoch), event), slot)
 
 
-@njit(cache=True, nogil=True)
+@entry(forceinline=True)
 def negative_choice(seed: int, epoch: int, event: int, candidates: int) -> int:
     """Which of the candidate destinations is an event's negative."""
     return int(np.int64(_draw(seed, epoch, event, _NEGATIVE_SLOT) % np.uint64(candidates)))
 
 
-@njit(cache=True, nogil=True)
+@entry(forceinline=True)
 def kept_neighbours(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
     """Bit j is set where attention to neighbour j survives. `head` counts on over the event's 3 roots."""
     threshold = np.uint64(dropout * 65536 + 0.5)
+    key = _draw(seed, epoch, event, 1 + head)
     kept = 0
-    bits = np.uint64(0)
-    for j in range(neighbours):
-        if j % 4 == 0:
-            bits = _draw(seed, epoch, event, 1 + head * _DRAWS_A_HEAD + j // 4)
-        kept |= int((bits & np.uint64(0xFFFF)) >= threshold) << j
-        bits >>= np.uint64(16)
+    for first in range(0, neighbours, 4):
+        bits = _mix(key, first)  # four 16-bit numbers
+        for j in range(4):
+            kept |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << (first + j)
     return kept

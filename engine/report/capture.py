@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.config import Progress, RunConfig, flag, unknown
+from engine.config import PROGRESS_FILE_VARIABLE, Progress, RunConfig, flags, unknown
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
 from engine.files import check_writable, replacing
 from engine.graphs.options import ReadOptions
@@ -69,10 +69,10 @@ def capture(
         )
 
     notes = []
+    on_gpu = config.device != "cpu" and gpu_available()
     if config.replay == "auto":
         notes.append("Replay is off, since stages mark no ranges inside a CUDA graph. --replay on keeps it.")
         config = dataclasses.replace(config, replay="off")
-    on_gpu = config.device != "cpu" and gpu_available()
     tracing = ["--trace=cuda,nvtx" if on_gpu else "--trace=nvtx"]
     if on_gpu and config.replay == "on":
         notes.append("Replay is on, so kernels lie under `replay` ranges and not under their stages.")
@@ -84,8 +84,7 @@ def capture(
             "their environment variables, secrets included. Share it with care."
         )
     profiler = [*isolation, str(nsys), "profile", *tracing]
-    flags = [*_run_flags(config), *_reading_flags(reading)]
-    train = [sys.executable, "-m", "engine", "train", *flags, "--", os.fspath(graph)]
+    train = [sys.executable, "-m", "engine", "train", *_train_flags(config, reading), "--", os.fspath(graph)]
 
     with tempfile.TemporaryDirectory(prefix="dgnn-", ignore_cleanup_errors=True) as folder:
         stem = Path(folder, "capture")
@@ -122,26 +121,14 @@ def _report_path(out: Path) -> Path:
     return path
 
 
-def _run_flags(config: RunConfig) -> list[str]:
-    defaults = vars(RunConfig())
-    return [f"{flag(name)}={value}" for name, value in vars(config).items() if value != defaults[name]]
-
-
-def _reading_flags(reading: ReadOptions) -> list[str]:
-    values = {
-        **vars(reading),
-        "columns": ",".join(f"{role}={column}" for role, column in reading.chosen_columns().items()) or None,
-        "features": ",".join(map(str, reading.chosen_features())) or None,
-    }
-    flags = []
-    for name, value in values.items():
-        if isinstance(value, bool):
-            flags.append(flag(name if value else f"no_{name}"))
-        elif isinstance(value, str | int | os.PathLike):
-            flags.append(f"{flag(name)}={value}")
-        elif value is not None:
+def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:
+    for name in ("edge_features", "node_features"):
+        if not isinstance(getattr(reading, name), str | os.PathLike | None):
             raise InputError(f"A capture trains in another process, so give {name} as the path of a file.")
-    return flags
+    defaults = vars(RunConfig())
+    changed = {name: value for name, value in vars(config).items() if value != defaults[name]}
+    chosen = {"columns": reading.chosen_columns() or None, "features": reading.chosen_features() or None}
+    return flags({**changed, **vars(reading), **chosen})
 
 
 def _profile(
@@ -155,7 +142,7 @@ def _profile(
         "PYTHONSAFEPATH": "1",
         "PYTHONPATH": os.pathsep.join(filter(None, reversed(search_path))),
         "PYTHONIOENCODING": "utf-8",
-        "DGNN_PROGRESS_FILE": str(progress_file),
+        PROGRESS_FILE_VARIABLE: str(progress_file),
         "TMPDIR": str(stem.parent),  # so that an interrupted nsys leaves no files behind
     }
 

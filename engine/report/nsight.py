@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 NSYS_SETTING = "DGNN_NSYS"
@@ -56,7 +57,13 @@ def find_import_nvtxt() -> Path | None:
 def find_qdstrm_importer() -> Path | None:
     """The importer without which nsys writes only a `.qdstrm`. One from another install would lose events."""
     nsys = find_nsys()
-    return _search("QdstrmImporter", [_install_of(nsys)], _HOST_FOLDERS) if nsys else None
+    importer = _search("QdstrmImporter", [_install_of(nsys)], _HOST_FOLDERS) if nsys else None
+    # On a server it is often there, but cannot start for want of the desktop's libraries.
+    with suppress(OSError, subprocess.SubprocessError):
+        if importer:
+            subprocess.run([importer, "--version"], capture_output=True, check=True, timeout=30)
+            return importer
+    return None
 
 
 def conversion_command(nvtxt_name: str) -> str:

@@ -2,20 +2,20 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from engine.config import RunConfig, flag
+from engine.config import RunConfig, as_list
 from engine.errors import InputError
-from engine.strategies.named import STRATEGIES, named_strategy
+from engine.strategies.named import STRATEGIES, strategy_of
 
 MAX_RUNS = 256
 COUNTER_SECONDS = 3.0
 
-# The stretch that a comparison times, unless `steps` is given: about a third of a second of `dedup`
-# on two cores, and long enough on a GPU for the pipeline's start to count little.
-DEFAULT_STEPS = {"cpu": 24, "cuda": 256}
+# The stretch that a comparison times, unless `steps` is given: short enough to wait for on two cores,
+# and long enough on a GPU for the pipeline's start to count little.
+DEFAULT_STEPS = {"cpu": 16, "cuda": 256}
 DEFAULT_LISTS: dict[str, Any] = {"strategy": list(STRATEGIES), "depth": [1, 2, 4]}
 
 
@@ -31,12 +31,5 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
     runs = []
     for values in product(*(lists[name] for name in names)):
         config = RunConfig.of(dict(zip(names, values, strict=True)))
-        runs.append(dataclasses.replace(config, depth=named_strategy(config.strategy, config.depth).depth))
+        runs.append(dataclasses.replace(config, depth=strategy_of(config).depth))
     return list(dict.fromkeys(runs))
-
-
-def as_list(name: str, value: Any) -> list[Any]:
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if not values:
-        raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")
-    return values

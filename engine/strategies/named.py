@@ -1,6 +1,6 @@
 """The built-in strategies. `dedup` and `prefetch` follow Sven (Xia et al., HPDC 2023)."""
 
-from engine.config import unknown
+from engine.config import RunConfig, unknown
 from engine.strategies.strategy import Edge, Strategy
 
 _DATA_FLOW = (
@@ -81,3 +81,10 @@ def named_strategy(name: str, depth: int) -> Strategy:
     if not isinstance(name, str) or name not in STRATEGIES:
         raise unknown("strategy", name, STRATEGIES)
     return STRATEGIES[name].at_depth(depth)
+
+
+def strategy_of(config: RunConfig) -> Strategy:
+    """A run's strategy, at its depth or at the default one."""
+    # With everything on the device, lookahead's early write already hides `read`, and `relay` only costs.
+    default = 0 if (config.strategy, config.placement) == (LOOKAHEAD.name, "device") else 1
+    return named_strategy(config.strategy, default if config.depth is None else config.depth)

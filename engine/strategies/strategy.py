@@ -62,6 +62,12 @@ class Strategy:
         reuses = (lag["fetch", "backward"], lag["read", "backward"], lag["update", "write"])
         return int(max(*reuses, self.forwarded_batches + 1))
 
+    def leading_stages(self) -> set[str]:
+        """Those that may run the whole depth ahead of `update`."""
+        return {
+            stage for (stage, other), lag in self._lags().items() if other == "update" and lag > self.depth
+        }
+
     def _lags(self) -> dict[tuple[str, str], float]:
         """For stages a and b, the least n for which a(i) surely follows b(i − n)."""
         # Planning in bulk loosens the edges of `plan`, so no buffer may rely on them.

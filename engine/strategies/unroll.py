@@ -36,3 +36,23 @@ def unroll(strategy: Strategy, batches: int, tape_batches: int, lane: str | None
             stop = min(batch + tape_batches, batches) if stage == "plan" else batch + 1
             waits = tuple((other, batch - back) for other, back in backs[stage] if batch >= back)
             yield Task(stage, range(batch, stop), at, waits)
+
+
+def segment(strategy: Strategy, batches: int, tape_batches: int, first: bool, last: bool) -> Iterator[Task]:
+    """The tasks, less `plan`, that one CUDA graph runs for a tape of so many batches.
+
+    The leading stages cover the tape, and the others trail them by the depth. So the pipeline stays full
+    from one graph to the next. Batches count from the tape's start, and the previous tape's are negative.
+    Waits for an earlier graph's tasks are left out, since graphs run one after another.
+    """
+    leading = strategy.leading_stages()
+    trailing = range(0 if first else -strategy.depth, batches if last else batches - strategy.depth)
+
+    def held(stage: str, batch: int) -> bool:
+        return stage != "plan" and batch in (range(batches) if stage in leading else trailing)
+
+    for stage, covered, lane, waits in unroll(strategy, tape_batches + batches, tape_batches):
+        batch = covered.start - tape_batches
+        if held(stage, batch):
+            shifted = [(other, earlier - tape_batches) for other, earlier in waits]
+            yield Task(stage, range(batch, batch + 1), lane, tuple(wait for wait in shifted if held(*wait)))

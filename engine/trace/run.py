@@ -123,7 +123,7 @@ class Run:
 
     @property
     def depth(self) -> int:
-        return self.config.depth
+        return self.definition.depth
 
     @property
     def exact(self) -> bool:

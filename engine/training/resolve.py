@@ -9,7 +9,7 @@ import torch
 from engine.config import RunConfig
 from engine.errors import InputError, SetupError
 from engine.kernels.nvrtc import nvrtc_version
-from engine.strategies.named import named_strategy
+from engine.strategies.named import strategy_of
 from engine.trace import nvml
 from engine.trace.machine import usable_cores
 
@@ -23,7 +23,7 @@ def resolve(config: RunConfig) -> RunConfig:
     return dataclasses.replace(
         config,
         device=device,
-        depth=named_strategy(config.strategy, config.depth).depth,
+        depth=strategy_of(config).depth,
         replay="off" if device == "cpu" or config.replay == "off" else "on",
         # Two threads on one core only slow a matrix product.
         threads=config.threads or min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores()),

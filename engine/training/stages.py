@@ -14,6 +14,7 @@ from engine.state.features import Features
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.strategies.strategy import STAGES
+from engine.training.adam import Adam
 from engine.training.tapes import Tapes
 
 
@@ -32,7 +33,7 @@ class EventStages:
     def __init__(
         self,
         model: TGN,
-        optimiser: torch.optim.Optimizer,
+        optimiser: Adam,
         memory: NodeMemory,
         features: Features,
         tapes: Tapes,
@@ -44,6 +45,7 @@ class EventStages:
     ) -> None:
         self._model, self._optimiser, self._memory = model, optimiser, memory
         self._features, self._tapes = features, tapes
+        self._weights = list(model.parameters())
         self._fused, self._on_host = model.fused, placement.on_host
 
         def zeros(*shape: int) -> Tensor:
@@ -63,13 +65,12 @@ class EventStages:
         ]
         self._losses = zeros(max_batches, 1)
         self._logits = zeros(max_batches, 2 * layout.batch_size)
-        # The activations that pass from one compute stage to the next.
+        # What one compute stage hands to the next: memory, then the loss, then the gradients.
         self._carried: list[Tensor] = []
         self.stages: Collection[str] = ()
 
     def begin(self, job: Job, batches: int, *, training: bool, replay: bool) -> None:
         self._model.train(training)
-        self._optimiser.zero_grad()
         self._carried.clear()
         self._tapes.begin(job, batches, replay)
         idle = {"relay"} if job.forwarded_batches == 0 else set()
@@ -82,8 +83,8 @@ class EventStages:
     def plan(self, batches: range) -> None:
         self._tapes.plan(batches)
 
-    def cue(self, batches: range) -> Hashable:
-        return self._tapes.cue(batches), self._model.training
+    def cue(self, batches: range, keep_previous: bool) -> Hashable:
+        return (*self._tapes.cue(batches, keep_previous), self._model.training)
 
     def run(self, stage: str, batch: int) -> None:
         with torch.set_grad_enabled(self._model.training):
@@ -125,8 +126,8 @@ class EventStages:
         scatter_rows(self.results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
 
     def _backward(self, _plan: Plan, _slot: _Slot) -> None:
-        self._carried.pop().backward()
+        self._carried.extend(torch.autograd.grad(self._carried.pop(), self._weights))
 
     def _step(self, _plan: Plan, _slot: _Slot) -> None:
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        self._optimiser.step(self._carried)
+        self._carried.clear()

@@ -7,6 +7,8 @@ from engine.plan.batch import Job
 from engine.plan.planner import Planner, pad
 from engine.plan.tape import ROWS, STAGED, Plan, TapeLayout, batch_on_tape
 
+_CUED, _PREVIOUS = 2, 3
+
 
 class Tapes:
     def __init__(self, layout: TapeLayout, planner: Planner, device: torch.device) -> None:
@@ -15,11 +17,11 @@ class Tapes:
         self._host = [torch.zeros(layout.words, dtype=torch.int32, pin_memory=on_gpu) for _ in range(2)]
         self._arrays = [layout.view(buffer.numpy(), np.float32) for buffer in self._host]
         self._device = [buffer.to(device) for buffer in self._host]
-        if on_gpu:  # a CUDA graph's addresses are fixed, so each tape is copied to a third to be replayed
-            self._device.append(torch.zeros_like(self._device[0]))
+        if on_gpu:  # a CUDA graph's addresses are fixed, so it reads copies: _CUED and _PREVIOUS
+            self._device += [torch.zeros_like(buffer) for buffer in self._device]
         self._tensors = [layout.view(buffer, torch.float32) for buffer in self._device]
         self._plans: list[dict[int, Plan]] = [{} for _ in self._device]
-        self._padded_shape = [(0, 0), (0, 0)]
+        self._padded_shape = [(0, 0) for _ in self._device]
 
     def begin(self, job: Job, batches: int, replay: bool) -> None:
         self._job, self._replay = job, replay
@@ -35,19 +37,21 @@ class Tapes:
         if self._device[tape].is_cuda:
             self._device[tape].copy_(self._host[tape])  # returns once the copy has landed
 
-    def cue(self, batches: range) -> tuple[int, int]:
-        tape = self._tape_of(batches.start)
-        self._device[-1].copy_(self._device[tape])
-        self._plans[-1].clear()
-        self._cued_shape = self._padded_shape[tape]
-        return self._cued_shape
+    def cue(self, batches: range, keep_previous: bool) -> list[tuple[int, int]]:
+        """Copy a tape to where CUDA graphs read it, and give the padded shapes of what they will see."""
+        copies = [(_CUED, _PREVIOUS)] * keep_previous + [(self._tape_of(batches.start), _CUED)]
+        for source, target in copies:
+            self._device[target].copy_(self._device[source])
+            self._padded_shape[target] = self._padded_shape[source]
+            self._plans[target].clear()
+        return [self._padded_shape[target] for _, target in copies]
 
     def __getitem__(self, batch: int) -> Plan:
-        tape = -1 if self._replay else self._tape_of(batch)
+        tape = (_CUED if batch >= 0 else _PREVIOUS) if self._replay else self._tape_of(batch)
         plans = self._plans[tape]
         if batch not in plans:
-            rows, staged = self._cued_shape if self._replay else self.counts[batch, [ROWS, STAGED]].tolist()
-            plans[batch] = batch_on_tape(self._tensors[tape], batch % self._layout.batches, rows, staged)
+            shape = self._padded_shape[tape] if self._replay else self.counts[batch, [ROWS, STAGED]].tolist()
+            plans[batch] = batch_on_tape(self._tensors[tape], batch % self._layout.batches, *shape)
         return plans[batch]
 
     def _tape_of(self, batch: int) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import torch
 
-_MAX_PLANNERS = 8
+_MAX_PLANNERS = 16
 
 
 class ThreadBudget(NamedTuple):
@@ -18,7 +18,7 @@ class ThreadBudget(NamedTuple):
 def thread_budget(threads: int, on_gpu: bool) -> ThreadBudget:
     """The same for every strategy, so that a comparison changes one thing."""
     if on_gpu:
-        return ThreadBudget(compute=1, planners=min(_MAX_PLANNERS, max(1, threads - 1)))
+        return ThreadBudget(compute=1, planners=min(_MAX_PLANNERS, threads))
     # Side lanes get cores only where there are plenty: otherwise compute loses more than they hide.
     return ThreadBudget(compute=threads - 2 if threads >= 8 else threads, planners=1)
 

@@ -20,8 +20,9 @@ from engine.plan.planner import Planner, tape_layout
 from engine.plan.random import EVALUATION_EPOCH
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
-from engine.strategies.named import named_strategy
+from engine.strategies.named import strategy_of
 from engine.trace.run import Traffic
+from engine.training.adam import Adam
 from engine.training.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.stages import EventStages
@@ -45,7 +46,7 @@ class Trainer:
         start = time.perf_counter()
         self.dataset = dataset
         self.config = config = resolve(config)
-        self.strategy = named_strategy(config.strategy, config.depth)
+        self.strategy = strategy_of(config)
         self.device = torch.device(config.device)
         self._on_gpu = self.device.type == "cuda"
         self._threads = thread_budget(config.threads or 1, self._on_gpu)
@@ -66,9 +67,7 @@ class Trainer:
     def restart(self) -> None:
         """Reset weights, Adam and memory: in place, since CUDA graphs hold their addresses."""
         self.model.load_state_dict(self._initial_weights)
-        for moments in self._optimiser.state.values():
-            for tensor in moments.values():
-                tensor.zero_()
+        self._optimiser.reset()
         self.memory.reset()
 
     def train(
@@ -95,15 +94,13 @@ class Trainer:
             torch.default_generator.manual_seed(config.seed)
             self.model = TGN(config, graph.edge_features.shape[1], graph.node_features.shape[1])
         self.model.to(self.device)
-        self._optimiser = torch.optim.Adam(
-            self.model.parameters(), lr=config.learning_rate, fused=True, capturable=config.replay == "on"
-        )
+        self._optimiser = Adam(self.model.parameters(), config.learning_rate)
         self.memory = NodeMemory(graph.nodes, self.model.row_width, placement, fused=self.model.fused)
 
         layout = tape_layout(history, config, self.strategy, self._features.staged)
         self.batch_size = layout.batch_size
         self._slots = self.strategy.slots()
-        self._tapes = Tapes(layout, Planner(history, self._threads.planners), self.device)
+        self._tapes = Tapes(layout, Planner(history, layout, self._threads.planners), self.device)
         self._stages = EventStages(
             self.model,
             self._optimiser,
@@ -118,7 +115,7 @@ class Trainer:
         self._executor = Executor(self.strategy, self.device, layout.batches)
 
     def _warm_up(self) -> None:
-        """Compile the kernels, and have Adam and cuBLAS allocate what they keep, before any capture."""
+        """Compile the kernels, and have cuBLAS allocate its workspace, before any capture."""
         self._run(self.dataset.train[: self.batch_size], epoch=0, warming_up=True)
         self.restart()
 
@@ -171,7 +168,7 @@ class Trainer:
             values = np.hstack(list(values.reshape(batches, 2, -1)))[:, : len(events)]
         widths = (self.model.row_width, self._features.edges.shape[1], self._features.nodes.shape[1])
         counter = TrafficCounter(self._tapes.counts, *widths, staged=self._features.staged)
-        trace = tracer.spans(self._executor.tasks(batches), first_batch, counter.moved) if tracer else None
+        trace = tracer.spans(self._executor.tasks(job), first_batch, counter.moved) if tracer else None
         return PassResult(values, seconds, counter.traffic(), trace)
 
     def _job(self, events: range, epoch: int) -> Job:

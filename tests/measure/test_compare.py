@@ -21,7 +21,7 @@ MODES = [
 def profile(request):
     device, replay = request.param
     options = {**QUICK, "device": device, "replay": replay, "placement": "host"}
-    return engine.compare(GRAPH, depth=[0, 2], **options)
+    return engine.compare(GRAPH, **{**options, "depth": [0, 2]})
 
 
 def test_each_run_is_compared_with_the_first(profile):
@@ -71,12 +71,12 @@ def test_other_graphs_have_their_own_baseline_and_other_batches_no_loss_gap():
     assert second.speedup == pytest.approx(1.5 * first.ms_per_step / second.ms_per_step)
     assert set(first.counters["name"]) == {"host_cpu", "host_memory"}
     assert shlex.split(profile.command)[:4] == ["dgnn", "compare", "hubs", "drift"]
-    assert "--batch-size 20,30" in profile.command
+    assert "--batch-size=20,30" in profile.command
 
 
 def test_a_run_that_trains_something_else_is_reported(monkeypatch):
     monkeypatch.setattr(EventStages, "_relay", lambda *_: None)
-    profile = engine.compare(GRAPH, strategy=["dedup", "lookahead"], depth=1, **{**QUICK, "steps": 500})
+    profile = engine.compare(GRAPH, strategy=["dedup", "lookahead"], **{**QUICK, "steps": 500})
     assert (profile.runs[1].exact, profile.runs[1].matches) == (True, False)
     assert ["not 500" in profile.warnings[0], "did not train the same" in profile.warnings[1]] == [True, True]
 

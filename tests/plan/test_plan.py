@@ -24,7 +24,7 @@ def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
     )
     batches = range(-(-graph.events // size))
     for first in batches[:: layout.batches]:
-        Planner(history, threads).fill(tape, job, batches[first : first + layout.batches])
+        Planner(history, layout, threads).fill(tape, job, batches[first : first + layout.batches])
         for at, batch in enumerate(batches[first : first + layout.batches]):
             events = range(graph.events)[batch * size :][:size]
             yield events, batch_on_tape(tape, at, *tape.counts[at, [ROWS, STAGED]])

@@ -151,7 +151,7 @@ def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, t
     (tmp_path / "engine" / "__init__.py").write_text("raise SystemExit(3)")
     environment = {**os.environ, "API_TOKEN": SECRET, "TZ": "planted-zone"}
     environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(ROOT)}
-    arguments = ("communities", *SMALL, "--steps", 6, "--out", "run %p.nsys-rep", "--json")
+    arguments = ("communities", *SMALL, "--depth", 2, "--steps", 6, "--out", "run %p.nsys-rep", "--json")
     result = dgnn("capture", *arguments, env=environment, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     made = json.loads(result.stdout)

@@ -55,6 +55,8 @@ def test_a_linked_nsys_leads_to_its_own_tools(program, tmp_path):
     (tmp_path / "bin" / "nsys").symlink_to(program("elsewhere/target-linux-x64/nsys"))
     assert find_qdstrm_importer() is None
     assert program("elsewhere/host-linux-x64/QdstrmImporter") == find_qdstrm_importer()
+    program("elsewhere/host-linux-x64/QdstrmImporter", "exit 127")  # as when a library is missing
+    assert find_qdstrm_importer() is None
     assert program("elsewhere/host-linux-x64/ImportNvtxt") == find_import_nvtxt()
 
 

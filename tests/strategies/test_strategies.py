@@ -3,7 +3,7 @@ import pytest
 from engine.errors import InputError
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import STRATEGIES, named_strategy
-from engine.strategies.unroll import unroll
+from engine.strategies.unroll import segment, unroll
 
 
 def ancestors(strategy, batches, tape):
@@ -37,6 +37,30 @@ def test_lookahead_lets_read_run_exactly_its_depth_ahead(depth):
     before = ancestors(named_strategy("lookahead", depth), 30, 30)["read", 20]
     assert ("write", 19 - depth) in before
     assert not {("write", 20 - depth), ("embed", 19 - depth)} & before
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("depth", [0, 1, 3])
+@pytest.mark.parametrize("extra", [0, 1])
+def test_graphs_in_turn_run_each_task_once_and_after_all_that_it_waits_for(name, depth, extra):
+    strategy = named_strategy(name, depth)
+    tape = strategy.slots()
+    total = 3 * tape + extra
+    expected = {
+        (task.stage, task.batches[0]): task for task in unroll(strategy, total, tape) if task.stage != "plan"
+    }
+    done = set()
+    for start in range(0, total, tape):
+        earlier_graphs = set(done)
+        for task in segment(strategy, min(tape, total - start), tape, start == 0, start + tape >= total):
+            key = (task.stage, start + task.batches[0])
+            kept = {(stage, start + batch) for stage, batch in task.waits}
+            assert key not in done and kept <= done
+            assert {wait for wait in expected[key].waits if wait[0] != "plan"} <= kept | earlier_graphs
+            done.add(key)
+        if start == 0:
+            assert ("fetch", tape - 1) in done and ("step", tape - strategy.depth) not in done
+    assert done == expected.keys()
 
 
 def test_serial_does_one_thing_at_a_time():

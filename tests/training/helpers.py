@@ -8,7 +8,7 @@ from engine.training.dataset import Dataset
 from engine.training.trainer import Trainer
 
 # One thread, since these steps are too small to share out.
-SMALL = {"dim": 12, "batch_size": 20, "threads": 1, "learning_rate": 1e-3, "device": "cpu"}
+SMALL = {"dim": 12, "batch_size": 20, "threads": 1, "depth": 2, "learning_rate": 1e-3, "device": "cpu"}
 
 
 def random_events(events=1800, nodes=150, seed=0):

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from engine.config import flags
 from tests.support import ROOT
 from tests.workbench.helpers import living, processes_of, wait_until
 from workbench import jobs
-from workbench.commands import flags
 from workbench.jobs import BusyError, Request, find_job, new_id, running_job, start_job
 
 
@@ -36,7 +36,10 @@ def asleep(job):
 def test_commands_run_in_turn_and_the_last_gives_the_result(tmp_path):
     graph = tmp_path / "a graph.csv"
     job = ended(
-        start(["generate", "hubs", "--events=300", f"--out={graph}"], ["inspect", str(graph), "--json"])
+        start(
+            ["generate", "hubs", "--events=300", f"--out={graph}"],
+            ["inspect", str(graph), "--json", "--no-bipartite"],
+        )
     )
     assert (job.state, job.result["edges"]) == ("done", 300)
     assert running_job() is None
@@ -86,4 +89,4 @@ def test_an_id_from_a_url_is_not_taken_as_a_path(endless):
 
 def test_flags_keep_zero_and_drop_what_is_unset():
     options = {"batch_size": 5, "depth": [0, 2], "seed": 0, "json": True, "bipartite": False, "rows": None}
-    assert flags(options) == ["--batch-size=5", "--depth=0,2", "--seed=0", "--json"]
+    assert flags(options) == ["--batch-size=5", "--depth=0,2", "--seed=0", "--json", "--no-bipartite"]

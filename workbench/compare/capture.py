@@ -5,6 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from engine.config import flags
 from engine.errors import SetupError
 from engine.files import home
 from engine.graphs.samples import samples
@@ -12,7 +13,6 @@ from engine.report import nsight
 from engine.trace import machine
 from engine.trace.profile import Profile
 from engine.trace.run import Run
-from workbench.commands import flags
 from workbench.job_status import BUSY, launch, stop_following
 from workbench.jobs import Job, Request, new_id, running_job
 from workbench.library import Entry

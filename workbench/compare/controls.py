@@ -6,12 +6,11 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.duration import estimate_seconds
-from engine.config import MeasureConfig, RunConfig
+from engine.config import MeasureConfig, RunConfig, flags
 from engine.errors import InputError
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import STRATEGIES
 from engine.trace import machine
-from workbench.commands import flags
 from workbench.fields import field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.job_status import BUSY, launch

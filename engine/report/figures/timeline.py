@@ -83,7 +83,7 @@ def _lanes(run: Run) -> list[str]:
 def _heading(run: Run, row: float) -> dict[str, Any]:
     facts = [f"{milliseconds(run.ms_per_step)} a step", f"{run.speedup:.2f}×"]
     if run.tracing_overhead is not None:
-        facts.append(f"tracing overhead {run.tracing_overhead:+.0%}")
+        facts.append(f"tracing overhead {run.tracing_overhead:+z.0%}")
     if run.contended:
         facts.append("<b>contended</b>")
     return {
