@@ -12,7 +12,7 @@ from engine.plan.jit import entry
 
 _THREADS, _LANES_A_ROW = 128, 16
 # This grid fills the PCIe link. A larger one is no faster, and takes multiprocessors from compute.
-_HOST_BLOCKS, _HOST_THREADS = 8, 1024
+_HOST_BLOCKS, _HOST_THREADS = 4, 1024
 
 
 def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:

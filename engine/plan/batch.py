@@ -154,12 +154,8 @@ def _describe_rows(
             high = end_before(history.events, low, history.offsets[node + 1], begin)
             if high > low:
                 last = history.events[high - 1]
-                # The row's previous event is the one that wrote it before: the last of an earlier batch.
-                split = history.validation_end if last >= history.validation_end else history.train_end
-                split = split if last >= split else 0
-                high = end_before(history.events, low, high, last - (last - split) % job.batch_size)
-                if high > low:
-                    gap = history.elapsed[last] - history.elapsed[history.events[high - 1]]
+            if high > low + 1:
+                gap = history.elapsed[last] - history.elapsed[history.events[high - 2]]
         row_event[row], row_gap[row] = last, gap
         read_node[row], relay_source[row] = node, NONE
         with_event += last != NONE

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.graphs.events import EventGraph
-from engine.graphs.split import split_points
 from engine.plan.jit import entry, inner
 
 
@@ -21,8 +20,6 @@ class History(NamedTuple):
     """Node n's entries in the next two arrays are offsets[n] to offsets[n + 1]."""
     events: np.ndarray
     peers: np.ndarray
-    train_end: int
-    validation_end: int
 
 
 def build_history(graph: EventGraph) -> History:
@@ -32,7 +29,6 @@ def build_history(graph: EventGraph) -> History:
     offsets = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int64)
     events, peers = np.empty((2, offsets[-1]), np.int32)
     _fill_entries(src, dst, offsets[:-1].copy(), events, peers)
-    train_end, validation_end = split_points(graph.times)
     return History(
         src=src,
         dst=dst,
@@ -42,8 +38,6 @@ def build_history(graph: EventGraph) -> History:
         offsets=offsets,
         events=events,
         peers=peers,
-        train_end=int(train_end),
-        validation_end=int(validation_end),
     )
 
 

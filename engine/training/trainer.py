@@ -78,11 +78,11 @@ class Trainer:
         traced: bool = False,
         on_progress: Callable[[int], None] | None = None,
     ) -> PassResult:
-        """Take a step for each batch of `events`, which start on a batch boundary of the training split."""
+        """Take a step for each batch of `events`."""
         return self._run(events, epoch, traced=traced, on_progress=on_progress)
 
     def evaluate(self, events: range) -> PassResult:
-        """Score each event before it updates memory. `events` start where their split does."""
+        """Score each event before it updates memory."""
         return self._run(events, EVALUATION_EPOCH)
 
     def _build(self) -> None:

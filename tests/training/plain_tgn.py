@@ -75,8 +75,9 @@ class PlainTGN:
                 "scorer.destination", torch.stack(z[1:])
             )
             scores.append(self.linear("scorer.score", hidden.relu())[:, 0])
-            for node, peer in ((u, v), (v, u)):
-                gap = graph.times[event] - graph.times[self.rows[node][2]] if node in self.rows else 0
+            for node, peer in {(u, v), (v, u)}:
+                previous = written.get(node) or self.rows.get(node)
+                gap = graph.times[event] - graph.times[previous[2]] if previous else 0
                 written[node] = (h[node].detach(), h[peer].detach(), event, gap)
         self.rows.update(written)
         return torch.stack(scores, dim=1)
