@@ -113,15 +113,13 @@ class RunConfig(Options):
     strategy: str = option("lookahead", "How stages are ordered: serial, dedup, prefetch or lookahead.")
     depth: int | None = option(
         None,
-        "How many batches may be ahead of the one computing; by default, the fewest that hide the rest.",
+        "How many batches may be ahead of the one computing, in a pipeline.",
         int,
         limits=(0, MAX_DEPTH),
     )
     batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000))
     epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))
-    steps: int | None = option(
-        None, "Stop after this many steps, and skip evaluation.", int, limits=(1, 10**9)
-    )
+    steps: int | None = option(None, "Take this many steps, and skip evaluation.", int, limits=(1, 10**9))
     seed: int = option(0, "Seeds the weights, negatives and dropout.", int, limits=(0, 2**32 - 1))
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(

@@ -10,14 +10,11 @@ from engine.cli.output import messages, print_json, progress_bar, results
 from engine.config import RunConfig
 from engine.graphs.options import ReadOptions
 
-_DEFAULTS = {
-    "steps": ("Steps to record.", "50"),
-    "replay": ("Replay steps as CUDA graphs, which hides the stages' ranges. auto is off here.", "off"),
-}
+_DEFAULTS = {"steps": "50", "replay": "off"}
 
 
 @with_options("reading", ReadOptions, "Reading")
-@with_options("run", RunConfig, "Run", omit=("epochs",), overrides=_DEFAULTS)
+@with_options("run", RunConfig, "Run", omit=("epochs",), defaults=_DEFAULTS)
 def command(
     graph: GraphArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .nsys-rep file to write.")],

@@ -21,16 +21,13 @@ _JSON_KEYS = (
     *("label", "strategy", "depth", "steps", "ms_per_step", "setup_seconds", "baseline"),
     *("speedup", "speedup_low", "speedup_high", "exact", "matches", "loss_gap"),
 )
-_OVERRIDES = {
-    "strategy": ("The strategies; the first is the baseline.", ",".join(DEFAULT_LISTS["strategy"])),
-    "depth": ("The depths of each pipelined strategy.", ",".join(map(str, DEFAULT_LISTS["depth"]))),
-    "steps": ("Batches in the timed stretch.", "{cpu} on a CPU, {cuda} on a GPU".format(**DEFAULT_STEPS)),
-}
+_DEFAULTS = {name: ",".join(map(str, values)) for name, values in DEFAULT_LISTS.items()}
+_DEFAULTS["steps"] = "{cpu} on a CPU, {cuda} on a GPU".format(**DEFAULT_STEPS)
 
 
 @with_options("reading", ReadOptions, "Reading")
 @with_options("method", MeasureConfig, "Measuring")
-@with_options("options", RunConfig, "Runs", lists=True, omit=["epochs"], overrides=_OVERRIDES)
+@with_options("options", RunConfig, "Runs", lists=True, omit=["epochs"], defaults=_DEFAULTS)
 def command(
     graphs: Annotated[
         list[str], typer.Argument(metavar="GRAPH…", help="Files of events, or names of sample graphs.")

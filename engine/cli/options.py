@@ -25,12 +25,12 @@ def with_options(
     *,
     lists: bool = False,
     omit: Collection[str] = (),
-    overrides: dict[str, tuple[str, str]] | None = None,
+    defaults: dict[str, str] | None = None,
 ) -> Callable[[Command], Command]:
     """Replace a command's `parameter` by flags; it receives a dict of those that the user gave.
 
-    With `lists`, each flag takes values separated by commas. `overrides` maps a field to the help and
-    the default that this command shows for it.
+    With `lists`, each flag takes values separated by commas. `defaults` holds those that this command
+    shows in place of the fields' own.
     """
     specs = [spec for spec in dataclasses.fields(options) if spec.name not in omit]
 
@@ -46,7 +46,9 @@ def with_options(
             command(**arguments, **{parameter: values})
 
         kept = [item for item in inspect.signature(command).parameters.values() if item.name != parameter]
-        added = [_parameter(spec, panel, lists, (overrides or {}).get(spec.name)) for spec in specs]
+        added = [
+            _parameter(spec, panel, lists, (defaults or {}).get(spec.name, spec.default)) for spec in specs
+        ]
         keywords = [item.replace(kind=inspect.Parameter.KEYWORD_ONLY) for item in kept + added]
         wrapper.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {item.name: item.annotation for item in keywords}
@@ -55,15 +57,12 @@ def with_options(
     return decorate
 
 
-def _parameter(
-    spec: dataclasses.Field[Any], panel: str, lists: bool, override: tuple[str, str] | None
-) -> inspect.Parameter:
+def _parameter(spec: dataclasses.Field[Any], panel: str, lists: bool, default: object) -> inspect.Parameter:
     kind, choices = spec.metadata["kind"], spec.metadata["choices"]
-    description, default = override or (spec.metadata["help"], spec.default)
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(kind, "TEXT")
     info = typer.Option(
         flag(spec.name) + (f"/{flag(f'no_{spec.name}')}" if kind is bool else ""),
-        help=description,
+        help=spec.metadata["help"],
         metavar=None if kind is bool else metavar + ",…" * lists,
         show_default=False if default is None or kind is bool else str(default),
         rich_help_panel=panel,

@@ -10,7 +10,7 @@ from engine.graphs.options import ReadOptions
 
 
 @with_options("reading", ReadOptions, "Reading")
-@with_options("options", RunConfig, "Run")
+@with_options("options", RunConfig, "Run", defaults={"depth": "1; 0 for lookahead with device placement"})
 def command(
     graph: GraphArgument, options: dict[str, Any], reading: dict[str, Any], json: JsonFlag = False
 ) -> None:

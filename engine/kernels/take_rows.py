@@ -26,8 +26,13 @@ class Slots(NamedTuple):
 
 def take_rows(table: Tensor, slots: Slots, *, fused: bool) -> Tensor:
     """table[slots.row], where every slot holds a row."""
-    # Unlike indexing, embedding has a backward pass that repeats bit for bit on every device.
-    return _Fused.apply(table, slots) if fused else F.embedding(slots.row, table)
+    return _Fused.apply(table, slots) if fused else index_rows(table, slots.row)
+
+
+def index_rows(table: Tensor, index: Tensor) -> Tensor:
+    """table[index] in plain PyTorch, with a gradient that repeats bit for bit."""
+    # On the other device, each of these may sum its gradient with atomics.
+    return table[index] if table.is_cuda else F.embedding(index, table)
 
 
 def sum_by_row(module: cuda.Module, kernel: str, slots: Slots, out: Tensor, *terms: Tensor | int) -> None:

@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
 from engine.kernels import temporal_attention_cpu as cpu_kernels
-from engine.kernels.take_rows import TILE, Slots, sum_by_row
+from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
 
 _THREADS = 128
 
@@ -36,7 +35,7 @@ def temporal_attention(
         return _Fused.apply(queries, nodes, around, scale)
     present = around.slots.row >= 0
     parts = [
-        F.embedding(around.slots.row.clamp(min=0), nodes),
+        index_rows(nodes, around.slots.row.clamp(min=0)),
         around.features[around.feature],
         torch.cos(around.age[..., None] * around.frequencies).to(nodes.dtype),
     ]

@@ -1,5 +1,6 @@
 """Fills tapes in bulk, on several threads, and pads them to the few shapes that replay captures."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -30,7 +31,7 @@ def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_f
     longest = _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
     wanted = min(longest, (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // batch_size)
     return TapeLayout(
-        batches=ring * max(1, round(wanted / ring)),
+        batches=ring * max(1, math.ceil(wanted / ring)),
         batch_size=batch_size,
         neighbours=config.neighbours,
         heads=config.heads,
