@@ -5,12 +5,22 @@ from pathlib import Path
 import streamlit as st
 
 from engine.errors import DgnnError
-from workbench.compare.page import compare_page
+from workbench.charts import preloading_charts
 from workbench.markup import escape
 
-st.set_page_config(page_title="DGNN workbench", page_icon="📊", layout="wide")
-st.html(Path(__file__).with_name("style.css"))
+HERE = Path(__file__).parent
+
+
+def compare() -> None:
+    with preloading_charts():
+        from workbench.compare.page import compare_page  # brings pandas, which takes a moment
+
+    compare_page()
+
+
+st.set_page_config(page_title="DGNN workbench", page_icon=(HERE / "icon.svg").read_text(), layout="wide")
+st.html(HERE / "style.css")
 try:
-    st.navigation([st.Page(compare_page, title="Compare", default=True)], position="top").run()
+    st.navigation([st.Page(compare, title="Compare", default=True)], position="top").run()
 except DgnnError as error:
     st.error(escape(str(error)))

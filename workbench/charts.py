@@ -1,5 +1,8 @@
 """Shows a Plotly figure the same way on every page."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -12,3 +15,14 @@ def show_chart(figure: go.Figure, name: str) -> None:
     config = {"displaylogo": False, "modeBarButtons": _BUTTONS, "toImageButtonOptions": image}
     with st.container(key=f"chart-{name}"):
         st.plotly_chart(figure, config=config, key=f"figure-{name}")
+
+
+@contextmanager
+def preloading_charts() -> Iterator[None]:
+    """Have the browser load Plotly, which takes it a second or two, while the block runs here."""
+    place = st.container(key="preload").empty()
+    if not st.session_state.get("charts-loaded"):
+        st.session_state["charts-loaded"] = True
+        place.plotly_chart(go.Figure(), theme=None)
+    yield
+    place.empty()

@@ -30,6 +30,12 @@ class Headline:
         ]
 
     @property
+    def winner(self) -> Run:
+        """The fastest run; or, where a pipeline leads by no more than noise, the one that does without."""
+        plain = [run for run in self.tied if not run.definition.uses_depth and verdict(run) == "faster"]
+        return plain[0] if plain and self.fastest.definition.uses_depth else self.fastest
+
+    @property
     def noisy(self) -> bool:
         """Whether most intervals are too wide to rank the runs."""
         wide = [run for run in self.others if run.speedup_high > _WIDE_INTERVAL * run.speedup_low]
@@ -50,9 +56,9 @@ class Headline:
 
     @property
     def bytes_share(self) -> float | None:
-        """Bytes that the fastest run moves for an event, as a share of the baseline's."""
-        fastest, baseline = (run.traffic.bytes_moved / run.events for run in (self.fastest, self.baseline))
-        return fastest / baseline if baseline else None
+        """Bytes that the winner moves for an event, as a share of the baseline's."""
+        winner, baseline = (run.traffic.bytes_moved / run.events for run in (self.winner, self.baseline))
+        return winner / baseline if baseline else None
 
 
 def headlines(runs: Sequence[Run]) -> list[Headline]:

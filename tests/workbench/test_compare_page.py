@@ -206,6 +206,16 @@ def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
     assert not second.button("run").disabled
 
 
+def test_a_pipeline_that_leads_by_noise_does_not_win(recorded):
+    profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
+    for run, speedup in zip(profile.runs[1:], (3.0, 2.9, 3.2), strict=True):
+        run.speedup, run.speedup_low, run.speedup_high = speedup, speedup - 0.3, speedup + 0.3
+    assert (
+        "dedup wins, at 3.00× the speed of serial. "
+        "No pipeline is clearly faster: the best, deep, gives 3.20×."
+    ) in words(recorded(profile))
+
+
 def test_the_headline_gives_the_fastest_run_and_what_dedup_alone_gains(recorded):
     profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
     _, dedup, shallow, deep = profile.runs

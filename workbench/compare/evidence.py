@@ -89,7 +89,7 @@ def counters(profile: Profile) -> None:
         )
         show_chart(counter_figure(profile.runs, name or names[0]), "counters")
         _table(counter_table(profile.runs).map("{:,.0f}".format, na_action="ignore"))
-    notes = ["The table gives means, unless it says peak."] if names else []
+    notes = ["The table gives means, unless it says peak. Memory is that of all runs together."] * bool(names)
     if any(name.startswith("gpu") for name in names):
         notes.append(
             "NVML is too slow to resolve a stage, so it is read during a separate pass of a few seconds."

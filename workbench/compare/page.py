@@ -27,9 +27,14 @@ def compare_page() -> None:
                 show_capture(job)
             else:
                 show_job(job, state)
-    with st.sidebar:
-        controls()
+    try:
+        _results()
+    finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
+        with st.sidebar:
+            controls()
 
+
+def _results() -> None:
     title, picker = st.columns(2, vertical_alignment="center")
     title.title("Compare training strategies", anchor=False)
     with picker:

@@ -56,7 +56,7 @@ def headline(profile: Profile) -> None:
 def _chosen(answers: list[Headline]) -> Headline:
     if len(answers) == 1:
         return answers[0]
-    names = [f"{escape(answer.baseline.graph.name)}: {answer.fastest.speedup:.2f}×" for answer in answers]
+    names = [f"{escape(answer.baseline.graph.name)}: {answer.winner.speedup:.2f}×" for answer in answers]
     position = st.segmented_control(
         "Graph",
         range(len(answers)),
@@ -78,6 +78,11 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
     best, baseline = answer.fastest, _name(answer.baseline)
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
+    if (winner := answer.winner) is not best:
+        return (
+            f"**{_name(winner)} wins, at {winner.speedup:.2f}× the speed of {baseline}.** No pipeline is "
+            f"clearly faster: the best, {_name(best)}, gives {best.speedup:.2f}×."
+        )
     if best is answer.baseline:
         sentence = f"**No run beat the baseline, {baseline}.**"
     else:
@@ -91,12 +96,12 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
 
 
 def _figures(answer: Headline) -> None:
-    best, baseline = answer.fastest, answer.baseline
+    best, baseline = answer.winner, answer.baseline
     megabytes = best.traffic.bytes_moved / best.steps / 1e6
     share, checked, gap = answer.bytes_share, answer.checked, answer.largest_gap
     figures = [
         (
-            "Best speedup",
+            "Speedup",
             f"{best.speedup:.2f}×",
             f"95% interval {best.speedup_low:.2f} to {best.speedup_high:.2f}",
         ),
