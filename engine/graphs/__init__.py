@@ -1,1 +1,1 @@
-"""Event graphs: readers, generators and samples."""
+"""Event graphs and static graphs: readers, generators and samples."""

@@ -24,8 +24,12 @@ class Sign(Enum):
     ORDERED = "mostly rising, or mostly falling"
 
 
-def ask(table: Table, problem: str) -> InputError:
-    return InputError(
+class NoTimeColumn(InputError):
+    """No column looks like a time, so the table may list a static graph's edges."""
+
+
+def ask(table: Table, problem: str, error: type[InputError] = InputError) -> InputError:
+    return error(
         f"{problem} Say which column is which with --columns src=…,dst=…,time=…, "
         f"by name or position. The columns are {table.preview()}."
     )
@@ -108,6 +112,7 @@ def _only_candidate(table: Table, column: int, signs: set[Sign], remarks: Remark
             table,
             f"There seems to be no time column: {table.label(column)} has only {distinct} distinct "
             "value(s), in no order, like a weight.",
+            NoTimeColumn,
         )
     remarks.warnings.append(
         f"The time is taken from {table.label(column)}, although its values could be weights. "

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from engine.errors import InputError
 from engine.graphs import names
-from engine.graphs.guess import Sign, ask, counts_rows, day_and_clock, guess_time, signs_of_time
+from engine.graphs.guess import NoTimeColumn, Sign, ask, counts_rows, day_and_clock, guess_time, signs_of_time
 from engine.graphs.options import ReadOptions
 from engine.graphs.table import Remarks, Table
 from engine.graphs.times import clock_column
@@ -35,12 +35,11 @@ def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layou
     if len(set(roles.values())) < len(roles):
         raise InputError("--columns gives one column two roles. Give each role its own.")
     features = [table.find(wanted, "--features") for wanted in options.chosen_features()]
-    filled = [column for column in range(len(table.columns)) if not _is_empty(table, column)]
+    filled = filled_columns(table)
+    if len(filled) < 3 and "time" not in roles and not names.time_columns(table.names or []):
+        raise NoTimeColumn(_too_few_columns(table))
     if len(table.columns) < 3:
-        raise InputError(
-            f"There is no time column: an event needs a source, a destination and a time, and the only "
-            f"columns are {table.preview()}."
-        )
+        raise InputError(_too_few_columns(table))
     declared = names.feature_columns(table.names or [])
     _complete(table, roles, [column for column in filled if column not in declared], features, remarks)
     src, dst, time = roles["src"], roles["dst"], roles["time"]
@@ -62,7 +61,18 @@ def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layou
         remarks.notes.append(
             f"Ignored: {table.labels(ignored)}. --features makes columns into edge features."
         )
-    return Layout(src, dst, time, features, standardise, _two_id_spaces(table, src, dst, options))
+    return Layout(src, dst, time, features, standardise, two_id_spaces(table, src, dst, options))
+
+
+def filled_columns(table: Table) -> list[int]:
+    return [column for column in range(len(table.columns)) if not _is_empty(table, column)]
+
+
+def _too_few_columns(table: Table) -> str:
+    return (
+        "There is no time column, or an end is missing: an event needs a source, a destination and a time, "
+        f"and the only columns are {table.preview()}."
+    )
 
 
 def _is_empty(table: Table, column: int) -> bool:
@@ -81,7 +91,7 @@ def _complete(
         return
     free = [column for column in columns if column not in roles.values() and column not in features]
     if table.names:
-        free = [column for column in free if not re.fullmatch(r"|Unnamed: \d+", table.names[column])]
+        free = [column for column in free if not names.is_unnamed(table.names[column])]
     elif "src" not in roles and len(free) > 3 - len(roles) and counts_rows(table, free[0]):
         doubt = f"The values of {table.label(free[0])} could be row numbers."
         if len(table.columns[0]) >= _ROWS_TO_TRUST_A_COUNT:
@@ -133,14 +143,14 @@ def _unnamed_time(table: Table, roles: dict[str, int], free: list[int], remarks:
     if not table.names and len(roles) == 2 and len(free) == 1:
         return free[0]
     times = [column for column in free if Sign.UNIX in signs_of_time(table, column)]
-    if len(times) != 1:
-        raise ask(
-            table, f"The time could be any of {table.labels(times)}." if times else "There is no time column."
-        )
+    if not times:
+        raise ask(table, "There is no time column.", NoTimeColumn)
+    if len(times) > 1:
+        raise ask(table, f"The time could be any of {table.labels(times)}.")
     return times[0]
 
 
-def _two_id_spaces(table: Table, src: int, dst: int, options: ReadOptions) -> bool | None:
+def two_id_spaces(table: Table, src: int, dst: int, options: ReadOptions) -> bool | None:
     if options.bipartite is not None:
         return bool(options.bipartite)
     if any(map(_KONECT_BIPARTITE.match, table.comments)):

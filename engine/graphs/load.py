@@ -12,41 +12,85 @@ import numpy as np
 from engine.errors import InputError
 from engine.graphs.assemble import assemble
 from engine.graphs.delimited import read_delimited
+from engine.graphs.edge_list import assemble_edge_list, may_be_edge_list, plainly_timeless
 from engine.graphs.events import EventGraph
 from engine.graphs.features import given_node_features
+from engine.graphs.guess import NoTimeColumn
 from engine.graphs.layout import Layout, choose_layout
 from engine.graphs.objects import arrays_table, frame_table
 from engine.graphs.options import ReadOptions
 from engine.graphs.samples import samples
+from engine.graphs.shapes import generate_sample, static_samples
+from engine.graphs.static import StaticGraph
 from engine.graphs.table import Remarks
+from engine.graphs.tu import read_tu
 
-_EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt))?(\.gz)?$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt|mtx|npz))?(\.gz)?$", re.IGNORECASE)
+
+Graph = EventGraph | StaticGraph
 
 
-def load_graph(source: Any, **reading_options: Any) -> EventGraph:
-    """Read a graph of timed events.
+# The source decides the kind, and callers know their source: `Any` spares each of them a cast.
+def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
+    """Read a graph of timed events, or a `StaticGraph` if the source has no times.
 
     `source` is a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), PyG's
     `TemporalData`, or a graph. The options are `columns`, `features`, `rows`, `bipartite`,
     `edge_features`, `node_features` and `random_edge_features`. What the reader decided is in the
     graph's `notes`, and what it changed is in its `warnings`.
     """
+    return read_source(source, reading_options, times_wanted=True)
+
+
+def load_events(source: Any, **reading_options: Any) -> EventGraph:
+    """As `load_graph`, for work that needs times."""
+    graph = load_graph(source, **reading_options)
+    if isinstance(graph, StaticGraph):
+        raise InputError(
+            f"{graph.name} is a static graph: it has no time column, and these models learn from timed "
+            "events. Give a graph with times, or time attention on this one with `dgnn kernels`."
+        )
+    return graph
+
+
+def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool) -> Graph:
+    """Where times are wanted, a table with a column that might hold them is never taken to be static."""
     options = ReadOptions.of(reading_options)
+    given = [name for name, value in reading_options.items() if value is not None]
     if isinstance(source, EventGraph):
-        given = any(value is not None for value in reading_options.values())
         return _reread(source, options) if given else source
     shown: object = f"the {type(source).__name__}"
     if isinstance(source, str | os.PathLike):
-        source = shown = _find(source)
+        source = _find(source)
+        shown = source if isinstance(source, Path) else source.name
     try:
-        return _read(source, options)
+        static = _read_without_table(source)
+        if static is None:
+            return _read_table(source, options, times_wanted)
+        if given:
+            flag = "--" + given[0].replace("_", "-")
+            raise InputError(f"{flag} applies only to lists of edges or events. Leave it out.")
+        return static
     except InputError as error:
         raise InputError(f"Cannot read {shown}. {error}") from error
     except MemoryError:
         raise InputError(f"Cannot read {shown}. It does not fit in memory; use a part of it.") from None
 
 
-def _read(source: Any, options: ReadOptions) -> EventGraph:
+def _read_without_table(source: Any) -> StaticGraph | None:
+    if not isinstance(source, Path):
+        return source if isinstance(source, StaticGraph) else None
+    if source.is_dir():
+        return read_tu(source)
+    if not source.name.lower().endswith((".npz", ".mtx", ".mtx.gz")):
+        return None
+    from engine.graphs.matrices import read_matrix_market, read_npz  # scipy is slow to import
+
+    read = read_npz if source.suffix.lower() == ".npz" else read_matrix_market
+    return read(source, _EXTENSIONS.sub("", source.name))
+
+
+def _read_table(source: Any, options: ReadOptions, times_wanted: bool) -> Graph:
     remarks = Remarks()
     if isinstance(source, Path):
         name, table = _EXTENSIONS.sub("", source.name), read_delimited(source, options, remarks)
@@ -64,20 +108,27 @@ def _read(source: Any, options: ReadOptions) -> EventGraph:
             "Give a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), "
             "or PyG's TemporalData."
         )
-    return assemble(name, table, choose_layout(table, options, remarks), options, remarks)
+    try:
+        layout = choose_layout(table, options, remarks)
+    except NoTimeColumn:
+        if may_be_edge_list(table, options) and (not times_wanted or plainly_timeless(table)):
+            return assemble_edge_list(name, table, options, remarks)
+        raise
+    return assemble(name, table, layout, options, remarks)
 
 
-def _find(source: str | os.PathLike[str]) -> Path:
-    """A file comes before a sample of the same name."""
+def _find(source: str | os.PathLike[str]) -> Path | StaticGraph:
+    """A file comes before a sample of the same name, and a sample before a folder."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     exists, folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112 (these never raise)
     if exists and not folder:
         return path
-    known = samples()
+    stored = samples()
+    known = [*stored, *static_samples()]
     if isinstance(source, str) and source in known:
-        return known[source].path
+        return stored[source].path if source in stored else generate_sample(source)
     if folder:
-        raise InputError(f"{path} is a folder. Give a file of events.")
+        return path
     close = difflib.get_close_matches(str(source), known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     raise InputError(

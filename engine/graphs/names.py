@@ -35,6 +35,7 @@ _THINGS = {
 _LETTER_PAIRS = (("u", "v"), ("u", "i"), ("i", "j"))
 _TIMES = {"time", "timestamp", "timestamps", "ts", "t", "date", "datetime", "unixtime", "unixts"}
 _TIME_HINTS = _TIMES | {"at", "when", "created", "epoch", "seconds", "day", "year", "step", "snapshot"}
+_WEIGHTS = {"weight", "weights", "w", "value", "rating", "sign", "label", "type", "cost", "distance"}
 _FILLERS = {"id", "ids", "idx", "node", "name"}
 _FEATURE = re.compile(r"feature[_ -]?\d+", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
@@ -83,6 +84,16 @@ def time_columns(names: list[str]) -> list[int]:
 def hinted_time_columns(names: list[str]) -> list[int]:
     """Columns such as 'created_at' or 'response_time', which are times only if their values agree."""
     return _mentioning(names, _TIME_HINTS)
+
+
+def weight_columns(names: list[str]) -> list[int]:
+    """Columns that describe an edge, and are named as something other than a time."""
+    return _named(names, _WEIGHTS)
+
+
+def is_unnamed(name: str) -> bool:
+    """As pandas leaves its index, on writing and on reading back."""
+    return bool(re.fullmatch(r"|Unnamed: \d+", name))
 
 
 def feature_columns(names: list[str]) -> list[int]:

@@ -93,7 +93,7 @@ def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
 
 def _refuse_other_formats(first: str, comments: list[_Line]) -> None:
     if comments and comments[0].text.startswith("%%MatrixMarket"):
-        raise InputError("It is a Matrix Market matrix, which has no times. Give a list of timed events.")
+        raise InputError("It is a Matrix Market matrix. End its name in .mtx, or .mtx.gz.")
     if re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
         raise InputError("It is JSON. Save its events as delimited text, such as CSV.")
     if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):

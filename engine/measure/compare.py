@@ -14,7 +14,7 @@ import torch
 from engine.config import MeasureConfig, Progress, as_list, flags
 from engine.errors import InputError, SetupError
 from engine.graphs.events import EventGraph
-from engine.graphs.load import load_graph
+from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.measure.labels import run_labels
 from engine.measure.trial import Trial
@@ -44,7 +44,7 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
-    datasets = [Dataset(load_graph(source, **reading)) for source in sources]
+    datasets = [Dataset(load_events(source, **reading)) for source in sources]
     planned = [(dataset, config) for dataset in datasets for config in configs]
     labels = run_labels([(dataset.graph.name, config) for dataset, config in planned])
     warnings = [warning for dataset in datasets for warning in dataset.graph.warnings]

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.config import Progress, RunConfig
 from engine.errors import InputError
-from engine.graphs.load import load_graph
+from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.training.dataset import Dataset
 from engine.training.metrics import mean_over_batches
@@ -54,7 +54,7 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
     config = RunConfig.of(options)
     report(0, "Reading the graph")
-    dataset = Dataset(load_graph(graph, **reading))
+    dataset = Dataset(load_events(graph, **reading))
     if config.steps is None and not (dataset.validation and dataset.test):
         raise InputError(
             f"{dataset.graph.name} has {dataset.graph.events} events, too few to split for validation and "

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from engine.errors import InputError
 from engine.graphs.generate import generate_graph
 from engine.graphs.load import load_graph
+from engine.graphs.static import StaticGraph
 
 GRAPH = generate_graph(events=200, nodes=20)
 EVENTS = list(zip(GRAPH.src.tolist(), GRAPH.dst.tolist(), GRAPH.times.tolist(), strict=True))
@@ -96,7 +97,7 @@ REFUSALS = {
     "zip": (b"PK\x03\x04rest", "zip archive"),
     "json": ('{"src": 1, "dst": 2, "time": 3}\n', "JSON"),
     "web page": ("<!DOCTYPE html>\n<p>403 is the code</p>", "web page"),
-    "two columns": (saved("{s} {d}"), "no time column"),
+    "one end": (saved("{s},{t}", "user,time\n"), "an end is missing"),
     "named weight": (saved("{s},{d},{t}", "src,dst,weight\n"), "no time column.*--columns"),
     "unnamed weight": (saved("{s} {d} {weight}"), "like a weight.*--columns"),
     "two times": (saved("{s},{d},{unix},{unix}"), "column 2, column 3.*--columns"),
@@ -209,5 +210,6 @@ def test_any_text_gives_a_sound_graph_or_a_message(read, rows, delimiter, header
         graph = read(header + "\n".join(delimiter.join(row) for row in rows))
     except InputError:
         return
-    assert np.isfinite(graph.times).all() and (np.diff(graph.times) >= 0).all()
+    if not isinstance(graph, StaticGraph):
+        assert np.isfinite(graph.times).all() and (np.diff(graph.times) >= 0).all()
     assert {*graph.src, *graph.dst} == set(range(graph.nodes))
