@@ -1,18 +1,20 @@
-// Warp reductions and 64-bit addressing, shared by every kernel.
+// Reductions over a warp, or over each kWidth lanes of it, and 64-bit addressing, shared by every kernel.
 #pragma once
 
 constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = 0xffffffffu;
 
+template <int kWidth = kWarp>
 __device__ __forceinline__ float warp_sum(float value) {
 #pragma unroll
-  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) value += __shfl_xor_sync(kAllLanes, value, lanes);
+  for (int lanes = kWidth / 2; lanes > 0; lanes /= 2) value += __shfl_xor_sync(kAllLanes, value, lanes);
   return value;
 }
 
+template <int kWidth = kWarp>
 __device__ __forceinline__ float warp_max(float value) {
 #pragma unroll
-  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, lanes));
+  for (int lanes = kWidth / 2; lanes > 0; lanes /= 2) value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, lanes));
   return value;
 }
 

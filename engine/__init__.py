@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from engine.errors import DgnnError, InputError, SetupError
     from engine.graphs.generate import generate_graph
     from engine.graphs.load import load_graph
+    from engine.kernels.graph_attention.operator import graph_attention
     from engine.measure.compare import compare
     from engine.measure.doctor import doctor
     from engine.report.capture import capture
@@ -23,6 +24,7 @@ __all__ = [
     "doctor",
     "export",
     "generate_graph",
+    "graph_attention",
     "load_graph",
     "load_profile",
     "train",
@@ -38,6 +40,7 @@ _MODULES = {
     "doctor": "measure.doctor",
     "export": "report.export",
     "generate_graph": "graphs.generate",
+    "graph_attention": "kernels.graph_attention.operator",
     "load_graph": "graphs.load",
     "load_profile": "trace.profile",
     "train": "training.train",
@@ -45,6 +48,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("engine.nn")
     if name not in _MODULES:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")
     return getattr(import_module(f"engine.{_MODULES[name]}"), name)

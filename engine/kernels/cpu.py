@@ -89,3 +89,9 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
 def add_scaled(out: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] += factor * values[i]
+
+
+@inner(forceinline=True)
+def scale(out: np.ndarray, factor: np.float32) -> None:
+    for i in range(len(out)):
+        out[i] *= factor

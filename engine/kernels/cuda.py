@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,6 +11,8 @@ import torch
 from engine.errors import TrainingError
 from engine.kernels.nvrtc import cannot_build, compile_cubin
 
+Argument = torch.Tensor | int | float | ctypes.Structure
+_DEFAULT_SHARED_BYTES = 48 * 1024  # a kernel must ask for more
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int, float: ctypes.c_float}
 
 
@@ -27,29 +31,49 @@ class Module:
         self._driver = driver
         self._device = device
         self._functions: dict[str, Any] = {}
+        self._shared_limits: dict[str, int] = {}
         try:
             self._call("cuInit", 0)
             self._context = self._call("cuDevicePrimaryCtxRetain", self._call("cuDeviceGet", device.index))
-            self._call("cuCtxSetCurrent", self._context)
-            self._module = self._call("cuModuleLoadData", cubin)
+            with self._current():
+                self._module = self._call("cuModuleLoadData", cubin)
         except RuntimeError as error:
             raise cannot_build(f"the driver refused {source}.cu ({error})") from error
 
-    def launch(self, name: str, blocks: int, threads: int, *arguments: torch.Tensor | int | float) -> None:
-        """Tensors are passed as pointers, and Python's numbers as `int` and `float`."""
+    def launch(
+        self, name: str, blocks: int, threads: int, *arguments: Argument, shared_bytes: int = 0
+    ) -> None:
+        """Tensors are passed as pointers, Python's numbers as `int` and `float`, and structures by value."""
         if blocks == 0:
             return
-        # A lane's thread, or autograd's, may have no current context.
-        self._call("cuCtxSetCurrent", self._context)
+        with self._current():
+            function = self._function(name, shared_bytes)
+            values = tuple(item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments)
+            types = tuple(
+                ctypes.c_void_p if isinstance(item, torch.Tensor) else _C_TYPES.get(type(item))
+                for item in arguments
+            )
+            stream = torch.cuda.current_stream(self._device).cuda_stream
+            grid = (blocks, 1, 1, threads, 1, 1)
+            self._call("cuLaunchKernel", function, *grid, shared_bytes, stream, (values, types), 0)
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """A lane's thread, or autograd's, may have no context, and a caller's may be another GPU's."""
+        self._call("cuCtxPushCurrent", self._context)
+        try:
+            yield
+        finally:
+            self._call("cuCtxPopCurrent")
+
+    def _function(self, name: str, shared_bytes: int) -> Any:
         if name not in self._functions:
             self._functions[name] = self._call("cuModuleGetFunction", self._module, name.encode())
-        values = tuple(item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments)
-        types = tuple(
-            ctypes.c_void_p if isinstance(item, torch.Tensor) else _C_TYPES[type(item)] for item in arguments
-        )
-        stream = torch.cuda.current_stream(self._device).cuda_stream
-        grid = (blocks, 1, 1, threads, 1, 1)
-        self._call("cuLaunchKernel", self._functions[name], *grid, 0, stream, (values, types), 0)
+        if shared_bytes > self._shared_limits.get(name, _DEFAULT_SHARED_BYTES):
+            limit = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            self._call("cuFuncSetAttribute", self._functions[name], limit, shared_bytes)
+            self._shared_limits[name] = shared_bytes
+        return self._functions[name]
 
     def _call(self, function: str, *arguments: Any) -> Any:
         status, *results = getattr(self._driver, function)(*arguments)

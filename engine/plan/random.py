@@ -12,7 +12,7 @@ _NEGATIVE_SLOT = 0
 
 
 @inner(forceinline=True)
-def _mix(key: np.uint64, counter: int) -> np.uint64:
+def mix(key: np.uint64, counter: int) -> np.uint64:
     """SplitMix64 (Steele, Lea and Flood, 2014): the `counter`-th number of the sequence `key`."""
     bits = np.uint64(key) + np.uint64(counter + 1) * _GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -22,7 +22,7 @@ def _mix(key: np.uint64, counter: int) -> np.uint64:
 
 @inner(forceinline=True)
 def _draw(seed: int, epoch: int, event: int, slot: int) -> np.uint64:
-    return _mix(_mix(_mix(_mix(np.uint64(0), seed), epoch), event), slot)
+    return mix(mix(mix(mix(np.uint64(0), seed), epoch), event), slot)
 
 
 @entry(forceinline=True)
@@ -38,7 +38,7 @@ def kept_neighbours(seed: int, epoch: int, event: int, head: int, neighbours: in
     key = _draw(seed, epoch, event, 1 + head)
     kept = 0
     for first in range(0, neighbours, 4):
-        bits = _mix(key, first)  # four 16-bit numbers
+        bits = mix(key, first)  # four 16-bit numbers
         for j in range(4):
             kept |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << (first + j)
     return kept

@@ -1,10 +1,13 @@
 import re
 
 import pytest
+import torch
 
 from engine.errors import SetupError
 from engine.files import shipped
 from engine.kernels import nvrtc
+from engine.kernels.graph_attention import launch
+from engine.kernels.graph_attention.tuning import Mapping, Shape
 from engine.kernels.temporal_attention import constants
 
 pytestmark = pytest.mark.nvrtc
@@ -19,13 +22,27 @@ def needs_nvrtc():
         pytest.skip(str(error))
 
 
+def builds(source):
+    """A file's macros, and its kernels' suffix. Attention's cover each pass, score and dtype."""
+    if not source.stem.startswith("attention_"):
+        yield constants(100, 172, 100, 2, 10), ""
+        return
+    dtypes = (torch.float32, torch.bfloat16, torch.float16)
+    for stage, suffix in enumerate(["_forward", "_backward_by_source", "_backward_by_target"]):
+        shape = Shape(3, (128, 1, 33)[stage], (128, 12, 33)[stage], dtypes[stage])
+        yield launch.constants(shape, Mapping(16, 2, 128), stage, score=stage, dropout=True), suffix
+
+
 @pytest.mark.parametrize("architecture", [75, 80, 90, 120])
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 def test_every_kernel_compiles(source, architecture):
-    cubin = nvrtc.compile_cubin(source.stem, architecture, constants(100, 172, 100, 2, 10))
-    kernels = re.findall(r"__global__ void\s+(?:__launch_bounds__\(\w+\)\s+)?(\w+)", source.read_text())
-    assert kernels and cubin.startswith(b"\x7fELF")
-    assert all(f".text.{kernel}\0".encode() in cubin for kernel in kernels)
+    kernels = re.findall(
+        r"__global__ void\s+(?:__launch_bounds__\(\w+\)\s+)?(NAMED\()?(\w+)", source.read_text()
+    )
+    assert kernels
+    for macros, suffix in builds(source):
+        cubin = nvrtc.compile_cubin(source.stem, architecture, macros)
+        assert all(f".text.{name}{suffix * bool(named)}\0".encode() in cubin for named, name in kernels)
 
 
 def test_a_cubin_is_compiled_once_for_each_shape(monkeypatch, tmp_path):

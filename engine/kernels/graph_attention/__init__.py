@@ -1,0 +1,1 @@
+"""Attention over any graph: scores, a softmax over each target's edges, and a sum, fused."""

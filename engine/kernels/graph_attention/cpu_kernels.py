@@ -1,0 +1,173 @@
+"""Graph attention in Numba, in float32: the passes of csrc/attention_passes.cuh, a row at a time.
+
+A thread takes consecutive rows that hold its share of the edges. Dot products have an empty `att`.
+"""
+
+import numpy as np
+import torch
+from numba import prange
+
+from engine.kernels import cpu
+from engine.kernels.graph_attention.operands import Operands
+from engine.kernels.graph_attention.prepared import Adjacency
+from engine.plan.jit import entry, inner
+from engine.plan.random import mix
+
+Array = np.ndarray
+Inputs = tuple[Array, Array, Array, Array]  # q, k, v, att
+Edges = tuple[Array, Array, Array]  # offsets, other end, place among those sorted by target
+Settings = tuple[np.float32, np.float32, int]  # coefficient, dropout, seed
+_F = np.float32
+_FORWARD, _BY_SOURCE, _BY_TARGET = range(3)
+
+
+def forward(operands: Operands, by_target: Adjacency, _schedule: str) -> None:
+    _run(_FORWARD, operands, by_target)
+
+
+def backward(operands: Operands, by_target: Adjacency, by_source: Adjacency, _schedule: str) -> None:
+    assert operands.row_stats is not None and operands.d_out is not None
+    means = torch.linalg.vecdot(operands.d_out, operands.out)
+    torch.stack([operands.log_sum_exp, means], dim=2, out=operands.row_stats)
+    _run(_BY_SOURCE, operands, by_source)
+    _run(_BY_TARGET, operands, by_target)
+
+
+def thread_rows(adjacency: Adjacency) -> Array:
+    """Each thread's first row, then the end."""
+    work = adjacency.offsets.numpy() + np.arange(adjacency.rows + 1)
+    return np.searchsorted(work, np.linspace(0, work[-1], torch.get_num_threads() + 1).round())
+
+
+def _run(stage: int, operands: Operands, adjacency: Adjacency) -> None:
+    def given(name: str, otherwise: torch.Tensor) -> torch.Tensor:
+        return otherwise if getattr(operands, name) is None else getattr(operands, name)
+
+    # One compiled kernel serves every pass, so an operand that a pass lacks has a stand-in of its type.
+    q, out, log_sum_exp = operands.q, operands.out, operands.log_sum_exp
+    att = given("att", q.new_ones(q.shape[1], int(operands.additive)))
+    edges = (adjacency.offsets, adjacency.other, given("twin", adjacency.other))
+    gradients = [given(name, out) for name in ("d_out", "row_stats", "d_q", "d_k", "d_v")]
+    seed = 0 if operands.seed is None else int(operands.seed)
+    settings = (_F(operands.coefficient), _F(operands.dropout), seed)
+    arrays = (q, operands.k, operands.v, att, *edges, out, log_sum_exp, *gradients)
+    cpu.launch_parallel(
+        _passes, stage, thread_rows(adjacency), *arrays, given("d_scores", log_sum_exp), *settings
+    )
+
+
+@inner(fastmath=cpu.REASSOCIATE, forceinline=True)
+def _score(q: Array, k: Array, att: Array, coefficient: np.float32) -> np.float32:
+    if len(att) == 0:
+        return coefficient * cpu.dot(q, k)
+    total = _F(0)
+    for i in range(len(att)):
+        both = q[i] + k[i]
+        total += att[i] * (both if both > 0 else coefficient * both)
+    return total
+
+
+@inner(fastmath={"contract"}, forceinline=True)
+def _add_gradient(
+    total: Array, d_score: np.float32, own: Array, other: Array, att: Array, slope: np.float32
+) -> None:
+    """The gradient of one end's vector, less GATv2's factor att."""
+    if len(att) == 0:
+        cpu.add_scaled(total, d_score * slope, other)
+        return
+    for i in range(len(total)):
+        total[i] += d_score if own[i] + other[i] > 0 else d_score * slope
+
+
+@inner(forceinline=True)
+def _dropout_factor(dropout: np.float32, seed: int, index: int) -> np.float32:
+    if dropout > 0 and mix(np.uint64(seed), index) >> np.uint64(40) < dropout * 2**24:
+        return _F(0)
+    return _F(1) / (_F(1) - dropout)
+
+
+@inner()
+def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out: Array, lse: Array) -> None:
+    (q, k, v, att), (offsets, other, _), (coefficient, dropout, seed) = inputs, edges, settings
+    for head in range(q.shape[1]):
+        sums, top, total = out[row, head], _F(-3.4e38), 0.0
+        sums[:] = 0
+        for edge in range(offsets[row], offsets[row + 1]):
+            score = _score(q[row, head], k[other[edge], head], att[head], coefficient)
+            if score > top:
+                factor, top = np.exp(top - score), score
+                total *= factor
+                cpu.scale(sums, factor)
+            power = np.exp(score - top)
+            total += power
+            factor = _dropout_factor(dropout, seed, edge * q.shape[1] + head)
+            cpu.add_scaled(sums, power * factor, v[other[edge], head])
+        cpu.scale(sums, _F(0 if total == 0 else 1 / total))
+        lse[row, head] = top + np.log(total)
+
+
+@inner()
+def _source_row(
+    row: int, inputs: Inputs, edges: Edges, settings: Settings, gradients: tuple[Array, ...]
+) -> None:
+    (q, k, v, att), (offsets, other, twin), (coefficient, dropout, seed) = inputs, edges, settings
+    d_out, stats, _, d_k, d_v, d_scores = gradients
+    for head in range(q.shape[1]):
+        d_k[row, head][:] = 0
+        d_v[row, head][:] = 0
+        for edge in range(offsets[row], offsets[row + 1]):
+            target = other[edge]
+            query, incoming = q[target, head], d_out[target, head]
+            weight = np.exp(_score(query, k[row, head], att[head], coefficient) - stats[target, head, 0])
+            factor = _dropout_factor(dropout, seed, twin[edge] * q.shape[1] + head)
+            d_score = weight * (factor * cpu.dot(incoming, v[row, head]) - stats[target, head, 1])
+            d_scores[twin[edge], head] = d_score
+            cpu.add_scaled(d_v[row, head], weight * factor, incoming)
+            _add_gradient(d_k[row, head], d_score, k[row, head], query, att[head], coefficient)
+
+
+@inner()
+def _target_row(
+    row: int, inputs: Inputs, edges: Edges, slope: np.float32, d_q: Array, d_scores: Array
+) -> None:
+    (q, k, _, att), (offsets, other, _) = inputs, edges
+    for head in range(q.shape[1]):
+        d_q[row, head][:] = 0
+        for edge in range(offsets[row], offsets[row + 1]):
+            _add_gradient(
+                d_q[row, head], d_scores[edge, head], q[row, head], k[other[edge], head], att[head], slope
+            )
+
+
+@entry(parallel=True)
+def _passes(
+    stage: int,
+    bounds: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    att: Array,
+    offsets: Array,
+    other: Array,
+    twin: Array,
+    out: Array,
+    lse: Array,
+    d_out: Array,
+    stats: Array,
+    d_q: Array,
+    d_k: Array,
+    d_v: Array,
+    d_scores: Array,
+    coefficient: np.float32,
+    dropout: np.float32,
+    seed: int,
+) -> None:
+    for thread in prange(len(bounds) - 1):
+        inputs, edges, settings = (q, k, v, att), (offsets, other, twin), (coefficient, dropout, seed)
+        for row in range(bounds[thread], bounds[thread + 1]):
+            if stage == _FORWARD:
+                _forward_row(row, inputs, edges, settings, out, lse)
+            elif stage == _BY_SOURCE:
+                _source_row(row, inputs, edges, settings, (d_out, stats, d_q, d_k, d_v, d_scores))
+            else:
+                _target_row(row, inputs, edges, coefficient, d_q, d_scores)

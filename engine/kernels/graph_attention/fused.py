@@ -1,0 +1,134 @@
+"""The kernels as torch operators, so that autograd and `torch.compile` treat each direction as one step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from engine.kernels.graph_attention import cpu_kernels, launch
+from engine.kernels.graph_attention.operands import Operands
+from engine.kernels.graph_attention.prepared import prepare
+
+_INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? att, Tensor? seed, Tensor edge_index"
+_SETTINGS = "bool additive, float coefficient, float dropout, bool self_loops, str schedule"
+_THREE = "(Tensor, Tensor, Tensor)"
+_library = torch.library.Library("dgnn", "FRAGMENT")
+_library.define(f"graph_attention({_INPUTS}, {_SETTINGS}, bool training) -> {_THREE}")
+_library.define(
+    f"graph_attention_backward(Tensor d_out, Tensor[] outputs, {_INPUTS}, {_SETTINGS}) -> {_THREE}"
+)
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    """Contiguous, and aligned for 16-byte loads."""
+    tensor = tensor.contiguous()
+    return tensor.clone() if tensor.data_ptr() % 16 else tensor
+
+
+def _operands(inputs: tuple[Any, ...], outputs: Any) -> Operands:
+    q, k, v, att, seed, _, additive, coefficient, dropout, *_ = inputs
+    out, out_rest, log_sum_exp = outputs
+    return Operands(
+        q=_dense(q),
+        k=_dense(k),
+        v=_dense(v),
+        att=None if att is None else att.contiguous(),
+        seed=seed,
+        additive=additive,
+        coefficient=coefficient,
+        dropout=dropout,
+        out=_dense(out),
+        out_rest=_dense(out_rest) if out_rest.numel() else None,
+        log_sum_exp=log_sum_exp.contiguous(),
+    )
+
+
+def _new_outputs(q: Tensor, _k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """The output; what rounding took from it, if backward will need that; and each row's log-sum-exp."""
+    training, out = rest[-1], v.new_empty(*q.shape[:2], v.shape[2])
+    out_rest = torch.empty_like(out) if training and v.dtype != torch.float32 else v.new_empty(0)
+    return out, out_rest, q.new_empty(q.shape[:2], dtype=torch.float32)
+
+
+def _forward(*inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
+    q, k, _, _, _, edge_index, *_, self_loops, schedule, _ = inputs
+    by_target = prepare(edge_index, k.shape[0], q.shape[0], self_loops).by_target
+    outputs = _new_outputs(*inputs)
+    if by_target.edges:
+        (launch if q.is_cuda else cpu_kernels).forward(_operands(inputs, outputs), by_target, schedule)
+    else:
+        for output in outputs:
+            output.zero_()
+    return outputs
+
+
+def _new_gradients(_d_out: Tensor, _outputs: list[Tensor], *inputs: Any) -> tuple[Tensor, ...]:
+    return tuple(tensor.new_empty(tensor.shape) for tensor in inputs[:3])
+
+
+def _backward(d_out: Tensor, outputs: list[Tensor], *inputs: Any) -> tuple[Tensor, ...]:
+    q, k, _, _, _, edge_index, *_, self_loops, schedule = inputs
+    graph = prepare(edge_index, k.shape[0], q.shape[0], self_loops)
+    gradients = _new_gradients(d_out, outputs, *inputs)
+    if not graph.by_target.edges:
+        return tuple(gradient.zero_() for gradient in gradients)
+    operands = _operands(inputs, outputs)
+    by_source, operands.twin = graph.by_source
+    operands.d_out, (operands.d_q, operands.d_k, operands.d_v) = _dense(d_out), gradients
+    operands.row_stats = operands.log_sum_exp.new_empty(*q.shape[:2], 2)
+    operands.d_scores = operands.log_sum_exp.new_empty(by_source.edges, q.shape[1])
+    (launch if q.is_cuda else cpu_kernels).backward(operands, graph.by_target, by_source, schedule)
+    return gradients
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.save_for_backward(*output, *inputs[:6])
+    ctx.settings = inputs[6:-1]
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.set_materialize_grads(False)
+
+
+@torch.autograd.function.once_differentiable
+def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+    if d_out is None:
+        return (None,) * 12
+    saved = ctx.saved_tensors
+    q, k, _v, att = saved[3:7]
+    d_q, d_k, d_v = torch.ops.dgnn.graph_attention_backward(d_out, list(saved[:3]), *saved[3:], *ctx.settings)
+    d_att = None
+    if att is not None:
+        # The kernels leave out the factor att. Since LeakyReLU(x) = x × LeakyReLU'(x), the same sums then
+        # give att's own gradient, with no further pass over the edges.
+        d_att = (q.float() * d_q).sum(dim=0) + (k.float() * d_k).sum(dim=0)
+        d_q, d_k = (d_q * att).to(q.dtype), (d_k * att).to(k.dtype)
+    return d_q, d_k, d_v, d_att, *[None] * 8
+
+
+_library.impl("graph_attention", _forward, "CompositeExplicitAutograd")
+_library.impl("graph_attention_backward", _backward, "CompositeExplicitAutograd")
+torch.library.register_fake("dgnn::graph_attention", _new_outputs, lib=_library)
+torch.library.register_fake("dgnn::graph_attention_backward", _new_gradients, lib=_library)
+torch.library.register_autograd("dgnn::graph_attention", _differentiate, setup_context=_save, lib=_library)
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    att: Tensor | None,
+    edge_index: Tensor,
+    additive: bool,
+    coefficient: float,
+    dropout: float,
+    self_loops: bool,
+    schedule: str,
+) -> Tensor:
+    dtype = v.dtype
+    if not q.is_cuda:
+        q, k, v = q.float(), k.float(), v.float()
+    att = None if att is None else att.float()
+    # Drawn on the device, so that each replay of a CUDA graph drops other edges.
+    seed = torch.randint(2**62, (1,), device=q.device) if dropout else None
+    training = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, att))
+    settings = (additive, coefficient, dropout, self_loops, schedule, training)
+    return torch.ops.dgnn.graph_attention(q, k, v, att, seed, edge_index, *settings)[0].to(dtype)

@@ -1,0 +1,119 @@
+"""`graph_attention`: checks its arguments, and turns four scores into the two that kernels know."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engine.config import unknown
+from engine.errors import InputError
+from engine.kernels.graph_attention import fused, reference
+from engine.kernels.graph_attention.prepared import check_edges
+from engine.strategies.schedules import SCHEDULES, SCORES
+
+CPU_SCHEDULES = ("unfused", "node")
+_DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+
+
+def graph_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    edge_index: Tensor,
+    *,
+    score: str = "gt",
+    scale: float | Tensor | None = None,
+    att: Tensor | None = None,
+    negative_slope: float = 0.2,
+    dropout: float = 0.0,
+    self_loops: bool = False,
+    schedule: str = "auto",
+) -> Tensor:
+    """For each target, the sum of its sources' values, weighted by a softmax of the edges' scores.
+
+    `q` is [targets, heads, width]; `k` is [sources, heads, width]; `v` is [sources, heads, any width];
+    `edge_index` is [2, edges], with sources in row 0. A target with no edges gets 0.
+
+    | `score` | An edge's score |
+    |---|---|
+    | "gt" | scale × q·k; `scale` defaults to width ** -0.5 |
+    | "agnn" | scale × cos(q, k); `scale` defaults to 1 |
+    | "gat" | LeakyReLU(q + k), with width 1 |
+    | "gatv2" | att·LeakyReLU(q + k), with `att` [heads, width] |
+
+    `scale` may be a learned tensor of one element. `dropout` drops attention weights, so pass 0 to
+    evaluate. `self_loops` replaces any self-loops by one for each node. float64 runs unfused.
+    """
+    _check_options(score, scale, att, dropout, schedule)
+    if torch.is_autocast_enabled(q.device.type):
+        dtype = torch.get_autocast_dtype(q.device.type)
+        q, k, v = (x if x.dtype == torch.float64 else x.to(dtype) for x in (q, k, v))
+    _check_tensors(q, k, v, att, edge_index, score)
+    if not q.is_cuda and schedule not in ("auto", *CPU_SCHEDULES):
+        raise InputError(f"{schedule} is a CUDA schedule. On the CPU, use schedule='auto'.")
+
+    if score == "agnn":
+        q, k = (F.normalize(x.to(torch.promote_types(x.dtype, torch.float32)), dim=2) for x in (q, k))
+    if isinstance(scale, Tensor):
+        q, scale = q * scale.reshape(()), 1.0
+    elif scale is None:
+        scale = q.shape[2] ** -0.5 if score == "gt" else 1.0
+    q, k = q.to(v.dtype), k.to(v.dtype)
+
+    additive = score in ("gat", "gatv2")
+    coefficient = float(negative_slope if additive else scale)
+    if schedule != "unfused" and v.dtype != torch.float64 and q.device.type in ("cpu", "cuda"):
+        settings = (additive, coefficient, float(dropout), self_loops, schedule)
+        return fused.attend(q, k, v, att, edge_index, *settings)
+    if not (torch.compiler.is_compiling() or (q.is_cuda and torch.cuda.is_current_stream_capturing())):
+        check_edges(edge_index, k.shape[0], q.shape[0])
+    if self_loops:
+        edge_index = reference.with_self_loops(edge_index, min(q.shape[0], k.shape[0]))
+    return reference.attend(q, k, v, att, edge_index, additive, coefficient, dropout)
+
+
+def _check_options(score: str, scale: object, att: Tensor | None, dropout: float, schedule: str) -> None:
+    if score not in SCORES:
+        raise unknown("score", score, SCORES)
+    if schedule != "auto" and schedule not in SCHEDULES:
+        raise unknown("schedule", schedule, ["auto", *SCHEDULES])
+    if not 0 <= dropout <= 1:
+        raise InputError(f"dropout must be from 0 to 1, not {dropout}.")
+    if (att is None) == (score == "gatv2"):
+        raise InputError("Pass att with score='gatv2', and with no other score.")
+    if scale is not None and score in ("gat", "gatv2"):
+        raise InputError(f"score={score!r} takes no scale.")
+    if isinstance(scale, Tensor) and scale.numel() != 1:
+        raise InputError(f"scale must have one element, not shape {list(scale.shape)}.")
+
+
+def _check_tensors(
+    q: Tensor, k: Tensor, v: Tensor, att: Tensor | None, edge_index: Tensor, score: str
+) -> None:
+    if (
+        not q.dim() == k.dim() == v.dim() == 3
+        or q.shape[1:] != k.shape[1:]
+        or k.shape[:2] != v.shape[:2]
+        or min(q.shape[1], q.shape[2], v.shape[2]) == 0
+    ):
+        raise InputError(
+            "Expected q as [targets, heads, width], k as [sources, heads, width] and v as "
+            f"[sources, heads, any width], not {list(q.shape)}, {list(k.shape)} and {list(v.shape)}."
+        )
+    if score == "gat" and q.shape[2] != 1:
+        raise InputError(f"score='gat' takes q and k of width 1, not {q.shape[2]}.")
+    if att is not None and att.shape != q.shape[1:]:
+        raise InputError(f"att must be [heads, width], {list(q.shape[1:])}, not {list(att.shape)}.")
+    if not q.dtype == k.dtype == v.dtype or v.dtype not in _DTYPES:
+        raise InputError(f"q, k and v must share a floating dtype, not {q.dtype}, {k.dtype} and {v.dtype}.")
+    if (
+        edge_index.dim() != 2
+        or edge_index.shape[0] != 2
+        or edge_index.dtype not in (torch.int32, torch.int64)
+    ):
+        raise InputError(
+            "edge_index must be [2, edges] of int32 or int64, "
+            f"not {list(edge_index.shape)} of {edge_index.dtype}."
+        )
+    for name, tensor in (("k", k), ("v", v), ("att", att), ("edge_index", edge_index)):
+        if tensor is not None and tensor.device != q.device:
+            raise InputError(f"q is on {q.device}, but {name} is on {tensor.device}. Move it there.")

@@ -1,0 +1,130 @@
+"""A graph's edges, sorted both ways, and the cache that spares sorting the same `edge_index` again."""
+
+import threading
+import weakref
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from engine.errors import InputError
+from engine.kernels.graph_attention.reference import with_self_loops
+
+MAX_EDGES = 2**31 - 2**20  # indices are 32-bit, and kernels count a little past the end
+
+
+class Pieces(NamedTuple):
+    """See csrc/attention_split.cu."""
+
+    pieces: Tensor
+    cut_rows: Tensor
+    slots: int
+
+
+class Adjacency:
+    """Edges sorted by one end, the *row*. What only some schedules need is made on first use."""
+
+    def __init__(self, rows: Tensor, others: Tensor, count: int) -> None:
+        """`rows` is sorted."""
+        self.rows, self.edges = count, len(rows)
+        self.other = others.contiguous()
+        bounds = torch.arange(count + 1, device=rows.device, dtype=rows.dtype)
+        self.offsets = torch.searchsorted(rows, bounds, out_int32=True)
+        self.max_degree = int(self.offsets.diff().max()) if count else 0
+        self._pieces: dict[int, Pieces] = {}
+        self._tiles: dict[int, Tensor] = {}
+
+    @cached_property
+    def edge_row(self) -> Tensor:
+        return torch.repeat_interleave(self.offsets.diff(), output_size=self.edges)
+
+    def pieces(self, length: int) -> Pieces:
+        """Each row as equal pieces of at most `length` edges."""
+        if length not in self._pieces:
+            self._pieces[length] = self._cut(length)
+        return self._pieces[length]
+
+    def tiles(self, size: int) -> Tensor:
+        """The first row of each tile, then the end. A tile has under `size` edges before its last row."""
+        if size not in self._tiles:
+            # Rows count too, so that isolated ones do not pile up in one tile.
+            work = self.offsets + torch.arange(self.rows + 1, device=self.offsets.device)
+            marks = torch.arange(0, self.edges + self.rows + size, size, device=work.device)
+            firsts = torch.searchsorted(work, marks, out_int32=True).clamp(max=self.rows)
+            self._tiles[size] = firsts.unique_consecutive()
+        return self._tiles[size]
+
+    def _cut(self, length: int) -> Pieces:
+        starts, degrees = self.offsets[:-1].long(), self.offsets.diff().long()
+        counts = ((degrees + length - 1) // length).clamp(min=1)
+        row = torch.repeat_interleave(counts)
+        place = torch.arange(len(row), device=row.device) - (counts.cumsum(0) - counts)[row]
+        begin, end = (starts[row] + degrees[row] * (place + side) // counts[row] for side in (0, 1))
+        cut = counts[row] > 1
+        pieces = torch.stack([row, begin, end, torch.where(cut, cut.cumsum(0) - 1, -1)], dim=1).int()
+        # Long pieces go first, so that none is left running alone, and beside their like, since a warp's
+        # teams keep step. Within a class the order stays, which keeps neighbouring rows' reads in cache.
+        classes = torch.frexp((end - begin).float()).exponent
+        pieces = pieces[classes.sort(descending=True, stable=True).indices]
+
+        (cut_rows,) = torch.nonzero(counts > 1, as_tuple=True)
+        ends = counts[cut_rows].cumsum(0)
+        return Pieces(pieces, torch.stack([cut_rows, ends - counts[cut_rows], ends], 1).int(), int(cut.sum()))
+
+
+class PreparedGraph:
+    def __init__(self, edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> None:
+        if edge_index.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise InputError("Call attention once with this edge_index before capturing it in a CUDA graph.")
+        check_edges(edge_index, sources, targets)
+        if self_loops:
+            edge_index = with_self_loops(edge_index, min(sources, targets))
+        source, target = edge_index.int()
+        rows, order = target.sort(stable=True)
+        self.by_target = Adjacency(rows, source[order], targets)
+        self._sources = sources
+
+    @cached_property
+    def by_source(self) -> tuple[Adjacency, Tensor]:
+        """Only backward needs it. With it comes each edge's place in `by_target`."""
+        rows, twin = self.by_target.other.sort(stable=True)
+        targets = torch.searchsorted(self.by_target.offsets, twin.int(), right=True, out_int32=True) - 1
+        return Adjacency(rows, targets, self._sources), twin.int()
+
+
+def check_edges(edge_index: Tensor, sources: int, targets: int) -> None:
+    """A kernel would follow a wrong index into other memory."""
+    if max(edge_index.shape[1] + min(sources, targets), sources, targets) > MAX_EDGES:
+        raise InputError(f"Graph attention takes at most {MAX_EDGES:,} edges, and as many nodes.")
+    if edge_index.numel() == 0:
+        return
+    lows, highs = torch.stack(edge_index.aminmax(dim=1)).tolist()
+    for row, (name, count) in enumerate((("k", sources), ("q", targets))):
+        if lows[row] < 0 or highs[row] >= count:
+            wrong = lows[row] if lows[row] < 0 else highs[row]
+            raise InputError(
+                f"Row {row} of edge_index holds node {wrong}, but {name} has {count} nodes. "
+                "Row 0 holds sources, which index k and v; row 1 holds targets, which index q."
+            )
+
+
+# For each storage, and each view of it as a graph: the version that was prepared. Keyed by storage, since
+# autograd and torch.compile hand back other tensor objects for the same edges.
+_cache: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[Hashable, tuple[int, PreparedGraph]]]
+_cache = weakref.WeakKeyDictionary()
+_cache_lock = threading.Lock()
+
+
+def prepare(edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> PreparedGraph:
+    """The prepared graph, which is kept for as long as `edge_index` lives and torch does not change it."""
+    if edge_index.is_inference():  # it has no version, so a change could not be noticed
+        return PreparedGraph(edge_index, sources, targets, self_loops)
+    view = (edge_index.storage_offset(), edge_index.shape, edge_index.stride(), edge_index.dtype)
+    key = (*view, sources, targets, self_loops)
+    with _cache_lock:
+        graphs = _cache.setdefault(edge_index.untyped_storage(), {})
+        if key not in graphs or graphs[key][0] != edge_index._version:
+            graphs[key] = (edge_index._version, PreparedGraph(edge_index, sources, targets, self_loops))
+        return graphs[key][1]

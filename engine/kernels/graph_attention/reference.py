@@ -1,0 +1,58 @@
+"""Graph attention in plain PyTorch, with a row for each edge."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engine.kernels.take_rows import index_rows
+
+
+def with_self_loops(edge_index: Tensor, count: int) -> Tensor:
+    """Exactly one self-loop on each of the first `count` nodes, and none on the others."""
+    loops = torch.arange(count, device=edge_index.device, dtype=edge_index.dtype).expand(2, -1)
+    return torch.cat([edge_index[:, edge_index[0] != edge_index[1]], loops], dim=1)
+
+
+def by_edge(table: Tensor, ends: Tensor) -> Tensor:
+    return index_rows(table.flatten(1), ends).unflatten(1, table.shape[1:])
+
+
+def sum_by_target(messages: Tensor, targets: Tensor, count: int) -> Tensor:
+    sums = messages.new_zeros(count, *messages.shape[1:])
+    # On the other device, each of these sums with atomics, in no fixed order.
+    if messages.is_cuda:
+        return sums.index_put((targets,), messages, accumulate=True)
+    return sums.index_add(0, targets, messages)
+
+
+def edge_softmax(scores: Tensor, targets: Tensor, count: int) -> Tensor:
+    """The softmax of [edges, heads] over each target's edges."""
+    spread = targets.long()[:, None].expand_as(scores)
+    tops = scores.new_zeros(count, scores.shape[1])
+    tops.scatter_reduce_(0, spread, scores.detach(), "amax", include_self=False)
+    powers = (scores - tops[targets]).exp()
+    return powers / by_edge(sum_by_target(powers, targets, count), targets)
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    att: Tensor | None,
+    edge_index: Tensor,
+    additive: bool,
+    coefficient: float,
+    dropout: float,
+) -> Tensor:
+    """`coefficient` is the scale of a dot product, or LeakyReLU's slope."""
+    sources, targets = edge_index
+    # Summing a hub's edges in a half type would lose most of them.
+    dtype = torch.promote_types(v.dtype, torch.float32)
+    queries, keys = by_edge(q.to(dtype), targets), by_edge(k.to(dtype), sources)
+    if additive:
+        parts = F.leaky_relu(queries + keys, coefficient)
+        scores = (parts if att is None else parts * att.to(dtype)).sum(dim=2)
+    else:
+        scores = coefficient * (queries * keys).sum(dim=2)
+    weights = F.dropout(edge_softmax(scores, targets, len(q)), dropout)
+    return sum_by_target(weights[..., None] * by_edge(v.to(dtype), sources), targets, len(q)).to(v.dtype)

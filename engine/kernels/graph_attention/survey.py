@@ -1,0 +1,53 @@
+"""What each schedule would do with a graph, and which one `auto` picks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from engine.kernels.graph_attention import tuning
+from engine.kernels.graph_attention.cpu_kernels import thread_rows
+from engine.kernels.graph_attention.launch import shape_of
+from engine.kernels.graph_attention.operator import CPU_SCHEDULES
+from engine.kernels.graph_attention.prepared import prepare
+from engine.strategies.schedules import SCHEDULES
+
+
+@dataclass(frozen=True)
+class Survey:
+    chosen: str
+    reason: str
+    refusals: dict[str, str]
+    loads: dict[str, np.ndarray]
+    """The edges that each unit of parallel work sums in the forward pass: a team, a block or a CPU thread."""
+
+
+def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
+    graph = prepare(edge_index, len(v), len(q), self_loops=False)
+    by_target = graph.by_target
+    offsets = by_target.offsets.cpu().numpy()
+    if not q.is_cuda:
+        refusals = {name: "It needs an NVIDIA GPU." for name in SCHEDULES if name not in CPU_SCHEDULES}
+        reason = "On a CPU there is one kernel, whose threads take rows that hold equal shares of the edges."
+        return Survey("node", reason, refusals, {"node": np.diff(offsets[thread_rows(by_target)])})
+
+    shape, directions = shape_of(q, v), (by_target, graph.by_source[0])
+    pieces = by_target.pieces(tuning.piece_length(shape, by_target)).pieces.cpu().numpy()
+    loads = {"node": np.diff(offsets), "pmf": np.diff(offsets), "split": pieces[:, 2] - pieces[:, 1]}
+    refusals = {}
+    if refusal := tuning.smmf_refusal(max(directions, key=lambda edges: edges.max_degree)):
+        refusals["smmf"] = f"{refusal[0].upper()}{refusal[1:]}."
+    else:
+        loads["smmf"] = np.diff(offsets[by_target.tiles(tuning.TILE_EDGES).cpu().numpy()])
+
+    chosen, by_source = (tuning.auto_schedule(shape, edges) for edges in directions)
+    reason = (
+        f"The busiest target has {by_target.max_degree:,} edges, and on this GPU one team can take "
+        f"{tuning.piece_length(shape, by_target):,} without outlasting the rest"
+    )
+    reason += ", so long rows are cut." if chosen == "split" else ", so no row needs cutting."
+    if by_source != chosen:
+        reason += (
+            f" Backward's pass by source uses {by_source}: the busiest has {directions[1].max_degree:,}."
+        )
+    return Survey(chosen, reason, refusals, loads)
