@@ -6,6 +6,8 @@ from typing import Any
 import streamlit as st
 
 from engine.config import Options
+from engine.trace import machine
+from workbench.markup import counted, escape
 
 
 def field_of(options: type[Options], name: str) -> dataclasses.Field[Any]:
@@ -17,3 +19,25 @@ def number_field(options: type[Options], name: str, label: str, **overrides: Any
     low, high = spec.metadata["limits"]
     settings = {"value": spec.default, "help": spec.metadata["help"], "key": name, **overrides}
     return st.number_input(label, min_value=low, max_value=high, **settings)
+
+
+def device_field() -> str:
+    """The CPU or the GPU, with the hardware named below."""
+    has_gpu = machine.gpu_available()
+    with st.container(gap="xxsmall"):
+        device = st.segmented_control(
+            "Device",
+            ["cpu", "cuda"],
+            default="cuda" if has_gpu else "cpu",
+            format_func={"cpu": "CPU", "cuda": "GPU"}.__getitem__,
+            required=True,
+            disabled=not has_gpu,
+            key="device",
+        )
+        cores = counted(machine.usable_cores(), "CPU core")
+        st.caption(
+            f"{escape(machine.gpu_name() or 'A GPU')}; {cores}."
+            if has_gpu
+            else f"No NVIDIA GPU found; {cores}."
+        )
+    return device or "cpu"

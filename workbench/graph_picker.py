@@ -51,7 +51,7 @@ class GraphsForm:
             make = ["generate", self.kind, *flags({"events": self.events, "out": file})]
             return GraphChoice(file.stem, str(file), self.events, None if file.is_file() else make)
         if name == OWN_FILE:
-            file = _existing(self.path)
+            file = existing_file(self.path)
             events = self.reading["rows"] or file.stat().st_size // _BYTES_PER_EVENT + 1
             return GraphChoice(file.name, str(file), events)
         return GraphChoice(name, name, samples()[name].events)
@@ -90,32 +90,36 @@ def pick_graphs() -> GraphsForm:
     return GraphsForm(names, kind, events, path, reading)
 
 
-def _reading_options() -> dict[str, Any]:
-    def text(name: str, label: str, example: str) -> str | None:
-        description = field_of(ReadOptions, name).metadata["help"]
-        return st.text_input(label, key=name, placeholder=example, help=description).strip() or None
+def reading_text(name: str, label: str, example: str) -> str | None:
+    description = field_of(ReadOptions, name).metadata["help"]
+    return st.text_input(label, key=name, placeholder=example, help=description).strip() or None
 
+
+def bipartite_field() -> bool | None:
+    """Unticked leaves it to the reader."""
+    description = field_of(ReadOptions, "bipartite").metadata["help"]
+    return st.checkbox("Bipartite", key="bipartite", help=description) or None
+
+
+def _reading_options() -> dict[str, Any]:
     with st.expander("Reading options"):
         st.caption("These apply to every chosen graph.")
         return {
-            "columns": text("columns", "Columns", "src=user,dst=item,time=ts"),
-            "features": text("features", "Feature columns", "amount,rating"),
+            "columns": reading_text("columns", "Columns", "src=user,dst=item,time=ts"),
+            "features": reading_text("features", "Feature columns", "amount,rating"),
             "rows": number_field(ReadOptions, "rows", "Rows", placeholder="all"),
             "random_edge_features": number_field(
                 ReadOptions, "random_edge_features", "Random edge features", placeholder="none"
             ),
-            "bipartite": st.checkbox(
-                "Bipartite", key="bipartite", help=field_of(ReadOptions, "bipartite").metadata["help"]
-            )
-            or None,  # unticked leaves it to the reader
+            "bipartite": bipartite_field(),
         }
 
 
-def _existing(text: str) -> Path:
+def existing_file(text: str, or_folder: bool = False) -> Path:
     if not text.strip():
         raise InputError("Give the path to your file.")
     # Unlike `Path`'s, these calls do not raise on an unknown user or an impossible name.
     file = os.path.abspath(os.path.expanduser(text.strip()))  # noqa: PTH100, PTH111
-    if not os.path.isfile(file):  # noqa: PTH113
+    if not (os.path.isfile(file) or (or_folder and os.path.isdir(file))):  # noqa: PTH112, PTH113
         raise InputError(f"There is no file at {file}.")
     return Path(file)

@@ -40,7 +40,7 @@ class BusyError(DgnnError):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    kind: Literal["compare", "capture"]
+    kind: Literal["compare", "kernels", "capture"]
     title: str
     commands: list[list[str]]
     """The arguments of each `dgnn` command. The first that fails ends the job."""

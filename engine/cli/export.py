@@ -10,7 +10,9 @@ from engine.cli.output import print_json, results
 
 
 def command(
-    profile: Annotated[Path, typer.Argument(metavar="PROFILE", help="A .dgnn file from `dgnn compare`.")],
+    profile: Annotated[
+        Path, typer.Argument(metavar="PROFILE", help="A .dgnn file from `dgnn compare` or `dgnn kernels`.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
     format: Annotated[
         str | None,

@@ -9,7 +9,7 @@ from engine.cli.output import messages
 from engine.errors import DgnnError, TrainingError
 
 # Each is a module of this package with a function `command`, which imports heavy things when it runs.
-COMMANDS = ("app", "inspect", "generate", "train", "compare", "export", "capture", "doctor")
+COMMANDS = ("app", "inspect", "generate", "train", "compare", "kernels", "export", "capture", "doctor")
 
 
 def build() -> typer.Typer:

@@ -12,13 +12,13 @@ from engine.report.nsys_rep import write_nsys_rep
 from engine.report.nvtxt import write_nvtxt
 from engine.report.perfetto import write_perfetto
 from engine.report.span_csv import write_csv
-from engine.trace.profile import Profile, load_profile
+from engine.trace.profile import AnyProfile, load_profile
 
 
 class Format(NamedTuple):
     suffix: str
     description: str
-    write: Callable[[Profile, Path], None]
+    write: Callable[[AnyProfile, Path], None]
 
 
 FORMATS = {
@@ -30,12 +30,12 @@ FORMATS = {
 
 
 def export(
-    profile: Profile | str | os.PathLike[str], out: str | os.PathLike[str], format: str | None = None
+    profile: AnyProfile | str | os.PathLike[str], out: str | os.PathLike[str], format: str | None = None
 ) -> Path:
     """Write a profile, or the `.dgnn` file at a path, to `out`. The format defaults to that of its suffix."""
     path = Path(out)
     write = FORMATS[format_name(path, format)].write
-    if not isinstance(profile, Profile):
+    if not isinstance(profile, AnyProfile):
         source, profile = profile, load_profile(profile)
         if path.exists() and path.samefile(source):
             raise InputError(f"{path} is the profile itself. Export to another file.")

@@ -15,7 +15,7 @@ from engine.report.nsight import (
 )
 from engine.report.nvtxt import write_nvtxt
 from engine.report.processes import last_lines, run_to_end
-from engine.trace.profile import Profile
+from engine.trace.profile import AnyProfile
 
 _NVTXT_ROUTE = (
     "Export with `--format nvtxt --out profile.nvtxt` instead, and where Nsight Systems is installed run: "
@@ -23,7 +23,7 @@ _NVTXT_ROUTE = (
 )
 
 
-def write_nsys_rep(profile: Profile, path: Path) -> None:
+def write_nsys_rep(profile: AnyProfile, path: Path) -> None:
     converter = find_import_nvtxt()
     if converter is None:
         raise SetupError(f"{not_found('ImportNvtxt', IMPORT_NVTXT_SETTING)} {_NVTXT_ROUTE}")

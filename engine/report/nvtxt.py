@@ -8,33 +8,34 @@ from typing import Any
 import pandas as pd
 
 from engine.errors import InputError
-from engine.report.lanes import lanes
-from engine.trace.colours import STAGE_COLOURS, argb
-from engine.trace.profile import Profile
+from engine.report.timelines import Timeline, timelines
+from engine.trace.colours import SPAN_COLOURS, argb
+from engine.trace.profile import AnyProfile
 
 # NVTXT has no escapes, so what would end a string early gives way to a look-alike.
 _LOOK_ALIKES = str.maketrans({'"': "”", "\\": "⧵"})
 _OTHER_STAGE = "#606060"
 
 
-def write_nvtxt(profile: Profile, path: Path) -> None:
-    if all(run.spans.empty for run in profile.runs):
+def write_nvtxt(profile: AnyProfile, path: Path) -> None:
+    runs = timelines(profile)
+    if all(run.spans.empty for run in runs):
         raise InputError("This profile has no spans, so Nsight Systems would have nothing to show.")
-    path.write_text("\n".join(_lines(profile)) + "\n", encoding="utf-8", newline="\n")
+    path.write_text("\n".join(_lines(runs)) + "\n", encoding="utf-8", newline="\n")
 
 
-def _lines(profile: Profile) -> Iterator[str]:
-    graphs = ", ".join(dict.fromkeys(run.graph.name for run in profile.runs))
+def _lines(runs: list[Timeline]) -> Iterator[str]:
+    graphs = ", ".join(dict.fromkeys(run.graph for run in runs))
     yield f"SetFileDisplayName, {_quoted(f'dgnn: {graphs}')}"
     yield "TimeBase = Manual"
     yield "@RangePush, Time, ProcessId, ThreadId, Color, Message"
     yield "@RangePop, Time, ProcessId, ThreadId"
-    threads = itertools.count(len(profile.runs) + 1)
-    for process, run in enumerate(profile.runs, start=1):
+    threads = itertools.count(len(runs) + 1)
+    for process, run in enumerate(runs, start=1):
         # Thread names must be unique in the file; the number keeps them so whatever quoting does to a label.
         name = f"{process}. {run.label}"
         yield f"NameProcess, {process}, {_quoted(name)}"
-        for lane, spans in lanes(run).items():
+        for lane, spans in run.lanes().items():
             ids = f"{process}, {next(threads)}"
             yield f"NameOsThread, {ids}, {_quoted(f'{name}: {lane}')}"
             yield from _ranges(spans, ids)
@@ -46,7 +47,7 @@ def _ranges(spans: pd.DataFrame, ids: str) -> Iterator[str]:
         # The converter loses a range of no length, so that gets 1 ns, taken from the next if they touch.
         start = max(span.start_ns, end)
         end = max(span.end_ns, start + 1)
-        colour = argb(STAGE_COLOURS.get(span.stage, _OTHER_STAGE))
+        colour = argb(SPAN_COLOURS.get(span.stage, _OTHER_STAGE))
         yield f"RangePush, {start}, {ids}, 0x{colour:08X}, {_quoted(_message(span))}"
         yield f"RangePop, {end}, {ids}"
 

@@ -7,28 +7,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from engine.report.lanes import lanes
-from engine.trace.profile import Profile
-from engine.trace.run import COUNTERS, Run
+from engine.report.timelines import Timeline, timelines
+from engine.trace.profile import AnyProfile
+from engine.trace.run import COUNTERS
 
 Event = dict[str, Any]
 
 
-def write_perfetto(profile: Profile, path: Path) -> None:
+def write_perfetto(profile: AnyProfile, path: Path) -> None:
     trace = {
         "displayTimeUnit": "ns",
         "otherData": {"command": profile.command, "created": profile.created},
-        "traceEvents": list(_events(profile)),
+        "traceEvents": list(_events(timelines(profile))),
     }
     # Perfetto garbles \u escapes, so the text goes out as UTF-8.
     path.write_text(json.dumps(trace, ensure_ascii=False), encoding="utf-8", errors="replace")
 
 
-def _events(profile: Profile) -> Iterator[Event]:
-    threads = itertools.count(len(profile.runs) + 1)
-    for process, run in enumerate(profile.runs, start=1):
+def _events(runs: list[Timeline]) -> Iterator[Event]:
+    threads = itertools.count(len(runs) + 1)
+    for process, run in enumerate(runs, start=1):
         yield from _naming("process", run.label, process, {"pid": process})
-        for lane, spans in lanes(run).items():
+        for lane, spans in run.lanes().items():
             ids = {"pid": process, "tid": next(threads)}
             yield from _naming("thread", lane, ids["tid"], ids)
             for span in spans.to_dict("records"):
@@ -55,9 +55,8 @@ def _naming(kind: str, name: str, position: int, ids: dict[str, int]) -> Iterato
     yield {"ph": "M", "name": f"{kind}_sort_index", **ids, "args": {"sort_index": position}}
 
 
-def _counters(run: Run, process: int) -> Iterator[Event]:
-    # A GPU run's counters come from a pass of their own. Drawn under these spans, they would mislead.
-    if run.config.device != "cpu":
+def _counters(run: Timeline, process: int) -> Iterator[Event]:
+    if run.counters is None:
         return
     for seconds, name, value in run.counters.dropna().itertuples(index=False):
         title, unit = COUNTERS.get(name, (name, "value"))

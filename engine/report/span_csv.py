@@ -3,18 +3,20 @@
 import csv
 from pathlib import Path
 
-from engine.trace.profile import Profile
+from engine.report.timelines import timelines
+from engine.trace.profile import AnyProfile
 from engine.trace.run import SPAN_COLUMNS
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_csv(profile: Profile, path: Path) -> None:
+def write_csv(profile: AnyProfile, path: Path) -> None:
+    runs = timelines(profile)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(("run", "label", "graph", "strategy", "depth", *SPAN_COLUMNS))
-        for number, run in enumerate(profile.runs):
-            shared = (number, run.label, run.graph.name, run.strategy, run.depth)
+        writer.writerow(("run", "label", "graph", *runs[0].settings, *SPAN_COLUMNS))
+        for number, run in enumerate(runs):
+            shared = (number, run.label, run.graph, *run.settings.values())
             for span in run.spans[list(SPAN_COLUMNS)].itertuples(index=False):
                 writer.writerow(map(_inert, (*shared, *span)))
 

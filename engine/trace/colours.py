@@ -13,6 +13,8 @@ STAGE_COLOURS = {
     "backward": "#BA3A0A",
     "step": "#8E3552",
 }
+SPAN_COLOURS = {**STAGE_COLOURS, "forward": "#F0A93B"}
+"""Those of the stages, and that of a kernel profile's forward pass."""
 
 
 def argb(colour: str) -> int:

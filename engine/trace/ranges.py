@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from engine.trace.colours import STAGE_COLOURS, argb
+from engine.trace.colours import SPAN_COLOURS, argb
 
 try:
     import nvtx
@@ -14,7 +14,7 @@ DOMAIN = "dgnn"
 REPLAY = "replay"
 """The range around the launch of a CUDA graph, inside which stages fire no ranges of their own."""
 
-_COLOURS = {name: argb(colour) for name, colour in {**STAGE_COLOURS, REPLAY: "#4C9F70"}.items()}
+_COLOURS = {name: argb(colour) for name, colour in {**SPAN_COLOURS, REPLAY: "#4C9F70"}.items()}
 _NOTHING = nullcontext()
 # With no profiler attached, nvtx hands out a dummy in place of a domain.
 _RECORDING = nvtx is not None and isinstance(nvtx.get_domain(DOMAIN), nvtx.Domain)
@@ -26,6 +26,11 @@ def stage_range(name: str, batch: int) -> AbstractContextManager[object]:
     if not _RECORDING:
         return _NOTHING
     return nvtx.annotate(name, colour, DOMAIN, payload=int(batch))
+
+
+def schedule_range(name: str) -> AbstractContextManager[object]:
+    """A range around the forward and backward ranges of one attention schedule."""
+    return nvtx.annotate(name, _COLOURS["plan"], DOMAIN) if _RECORDING else _NOTHING
 
 
 def name_thread(lane: str) -> None:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from engine.errors import InputError
-from engine.trace.profile import FORMAT_VERSION, load_profile
+from engine.trace.database import FORMAT_VERSION
+from engine.trace.profile import load_profile
 from tests.profiles import HOSTILE, made_up_profile
 from tests.support import ROOT
 

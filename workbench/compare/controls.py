@@ -10,8 +10,7 @@ from engine.config import MeasureConfig, RunConfig, flags
 from engine.errors import InputError
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import STRATEGIES
-from engine.trace import machine
-from workbench.fields import field_of, number_field
+from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.job_status import BUSY, launch
 from workbench.jobs import Request, new_id, running_job
@@ -56,23 +55,7 @@ def _strategies() -> dict[str, Any]:
 
 
 def _hardware() -> dict[str, Any]:
-    has_gpu = machine.gpu_available()
-    with st.container(gap="xxsmall"):
-        device = st.segmented_control(
-            "Device",
-            ["cpu", "cuda"],
-            default="cuda" if has_gpu else "cpu",
-            format_func={"cpu": "CPU", "cuda": "GPU"}.__getitem__,
-            required=True,
-            disabled=not has_gpu,
-            key="device",
-        )
-        cores = counted(machine.usable_cores(), "CPU core")
-        st.caption(
-            f"{escape(machine.gpu_name() or 'A GPU')}; {cores}."
-            if has_gpu
-            else f"No NVIDIA GPU found; {cores}."
-        )
+    device = device_field()
     on_cpu = device == "cpu"
     one_memory = "A CPU has only one memory." if on_cpu else None
     no_replay = "CUDA graphs need a GPU." if on_cpu else None

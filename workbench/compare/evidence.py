@@ -13,6 +13,7 @@ from engine.report.figures.stages import stage_figure
 from engine.trace.profile import Profile
 from engine.trace.run import COUNTERS
 from workbench.charts import show_chart
+from workbench.layout import machine_caption
 from workbench.markup import escape
 
 _MISSING = "–"
@@ -109,10 +110,7 @@ def runs(profile: Profile) -> None:
     if len(differing.columns):
         st.dataframe(differing, placeholder=_MISSING, row_height=28, height="content")
     st.caption("**Every run:** " + escape(" · ".join(f"{name} {value}" for name, value in shared.items())))
-    machine = profile.machine
-    versions = [f"{name} {version}" for name, version in machine.versions.items()]
-    facts = [machine.gpu or "no GPU", f"{machine.cpu} ({machine.cores} cores)", machine.platform, *versions]
-    st.caption("**Machine:** " + escape(" · ".join(facts)))
+    machine_caption(profile)
 
 
 def _table(table: pd.DataFrame) -> None:

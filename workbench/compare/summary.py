@@ -7,35 +7,19 @@ from engine.analysis.headline import Headline, headlines
 from engine.report.figures.style import milliseconds
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from workbench import layout
 from workbench.library import Entry
-from workbench.markup import code, counted, escape
+from workbench.markup import counted, escape
 
-_BADGES = {
-    "recorded": ":orange-badge[Recorded elsewhere]",
-    "measured": ":green-badge[Measured here]",
-    "copied": ":gray-badge[Copied in]",
-}
 _NAMED_TIES = 2
 
 
 def provenance(entry: Entry, profile: Profile) -> None:
-    machine = profile.machine
-    hardware = f"{counted(machine.cores, 'core')} of {machine.cpu}"
-    if machine.gpu and any(run.config.device != "cpu" for run in profile.runs):
-        hardware = machine.gpu
-    facts = [f"on **{escape(hardware)}**, {escape(profile.created[:10])}"]
-    for graph in dict.fromkeys(run.graph for run in profile.runs):
-        facts.append(f"**{escape(graph.name)}**, {graph.events:,} events")
+    graphs = dict.fromkeys(run.graph for run in profile.runs)
+    facts = [f"**{escape(graph.name)}**, {graph.events:,} events" for graph in graphs]
     sizes = sorted({run.config.batch_size for run in profile.runs})
     facts.append("batch " + " and ".join(f"{size:,}" for size in sizes))
-    if entry.origin == "recorded":
-        facts.append("press **Run** to measure this machine")
-    with st.container(gap="xxsmall", key="provenance"):
-        st.markdown(f"{_BADGES[entry.origin]} {' · '.join(facts)}")
-        st.markdown(code(profile.command))
-
-    for warning in profile.warnings:
-        st.warning(escape(warning))
+    layout.provenance(entry, profile, any(run.config.device != "cpu" for run in profile.runs), facts)
 
 
 def headline(profile: Profile) -> None:
@@ -119,7 +103,4 @@ def _figures(answer: Headline) -> None:
             None if gap is None else f"largest loss gap {gap:.1e}" if gap else "identical losses",
         ),
     ]
-    for column, (label, value, detail) in zip(st.columns(len(figures)), figures, strict=True):
-        column.metric(
-            label, value, detail, delta_color="off", delta_arrow="off", border=True, height="stretch"
-        )
+    layout.metrics(figures)

@@ -10,36 +10,31 @@ import streamlit as st
 from engine.errors import DgnnError
 from engine.report import nsight
 from engine.report.export import FORMATS, export
-from engine.trace.profile import Profile
-from workbench.compare.capture import capture_form
+from engine.trace.profile import AnyProfile
 from workbench.library import Entry
 from workbench.markup import escape
 
 _ICON = ":material/download:"
 
 
-def downloads(entry: Entry, profile: Profile) -> None:
+def downloads(entry: Entry, profile: AnyProfile) -> None:
     stem = entry.path.stem
-    files, live = st.columns([3, 2], gap="medium", border=True)
-    with files:
+    with _row():
+        _button("dgnn", f"{stem}.dgnn", entry.path.read_bytes)
+        st.caption("The profile itself: one SQLite file")
+    for name, format in FORMATS.items():
         with _row():
-            _button("dgnn", f"{stem}.dgnn", entry.path.read_bytes)
-            st.caption("The profile itself: one SQLite file")
-        for name, format in FORMATS.items():
-            with _row():
-                if name == "nsys-rep":
-                    _report(profile, stem)
-                else:
-                    _button(name, stem + format.suffix, partial(exported, profile, name))
-                    st.caption(escape(format.description))
-        if nsight.find_import_nvtxt() is None:
-            st.caption("Where Nsight Systems is installed, this turns the NVTXT file into a report:")
-            st.code(nsight.conversion_command(stem + FORMATS["nvtxt"].suffix), language=None, wrap_lines=True)
-    with live:
-        capture_form(entry, profile)
+            if name == "nsys-rep":
+                _report(profile, stem)
+            else:
+                _button(name, stem + format.suffix, partial(exported, profile, name))
+                st.caption(escape(format.description))
+    if nsight.find_import_nvtxt() is None:
+        st.caption("Where Nsight Systems is installed, this turns the NVTXT file into a report:")
+        st.code(nsight.conversion_command(stem + FORMATS["nvtxt"].suffix), language=None, wrap_lines=True)
 
 
-def exported(profile: Profile, format: str) -> bytes:
+def exported(profile: AnyProfile, format: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         return export(profile, Path(folder) / f"profile{FORMATS[format].suffix}", format).read_bytes()
 
@@ -54,7 +49,7 @@ def _button(name: str, file_name: str, data: bytes | Callable[[], bytes]) -> Non
     )
 
 
-def _report(profile: Profile, stem: str) -> None:
+def _report(profile: AnyProfile, stem: str) -> None:
     """Two presses, not one: the converter can fail, and a download has no way to say why."""
     missing = nsight.find_import_nvtxt() is None
     place = st.empty()

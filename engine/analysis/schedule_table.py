@@ -1,0 +1,95 @@
+"""A kernel profile's figures as text, for the command and the app. A missing figure is a dash."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from engine.trace.kernel_profile import KernelProfile
+from engine.trace.schedule_run import ScheduleRun
+
+MISSING = "–"
+
+
+def size_text(size: float) -> str:
+    unit, scale = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6)
+    return f"{_three_digits(size / scale)} {unit}"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{_three_digits(ratio)}×"
+
+
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "Forward ms": ("forward_ms", _three_digits),
+    "Train ms": ("train_ms", _three_digits),
+    "Speedup": ("speedup", ratio_text),
+    "Peak memory": ("peak_bytes", size_text),
+    "Error": ("error", "{:.1e}".format),
+    "Bandwidth": ("bandwidth_share", "{:.0%}".format),
+    "Imbalance": ("imbalance", ratio_text),
+}
+
+
+def schedule_table(profile: KernelProfile) -> dict[str, dict[str, str]]:
+    """Schedule → column → text."""
+    return {
+        run.name: {
+            title: MISSING if (value := getattr(run, name)) is None else show(value)
+            for title, (name, show) in _COLUMNS.items()
+        }
+        for run in profile.schedules
+    }
+
+
+def refusals(profile: KernelProfile) -> list[str]:
+    """A sentence for each reason why some schedules could not run."""
+    names: dict[str, list[str]] = {}
+    for run in profile.schedules:
+        if run.reason is not None:
+            names.setdefault(run.reason, []).append(run.name)
+    sentences = []
+    for reason, (*others, last) in names.items():
+        if others:
+            last, reason = f"{', '.join(others)} and {last}", re.sub(r"^It\b", "Each", reason)
+        sentences.append(f"{last} cannot run: {clause(reason)}")
+    return sentences
+
+
+def clause(reason: str) -> str:
+    """A reason as it reads after a colon."""
+    first, space, rest = reason.removesuffix(".").partition(" ")
+    return f"{first.lower() if first.istitle() else first}{space}{rest}."
+
+
+def fastest(profile: KernelProfile) -> ScheduleRun | None:
+    """Of the schedules that passed their check, forward plus backward."""
+    correct = [run for run in profile.schedules if run.correct]
+    return min(correct, key=lambda run: run.train_ms or math.inf, default=None)
+
+
+def check_note(profile: KernelProfile) -> str:
+    graph = profile.graph
+    scope = "the whole graph"
+    if profile.checked_edges < graph.edges:
+        scope = (
+            f"a sample: the {profile.checked_edges:,} edges into {profile.checked_targets:,} of the "
+            f"{graph.nodes:,} nodes"
+        )
+    return f"Error is the worst of the output and the gradients, against float64 on {scope}."
+
+
+def bandwidth_note(profile: KernelProfile) -> str:
+    return (
+        f"Bandwidth is the {size_text(profile.forward_bytes + profile.backward_bytes)} of rows that forward "
+        f"and backward gather and stream, over their time, as a share of the "
+        f"{size_text(profile.copy_bytes_per_second)}/s that a large copy reached. Cache hits can take it "
+        "past 100%."
+    )
+
+
+IMBALANCE_NOTE = "Imbalance is the edges of the busiest unit of parallel work over those of the mean unit."

@@ -1,0 +1,58 @@
+"""A profile of either kind as every export needs it: a timeline for each run or schedule."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from engine.trace.kernel_profile import KernelProfile
+from engine.trace.profile import AnyProfile
+from engine.trace.run import Run
+from engine.trace.schedule_run import ScheduleRun
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    label: str
+    graph: str
+    settings: dict[str, object]
+    """What was run. Every timeline of a profile has the same keys."""
+    spans: pd.DataFrame
+    lane_order: Iterable[str] = ()
+    counters: pd.DataFrame | None = None
+    """Only those on the clock of the spans."""
+
+    def lanes(self) -> dict[str, pd.DataFrame]:
+        """Lane name → its spans in time order."""
+        spans = self.spans.sort_values(["start_ns", "end_ns", "span"])
+        if spans.empty:
+            return {}
+        # Putting device times on the host's clock can leave a start just below zero, which viewers drop.
+        origin = min(0, spans["start_ns"].min())
+        spans = spans.assign(start_ns=spans["start_ns"] - origin, end_ns=spans["end_ns"] - origin)
+
+        order = list(dict.fromkeys([*self.lane_order, *spans["lane"]]))
+        groups = dict(list(spans.groupby(["worker", "lane"])))
+        several = spans["worker"].nunique() > 1
+        return {
+            f"{lane}, worker {worker}" if several else lane: groups[worker, lane]
+            for worker, lane in sorted(groups, key=lambda key: (key[0], order.index(key[1])))
+        }
+
+
+def timelines(profile: AnyProfile) -> list[Timeline]:
+    if isinstance(profile, KernelProfile):
+        return [_of_schedule(profile, run) for run in profile.schedules]
+    return [_of_run(run) for run in profile.runs]
+
+
+def _of_run(run: Run) -> Timeline:
+    # A GPU run's counters come from a pass of their own. Drawn under these spans, they would mislead.
+    counters = run.counters if run.config.device == "cpu" else None
+    settings = {"strategy": run.strategy, "depth": run.depth}
+    return Timeline(run.label, run.graph.name, settings, run.spans, run.definition.lanes.values(), counters)
+
+
+def _of_schedule(profile: KernelProfile, run: ScheduleRun) -> Timeline:
+    settings = {name: getattr(profile.config, name) for name in ("model", "heads", "width", "dtype")}
+    return Timeline(run.name, profile.graph.name, settings, run.spans)

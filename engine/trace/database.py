@@ -1,0 +1,165 @@
+"""The SQLite file that holds a profile of either kind."""
+
+import dataclasses
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from engine.errors import InputError
+from engine.files import replacing
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"DGNN", "big")
+_SQL_TYPES = {"int64": "INTEGER", "float64": "REAL", "str": "TEXT"}
+
+Record = TypeVar("Record")
+Columns = Mapping[str, str]
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
+    """Write a profile whole, or leave any file at `path` as it was."""
+    try:
+        with replacing(Path(path)) as scratch, closing(sqlite3.connect(scratch)) as database:
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield database
+            database.commit()
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot write {path}: {error}.") from error
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
+    """Open a profile read-only. What the block raises on a wrong value is reported as damage to the file."""
+    file = Path(path)
+    if not file.is_file():
+        raise InputError(
+            f"There is no profile at {file}. Make one with `dgnn compare` or `dgnn kernels`, and --out FILE."
+        )
+    try:
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
+            database.execute("PRAGMA trusted_schema = OFF")
+            if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+                raise ValueError("it was not written by dgnn")
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            # SQLite takes the missing end of a page for zeros.
+            if file.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+                raise ValueError("it is cut short")
+            if version <= FORMAT_VERSION:
+                yield database
+                return
+    except (sqlite3.Error, ValueError, TypeError, KeyError, OverflowError) as error:
+        raise InputError(f"{file} is not a readable profile: {error}.") from error
+    raise InputError(
+        f"{file} has format {version}, and this version reads up to {FORMAT_VERSION}. Upgrade dgnn-workbench."
+    )
+
+
+def write_meta(database: sqlite3.Connection, facts: Mapping[str, Any]) -> None:
+    database.execute("CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT)")
+    _insert(database, "meta", [(key, _to_json(value)) for key, value in facts.items()])
+
+
+def read_meta(database: sqlite3.Connection) -> dict[str, Any]:
+    return {key: json.loads(value) for key, value in database.execute("SELECT key, value FROM meta")}
+
+
+def write_frame(database: sqlite3.Connection, table: str, columns: Columns, frame: pd.DataFrame) -> None:
+    """Add a frame's rows to a table, which is made if it is missing."""
+    declared = ", ".join(f"{name} {_SQL_TYPES[dtype]}" for name, dtype in columns.items())
+    database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({declared})")
+    _insert(database, table, list(frame[list(columns)].itertuples(index=False)))
+
+
+def read_frame(database: sqlite3.Connection, table: str, columns: Columns) -> pd.DataFrame:
+    rows = database.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid").fetchall()
+    frame = pd.DataFrame(rows, columns=list(columns), dtype=object)
+    if frame[[name for name, dtype in columns.items() if dtype != "float64"]].isna().any(axis=None):
+        raise ValueError(f"its {table} have missing values")
+    return frame.astype(columns)
+
+
+def check_types(record: object, what: str, skipped: Collection[str] = ()) -> None:
+    """Any SQLite column may hold anything, and a wrong value should fail here and not inside a chart."""
+    for name, kind in get_type_hints(type(record)).items():
+        if name not in skipped:
+            value = getattr(record, name)
+            if not isinstance(value, kind) and not (isinstance(value, int) and issubclass(float, kind)):
+                raise ValueError(f"{what} has {name} {value!r}")
+
+
+@dataclass(frozen=True)
+class RunTable(Generic[Record]):
+    """How a list of dataclasses is stored: a row each, numbered in the column `run`."""
+
+    name: str
+    record: Callable[..., Record]
+    frames: Mapping[str, Columns]
+    """Fields that are DataFrames. Each is a table of that name, with a `run` column."""
+    json_columns: Mapping[str, Callable[[Any], Any]]
+    """Fields kept as JSON, and what rebuilds each."""
+    boolean_columns: tuple[str, ...]
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for name in get_type_hints(self.record) if name not in self.frames]
+
+    def write(self, database: sqlite3.Connection, runs: Sequence[Record]) -> None:
+        names = self._columns
+        database.execute(f"CREATE TABLE {self.name} (run INTEGER PRIMARY KEY, {', '.join(names)})")
+        for number, run in enumerate(runs):
+            values = {name: getattr(run, name) for name in names}
+            values.update({name: _to_json(values[name]) for name in self.json_columns})
+            _insert(database, self.name, [(number, *values.values())])
+            for table, columns in self.frames.items():
+                frame = getattr(run, table).assign(run=number)
+                write_frame(database, table, {"run": "int64", **columns}, frame)
+
+    def read(self, database: sqlite3.Connection) -> list[Record]:
+        names = self._columns
+        rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
+        if not rows:
+            raise ValueError(f"it has no {self.name}")
+        frames = {
+            table: read_frame(database, table, {"run": "int64", **columns})
+            for table, columns in self.frames.items()
+        }
+        runs = []
+        for number, *row in rows:
+            values = dict(zip(names, row, strict=True))
+            values |= {name: build(json.loads(values[name])) for name, build in self.json_columns.items()}
+            values |= {name: bool(values[name]) for name in self.boolean_columns if values[name] is not None}
+            for table, frame in frames.items():
+                values[table] = frame[frame["run"] == number].drop(columns="run").reset_index(drop=True)
+            runs.append(self.record(**values))
+            check_types(runs[-1], f"run {number}", skipped={*self.json_columns, *self.frames})
+        return runs
+
+
+def _to_json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        return item.item() if isinstance(item, np.generic) else dataclasses.asdict(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _storable(value: Any) -> Any:
+    """SQLite would keep a NumPy scalar as raw bytes, and refuse a file name that is not UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _insert(database: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
+    if rows:
+        statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
+        database.executemany(statement, (tuple(map(_storable, row)) for row in rows))

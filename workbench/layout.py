@@ -1,0 +1,105 @@
+"""What the pages share: the job, the choice of profile, where it came from, its figures and its tabs."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import streamlit as st
+
+from engine.trace.profile import AnyProfile
+from workbench.job_status import followed_job, show_job, stop_following
+from workbench.jobs import Job
+from workbench.library import Entry, Kind, entries
+from workbench.markup import code, counted, escape
+
+_BADGES = {
+    "recorded": ":orange-badge[Recorded elsewhere]",
+    "measured": ":green-badge[Measured here]",
+    "copied": ":gray-badge[Copied in]",
+}
+
+
+def follow_job(kind: str) -> Job | None:
+    """Show the job, and open its profile if that is of this page's kind. Return any other finished job."""
+    job = followed_job()
+    if job is None:
+        return None
+    state = job.state  # read once, since it may change at any moment
+    if state != "done":
+        with st.bottom:  # in sight wherever the page is scrolled to
+            show_job(job, state)
+        return None
+    if job.request.kind != kind:
+        return job
+    stop_following()
+    st.query_params["profile"] = job.id
+    return None
+
+
+def heading(title: str, kind: type[Kind]) -> Entry[Kind] | None:
+    """The page's title, and the box that picks one of its kind of profile."""
+    left, right = st.columns(2, vertical_alignment="center")
+    left.title(title, anchor=False)
+    with right:
+        entry = _pick_profile(kind)
+    if entry is None:
+        st.info("There is no profile yet. Press Run to measure one.")
+    return entry
+
+
+def provenance(entry: Entry, profile: AnyProfile, on_gpu: bool, facts: Sequence[str]) -> None:
+    """`facts` are Markdown, and say what was run."""
+    machine = profile.machine
+    hardware = machine.gpu if machine.gpu and on_gpu else f"{counted(machine.cores, 'core')} of {machine.cpu}"
+    parts = [f"on **{escape(hardware)}**, {escape(profile.created[:10])}", *facts]
+    if entry.origin == "recorded":
+        parts.append("press **Run** to measure this machine")
+    with st.container(gap="xxsmall", key="provenance"):
+        st.markdown(f"{_BADGES[entry.origin]} {' · '.join(parts)}")
+        st.markdown(code(profile.command))
+
+    for warning in profile.warnings:
+        st.warning(escape(warning))
+
+
+def metrics(figures: Sequence[tuple[str, str, str | None]]) -> None:
+    """Each has a label, a value and a detail."""
+    for column, (label, value, detail) in zip(st.columns(len(figures)), figures, strict=True):
+        column.metric(
+            label, value, detail, delta_color="off", delta_arrow="off", border=True, height="stretch"
+        )
+
+
+@st.fragment
+def tabs(parts: Mapping[str, Callable[[], None]], key: str) -> None:
+    """Only the open tab is made. Drawing every chart at once doubles the wait for the first."""
+    for tab, draw in zip(st.tabs(list(parts), key=key, on_change="rerun"), parts.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()
+
+
+def machine_caption(profile: AnyProfile) -> None:
+    machine = profile.machine
+    versions = [f"{name} {version}" for name, version in machine.versions.items()]
+    facts = [machine.gpu or "no GPU", f"{machine.cpu} ({machine.cores} cores)", machine.platform, *versions]
+    st.caption("**Machine:** " + escape(" · ".join(facts)))
+
+
+def _pick_profile(kind: type[Kind]) -> Entry[Kind] | None:
+    """The URL holds the choice, so that a reload or a bookmark opens the same profile."""
+    known = entries(kind)
+    if not known:
+        return None
+    wanted = st.query_params.get("profile")
+    if wanted is not None and wanted not in known:
+        st.toast("The profile that the URL names no longer exists.")
+        del st.query_params["profile"]
+    st.session_state["profile"] = wanted if wanted in known else next(iter(known))
+    key = st.selectbox(
+        "Profile",
+        list(known),
+        format_func={key: entry.title for key, entry in known.items()}.__getitem__,
+        key="profile",
+        on_change=lambda: st.query_params.update(profile=st.session_state["profile"]),
+        label_visibility="collapsed",
+    )
+    return known[key]
