@@ -140,7 +140,7 @@ def _header_row(rows: list[list[str]], width: int) -> int | None:
             found = index
         elif row == ["", *map(str, range(width - 1))]:  # how pandas saves columns that have no names
             return index
-        elif found is None and _is_full(row, width) and not any(map(_could_be_time, row)):
+        elif found is None and _is_all_names(row, width):
             found = index
     if found is not None and any(_is_event(row, width) for row in rows[:found]):
         return None
@@ -149,6 +149,11 @@ def _header_row(rows: list[list[str]], width: int) -> int | None:
 
 def _is_full(row: list[str], width: int) -> bool:
     return len(row) == width and sum(map(bool, row)) >= min(3, width)
+
+
+def _is_all_names(row: list[str], width: int) -> bool:
+    after_index = len(row) == width > 2 and all(row[1:])  # pandas leaves its index unnamed
+    return (after_index or _is_full(row, width)) and not any(map(_could_be_time, row))
 
 
 def _is_event(row: list[str], width: int) -> bool:
