@@ -11,11 +11,15 @@ from engine.graphs.load import load_graph
 from engine.trace.machine import describe_machine
 
 
-def real_graph(name: str, random_edge_features: int | None = None) -> EventGraph:
-    path = Path(os.environ.get("DGNN_DATA", "")) / "events" / name
+def data_file(folder: str, name: str) -> Path:
+    path = Path(os.environ.get("DGNN_DATA", "")) / folder / name
     if not path.is_file():
-        sys.exit(f"This benchmark needs events/{name} in the folder that DGNN_DATA names.")
-    return load_graph(path, random_edge_features=random_edge_features)
+        sys.exit(f"This benchmark needs {folder}/{name} in the folder that DGNN_DATA names.")
+    return path
+
+
+def real_graph(name: str, random_edge_features: int | None = None) -> EventGraph:
+    return load_graph(data_file("events", name), random_edge_features=random_edge_features)
 
 
 def wikipedia() -> EventGraph:

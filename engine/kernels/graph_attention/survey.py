@@ -41,11 +41,16 @@ def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
         loads["smmf"] = np.diff(offsets[by_target.tiles(tuning.TILE_EDGES).cpu().numpy()])
 
     chosen, by_source = (tuning.auto_schedule(shape, edges) for edges in directions)
+    length = tuning.piece_length(shape, by_target)
     reason = (
-        f"The busiest target has {by_target.max_degree:,} edges, and on this GPU one team can take "
-        f"{tuning.piece_length(shape, by_target):,} without outlasting the rest"
+        f"The busiest target has {by_target.max_degree:,} edges, and a team should take {length:,} at most"
     )
-    reason += ", so long rows are cut." if chosen == "split" else ", so no row needs cutting."
+    if chosen == "node":
+        reason += ", so no row needs cutting."
+    elif by_target.max_degree > length:
+        reason += ", so long rows are cut."
+    else:
+        reason += ". No row needs cutting, but degrees are uneven, and split puts like rows together."
     if by_source != chosen:
         reason += (
             f" Backward's pass by source uses {by_source}: the busiest has {directions[1].max_degree:,}."

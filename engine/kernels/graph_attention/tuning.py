@@ -1,8 +1,9 @@
 """How threads are mapped to a shape, and which schedule suits a graph."""
 
 import functools
+import math
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,8 +15,8 @@ SHARED_MEMORY_VARIABLE = "DGNN_SHARED_MEMORY_BYTES"
 
 TILE_EDGES = 1024
 TERM_BYTES = 8
-_MIN_PIECE, _MAX_PIECE = 16, 256
-OVERRIDE: dict[str, int] = {}
+_MIN_PIECE, _MAX_PIECE = 16, 512
+_HIGH_DEGREE = 32
 
 
 class Shape(NamedTuple):
@@ -44,34 +45,50 @@ def _power_of_two(at_least: int) -> int:
     return 1 << max(0, at_least - 1).bit_length()
 
 
-def mapping(shape: Shape, stage: int, adjacency: Adjacency) -> Mapping:
-    widths = [shape.key_width] if stage == BY_TARGET else [shape.key_width, shape.value_width]
-    loads = max(map(shape.loads, widths))
-    lanes = min(32, _power_of_two(loads))
-    each = -(-loads // lanes)
-    return Mapping(lanes, unroll=max(1, 4 // each), threads=128)._replace(
-        **{k: v for k, v in OVERRIDE.items() if k != "piece"}
-    )
-
-
 @functools.cache
 def _resident_threads(device: torch.device) -> int:
     gpu = torch.cuda.get_device_properties(device)
     return gpu.multi_processor_count * gpu.max_threads_per_multi_processor
 
 
+def _full_team(loads: int) -> int:
+    return min(32, _power_of_two(loads))
+
+
+def _evenly_spread(adjacency: Adjacency) -> bool:
+    return adjacency.max_degree <= 3 * adjacency.edges / adjacency.rows + 8
+
+
+def mapping(shape: Shape, stage: int, adjacency: Adjacency) -> Mapping:
+    """A lane for each 16 bytes of a vector, with as many edges in flight as registers allow."""
+    widths = [shape.key_width] if stage == BY_TARGET else [shape.key_width, shape.value_width]
+    loads = max(map(shape.loads, widths))
+    lanes = _full_team(loads)
+    fills_gpu = adjacency.rows * shape.heads * lanes >= 4 * _resident_threads(adjacency.offsets.device)
+    high_degree = adjacency.edges >= _HIGH_DEGREE * adjacency.rows and _evenly_spread(adjacency)
+    if fills_gpu and high_degree and 8 <= loads <= 32:
+        # Such rows tend to share neighbours, as in a batch of small graphs. Then instructions are the limit:
+        # half a team shuffles less, and a large block keeps what its rows share in one L1 cache.
+        return Mapping(lanes // 2, unroll=2, threads=128 if stage == BY_SOURCE else 512)
+    in_flight = 2 if stage == BY_SOURCE else 4  # that pass holds twice the sums
+    return Mapping(lanes, unroll=max(1, in_flight // math.ceil(loads / lanes)), threads=128)
+
+
 def piece_length(shape: Shape, adjacency: Adjacency) -> int:
-    """The longest run of edges that one team can take without outlasting the rest of the grid."""
-    if "piece" in OVERRIDE:
-        return OVERRIDE["piece"]
-    lanes = mapping(shape, FORWARD, adjacency).lanes
+    """The most edges that a team takes under `split`.
+
+    That is its fair share when the GPU is full, or else the length at which walking the longest row's
+    pieces and merging them take equally long.
+    """
+    lanes = _full_team(max(shape.loads(shape.key_width), shape.loads(shape.value_width)))
     share = adjacency.edges * shape.heads * lanes // _resident_threads(adjacency.offsets.device)
-    return min(_MAX_PIECE, max(_MIN_PIECE, _power_of_two(share // 2)))
+    return _power_of_two(max(_MIN_PIECE, min(share, _MAX_PIECE), math.isqrt(adjacency.max_degree)))
 
 
 def auto_schedule(shape: Shape, adjacency: Adjacency) -> str:
     """Chosen for each direction, since a graph's hubs may be only targets or only sources."""
-    return "split" if adjacency.max_degree > piece_length(shape, adjacency) else "node"
+    nothing_to_cut = adjacency.max_degree <= piece_length(shape, adjacency)
+    return "node" if nothing_to_cut and _evenly_spread(adjacency) else "split"
 
 
 def tile_bytes(adjacency: Adjacency) -> int:
@@ -79,7 +96,8 @@ def tile_bytes(adjacency: Adjacency) -> int:
 
 
 def smmf_refusal(adjacency: Adjacency) -> str | None:
-    limit = torch.cuda.get_device_properties(adjacency.offsets.device).shared_memory_per_block_optin
+    gpu: Any = torch.cuda.get_device_properties(adjacency.offsets.device)
+    limit = gpu.shared_memory_per_block_optin
     if (cap := os.environ.get(SHARED_MEMORY_VARIABLE, "")).isdecimal():
         limit = min(limit, int(cap))
     if tile_bytes(adjacency) <= limit:
