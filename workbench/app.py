@@ -18,9 +18,17 @@ def compare() -> None:
     compare_page()
 
 
+def kernels() -> None:
+    with preloading_charts():
+        from workbench.kernels.page import kernels_page
+
+    kernels_page()
+
+
 st.set_page_config(page_title="DGNN workbench", page_icon=(HERE / "icon.svg").read_text(), layout="wide")
 st.html(HERE / "style.css")
 try:
-    st.navigation([st.Page(compare, title="Compare", default=True)], position="top").run()
+    pages = [st.Page(compare, title="Compare", default=True), st.Page(kernels, title="Kernels")]
+    st.navigation(pages, position="top").run()
 except DgnnError as error:
     st.error(escape(str(error)))

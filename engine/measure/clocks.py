@@ -1,7 +1,6 @@
 """Times a pass: on a CPU by the wall clock, on a GPU as a replayed CUDA graph with a cold cache."""
 
 import gc
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ MarkedPass = Callable[[Callable[[int], None]], object]
 
 _BUFFER_BYTES = {"cpu": 2**29, "cuda": 2**30}  # far larger than any cache
 _COPIES = 5
-_TRACED_REPLAYS = 5
+_TRACED_PASSES = 3
 
 
 def free_bytes(device: torch.device) -> int:
@@ -65,10 +64,19 @@ class Clock:
         return None
 
     def boundaries_ns(self, work: MarkedPass) -> list[int]:
-        """The times of a pass's three marks, from the first."""
-        times: list[int] = []
-        work(lambda boundary: times.append(time.perf_counter_ns()))
-        return [moment - times[0] for moment in times]
+        """The times of the three marks, from the first, in the median of a few passes."""
+        run = self._marked(work)
+        passes = sorted((run() for _ in range(_TRACED_PASSES)), key=lambda times: times[-1] - times[0])
+        median = passes[len(passes) // 2]
+        return [moment - median[0] for moment in median]
+
+    def _marked(self, work: MarkedPass) -> Callable[[], list[int]]:
+        def run() -> list[int]:
+            times: list[int] = []
+            work(lambda boundary: times.append(time.perf_counter_ns()))
+            return times
+
+        return run
 
 
 class GpuClock(Clock):
@@ -107,16 +115,16 @@ class GpuClock(Clock):
         work()
         return torch.cuda.max_memory_allocated() - before
 
-    def boundaries_ns(self, work: MarkedPass) -> list[int]:
-        """Those of the median replay of a graph that stamps the GPU's clock."""
+    def _marked(self, work: MarkedPass) -> Callable[[], list[int]]:
+        """The marks are kernels in the graph, which stamp the GPU's clock."""
         times = torch.zeros(3, dtype=torch.int64, device=self._buffer.device)
         (replay,) = self.repeatable(lambda: work(lambda boundary: stamp(times, boundary)))
-        by_length = {}
-        for _ in range(_TRACED_REPLAYS):
+
+        def run() -> list[int]:
             self.ms(replay)
-            boundaries = (times - times[0]).tolist()
-            by_length[boundaries[-1]] = boundaries
-        return by_length[statistics.median_low(by_length)]
+            return times.tolist()
+
+        return run
 
 
 @contextmanager

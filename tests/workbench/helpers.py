@@ -1,5 +1,6 @@
 """Helpers for the app's tests."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -20,6 +21,13 @@ def wait_until(condition, seconds=300):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return result
+
+
+def words(block):
+    """All the prose in a block, as the browser shows it."""
+    kinds = ("markdown", "caption", "info", "warning", "error")
+    text = "\n".join(element.value for kind in kinds for element in getattr(block, kind))
+    return re.sub(r"\\(.)|\*\*|\N{WORD JOINER}", r"\1", text)
 
 
 def processes_of(job):

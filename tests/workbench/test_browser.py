@@ -1,4 +1,4 @@
-"""The Compare page in Chromium, as a user meets it."""
+"""The pages in Chromium, as a user meets them."""
 
 import csv
 import json
@@ -8,6 +8,7 @@ import pytest
 
 from engine.files import home
 from engine.trace.profile import load_profile
+from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.workbench.chromium import chromium_page, find_chromium
@@ -126,3 +127,24 @@ def test_names_stay_text(page):
     page.get_by_test_id("stTable").wait_for()
     assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
     assert page.get_by_text("Deploy").count() == 0
+
+
+def test_the_kernels_page_draws_a_profile_keeps_names_as_text_and_exports(page):
+    name = "![i](http://x.invalid/i) <a href='http://x.invalid'>a</a> $d$"
+    profile = made_up_kernel_profile(graph_name=name)
+    profile.chosen_reason = profile.schedules[2].reason = profile.schedules[1].name = name
+    profile.save(home("profiles") / "names.dgnn")
+    page.get_by_role("link", name="Kernels").click()
+    page.get_by_text("Compare attention kernels").wait_for()
+    page.goto(f"{page.url.partition('?')[0]}?profile=names")
+
+    main = page.get_by_test_id("stMain")
+    charts = {"Timeline": "passes", "Degrees and balance": "loads", "Speed and memory": "memory"}
+    for tab, chart in charts.items():
+        page.get_by_role("tab", name=tab).click()
+        page.locator(f".st-key-chart-{chart} .trace").first.wait_for(state="attached")
+        assert "![i](http://x.invalid/i)" in page.locator(f".st-key-chart-{chart}").text_content()
+        assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
+
+    page.get_by_role("tab", name="Downloads").click()
+    assert download(page, "nvtxt").read_text(encoding="utf-8").count("\nRangePush") == 8

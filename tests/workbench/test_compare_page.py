@@ -15,7 +15,7 @@ from engine.trace.profile import load_profile
 from engine.trace.run import GraphInfo
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
-from tests.workbench.helpers import APP, wait_until
+from tests.workbench.helpers import APP, wait_until, words
 from workbench import library
 from workbench.compare import capture, controls
 from workbench.graph_picker import GENERATED, OWN_FILE
@@ -54,13 +54,6 @@ def rerun(app, tab=None):
         app.session_state["tab"] = tab
     assert not app.run().exception
     return app
-
-
-def words(block):
-    """All the prose in a block, as the browser shows it."""
-    kinds = ("markdown", "caption", "info", "warning", "error")
-    text = "\n".join(element.value for kind in kinds for element in getattr(block, kind))
-    return re.sub(r"\\(.)|\*\*|\N{WORD JOINER}", r"\1", text)
 
 
 def pretend_gpu(monkeypatch, name):

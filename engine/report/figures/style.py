@@ -58,17 +58,24 @@ def figure_by_run(
     traces: Sequence[Any], runs: Sequence[Run], legend_pixels: int = 0, **layout: Any
 ) -> go.Figure:
     """A figure whose y is the position of a run, with the first at the top."""
-    labels = [wrapped(run.label) for run in runs]
+    return figure_by_row(traces, [run.label for run in runs], legend_pixels, **layout)
+
+
+def figure_by_row(
+    traces: Sequence[Any], names: Sequence[str], legend_pixels: int = 0, **layout: Any
+) -> go.Figure:
+    """A figure whose y is a position in `names`, with the first at the top."""
+    labels = [wrapped(name) for name in names]
     row = max(_ROW_PIXELS, 16 * max(map(len, labels)) + 4)
     rows = {
-        "tickvals": list(range(len(runs))),
+        "tickvals": list(range(len(names))),
         "ticktext": ["<br>".join(lines) for lines in labels],
-        "range": [len(runs) - 0.5, -0.5],
+        "range": [len(names) - 0.5, -0.5],
         "showgrid": False,
         "zeroline": False,
         "fixedrange": True,
     }
-    chart = figure(traces, 60 + legend_pixels + row * len(runs), yaxis=rows, xaxis_showgrid=True)
+    chart = figure(traces, 60 + legend_pixels + row * len(names), yaxis=rows, xaxis_showgrid=True)
     return chart.update_layout(**layout)
 
 

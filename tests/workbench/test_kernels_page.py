@@ -1,0 +1,141 @@
+import json
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from engine.files import home
+from engine.trace import machine
+from engine.trace.kernel_profile import KernelProfile
+from engine.trace.profile import Profile, load_profile
+from engine.trace.schedule_run import ScheduleRun
+from tests.kernel_profiles import made_up_kernel_profile
+from tests.profiles import made_up_profile
+from tests.workbench.helpers import APP, wait_until, words
+from workbench import library
+from workbench.graph_picker import OWN_FILE
+from workbench.jobs import running_job
+from workbench.kernels import controls
+
+TABS = ["Timeline", "Degrees and balance", "Speed and memory", "Method", "Downloads"]
+
+
+@pytest.fixture(autouse=True)
+def nothing_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "RECORDED", tmp_path)
+    monkeypatch.setattr(machine, "gpu_name", lambda: None)
+
+
+def open_page(profile=None):
+    if profile is not None:
+        profile.save(library.RECORDED / "kernels.dgnn")
+    script = "from workbench.kernels.page import kernels_page\nkernels_page()"
+    return rerun(AppTest.from_string(script, default_timeout=120))
+
+
+def rerun(app, tab=None):
+    if tab:
+        app.session_state["kernels-tab"] = tab
+    assert not app.run().exception
+    return app
+
+
+def every_tab(app):
+    return "\n".join(words(rerun(app, tab).main) for tab in TABS)
+
+
+def test_it_opens_on_the_recorded_profile_with_autos_choice():
+    app = open_page(made_up_kernel_profile())
+    assert [metric.value for metric in app.metric] == ["20.0×", "2.00 ms", "400 MB", "2.0e-07"]
+    assert [tab.label for tab in app.tabs] == TABS
+    text = every_tab(app)
+    for fact in (
+        "Recorded elsewhere] on Made-up GPU",
+        "auto picks split, which is the fastest here. Why: the busiest target has 40,000 edges",
+        "smmf cannot run: a row of 40,000 edges",
+        "the largest is 40,000",
+        "4,000 GB/s",
+        "Preparing the graph took 3.00 ms",
+    ):
+        assert fact in text
+
+
+def test_zooming_fits_the_fastest_schedule():
+    app = open_page(made_up_kernel_profile())
+    app.toggle("zoom").set_value(True)
+    assert json.loads(rerun(app).get("plotly_chart")[0].proto.spec)["layout"]["xaxis"]["range"] == [0, 6]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "verdict"),
+    [
+        ("pmf", "takes 300% longer than the fastest here, split"),
+        ("smmf", "could not run"),
+        ("node", "failed its check"),
+    ],
+)
+def test_a_poor_choice_is_shown_as_one(chosen, verdict):
+    profile = made_up_kernel_profile()
+    profile.chosen, profile.schedules[1].correct = chosen, False
+    assert f"auto picks {chosen}, which {verdict}" in words(open_page(profile))
+
+
+def test_a_profile_in_which_nothing_ran_still_opens():
+    profile = made_up_kernel_profile()
+    profile.schedules = [
+        ScheduleRun(name=run.name, reason="It ran out of memory.") for run in profile.schedules
+    ]
+    assert "There are no speedups" in every_tab(open_page(profile))
+
+
+def test_each_page_lists_its_own_kind_and_both_list_a_broken_file():
+    for folder in (library.RECORDED, home("profiles")):
+        made_up_kernel_profile().save(folder / "kernels.dgnn")
+        made_up_profile().save(folder / "tgn.dgnn")
+    (home("profiles") / "broken.dgnn").write_text("not a profile")
+    assert set(library.entries(KernelProfile)) == {"recorded/kernels", "kernels", "broken"}
+    assert set(library.entries(Profile)) == {"recorded/tgn", "tgn", "broken"}
+
+
+def test_the_controls_make_the_command(monkeypatch):
+    requests = []
+    monkeypatch.setattr(controls, "launch", lambda job_id, request: requests.append(request))
+    monkeypatch.setattr(machine, "gpu_name", lambda: "Some GPU")
+    app = open_page()
+    app.selectbox("graph").set_value("hub-degrees")
+    app.button_group("model").set_value("gatv2")
+    app.button_group("dtype").set_value("bfloat16")
+    app.number_input("heads").set_value(4)
+    app.button("run").click().run()
+    (command,) = requests[0].commands
+    assert [word for word in command if not word.startswith("--out=")] == [
+        *("kernels", "hub-degrees", "--model=gatv2", "--heads=4", "--width=128", "--dtype=bfloat16"),
+        *("--device=cuda", "--json"),
+    ]
+
+
+def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path):
+    app = open_page()
+    assert "There is no profile yet" in words(app)
+    app.selectbox("graph").set_value(OWN_FILE)
+    assert rerun(app).button("run").disabled and "Give the path" in words(app.sidebar)
+
+    (tmp_path / "star.csv").write_text("src,dst\n" + "".join(f"0,{n}\n" for n in range(1, 41)))
+    app.text_input("graph-path").set_value(str(tmp_path / "star.csv"))
+    app.checkbox("undirected").check()
+    app.number_input("width").set_value(16)
+    rerun(app).button("run").click()
+    job_id = rerun(app).query_params["job"]
+    wait_until(lambda: running_job() is None)
+    assert not rerun(app).error, words(app)
+
+    (path,) = home("profiles").iterdir()
+    profile = load_profile(path)
+    assert (profile.graph.edges, profile.graph.max_degree, profile.config.width) == (80, 40, 16)
+    assert [app.metric[2].value, app.metric[3].value] == ["–", f"{profile.schedules[1].error:.1e}"]
+    text = every_tab(app)
+    assert "Measured here" in text and "smmf, pmf and split cannot run" in text
+
+    # The Compare page may be the one that is open when the job ends.
+    other = AppTest.from_file(str(APP), default_timeout=120)
+    other.query_params["job"] = job_id
+    assert "There is no profile yet" in words(rerun(other))

@@ -1,0 +1,43 @@
+"""The Kernels page: which attention schedule suits a graph, and why."""
+
+import streamlit as st
+
+from engine.trace.kernel_profile import KernelProfile
+from workbench import layout
+from workbench.downloads import downloads
+from workbench.kernels import evidence
+from workbench.kernels.controls import controls
+from workbench.kernels.summary import headline, provenance
+from workbench.library import Entry
+
+
+def kernels_page() -> None:
+    layout.follow_job(KernelProfile.kind)
+    try:
+        _results()
+    finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
+        with st.sidebar:
+            controls()
+
+
+def _results() -> None:
+    entry = layout.heading("Compare attention kernels", KernelProfile)
+    if entry is None:
+        evidence.schedule_descriptions()
+        return
+    profile = entry.load()
+    provenance(entry, profile)
+    headline(profile)
+    parts = {
+        "Timeline": lambda: evidence.timeline(profile),
+        "Degrees and balance": lambda: evidence.balance(profile),
+        "Speed and memory": lambda: evidence.speed_and_memory(profile),
+        "Method": lambda: evidence.method(profile),
+        "Downloads": lambda: _downloads(entry, profile),
+    }
+    layout.tabs(parts, key="kernels-tab")
+
+
+def _downloads(entry: Entry, profile: KernelProfile) -> None:
+    with st.container(border=True):
+        downloads(entry, profile)
