@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from engine.graphs.events import EventGraph
-from engine.graphs.load import load_graph
+from engine.graphs.load import load_events
 from engine.trace.machine import describe_machine
 
 
@@ -19,7 +19,7 @@ def data_file(folder: str, name: str) -> Path:
 
 
 def real_graph(name: str, random_edge_features: int | None = None) -> EventGraph:
-    return load_graph(data_file("events", name), random_edge_features=random_edge_features)
+    return load_events(data_file("events", name), random_edge_features=random_edge_features)
 
 
 def wikipedia() -> EventGraph:

@@ -1,10 +1,7 @@
 """Test accuracy of a 2-layer GAT on Cora, with our layers and with PyG's, on the same split."""
 
 import argparse
-import os
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -14,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import engine.nn
-from benchmarks.common import print_machine
+from benchmarks.common import data_file, print_machine
 from engine.graphs.load_static import load_static_graph
 
 # The paper's settings (Veličković et al., 2018), and the sizes of its split.
@@ -45,10 +42,7 @@ class Gat(nn.Module):
 
 
 def read_cora(device: str) -> Cora:
-    path = Path(os.environ.get("DGNN_DATA", "")) / "static" / "cora.npz"
-    if not path.is_file():
-        sys.exit("This benchmark needs static/cora.npz in the folder that DGNN_DATA names.")
-    graph = load_static_graph(path)
+    graph = load_static_graph(data_file("static", "cora.npz"))
     assert graph.labels is not None
     order = np.random.RandomState(0).permutation(graph.nodes)
     by_class = [order[graph.labels[order] == label] for label in np.unique(graph.labels)]

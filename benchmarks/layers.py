@@ -1,10 +1,9 @@
 """A whole training step of a 3-layer GT and GAT, with our layers and with PyG's, in interleaved rounds."""
 
 import argparse
-import os
 import sys
 import time
-from pathlib import Path
+from collections.abc import Callable
 from types import ModuleType
 
 import torch
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import engine.nn
-from benchmarks.common import print_machine
+from benchmarks.common import data_file, print_machine
 from engine.analysis.speedups import speedup, typical
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.shapes import generate_static
@@ -43,7 +42,7 @@ class Training:
 
     def __init__(self, network: Network, x: Tensor, edge_index: Tensor, labels: Tensor) -> None:
         self.network, self.x, self.edge_index, self.labels = network, x, edge_index, labels
-        self.optimiser = torch.optim.Adam(network.parameters(), fused=True)
+        self.optimiser = torch.optim.Adam(network.parameters(), fused=True, capturable=x.is_cuda)
 
     def step(self) -> Tensor:
         self.optimiser.zero_grad()
@@ -55,12 +54,19 @@ class Training:
     def gradient(self) -> Tensor:
         return torch.cat([p.grad.flatten() for p in self.network.parameters() if p.grad is not None])
 
-    def seconds_a_step(self, steps: int) -> float:
+    def captured(self) -> Callable[[], object]:
+        """The step as a CUDA graph, which takes the host out of its time."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self.step()
+        return graph.replay
+
+    def seconds_a_step(self, steps: int, step: Callable[[], object] | None = None) -> float:
         device = torch.get_device_module(self.x.device)
         device.synchronize()
         start = time.perf_counter()
         for _ in range(steps):
-            self.step()
+            (step or self.step)()
         device.synchronize()
         return (time.perf_counter() - start) / steps
 
@@ -86,6 +92,8 @@ def measure(title: str, layer: str, nodes: int, edge_index: Tensor, steps: int, 
     if not (output_error < OUTPUT_TOLERANCE and gradient_error < GRADIENT_TOLERANCE):
         sys.exit(f"Not timing a wrong result: {title} has {errors}.")
 
+    for training in (ours, peer):
+        training.seconds_a_step(2)  # until the allocator has all that a step needs
     our_seconds, peer_seconds = [], []
     for _ in range(repeats):
         our_seconds.append(ours.seconds_a_step(steps))
@@ -96,15 +104,16 @@ def measure(title: str, layer: str, nodes: int, edge_index: Tensor, steps: int, 
         f"{ratio.value:.2f}× ({ratio.low:.2f}–{ratio.high:.2f}); {errors}",
         flush=True,
     )
+    if device.type == "cuda":
+        replay = ours.captured()
+        replay()
+        print(f"    ours as a CUDA graph: {ours.seconds_a_step(steps, replay) * 1e3:.2f} ms", flush=True)
 
 
 def benchmark_graph(name: str, edges: int | None) -> StaticGraph:
     if name == "batched":
         return generate_static("batched", edges=edges)
-    path = Path(os.environ.get("DGNN_DATA", "")) / "static" / "git_edges.csv"
-    if not path.is_file():
-        sys.exit("This benchmark needs static/git_edges.csv in the folder that DGNN_DATA names.")
-    return load_static_graph(path, rows=edges and max(1, edges // 2))
+    return load_static_graph(data_file("static", "git_edges.csv"), rows=edges and max(1, edges // 2))
 
 
 def main() -> None:

@@ -20,8 +20,8 @@ struct Operands {
   float2* row_stats;   // [targets, heads]: that, and d_out . out
   float* d_scores;     // [edges, heads], sorted by target
   const long long* seed;
-  const int *offsets, *other;  // this pass's edges, sorted by its rows
   const int* twin;             // for the pass by source: each edge's place among those sorted by target
+  const int *offsets, *other;  // this pass's edges, sorted by its rows
   int rows, edges;
   float coefficient;  // the scale of a dot product, or LeakyReLU's slope
   float dropout;

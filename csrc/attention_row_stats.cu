@@ -1,7 +1,7 @@
 // What backward needs of each target, side by side so that an edge gathers it in one load.
 #include "attention_sweeps.cuh"
 
-extern "C" __global__ void __launch_bounds__(kThreads) attention_row_stats(const __grid_constant__ Operands op) {
+extern "C" __global__ void __launch_bounds__(kThreads) NAMED(row_stats)(const __grid_constant__ Operands op) {
   const Job job(op.rows);
   const long long row = of_head(job.item, job.head);
   const Values d_out = Values::load(op.d_out, row);

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from engine.kernels.graph_attention.operator import graph_attention
     from engine.measure.compare import compare
     from engine.measure.doctor import doctor
+    from engine.measure.kernels import compare_kernels
     from engine.report.capture import capture
     from engine.report.export import export
     from engine.trace.profile import load_profile
@@ -21,6 +22,7 @@ __all__ = [
     "SetupError",
     "capture",
     "compare",
+    "compare_kernels",
     "doctor",
     "export",
     "generate_graph",
@@ -37,6 +39,7 @@ _MODULES = {
     "SetupError": "errors",
     "capture": "report.capture",
     "compare": "measure.compare",
+    "compare_kernels": "measure.kernels",
     "doctor": "measure.doctor",
     "export": "report.export",
     "generate_graph": "graphs.generate",

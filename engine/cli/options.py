@@ -13,7 +13,7 @@ from engine.errors import InputError
 
 Command = Callable[..., None]
 GraphArgument = Annotated[
-    str, typer.Argument(metavar="GRAPH", help="A file of events, or the name of a sample graph.")
+    str, typer.Argument(metavar="GRAPH", help="A graph's file, or the name of a sample graph.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object to standard output.")]
 

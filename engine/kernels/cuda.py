@@ -2,8 +2,6 @@
 
 import ctypes
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -35,7 +33,7 @@ class Module:
         try:
             self._call("cuInit", 0)
             self._context = self._call("cuDevicePrimaryCtxRetain", self._call("cuDeviceGet", device.index))
-            with self._current():
+            with self:
                 self._module = self._call("cuModuleLoadData", cubin)
         except RuntimeError as error:
             raise cannot_build(f"the driver refused {source}.cu ({error})") from error
@@ -46,25 +44,21 @@ class Module:
         """Tensors are passed as pointers, Python's numbers as `int` and `float`, and structures by value."""
         if blocks == 0:
             return
-        with self._current():
+        values = [item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments]
+        types = [ctypes.c_void_p if isinstance(x, torch.Tensor) else _C_TYPES.get(type(x)) for x in arguments]
+        # The public `current_stream` builds an object, which takes as long as the launch.
+        stream = torch._C._cuda_getCurrentRawStream(self._device.index)
+        shape = (blocks, 1, 1, threads, 1, 1, shared_bytes)
+        with self:
             function = self._function(name, shared_bytes)
-            values = tuple(item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments)
-            types = tuple(
-                ctypes.c_void_p if isinstance(item, torch.Tensor) else _C_TYPES.get(type(item))
-                for item in arguments
-            )
-            stream = torch.cuda.current_stream(self._device).cuda_stream
-            grid = (blocks, 1, 1, threads, 1, 1)
-            self._call("cuLaunchKernel", function, *grid, shared_bytes, stream, (values, types), 0)
+            self._call("cuLaunchKernel", function, *shape, stream, (tuple(values), tuple(types)), 0)
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """A lane's thread, or autograd's, may have no context, and a caller's may be another GPU's."""
-        self._call("cuCtxPushCurrent", self._context)
-        try:
-            yield
-        finally:
-            self._call("cuCtxPopCurrent")
+        self._driver.cuCtxPushCurrent(self._context)
+
+    def __exit__(self, *_: object) -> None:
+        self._driver.cuCtxPopCurrent()
 
     def _function(self, name: str, shared_bytes: int) -> Any:
         if name not in self._functions:
@@ -77,7 +71,7 @@ class Module:
 
     def _call(self, function: str, *arguments: Any) -> Any:
         status, *results = getattr(self._driver, function)(*arguments)
-        if status != self._driver.CUresult.CUDA_SUCCESS:
+        if status.value:
             raise TrainingError(f"{function} failed with {status.name}")
         return results[0] if results else None
 

@@ -1,9 +1,11 @@
 """The kernels as torch operators, so that autograd and `torch.compile` treat each direction as one step."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from engine.kernels.graph_attention import cpu_kernels, launch
 from engine.kernels.graph_attention.operands import Operands
@@ -63,7 +65,7 @@ def _forward(*inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _new_gradients(_d_out: Tensor, _outputs: list[Tensor], *inputs: Any) -> tuple[Tensor, ...]:
-    return tuple(tensor.new_empty(tensor.shape) for tensor in inputs[:3])
+    return tuple(torch.empty_like(tensor, memory_format=torch.contiguous_format) for tensor in inputs[:3])
 
 
 def _backward(d_out: Tensor, outputs: list[Tensor], *inputs: Any) -> tuple[Tensor, ...]:
@@ -88,13 +90,12 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
     ctx.set_materialize_grads(False)
 
 
-@torch.autograd.function.once_differentiable
-def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+def _differentiate(ctx: Any, d_out: Tensor | None, backward: Callable[..., Any]) -> tuple[Tensor | None, ...]:
     if d_out is None:
         return (None,) * 12
     saved = ctx.saved_tensors
     q, k, _v, att = saved[3:7]
-    d_q, d_k, d_v = torch.ops.dgnn.graph_attention_backward(d_out, list(saved[:3]), *saved[3:], *ctx.settings)
+    d_q, d_k, d_v = backward(d_out, list(saved[:3]), *saved[3:], *ctx.settings)
     d_att = None
     if att is not None:
         # The kernels leave out the factor att. Since LeakyReLU(x) = x × LeakyReLU'(x), the same sums then
@@ -104,11 +105,33 @@ def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | No
     return d_q, d_k, d_v, d_att, *[None] * 8
 
 
+@once_differentiable
+def _differentiate_operator(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+    return _differentiate(ctx, d_out, torch.ops.dgnn.graph_attention_backward)
+
+
+class _Eager(torch.autograd.Function):
+    """The same without torch's dispatcher, which takes longer than a small graph's kernels."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        outputs = _forward(*inputs)
+        _save(ctx, inputs, outputs)
+        return outputs
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+        return _differentiate(ctx, d_out, _backward)
+
+
 _library.impl("graph_attention", _forward, "CompositeExplicitAutograd")
 _library.impl("graph_attention_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("dgnn::graph_attention", _new_outputs, lib=_library)
 torch.library.register_fake("dgnn::graph_attention_backward", _new_gradients, lib=_library)
-torch.library.register_autograd("dgnn::graph_attention", _differentiate, setup_context=_save, lib=_library)
+torch.library.register_autograd(
+    "dgnn::graph_attention", _differentiate_operator, setup_context=_save, lib=_library
+)
 
 
 def attend(
@@ -131,4 +154,6 @@ def attend(
     seed = torch.randint(2**62, (1,), device=q.device) if dropout else None
     training = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, att))
     settings = (additive, coefficient, dropout, self_loops, schedule, training)
-    return torch.ops.dgnn.graph_attention(q, k, v, att, seed, edge_index, *settings)[0].to(dtype)
+    traced = torch.compiler.is_compiling() or type(q) is not Tensor  # such as a fake tensor
+    run = torch.ops.dgnn.graph_attention if traced else _Eager.apply
+    return run(q, k, v, att, seed, edge_index, *settings)[0].to(dtype)

@@ -1,6 +1,10 @@
 """Launches each schedule's CUDA kernels."""
 
 import ctypes
+import weakref
+from collections.abc import Hashable
+from operator import attrgetter
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,18 +16,21 @@ from engine.kernels.graph_attention.operands import Operands
 from engine.kernels.graph_attention.prepared import Adjacency
 from engine.kernels.graph_attention.tuning import BY_SOURCE, BY_TARGET, FORWARD, Mapping, Shape
 
-PMF_BLOCK_EDGES = 256
+_PMF_BLOCK_EDGES = 256
 _PASS_NAMES = ("forward", "backward_by_source", "backward_by_target")
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
-_TENSORS = ("q", "k", "v", "d_out", "out", "out_rest", "d_q", "d_k", "d_v")
-_TENSORS_AFTER = ("att", "log_sum_exp", "row_stats", "d_scores", "seed")
+_TENSORS = (
+    *("q", "k", "v", "d_out", "out", "out_rest", "d_q", "d_k", "d_v"),
+    *("att", "log_sum_exp", "row_stats", "d_scores", "seed", "twin"),
+)
+_get_tensors = attrgetter(*_TENSORS)
 
 
 class _Operands(ctypes.Structure):
     """Mirrors csrc/attention_passes.cuh."""
 
     _fields_ = [
-        *((name, ctypes.c_void_p) for name in (*_TENSORS, *_TENSORS_AFTER, "offsets", "other", "twin")),
+        *((name, ctypes.c_void_p) for name in (*_TENSORS, "offsets", "other")),
         *((name, ctypes.c_int) for name in ("rows", "edges")),
         *((name, ctypes.c_float) for name in ("coefficient", "dropout")),
     ]
@@ -49,75 +56,99 @@ def constants(shape: Shape, threads: Mapping, stage: int, score: int, dropout: b
     }
 
 
-class _Pass:
-    """One pass over one direction's edges, with a method for each schedule."""
+class _Launch(NamedTuple):
+    module: cuda.Module
+    kernel: str
+    blocks: int
+    arguments: tuple[Tensor | int, ...]
+    shared_bytes: int
 
-    def __init__(self, stage: int, operands: Operands, adjacency: Adjacency) -> None:
-        self._stage, self._edges, self._device = stage, adjacency, operands.q.device
-        self._shape = shape_of(operands.q, operands.v)
-        self._threads = tuning.mapping(self._shape, stage, adjacency)
-        score = operands.additive + (operands.att is not None)
-        self._constants = constants(self._shape, self._threads, stage, score, operands.dropout > 0)
-        tensors = [getattr(operands, name) for name in (*_TENSORS, *_TENSORS_AFTER)]
-        tensors += [adjacency.offsets, adjacency.other, operands.twin]
-        pointers = (None if tensor is None else tensor.data_ptr() for tensor in tensors)
-        self._operands = _Operands(
-            *pointers, adjacency.rows, adjacency.edges, operands.coefficient, operands.dropout
-        )
 
-    def run(self, schedule: str) -> None:
+class _Recipe:
+    """The launches of one pass over one direction's edges, with a method for each schedule.
+
+    It is worked out once, since on a small graph Python takes longer than the kernels.
+    """
+
+    def __init__(
+        self, edges: Adjacency, stage: int, schedule: str, shape: Shape, score: int, dropout: bool
+    ) -> None:
+        self._stage, self._shape, self._device = stage, shape, edges.offsets.device
+        self._threads = tuning.mapping(shape, stage, edges)
+        self._constants = constants(shape, self._threads, stage, score, dropout)
+        self._launches: list[_Launch] = []
+        self._scratch_floats: int | None = None  # scratch memory is every kernel's last argument
         if schedule == "auto":
-            schedule = tuning.auto_schedule(self._shape, self._edges)
-        elif self._stage == BY_TARGET and schedule in ("smmf", "pmf"):
+            schedule = tuning.auto_schedule(shape, edges)
+        elif stage == BY_TARGET and schedule in ("smmf", "pmf"):
             schedule = "node"  # this pass scores nothing, so it has no first phase
-        getattr(self, schedule)()
+        getattr(self, f"_{schedule}")(edges)
 
-    def row_stats(self) -> None:
-        module = cuda.module("attention_row_stats", self._device, **self._constants)
-        blocks = self._blocks(self._edges.rows)
-        module.launch("attention_row_stats", blocks, self._threads.threads, self._operands)
+    def run(self, operands: _Operands) -> None:
+        scratch = []
+        if self._scratch_floats is not None:
+            scratch.append(torch.empty(self._scratch_floats, dtype=torch.float32, device=self._device))
+        threads = self._threads.threads
+        for module, kernel, blocks, arguments, shared in self._launches:
+            module.launch(kernel, blocks, threads, operands, *arguments, *scratch, shared_bytes=shared)
 
-    def node(self) -> None:
-        self._launch("node", self._blocks(self._edges.rows))
+    def _row_stats(self, edges: Adjacency) -> None:
+        self._add("row_stats", "row_stats", self._blocks(edges.rows))
 
-    def split(self) -> None:
-        pieces, cut_rows, slots = self._edges.pieces(tuning.piece_length(self._shape, self._edges))
+    def _node(self, edges: Adjacency) -> None:
+        self._add("node", "node", self._blocks(edges.rows))
+
+    def _split(self, edges: Adjacency) -> None:
+        pieces, cut_rows, slots = edges.pieces(tuning.piece_length(self._shape, edges))
         # Each lane holds its share of both vectors, rounded up to whole loads, and the softmax's two numbers.
         state = self._shape.key_width + self._shape.value_width + (2 * 8 + 2) * self._threads.lanes
-        states = self._floats(slots * self._shape.heads * state)
-        self._launch("split", self._blocks(len(pieces)), pieces, len(pieces), states)
-        self._launch("split_merge", self._blocks(len(cut_rows)), cut_rows, len(cut_rows), states)
+        self._scratch_floats = slots * self._shape.heads * state
+        self._add("split", "split", self._blocks(len(pieces)), pieces, len(pieces))
+        self._add("split", "split_merge", self._blocks(len(cut_rows)), cut_rows, len(cut_rows))
 
-    def smmf(self) -> None:
-        if reason := tuning.smmf_refusal(self._edges):
+    def _smmf(self, edges: Adjacency) -> None:
+        if reason := tuning.smmf_refusal(edges):
             raise InputError(f"smmf cannot run this graph: {reason}. Use schedule='auto'.")
-        tiles = self._edges.tiles(tuning.TILE_EDGES)
+        tiles = edges.tiles(tuning.TILE_EDGES)
         blocks = (len(tiles) - 1) * self._shape.heads
-        self._launch("smmf", blocks, self._edges.edge_row, tiles, shared=tuning.tile_bytes(self._edges))
+        self._add("smmf", "smmf", blocks, edges.edge_row, tiles, shared_bytes=tuning.tile_bytes(edges))
 
-    def pmf(self) -> None:
-        terms = self._floats(2 * self._shape.heads * self._edges.edges)
-        blocks = cuda.blocks_for(self._edges.edges, PMF_BLOCK_EDGES) * self._shape.heads
-        self._launch("pmf_score", blocks, self._edges.edge_row, PMF_BLOCK_EDGES, terms)
-        self._launch("pmf_sum", self._blocks(self._edges.rows), terms)
+    def _pmf(self, edges: Adjacency) -> None:
+        self._scratch_floats = 2 * self._shape.heads * edges.edges
+        blocks = cuda.blocks_for(edges.edges, _PMF_BLOCK_EDGES) * self._shape.heads
+        self._add("pmf", "pmf_score", blocks, edges.edge_row, _PMF_BLOCK_EDGES)
+        self._add("pmf", "pmf_sum", self._blocks(edges.rows))
 
     def _blocks(self, items: int) -> int:
         return cuda.blocks_for(items * self._shape.heads, self._threads.teams)
 
-    def _floats(self, count: int) -> Tensor:
-        return torch.empty(count, dtype=torch.float32, device=self._device)
-
-    def _launch(self, kernel: str, blocks: int, *arguments: Tensor | int, shared: int = 0) -> None:
-        module = cuda.module(f"attention_{kernel.partition('_')[0]}", self._device, **self._constants)
+    def _add(
+        self, source: str, kernel: str, blocks: int, *arguments: Tensor | int, shared_bytes: int = 0
+    ) -> None:
+        module = cuda.module(f"attention_{source}", self._device, **self._constants)
         name = f"{kernel}_{_PASS_NAMES[self._stage]}"
-        module.launch(name, blocks, self._threads.threads, self._operands, *arguments, shared_bytes=shared)
+        self._launches.append(_Launch(module, name, blocks, arguments, shared_bytes))
+
+
+_recipes: weakref.WeakKeyDictionary[Adjacency, dict[Hashable, _Recipe]] = weakref.WeakKeyDictionary()
+
+
+def _run(operands: Operands, *passes: tuple[Adjacency, int, str]) -> None:
+    score = operands.additive + (operands.att is not None)
+    variant = (shape_of(operands.q, operands.v), score, operands.dropout > 0)
+    pointers = [None if tensor is None else tensor.data_ptr() for tensor in _get_tensors(operands)]
+    for edges, stage, schedule in passes:
+        known, key = _recipes.setdefault(edges, {}), (stage, schedule, *variant)
+        if key not in known:
+            known[key] = _Recipe(edges, *key)
+        graph = (edges.offsets.data_ptr(), edges.other.data_ptr(), edges.rows, edges.edges)
+        known[key].run(_Operands(*pointers, *graph, operands.coefficient, operands.dropout))
 
 
 def forward(operands: Operands, by_target: Adjacency, schedule: str) -> None:
-    _Pass(FORWARD, operands, by_target).run(schedule)
+    _run(operands, (by_target, FORWARD, schedule))
 
 
 def backward(operands: Operands, by_target: Adjacency, by_source: Adjacency, schedule: str) -> None:
-    _Pass(FORWARD, operands, by_target).row_stats()
-    _Pass(BY_SOURCE, operands, by_source).run(schedule)
-    _Pass(BY_TARGET, operands, by_target).run(schedule)
+    stats = (by_target, BY_SOURCE, "row_stats")
+    _run(operands, stats, (by_source, BY_SOURCE, schedule), (by_target, BY_TARGET, schedule))
