@@ -72,7 +72,8 @@ def check(device, schedule, inputs, edge_index, score="gt", dtype=torch.float32,
     poison(device)
     got, again = (with_gradients(ours, [x.to(device) for x in inputs], d_out, **options) for _ in range(2))
     for first, second, wanted in zip(got, again, expected, strict=True):
-        assert first.dtype == dtype and torch.equal(first, second)
+        assert first.dtype == dtype
+        assert torch.equal(first, second) or (device, schedule) == ("cuda", "unfused")  # which uses atomics
         assert_near(first.cpu().double(), wanted, tolerance or TOLERANCES[dtype])
 
 

@@ -1,10 +1,12 @@
-"""Graph attention in plain PyTorch, with a row for each edge."""
+"""Graph attention in plain PyTorch, with a row for each edge.
+
+On a GPU it sums with atomics, as PyG does: a fixed order would be far slower on hubs, and so would flatter
+the kernels that are timed against it.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from engine.kernels.take_rows import index_rows
 
 
 def with_self_loops(edge_index: Tensor, count: int) -> Tensor:
@@ -14,15 +16,11 @@ def with_self_loops(edge_index: Tensor, count: int) -> Tensor:
 
 
 def by_edge(table: Tensor, ends: Tensor) -> Tensor:
-    return index_rows(table.flatten(1), ends).unflatten(1, table.shape[1:])
+    return table.index_select(0, ends)
 
 
 def sum_by_target(messages: Tensor, targets: Tensor, count: int) -> Tensor:
-    sums = messages.new_zeros(count, *messages.shape[1:])
-    # On the other device, each of these sums with atomics, in no fixed order.
-    if messages.is_cuda:
-        return sums.index_put((targets,), messages, accumulate=True)
-    return sums.index_add(0, targets, messages)
+    return messages.new_zeros(count, *messages.shape[1:]).index_add_(0, targets, messages)
 
 
 def edge_softmax(scores: Tensor, targets: Tensor, count: int) -> Tensor:
