@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
-from engine.cli.output import messages, print_json, progress_bar, results, warn
+from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.config import MeasureConfig, RunConfig
 from engine.files import check_writable
 from engine.graphs.options import ReadOptions
@@ -47,15 +47,12 @@ def command(
 
         profile = compare(graphs, progress=progress, **options, **method, **reading)
     warn(profile.warnings)
-    # Printed first, so that the figures survive a failure to save.
-    if json:
-        runs = [{key: getattr(run, key) for key in _JSON_KEYS} for run in profile.runs]
-        print_json({"runs": runs, "warnings": profile.warnings})
-    else:
-        results.print(_table(profile.runs))
-    if out:
-        profile.save(out)
-        messages.print(f"Saved {out}", soft_wrap=True)
+    with saving(profile.save, out):
+        if json:
+            runs = [{key: getattr(run, key) for key in _JSON_KEYS} for run in profile.runs]
+            print_json({"runs": runs, "warnings": profile.warnings})
+        else:
+            results.print(_table(profile.runs))
 
 
 def _table(runs: list["Run"]) -> Table:

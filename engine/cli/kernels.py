@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
-from engine.cli.output import messages, print_json, progress_bar, results, warn
+from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.files import check_writable
 from engine.graphs.options import ReadOptions
 from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
@@ -48,15 +48,12 @@ def command(
 
         profile = compare_kernels(graph, progress=progress, **options, **reading)
     warn(profile.warnings)
-    # Printed first, so that the figures survive a failure to save.
-    if json:
-        schedules = [_fields(run, _SCHEDULE_KEYS) for run in profile.schedules]
-        print_json({**_fields(profile, _PROFILE_KEYS), "schedules": schedules})
-    else:
-        _print_table(profile)
-    if out:
-        profile.save(out)
-        messages.print(f"Saved {out}", soft_wrap=True)
+    with saving(profile.save, out):
+        if json:
+            schedules = [_fields(run, _SCHEDULE_KEYS) for run in profile.schedules]
+            print_json({**_fields(profile, _PROFILE_KEYS), "schedules": schedules})
+        else:
+            _print_table(profile)
 
 
 def _fields(record: object, keys: tuple[str, ...]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,3 +61,14 @@ def progress_bar() -> Iterator[Progress]:
     with bar:
         report(0, "Starting")
         yield report
+
+
+@contextmanager
+def saving(save: Callable[[Path], None], out: Path | None) -> Iterator[None]:
+    """Save after the block has printed. Neither a closed pipe nor a full disk then loses both copies."""
+    try:
+        yield
+    finally:
+        if out:
+            save(out)
+            messages.print(f"Saved {out}", soft_wrap=True)

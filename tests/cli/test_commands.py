@@ -32,6 +32,25 @@ def test_compare_takes_lists_and_saves_a_profile(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "command", [("compare", "--steps=2", "--dim=8"), ("kernels", "--width=4", "--rows=500")]
+)
+def test_a_closed_pipe_does_not_lose_the_profile(command, tmp_path):
+    arguments = [
+        sys.executable,
+        "-m",
+        "engine",
+        *command,
+        "hubs",
+        "--device=cpu",
+        "--out",
+        tmp_path / "p.dgnn",
+    ]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, cwd=ROOT) as process:
+        process.stdout.close()  # as `| head` does
+    assert engine.load_profile(tmp_path / "p.dgnn").kind == command[0]
+
+
 def test_doctor_reports_each_part():
     checks = {check["name"]: check for check in json.loads(dgnn("doctor", "--json").stdout)["checks"]}
     assert list(checks) == ["CPU", "GPU", "NVRTC", "NVML", "Nsight nsys", "Nsight ImportNvtxt"]
