@@ -199,13 +199,14 @@ def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
     assert not second.button("run").disabled
 
 
-def test_a_pipeline_that_leads_by_noise_does_not_win(recorded):
+@pytest.mark.parametrize("deep", [3.2, 2.95])
+def test_dedup_wins_where_no_pipeline_is_clearly_faster(recorded, deep):
     profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
-    for run, speedup in zip(profile.runs[1:], (3.0, 2.9, 3.2), strict=True):
+    for run, speedup in zip(profile.runs[1:], (3.0, 2.9, deep), strict=True):
         run.speedup, run.speedup_low, run.speedup_high = speedup, speedup - 0.3, speedup + 0.3
     assert (
         "dedup wins, at 3.00× the speed of serial. "
-        "No pipeline is clearly faster: the best, deep, gives 3.20×."
+        f"No pipeline is clearly faster: the best, deep, gives {deep:.2f}×."
     ) in words(recorded(profile))
 
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from engine.analysis.depth import depth_note, families
-from engine.analysis.headline import Headline, headlines
+from engine.analysis.headline import Headline, headlines, verdict
 from engine.report.figures.style import milliseconds
 from engine.trace.profile import Profile
 from engine.trace.run import Run
@@ -62,10 +62,11 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
     best, baseline = answer.fastest, _name(answer.baseline)
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
-    if (winner := answer.winner) is not best:
+    winner, pipelines = answer.winner, [run for run in answer.others if run.definition.uses_depth]
+    if pipelines and winner not in pipelines and verdict(winner) == "faster":
         return (
             f"**{_name(winner)} wins, at {winner.speedup:.2f}× the speed of {baseline}.** No pipeline is "
-            f"clearly faster: the best, {_name(best)}, gives {best.speedup:.2f}×."
+            f"clearly faster: the best, {_name(pipelines[0])}, gives {pipelines[0].speedup:.2f}×."
         )
     if best is answer.baseline:
         sentence = f"**No run beat the baseline, {baseline}.**"

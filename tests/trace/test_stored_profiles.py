@@ -1,0 +1,25 @@
+"""Files that format 1 wrote. They must open whole in every later version, so never write them again."""
+
+from pathlib import Path
+
+import engine
+
+FORMAT_1 = Path(__file__).with_name("format1")
+
+
+def test_a_comparison_of_strategies():
+    serial, lookahead = engine.load_profile(FORMAT_1 / "compare.dgnn").runs
+    assert (serial.label, lookahead.label, lookahead.matches) == ("serial", "lookahead d=1", True)
+    assert (lookahead.config.dim, lookahead.definition.lanes["read"], len(lookahead.losses)) == (8, "read", 3)
+    assert (len(serial.spans), len(lookahead.spans)) == (1 + 3 * 7, 1 + 3 * 8)
+    assert lookahead.traffic.rows_forwarded > 0 and len(lookahead.waits) > 0 and len(lookahead.counters) > 0
+
+
+def test_a_comparison_of_kernels():
+    profile = engine.load_profile(FORMAT_1 / "kernels.dgnn")
+    assert (profile.chosen, profile.graph.edges, profile.config.width) == ("node", 500, 4)
+    ran = [run for run in profile.schedules if run.reason is None]
+    assert [(run.name, run.correct, len(run.spans)) for run in ran] == [
+        ("unfused", True, 2),
+        ("node", True, 2),
+    ]
