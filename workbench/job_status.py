@@ -2,11 +2,12 @@
 
 import streamlit as st
 
+from engine.errors import InputError
 from workbench.jobs import BusyError, Job, Request, State, find_job, running_job, start_job
 from workbench.markup import escape
 
 POLL_SECONDS = 2.0  # each poll costs the browser about 0.1 s of a core that the runs may be using
-BUSY = "A job is running. A second would spoil its timings."
+_BUSY = "A job is running. A second would spoil its timings."
 
 
 def followed_job() -> Job | None:
@@ -19,6 +20,23 @@ def followed_job() -> Job | None:
 
 def stop_following() -> None:
     st.query_params.pop("job", None)
+
+
+def run_button(caption: str) -> bool:
+    """Whether Run was pressed. While a job runs it is disabled, and says so in place of the caption."""
+    busy = running_job() is not None
+    pressed = _button(disabled=busy)
+    st.caption(_BUSY if busy else caption)
+    return pressed
+
+
+def refuse_run(error: InputError) -> None:
+    _button(disabled=True)
+    st.warning(escape(str(error)))
+
+
+def _button(disabled: bool) -> bool:
+    return st.button("Run", key="run", type="primary", width="stretch", disabled=disabled)
 
 
 def launch(job_id: str, request: Request) -> None:

@@ -31,9 +31,12 @@ def stage_share(run: Run, stages: Collection[str]) -> float | None:
     return sum(times.get(stage, 0) for stage in stages) / (run.traced_seconds * 1e3 / run.steps)
 
 
-def overlapped_share(run: Run) -> float | None:
-    """Of the time spent on side lanes, the share during which the computing lane was busy too."""
-    aside = run.spans["stage"].isin(side_stages(run))
+def overlapped_share(run: Run, stages: Collection[str] = ()) -> float | None:
+    """Of the time spent on side lanes, the share during which the computing lane was busy too.
+
+    `stages` are counted with the side lanes', wherever they ran.
+    """
+    aside = run.spans["stage"].isin([*side_stages(run), *stages])
     side, compute = run.spans[aside], run.spans[~aside].sort_values("start_ns")
     total = (side["end_ns"] - side["start_ns"]).sum()
     if not total or compute.empty:

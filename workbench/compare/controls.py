@@ -12,8 +12,8 @@ from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import STRATEGIES
 from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
-from workbench.job_status import BUSY, launch
-from workbench.jobs import Request, new_id, running_job
+from workbench.job_status import launch, refuse_run, run_button
+from workbench.jobs import Request, new_id
 from workbench.library import profile_path, recent_runs
 from workbench.markup import counted, escape
 
@@ -97,18 +97,13 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig
                 raise InputError(f"Choose at least one {'kind of kernel' if name == 'kernels' else name}.")
         configs = expand_runs(options)
     except InputError as error:
-        st.button("Run", key="run", type="primary", width="stretch", disabled=True)
-        st.warning(escape(str(error)))
+        refuse_run(error)
         return
 
-    busy = running_job() is not None
-    pressed = st.button("Run", key="run", type="primary", width="stretch", disabled=busy)
     runs, earlier = counted(len(configs) * len(graphs), "run"), recent_runs()
     seconds = estimate_seconds(configs, measure, [graph.events for graph in graphs], earlier)
     basis = "An estimate, from this machine's last runs." if earlier else "A rough estimate, with compiling."
-    st.caption(BUSY if busy else f"**{runs}, about {_duration(seconds)}.** {basis}")
-
-    if pressed:
+    if run_button(f"**{runs}, about {_duration(seconds)}.** {basis}"):
         job_id, reading = new_id(), flags(form.reading)
         settings = flags({**options, "repeats": measure.repeats, "out": profile_path(job_id), "json": True})
         compare = ["compare", *(graph.source for graph in graphs), *reading, *settings]

@@ -12,8 +12,8 @@ from engine.strategies.schedules import SCORES
 from engine.trace.kernel_config import DEFAULT_REPEATS, TOLERANCES, KernelConfig
 from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import OWN_FILE, bipartite_field, existing_file, reading_text
-from workbench.job_status import BUSY, launch
-from workbench.jobs import Request, new_id, running_job
+from workbench.job_status import launch, refuse_run, run_button
+from workbench.jobs import Request, new_id
 from workbench.library import profile_path
 from workbench.markup import escape
 
@@ -84,17 +84,13 @@ def _run_panel(graph: str, path: str, reading: dict[str, Any], options: dict[str
             source, name = str(file), file.name
             ReadOptions.of(reading)
     except InputError as error:
-        st.button("Run", key="run", type="primary", width="stretch", disabled=True)
-        st.warning(escape(str(error)))
+        refuse_run(error)
         return
 
-    busy = running_job() is not None
-    pressed = st.button("Run", key="run", type="primary", width="stretch", disabled=busy)
     doing = "Checks and times every schedule."
     if options["device"] == "cpu":
         doing = "Checks and times the CPU kernel and the reference. The other schedules need a GPU."
-    st.caption(BUSY if busy else doing)
-    if pressed:
+    if run_button(doing):
         job_id = new_id()
         settings = flags({**reading, **options, "out": profile_path(job_id), "json": True})
         title = "{model} {heads}×{width} {dtype}".format(**options) + f" on {name}"
