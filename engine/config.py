@@ -12,6 +12,9 @@ from engine.errors import InputError
 
 MAX_DEPTH = 32
 
+EVENT_MODELS = ("tgn",)
+SNAPSHOT_MODELS = ("tgcn", "evolvegcn", "dysat")
+
 Progress = Callable[[float, str], None]
 """Told the share of the work that is done, from 0 to 1, and what is happening now."""
 
@@ -25,9 +28,13 @@ def option(
     kind: type = str,
     choices: tuple[str, ...] = (),
     limits: tuple[float, float] | None = None,
+    models: tuple[str, ...] = (),
 ) -> Any:
-    """A dataclass field that carries what `Options` needs to check it and `dgnn` to offer it."""
-    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits}
+    """A dataclass field that carries what `Options` needs to check it and `dgnn` to offer it.
+
+    `models` are those for which it has a meaning, where that is not all of them.
+    """
+    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits, "models": models}
     return field(default=default, metadata=metadata)
 
 
@@ -109,7 +116,7 @@ def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
 class RunConfig(Options):
     """Everything that decides what a run trains and how. `None` and "auto" are resolved when it starts."""
 
-    model: str = option("tgn", "The model to train.", choices=("tgn",))
+    model: str = option("tgn", "The model to train.", choices=(*EVENT_MODELS, *SNAPSHOT_MODELS))
     strategy: str = option("lookahead", "How stages are ordered: serial, dedup, prefetch or lookahead.")
     depth: int | None = option(
         None,
@@ -117,13 +124,35 @@ class RunConfig(Options):
         int,
         limits=(0, MAX_DEPTH),
     )
-    batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000))
+    batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000), models=EVENT_MODELS)
+    window: str | None = option(
+        None,
+        "The events in a snapshot: a count, or a duration such as 7d. By default, 4 strides.",
+        models=SNAPSHOT_MODELS,
+    )
+    stride: str | None = option(
+        None,
+        "From one snapshot to the next, in the same kind of unit. By default, a quarter of a window.",
+        models=SNAPSHOT_MODELS,
+    )
+    snapshots: int = option(
+        4, "Consecutive snapshots that a step takes.", int, limits=(1, 64), models=SNAPSHOT_MODELS
+    )
+    cache: int = option(
+        1024,
+        "MiB of device memory in which to keep snapshots' first aggregations.",
+        int,
+        limits=(0, 2**20),
+        models=("tgcn", "evolvegcn"),
+    )
     epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))
     steps: int | None = option(None, "Take this many steps, and skip evaluation.", int, limits=(1, 10**9))
     seed: int = option(0, "Seeds the weights, negatives and dropout.", int, limits=(0, 2**32 - 1))
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
-        "device", "Where node memory and features live; host is pinned memory.", choices=("device", "host")
+        "device",
+        "Where node memory, features and signals live; host is pinned memory.",
+        choices=("device", "host"),
     )
     kernels: str = option(
         "fused", "Our kernels, or their PyTorch references.", choices=("fused", "reference")
@@ -134,23 +163,58 @@ class RunConfig(Options):
     threads: int | None = option(
         None, "CPU threads to use; by default, the cores that this process may run on.", int, limits=(1, 1024)
     )
-    learning_rate: float = option(1e-4, "Adam's learning rate.", float, limits=(0, 10))
-    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9))
-    dim: int = option(100, "Width of memory, time code and embedding.", int, limits=(2, 1024))
-    heads: int = option(2, "Attention heads.", int, limits=(1, 8))
-    neighbours: int = option(10, "Latest events that each root attends to.", int, limits=(1, 32))
+    learning_rate: float = option(
+        None, "Adam's learning rate: 1e-4, or 3e-3 for a snapshot model.", float, limits=(0, 10)
+    )
+    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9), models=("tgn",))
+    dim: int = option(100, "Width of a node's state and embedding.", int, limits=(2, 1024))
+    heads: int = option(2, "Attention heads.", int, limits=(1, 8), models=("tgn", "dysat"))
+    neighbours: int = option(
+        10, "Latest events that each root attends to.", int, limits=(1, 32), models=("tgn",)
+    )
 
     def __post_init__(self) -> None:
+        self._settle("model", model_name(self.model))
         super().__post_init__()
-        object.__setattr__(self, "device", str(self.device))  # admits a torch.device
-        if self.dim % self.heads:
+        self._settle("device", str(self.device))  # admits a torch.device
+        for name in ("window", "stride"):
+            self._settle(name, None if getattr(self, name) is None else str(getattr(self, name)))
+        if self.learning_rate is None:  # an epoch of snapshots has far fewer steps
+            self._settle("learning_rate", 3e-3 if self.on_snapshots else 1e-4)
+        for spec in dataclasses.fields(self):
+            if getattr(self, spec.name) != spec.default and not applies(spec.name, self.model):
+                raise InputError(
+                    f"{flag(spec.name)} has no meaning for {self.model}: it applies to "
+                    f"{', '.join(spec.metadata['models'])}. Leave it out, or change --model."
+                )
+        if applies("heads", self.model) and self.dim % self.heads:
             raise InputError(f"--dim ({self.dim}) must be a multiple of --heads ({self.heads}).")
+
+    def _settle(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def on_snapshots(self) -> bool:
+        return self.model in SNAPSHOT_MODELS
 
     @property
     def workload(self) -> tuple[object, ...]:
         """What decides the losses. Runs that share it on one graph should train the same model."""
-        sizes = (self.batch_size, self.steps, self.dim, self.heads, self.neighbours)
-        return (self.model, self.seed, self.learning_rate, self.dropout, *sizes)
+        batches = (self.batch_size, self.window, self.stride, self.snapshots, self.steps)
+        sizes = (self.dim, self.heads, self.neighbours)
+        return (self.model, self.seed, self.learning_rate, self.dropout, *batches, *sizes)
+
+
+def model_name(given: Any) -> Any:
+    """A model's name here, from its spelling in the papers, such as "T-GCN" or "EvolveGCN-O"."""
+    plain = str(given).lower().replace("-", "").replace("_", "").replace("gcno", "gcn")
+    return plain if plain in (*EVENT_MODELS, *SNAPSHOT_MODELS) else given
+
+
+def applies(name: str, model: Any) -> bool:
+    """Whether a run's option has a meaning for a model."""
+    spec = RunConfig.__dataclass_fields__.get(name)
+    return spec is None or not spec.metadata["models"] or model_name(model) in spec.metadata["models"]
 
 
 @dataclass(frozen=True, kw_only=True)

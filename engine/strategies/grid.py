@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from engine.config import RunConfig, as_list
+from engine.config import RunConfig, applies, as_list
 from engine.errors import InputError
 from engine.strategies.named import STRATEGIES, strategy_of
 
@@ -28,8 +28,12 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
         raise InputError(f"These options make {count} combinations; the limit is {MAX_RUNS}. List fewer.")
     # Strategy and depth vary fastest, so that runs which differ only in them stand together.
     names = sorted(lists, key=lambda name: name in DEFAULT_LISTS)
+    # An option may be meant for only some of the models. One that suits none is refused.
+    shared = [name for name in names if any(applies(name, model) for model in lists.get("model", ()))]
     runs = []
     for values in product(*(lists[name] for name in names)):
-        config = RunConfig.of(dict(zip(names, values, strict=True)))
+        chosen = dict(zip(names, values, strict=True))
+        others = [name for name in shared if not applies(name, chosen["model"])]
+        config = RunConfig.of({name: value for name, value in chosen.items() if name not in others})
         runs.append(dataclasses.replace(config, depth=strategy_of(config).depth))
     return list(dict.fromkeys(runs))

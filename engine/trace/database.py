@@ -108,6 +108,8 @@ class RunTable(Generic[Record]):
     json_columns: Mapping[str, Callable[[Any], Any]]
     """Fields kept as JSON, and what rebuilds each."""
     boolean_columns: tuple[str, ...]
+    optional_frames: tuple[str, ...] = ()
+    """Those whose table a file may lack. The record's default then stands."""
 
     @property
     def _columns(self) -> list[str]:
@@ -129,9 +131,11 @@ class RunTable(Generic[Record]):
         rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
         if not rows:
             raise ValueError(f"it has no {self.name}")
+        present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
         frames = {
             table: read_frame(database, table, {"run": "int64", **columns})
             for table, columns in self.frames.items()
+            if table in present or table not in self.optional_frames
         }
         runs = []
         for number, *row in rows:

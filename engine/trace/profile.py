@@ -9,12 +9,12 @@ from engine.config import RunConfig
 from engine.strategies.strategy import Strategy
 from engine.trace.database import RunTable, read_meta, reading, write_meta, writing
 from engine.trace.kernel_profile import KernelProfile
-from engine.trace.run import COUNTER_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, GraphInfo, Machine, Run, Traffic
+from engine.trace.run import FRAMES, GraphInfo, Machine, Run, Traffic
 
 _RUNS = RunTable(
     "runs",
     Run,
-    frames={"spans": SPAN_COLUMNS, "waits": WAIT_COLUMNS, "counters": COUNTER_COLUMNS},
+    frames=FRAMES,
     json_columns={
         "graph": lambda data: GraphInfo(**data),
         "config": lambda data: RunConfig(**data),
@@ -24,6 +24,7 @@ _RUNS = RunTable(
         "losses": list,
     },
     boolean_columns=("matches", "contended"),
+    optional_frames=("snapshots",),
 )
 
 

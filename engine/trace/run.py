@@ -23,6 +23,22 @@ SPAN_COLUMNS = {
 }
 WAIT_COLUMNS = {"span": "int64", "waits_for": "int64"}
 COUNTER_COLUMNS = {"seconds": "float64", "name": "str", "value": "float64"}
+SNAPSHOT_COLUMNS = {
+    "snapshot": "int64",  # counted from the start of the sequence; `serial` lists one each time it is sent
+    "batch": "int64",  # the step that it came for
+    "edges": "int64",  # without self-loops; a symmetric edge counts twice
+    "shared": "float64",  # the share of those that the snapshot before has too; NaN where none was compared
+    "sent": "str",  # "whole", "difference", or "nothing" where the cache held all that was needed
+    "bytes": "int64",  # of its edges, as sent
+    "whole_bytes": "int64",
+    "cached": "int64",  # 1 if its aggregation is kept for later epochs
+}
+FRAMES = {
+    "spans": SPAN_COLUMNS,
+    "waits": WAIT_COLUMNS,
+    "counters": COUNTER_COLUMNS,
+    "snapshots": SNAPSHOT_COLUMNS,
+}
 
 # Name → (title, unit). A counter that the machine does not offer has no rows.
 COUNTERS = {
@@ -58,6 +74,10 @@ class GraphInfo:
     nodes: int
     events: int
     edge_features: int
+    snapshots: int | None = None
+    """For a snapshot model, the length of the sequence. `events` is then its edges, as listed."""
+    task: str = "links"
+    """What is predicted: "links" or "signals"."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +93,15 @@ class Traffic:
     rows_written: int = 0
     features_fetched: int = 0
     bytes_moved: int = 0
-    """By `fetch`, `read` and `write`."""
+    """By `fetch`, `read` and `write`; for a snapshot model, the edges and signals that `fetch` brings."""
+
+    snapshots_requested: int = 0
+    """Each step's snapshots, with repeats. This and the next three are 0 for an event model."""
+    bytes_requested: int = 0
+    """What sending each of those whole would move."""
+    aggregations_requested: int = 0
+    aggregations: int = 0
+    """First aggregations that were computed, of those requested. DySAT has none."""
 
     @property
     def rows_moved(self) -> int:
@@ -91,7 +119,10 @@ class Run:
     first_batch: int
     steps: int
     events: int
-    """The stretch that was timed is `steps` batches from `first_batch`, which hold this many events."""
+    """The stretch that was timed is `steps` batches from `first_batch`, which hold this many events.
+
+    For a snapshot model, those are the links or the nodes' signals that it predicts.
+    """
 
     seconds: list[float] = field(repr=False)
     """Wall time of each untraced pass over the stretch, planning included."""
@@ -116,6 +147,8 @@ class Run:
     spans: pd.DataFrame = field(repr=False)
     waits: pd.DataFrame = field(repr=False)
     counters: pd.DataFrame = field(repr=False)
+    snapshots: pd.DataFrame = field(repr=False, default_factory=lambda: table(SNAPSHOT_COLUMNS))
+    """How each snapshot of the stretch reached the device. Empty for an event model."""
 
     @property
     def strategy(self) -> str:

@@ -1,0 +1,73 @@
+"""A sequence of snapshots, whether cut from events or read from a file."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SnapshotSequence:
+    """Each snapshot is a range of one list of edges, so that what several share is stored once.
+
+    Every snapshot has all the nodes, and may have no edges. An edge that is repeated counts each time.
+    """
+
+    name: str
+    src: NDArray[np.int32]
+    dst: NDArray[np.int32]
+    weights: NDArray[np.float32] | None = None
+    """Finite, and not negative. With none, each is 1."""
+    bounds: NDArray[np.int64]
+    """[snapshots, 2]: each one's first edge and its end. Neither column ever falls."""
+    nodes: int
+    symmetric: bool
+    """Whether each listed edge stands for both directions."""
+    signals: NDArray[np.float32] | None = None
+    """[snapshots, nodes, channels]. With signals the task is to forecast them; without, to predict links."""
+    node_features: NDArray[np.float32]
+    """[nodes, width], contiguous. The width is 0 where the graph has none."""
+    window: str | None = None
+    stride: str | None = None
+    """How it was cut from events, as `--window` and `--stride` would be given."""
+    bipartite: bool = False
+    node_ids: np.ndarray | None = None
+    """Each node's id in the user's file."""
+    notes: tuple[str, ...] = field(default=())
+    """What the reader decided, such as which column is which."""
+    warnings: tuple[str, ...] = field(default=())
+    """What the reader changed or left out."""
+
+    @property
+    def snapshots(self) -> int:
+        return len(self.bounds)
+
+    @property
+    def edges(self) -> int:
+        """As the source lists them."""
+        return len(self.src)
+
+    def edges_of(self, snapshot: int) -> slice:
+        return slice(*self.bounds[snapshot].tolist())
+
+    def links_after(self, snapshot: int) -> slice:
+        """The links to predict from a snapshot: the next one's, less any that it holds itself."""
+        following = self.edges_of(snapshot + 1)
+        return slice(max(following.start, self.edges_of(snapshot).stop), following.stop)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same snapshots, however a file spells them."""
+        digest = hashlib.sha256()
+        for column in (self.src, self.dst, self.bounds, self.weights, self.signals):
+            if column is not None:
+                digest.update(np.ascontiguousarray(column, column.dtype.newbyteorder("<")).ravel().data)
+        return digest.hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        return (
+            f"SnapshotSequence({self.name!r}, nodes={self.nodes}, snapshots={self.snapshots}, "
+            f"edges={self.edges})"
+        )
