@@ -7,7 +7,7 @@ from workbench.jobs import BusyError, Job, Request, State, find_job, running_job
 from workbench.markup import escape
 
 POLL_SECONDS = 2.0  # each poll costs the browser about 0.1 s of a core that the runs may be using
-_BUSY = "A job is running. A second would spoil its timings."
+BUSY = "A job is running. A second would spoil its timings."
 
 
 def followed_job() -> Job | None:
@@ -26,7 +26,7 @@ def run_button(caption: str) -> bool:
     """Whether Run was pressed. While a job runs it is disabled, and says so in place of the caption."""
     busy = running_job() is not None
     pressed = _button(disabled=busy)
-    st.caption(_BUSY if busy else caption)
+    st.caption(BUSY if busy else caption)
     return pressed
 
 
