@@ -14,7 +14,7 @@ from engine.graphs.times import read_times
 
 
 def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, remarks: Remarks) -> EventGraph:
-    times = read_times(table, layout.time, remarks)
+    times, in_seconds = read_times(table, layout.time, remarks)
     src, dst, ids = read_ids(table, layout.src, layout.dst, remarks)
     if len(times) < table.source_rows:
         remarks.warnings.append(f"Only the first {len(times):,} of {table.source_rows:,} rows are used.")
@@ -48,6 +48,7 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         node_ids=node_ids,
         notes=tuple(remarks.notes),
         warnings=tuple(remarks.warnings),
+        in_seconds=in_seconds,
     )
 
 

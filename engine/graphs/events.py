@@ -28,6 +28,8 @@ class EventGraph:
     """What the reader decided, such as which column is which."""
     warnings: tuple[str, ...] = field(default=())
     """What the reader changed or left out."""
+    in_seconds: bool = False
+    """Whether the times are known to be seconds, because they came as dates or durations."""
 
     @property
     def events(self) -> int:

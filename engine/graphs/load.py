@@ -21,13 +21,14 @@ from engine.graphs.objects import arrays_table, frame_table
 from engine.graphs.options import ReadOptions
 from engine.graphs.samples import samples
 from engine.graphs.shapes import generate_sample, static_samples
+from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.graphs.table import Remarks
 from engine.graphs.tu import read_tu
 
 _EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt|mtx|npz))?(\.gz)?$", re.IGNORECASE)
 
-Graph = EventGraph | StaticGraph
+Graph = EventGraph | SnapshotSequence | StaticGraph
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
@@ -44,7 +45,15 @@ def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
 
 def load_events(source: Any, **reading_options: Any) -> EventGraph:
     """As `load_graph`, for work that needs times."""
-    graph = load_graph(source, **reading_options)
+    return require_events(load_graph(source, **reading_options))
+
+
+def require_events(graph: Graph) -> EventGraph:
+    if isinstance(graph, SnapshotSequence):
+        raise InputError(
+            f"{graph.name} is a sequence of snapshots, and this model learns from timed events. "
+            "Train on it with --model tgcn, evolvegcn or dysat."
+        )
     if isinstance(graph, StaticGraph):
         raise InputError(
             f"{graph.name} is a static graph: it has no time column, and these models learn from timed "
@@ -77,9 +86,9 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
         raise InputError(f"Cannot read {shown}. It does not fit in memory; use a part of it.") from None
 
 
-def _read_without_table(source: Any) -> StaticGraph | None:
+def _read_without_table(source: Any) -> StaticGraph | SnapshotSequence | None:
     if not isinstance(source, Path):
-        return source if isinstance(source, StaticGraph) else None
+        return source if isinstance(source, StaticGraph | SnapshotSequence) else None
     if source.is_dir():
         return read_tu(source)
     if not source.name.lower().endswith((".npz", ".mtx", ".mtx.gz")):
@@ -159,4 +168,10 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     node_features = graph.node_features[before]
     if options.node_features is not None:
         node_features = given_node_features(options.node_features, ids, remarks)
-    return dataclasses.replace(result, node_ids=ids, node_features=node_features, notes=tuple(remarks.notes))
+    return dataclasses.replace(
+        result,
+        node_ids=ids,
+        node_features=node_features,
+        notes=tuple(remarks.notes),
+        in_seconds=graph.in_seconds,
+    )

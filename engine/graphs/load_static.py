@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine.graphs.load import read_source
+from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 
 
@@ -14,6 +15,10 @@ def load_static_graph(source: Any, **reading_options: Any) -> StaticGraph:
     graph = read_source(source, reading_options, times_wanted=False)
     if isinstance(graph, StaticGraph):
         return graph
+    symmetric, note = False, "Each event is an edge; times and edge features are left out."
+    if isinstance(graph, SnapshotSequence):
+        symmetric = graph.symmetric
+        note = "The edges of all the snapshots make one graph; weights and signals are left out."
     return StaticGraph(
         name=graph.name,
         src=graph.src,
@@ -21,6 +26,7 @@ def load_static_graph(source: Any, **reading_options: Any) -> StaticGraph:
         nodes=graph.nodes,
         node_features=graph.node_features,
         node_ids=graph.node_ids,
-        notes=(*graph.notes, "Each event is an edge; times and edge features are left out."),
+        symmetric=symmetric,
+        notes=(*graph.notes, note),
         warnings=graph.warnings,
     )

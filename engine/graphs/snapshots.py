@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_SNAPSHOTS = 1_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SnapshotSequence:
@@ -71,3 +73,8 @@ class SnapshotSequence:
             f"SnapshotSequence({self.name!r}, nodes={self.nodes}, snapshots={self.snapshots}, "
             f"edges={self.edges})"
         )
+
+
+def empty_warnings(bounds: NDArray[np.int64]) -> list[str]:
+    empty = np.count_nonzero(bounds[:, 0] == bounds[:, 1])
+    return [f"{empty:,} of the {len(bounds):,} snapshots have no edges, and are kept."] if empty else []

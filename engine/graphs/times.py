@@ -44,14 +44,15 @@ def clock_column(table: Table, column: int) -> int | None:
     return None
 
 
-def read_times(table: Table, column: int, remarks: Remarks) -> np.ndarray:
+def read_times(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, bool]:
+    """The times, and whether they are known to be seconds."""
     check_present(table, column, "a time")
     values = table.columns[column]
     if holds_dates(values):
         remarks.notes.append("Dates are read as seconds since 1970, and as UTC unless they give a zone.")
-        return _seconds(_timestamps(table, column))
+        return _seconds(_timestamps(table, column)), True
     if pa.types.is_duration(values.type):
-        return _seconds(values)
+        return _seconds(values), True
     times = read_numbers(table, column, CHOOSE_TIME)
     if not times.max().item() - times.min().item() < (2**63 if times.dtype == np.int64 else np.inf):
         raise InputError(f"The times in {table.label(column)} span more than 64 bits hold. {CHOOSE_TIME}")
@@ -59,11 +60,11 @@ def read_times(table: Table, column: int, remarks: Remarks) -> np.ndarray:
         remarks.warnings.append("The times came as float32, which merges close ones. Pass int64 or float64.")
     dates = _digit_dates(times)
     if dates is None:
-        return times
+        return times, False
     remarks.warnings.append(
         f"Times such as {times[0]} are read as dates, and turned into seconds since 1970."
     )
-    return _seconds(dates)
+    return _seconds(dates), True
 
 
 def _seconds(values: Any) -> np.ndarray:
