@@ -1,1 +1,1 @@
-"""Event graphs and static graphs: readers, generators and samples."""
+"""Event graphs, snapshot sequences and static graphs: readers, generators and samples."""

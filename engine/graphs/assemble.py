@@ -6,7 +6,7 @@ from engine.graphs import features
 from engine.graphs.events import EventGraph
 from engine.graphs.ids import read_ids
 from engine.graphs.layout import Layout
-from engine.graphs.numbering import is_bipartite, number_nodes
+from engine.graphs.numbering import Nodes, is_bipartite, number_nodes
 from engine.graphs.options import ReadOptions
 from engine.graphs.split import split_points
 from engine.graphs.table import Remarks, Table
@@ -15,17 +15,45 @@ from engine.graphs.times import read_times
 
 def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, remarks: Remarks) -> EventGraph:
     times, in_seconds = read_times(table, layout.time, remarks)
-    src, dst, ids = read_ids(table, layout.src, layout.dst, remarks)
-    if len(times) < table.source_rows:
-        remarks.warnings.append(f"Only the first {len(times):,} of {table.source_rows:,} rows are used.")
     order = _time_order(times, remarks)
     times = times[order]
+    ends = (layout.src, layout.dst)
+    src, dst, node_ids, node_features = read_nodes(table, ends, layout.two_id_spaces, order, options, remarks)
+    edge_features = _edge_features(table, layout, options, order, order[: split_points(times)[0]], remarks)
+    return EventGraph(
+        name=name,
+        src=src,
+        dst=dst,
+        times=times,
+        nodes=len(node_ids),
+        edge_features=edge_features,
+        node_features=node_features,
+        bipartite=is_bipartite(src, dst, len(node_ids)),
+        node_ids=node_ids,
+        notes=tuple(remarks.notes),
+        warnings=tuple(remarks.warnings),
+        in_seconds=in_seconds,
+    )
+
+
+def read_nodes(
+    table: Table,
+    ends: tuple[int, int],
+    two_id_spaces: bool | None,
+    order: np.ndarray,
+    options: ReadOptions,
+    remarks: Remarks,
+) -> tuple[Nodes, Nodes, np.ndarray, features.Features]:
+    """The rows' sources and destinations in the given order, and each node's id and features."""
+    src, dst, ids = read_ids(table, *ends, remarks)
+    if len(src) < table.source_rows:
+        remarks.warnings.append(f"Only the first {len(src):,} of {table.source_rows:,} rows are used.")
 
     shared_ids = not is_bipartite(src, dst, len(ids))
-    if layout.two_id_spaces and shared_ids:
+    if two_id_spaces and shared_ids:
         remarks.notes.append("Sources and destinations are different nodes, even where their ids are equal.")
         dst, ids = dst + len(ids), np.concatenate([ids, ids])
-    elif layout.two_id_spaces is None and shared_ids:
+    elif two_id_spaces is None and shared_ids:
         (remarks.warnings if table.names else remarks.notes).append(
             "A source and a destination with the same id are one node. If they are not, pass --bipartite."
         )
@@ -35,21 +63,7 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
     node_features = np.zeros((len(used), 0), np.float32)
     if options.node_features is not None:
         node_features = features.given_node_features(options.node_features, node_ids, remarks)
-    edge_features = _edge_features(table, layout, options, order, order[: split_points(times)[0]], remarks)
-    return EventGraph(
-        name=name,
-        src=src,
-        dst=dst,
-        times=times,
-        nodes=len(used),
-        edge_features=edge_features,
-        node_features=node_features,
-        bipartite=is_bipartite(src, dst, len(used)),
-        node_ids=node_ids,
-        notes=tuple(remarks.notes),
-        warnings=tuple(remarks.warnings),
-        in_seconds=in_seconds,
-    )
+    return src, dst, node_ids, node_features
 
 
 def _time_order(times: np.ndarray, remarks: Remarks) -> np.ndarray:

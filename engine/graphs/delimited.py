@@ -151,7 +151,7 @@ def _names(
     if last < dialect.width and all(pc.all(pc.equal(column, "")).as_py() for column in unnamed):
         return header + [""] * len(unnamed)
     positions = options.chosen_columns().values()
-    if len(positions) == 3 and all(str(position).isdecimal() for position in positions):
+    if len(positions) >= 3 and all(str(position).isdecimal() for position in positions):
         remarks.warnings.append("The header is ignored, because it does not have a name for each value.")
         return None
     raise InputError(

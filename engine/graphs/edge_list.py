@@ -11,7 +11,7 @@ from engine.graphs import names
 from engine.graphs.features import given_node_features
 from engine.graphs.guess import signs_of_time
 from engine.graphs.ids import read_ids
-from engine.graphs.layout import filled_columns, two_id_spaces
+from engine.graphs.layout import chosen_roles, filled_columns, two_id_spaces
 from engine.graphs.numbering import is_bipartite
 from engine.graphs.options import ReadOptions
 from engine.graphs.static import StaticGraph, no_features
@@ -32,7 +32,7 @@ def may_be_edge_list(table: Table, options: ReadOptions) -> bool:
 
 def plainly_timeless(table: Table) -> bool:
     """Whether no column is left that could be a time: there are two ends, and perhaps named weights."""
-    columns = _data_columns(table)
+    columns = data_columns(table)
     weights = [column for column in names.weight_columns(table.names or []) if column in columns]
     return len(columns) - len(weights) <= 2 and not any(signs_of_time(table, column) for column in weights)
 
@@ -44,12 +44,12 @@ def assemble_edge_list(name: str, table: Table, options: ReadOptions, remarks: R
             "Leave out --features, --edge-features and --random-edge-features."
         )
     table = _with_first_edge(table, options, remarks)
-    ends = _end_columns(table, options)
+    ends = end_columns(table, chosen_roles(table, options))
     remarks.notes.append(
         f"There is no time column, so the graph is static. The source is {table.label(ends[0])}, "
         f"and the destination {table.label(ends[1])}."
     )
-    if ignored := [column for column in _data_columns(table) if column not in ends]:
+    if ignored := [column for column in data_columns(table) if column not in ends]:
         remarks.warnings.append(f"Ignored: {table.labels(ignored)}. Edges have no weights or features.")
     src, dst, ids = read_ids(table, *ends, remarks)
     if len(src) < table.source_rows:
@@ -82,7 +82,7 @@ def assemble_edge_list(name: str, table: Table, options: ReadOptions, remarks: R
     )
 
 
-def _data_columns(table: Table) -> list[int]:
+def data_columns(table: Table) -> list[int]:
     columns = filled_columns(table)
     return [c for c in columns if not names.is_unnamed(table.names[c])] if table.names else columns
 
@@ -95,6 +95,11 @@ def _with_first_edge(table: Table, options: ReadOptions, remarks: Remarks) -> Ta
     named = any(not str(wanted).isdecimal() for wanted in options.chosen_columns().values())
     if named or any(len(finite_numbers(column)) == len(column) for column in table.columns):
         return table
+    return with_header_as_edge(table, options, remarks)
+
+
+def with_header_as_edge(table: Table, options: ReadOptions, remarks: Remarks) -> Table:
+    header = table.names or []
     remarks.notes[:] = [note.replace("with a header", "with no header") for note in remarks.notes]
     remarks.warnings.append(
         f"The first line, {quote(table.delimiter.join(header))}, is read as an edge. "
@@ -113,13 +118,14 @@ def _with_first_edge(table: Table, options: ReadOptions, remarks: Remarks) -> Ta
     )
 
 
-def _end_columns(table: Table, options: ReadOptions) -> tuple[int, int]:
-    roles = {role: table.find(wanted, "--columns") for role, wanted in options.chosen_columns().items()}
-    pairs = names.endpoint_pairs(table.names or [])
-    if not roles and len(pairs) == 1:
+def end_columns(table: Table, known: dict[str, int]) -> tuple[int, int]:
+    """The source's and the destination's, given the columns whose roles are known."""
+    roles = dict(known)
+    pairs = [pair for pair in names.endpoint_pairs(table.names or []) if set(pair).isdisjoint(roles.values())]
+    if "src" not in roles and "dst" not in roles and len(pairs) == 1:
         return pairs[0]
     taken = [*roles.values(), *names.weight_columns(table.names or [])]
-    free = [column for column in _data_columns(table) if column not in taken]
+    free = [column for column in data_columns(table) if column not in taken]
     missing = [role for role in ("src", "dst") if role not in roles]
     if missing and (len(free) < len(missing) or (table.names and len(free) > len(missing))):
         raise InputError(

@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.graphs.table import Remarks, Table, quote
-from engine.graphs.values import MEND_ROW, check_present, is_text, matches
+from engine.graphs.values import MEND_ROW, MISSING, check_present, is_text, matches
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _NUMBER = r"(?i)^[-+]?\d+([.,]\d*)?(e[-+]?\d{1,2})?$"
-_MISSING = r"(?i)^(nan|na|n/a|#n/a|<na>|null|none|\\n|-|\?|-?inf)$"
 _SPREADSHEETS_ROUND_FROM = 10**11
 
 
@@ -53,7 +52,7 @@ def _encoded(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, p
 
     ids = pc.utf8_normalize(ids, "NFC")  # macOS writes é as two characters
     refuse(matches(ids, "^$"), "where a node id should be", MEND_ROW)
-    number, missing = matches(ids, _NUMBER), matches(ids, _MISSING)
+    number, missing = matches(ids, _NUMBER), matches(ids, MISSING)
     if (number | missing).all():
         refuse(missing, "where a node id should be", MEND_ROW)
         spelt = [_whole_number(text) for text in ids.to_pylist()]

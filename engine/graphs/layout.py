@@ -30,10 +30,15 @@ class Layout:
     """None where nothing says whether source 7 and destination 7 are the same node."""
 
 
-def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layout:
+def chosen_roles(table: Table, options: ReadOptions) -> dict[str, int]:
     roles = {role: table.find(wanted, "--columns") for role, wanted in options.chosen_columns().items()}
     if len(set(roles.values())) < len(roles):
         raise InputError("--columns gives one column two roles. Give each role its own.")
+    return roles
+
+
+def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layout:
+    roles = chosen_roles(table, options)
     features = [table.find(wanted, "--features") for wanted in options.chosen_features()]
     filled = filled_columns(table)
     if len(filled) < 3 and "time" not in roles and not names.time_columns(table.names or []):

@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from engine.errors import InputError
 
-_SECONDS = {"ms": Fraction(1, 1000), "s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_SECONDS: dict[str, Fraction | int] = {
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "min": 60,
+    "h": 3600,
+    "d": 86_400,
+    "w": 7 * 86_400,
+}
 _SPELLINGS = {
     "": "(events?)?",
     "ms": "ms",

@@ -21,19 +21,22 @@ from engine.graphs.objects import arrays_table, frame_table
 from engine.graphs.options import ReadOptions
 from engine.graphs.samples import samples
 from engine.graphs.shapes import generate_sample, static_samples
+from engine.graphs.signals import generate_snapshot_sample, snapshot_samples
+from engine.graphs.snapshot_json import read_snapshot_json
+from engine.graphs.snapshot_list import assemble_snapshots, snapshot_column
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.graphs.table import Remarks
 from engine.graphs.tu import read_tu
 
-_EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt|mtx|npz))?(\.gz)?$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(?<=.)(\.(csv|tsv|txt|mtx|npz|json))?(\.gz)?$", re.IGNORECASE)
 
 Graph = EventGraph | SnapshotSequence | StaticGraph
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
 def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
-    """Read a graph of timed events, or a `StaticGraph` if the source has no times.
+    """Read timed events; a `SnapshotSequence` if the source lists snapshots; or else a `StaticGraph`.
 
     `source` is a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), PyG's
     `TemporalData`, or a graph. The options are `columns`, `features`, `rows`, `bipartite`,
@@ -73,13 +76,13 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
         source = _find(source)
         shown = source if isinstance(source, Path) else source.name
     try:
-        static = _read_without_table(source)
-        if static is None:
+        whole = _read_without_table(source)
+        if whole is None:
             return _read_table(source, options, times_wanted)
         if given:
             flag = "--" + given[0].replace("_", "-")
             raise InputError(f"{flag} applies only to lists of edges or events. Leave it out.")
-        return static
+        return whole
     except InputError as error:
         raise InputError(f"Cannot read {shown}. {error}") from error
     except MemoryError:
@@ -91,6 +94,8 @@ def _read_without_table(source: Any) -> StaticGraph | SnapshotSequence | None:
         return source if isinstance(source, StaticGraph | SnapshotSequence) else None
     if source.is_dir():
         return read_tu(source)
+    if source.name.lower().endswith((".json", ".json.gz")):
+        return read_snapshot_json(source, _EXTENSIONS.sub("", source.name))
     if not source.name.lower().endswith((".npz", ".mtx", ".mtx.gz")):
         return None
     from engine.graphs.matrices import read_matrix_market, read_npz  # scipy is slow to import
@@ -117,6 +122,9 @@ def _read_table(source: Any, options: ReadOptions, times_wanted: bool) -> Graph:
             "Give a path, a sample's name, a DataFrame, a tuple of arrays (src, dst, time), "
             "or PyG's TemporalData."
         )
+    label = snapshot_column(table, options, remarks)
+    if label is not None:
+        return assemble_snapshots(name, table, label, options, remarks)
     try:
         layout = choose_layout(table, options, remarks)
     except NoTimeColumn:
@@ -126,16 +134,18 @@ def _read_table(source: Any, options: ReadOptions, times_wanted: bool) -> Graph:
     return assemble(name, table, layout, options, remarks)
 
 
-def _find(source: str | os.PathLike[str]) -> Path | StaticGraph:
+def _find(source: str | os.PathLike[str]) -> Path | SnapshotSequence | StaticGraph:
     """A file comes before a sample of the same name, and a sample before a folder."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     exists, folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112 (these never raise)
     if exists and not folder:
         return path
     stored = samples()
-    known = [*stored, *static_samples()]
+    known = [*stored, *snapshot_samples(), *static_samples()]
     if isinstance(source, str) and source in known:
-        return stored[source].path if source in stored else generate_sample(source)
+        if source in stored:
+            return stored[source].path
+        return generate_sample(source) if source in static_samples() else generate_snapshot_sample(source)
     if folder:
         return path
     close = difflib.get_close_matches(str(source), known, n=1)

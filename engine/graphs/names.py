@@ -36,6 +36,12 @@ _LETTER_PAIRS = (("u", "v"), ("u", "i"), ("i", "j"))
 _TIMES = {"time", "timestamp", "timestamps", "ts", "t", "date", "datetime", "unixtime", "unixts"}
 _TIME_HINTS = _TIMES | {"at", "when", "created", "epoch", "seconds", "day", "year", "step", "snapshot"}
 _WEIGHTS = {"weight", "weights", "w", "value", "rating", "sign", "label", "type", "cost", "distance"}
+_STRENGTHS = {"weight", "weights", "w", "edgeweight", "edgeweights"}
+_SNAPSHOTS = {
+    stem + ending
+    for stem in ("snapshot", "snap", "period", "timeperiod", "slice", "timeslice", "wave")
+    for ending in ("", "s", "index", "no", "num", "number", "label")
+} | {"snapshotdate"}
 _FILLERS = {"id", "ids", "idx", "node", "name"}
 _FEATURE = re.compile(r"feature[_ -]?\d+", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
@@ -89,6 +95,15 @@ def hinted_time_columns(names: list[str]) -> list[int]:
 def weight_columns(names: list[str]) -> list[int]:
     """Columns that describe an edge, and are named as something other than a time."""
     return _named(names, _WEIGHTS)
+
+
+def strength_columns(names: list[str]) -> list[int]:
+    """Columns that plainly say how strong an edge is, as a rating or a distance does not."""
+    return _named(names, _STRENGTHS)
+
+
+def snapshot_columns(names: list[str]) -> list[int]:
+    return _named(names, _SNAPSHOTS)
 
 
 def is_unnamed(name: str) -> bool:

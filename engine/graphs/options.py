@@ -8,6 +8,7 @@ from engine.config import Options, option, unknown
 from engine.errors import InputError
 
 ROLES = ("src", "dst", "time")
+_SNAPSHOT_ROLES = ("snapshot", "weight")
 KINDS = ("communities", "repeats", "hubs", "drift", "uniform")
 _MAX_FEATURES = 4096
 
@@ -17,7 +18,9 @@ class ReadOptions(Options):
     """How to read a graph, where its source does not say."""
 
     columns: str | Mapping[str, str | int] | None = option(
-        None, "Which column is which, as src=…,dst=…,time=…; by name, or by position from 0."
+        None,
+        "Which column is which, as src=…,dst=…,time=…; by name, or by position from 0. "
+        "For snapshots, snapshot=… and weight=… in place of time=….",
     )
     features: str | Iterable[str | int] | None = option(
         None, "Columns to use as edge features, as COLUMN,…; standardised on the training split."
@@ -55,10 +58,12 @@ class ReadOptions(Options):
         if any(len(pair) != 2 or pair[1] == "" for pair in pairs):
             raise InputError(f"--columns takes the form src=…,dst=…,time=…, not {self.columns!r}.")
         for role, _ in pairs:
-            if role not in ROLES:
-                raise unknown("role in --columns", role, ROLES)
+            if role not in ROLES + _SNAPSHOT_ROLES:
+                raise unknown("role in --columns", role, ROLES + _SNAPSHOT_ROLES)
         if len(dict(pairs)) < len(pairs):
             raise InputError(f"--columns gives a role twice in {self.columns!r}. Give each once.")
+        if {"time", "snapshot"} <= dict(pairs).keys():
+            raise InputError("--columns gives a time, for events, and a snapshot, for snapshots. Give one.")
         return dict(pairs)
 
     def chosen_features(self) -> list[str | int]:

@@ -75,6 +75,12 @@ class SnapshotSequence:
         )
 
 
+def consecutive_bounds(sizes: np.ndarray) -> NDArray[np.int64]:
+    """For snapshots of these sizes that are listed one after another."""
+    ends = np.cumsum(sizes, dtype=np.int64)
+    return np.stack([ends - sizes, ends], axis=1)
+
+
 def empty_warnings(bounds: NDArray[np.int64]) -> list[str]:
     empty = np.count_nonzero(bounds[:, 0] == bounds[:, 1])
     return [f"{empty:,} of the {len(bounds):,} snapshots have no edges, and are kept."] if empty else []

@@ -95,7 +95,10 @@ def _refuse_other_formats(first: str, comments: list[_Line]) -> None:
     if comments and comments[0].text.startswith("%%MatrixMarket"):
         raise InputError("It is a Matrix Market matrix. End its name in .mtx, or .mtx.gz.")
     if re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
-        raise InputError("It is JSON. Save its events as delimited text, such as CSV.")
+        raise InputError(
+            "It is JSON. Save its events as delimited text, such as CSV; or, if it holds snapshots, "
+            "end its name in .json."
+        )
     if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):
         raise InputError("It is a web page or XML, not a list of events. Was its download refused?")
 

@@ -12,6 +12,7 @@ _UNGROUPED = r"^[-+]?\d{{1,3}}(\{1}\d*)?$"
 _ONE_GROUP = r"^[-+]?[1-9]\d{{0,2}}\{0}\d{{3}}$"
 _NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 _SPACED_GROUP = "[\u00a0\u202f']([0-9]{3})"
+MISSING = r"(?i)^(nan|na|n/a|#n/a|<na>|null|none|\\n|-|\?|-?inf)$"
 MEND_ROW = "Mend or remove that row."
 
 

@@ -1,0 +1,126 @@
+"""Builds a `SnapshotSequence` from a table of edges that has a snapshot column."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.errors import InputError
+from engine.graphs import names
+from engine.graphs.assemble import read_nodes
+from engine.graphs.edge_list import data_columns, end_columns, with_header_as_edge
+from engine.graphs.guess import day_and_clock, signs_of_time
+from engine.graphs.layout import chosen_roles, two_id_spaces
+from engine.graphs.numbering import is_bipartite
+from engine.graphs.options import ReadOptions
+from engine.graphs.snapshot_labels import read_labels
+from engine.graphs.snapshots import SnapshotSequence, consecutive_bounds
+from engine.graphs.table import Remarks, Table
+from engine.graphs.times import holds_dates
+from engine.graphs.values import read_numbers
+
+_NO_WEIGHTS = "To leave the weights out, give that column another name."
+
+
+def snapshot_column(table: Table, options: ReadOptions, remarks: Remarks) -> int | None:
+    """None where the table lists events, or a static graph's edges."""
+    roles = chosen_roles(table, options)
+    if "snapshot" in roles:
+        return roles["snapshot"]
+    named = [column for column in names.snapshot_columns(table.names or []) if column not in roles.values()]
+    if named and "time" not in roles:
+        if times := [column for column in _time_columns(table) if column not in named]:
+            remarks.warnings.append(
+                f"The rows are read as timed events, because of {table.label(times[0])}. For the snapshots "
+                f"of {table.label(named[0])}, pass --columns snapshot={named[0]}."
+            )
+        else:
+            return _only(table, named, "snapshot")
+    if "weight" in roles:
+        raise InputError(
+            "Only snapshots have weights. Name their column too, with --columns snapshot=…; or, for events, "
+            "make the weight a feature with --features."
+        )
+    return None
+
+
+def assemble_snapshots(
+    name: str, table: Table, label: int, options: ReadOptions, remarks: Remarks
+) -> SnapshotSequence:
+    if options.names_edge_features() or options.random_edge_features is not None:
+        raise InputError(
+            "It lists snapshots, whose edges have weights but no features. Leave out --features, "
+            "--edge-features and --random-edge-features; --columns weight=… chooses a weight."
+        )
+    roles = {**chosen_roles(table, options), "snapshot": label}
+    if _header_is_edge(table, label, options):
+        table = with_header_as_edge(table, options, remarks)
+    named = [column for column in names.strength_columns(table.names or []) if column not in roles.values()]
+    if named and "weight" not in roles:
+        roles["weight"] = _only(table, named, "weight")
+    src_column, dst_column = end_columns(table, roles)
+    weight = roles.get("weight")
+    remarks.notes.append(
+        f"The source is {table.label(src_column)}, the destination {table.label(dst_column)}, "
+        + ("" if weight is None else f"the weight {table.label(weight)}, ")
+        + f"and the snapshot {table.label(label)}. Each edge goes both ways."
+    )
+    used = {src_column, dst_column, weight, *day_and_clock(table, label)}
+    if ignored := [column for column in data_columns(table) if column not in used]:
+        remarks.notes.append(f"Ignored: {table.labels(ignored)}. --columns weight=… chooses a weight.")
+
+    snapshot = read_labels(table, label, remarks)
+    order = np.argsort(snapshot, kind="stable")
+    two_kinds = two_id_spaces(table, src_column, dst_column, options)
+    src, dst, ids, features = read_nodes(table, (src_column, dst_column), two_kinds, order, options, remarks)
+    return SnapshotSequence(
+        name=name,
+        src=src,
+        dst=dst,
+        weights=None if weight is None else _weights(table, weight)[order],
+        bounds=consecutive_bounds(np.bincount(snapshot)),
+        nodes=len(ids),
+        symmetric=True,
+        node_features=features,
+        bipartite=is_bipartite(src, dst, len(ids)),
+        node_ids=ids,
+        notes=tuple(remarks.notes),
+        warnings=tuple(remarks.warnings),
+    )
+
+
+def _time_columns(table: Table) -> list[int]:
+    header = table.names or []
+    hinted = [column for column in names.hinted_time_columns(header) if signs_of_time(table, column)]
+    dated = [column for column, values in enumerate(table.columns) if holds_dates(values)]
+    return [*names.time_columns(header), *hinted, *dated]
+
+
+def _only(table: Table, columns: list[int], role: str) -> int:
+    if len(columns) > 1:
+        raise InputError(
+            f"The {role} could be any of {table.labels(columns)}. Say which with --columns {role}=…."
+        )
+    return columns[0]
+
+
+def _header_is_edge(table: Table, label: int, options: ReadOptions) -> bool:
+    """'ann,bob,week1' has no number or date, so it looked like a header. Its label is like the others."""
+    by_position = all(str(wanted).isdecimal() for wanted in options.chosen_columns().values())
+    if not (table.names and table.delimiter and by_position):
+        return False
+    first, labels = table.names[label], table.columns[label].unique().to_pylist()
+    return re.sub(r"\d+", "0", first) in {re.sub(r"\d+", "0", other.strip()) for other in labels}
+
+
+def _weights(table: Table, column: int) -> NDArray[np.float32]:
+    weights = read_numbers(table, column, _NO_WEIGHTS)
+    bad = (weights < 0) | (weights > np.finfo(np.float32).max)
+    if bad.any():
+        raise table.bad_value(
+            column,
+            int(np.argmax(bad)),
+            "but a weight cannot be negative, or too large for float32",
+            f"Rescale them. {_NO_WEIGHTS}",
+        )
+    return weights.astype(np.float32)
