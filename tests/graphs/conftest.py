@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from engine.graphs.load import load_graph
@@ -13,3 +16,16 @@ def read(tmp_path):
         return load_graph(path, **options)
 
     return load
+
+
+@pytest.fixture
+def public_file():
+    """Find a public graph by its folder and name, or skip."""
+
+    def find(folder, name):
+        path = Path(os.environ.get("DGNN_DATA", "")) / folder / name
+        if not path.exists():
+            pytest.skip(f"needs {folder}/{name} in the folder that DGNN_DATA names")
+        return path
+
+    return find

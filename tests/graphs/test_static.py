@@ -1,7 +1,5 @@
 import gzip
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -231,11 +229,8 @@ def test_training_refuses_a_static_graph(tmp_path, action):
         ("MUTAG", 3_371, 7_442, 7_442),
     ],
 )
-def test_public_graphs(name, nodes, listed, undirected):
-    path = Path(os.environ.get("DGNN_DATA", "")) / "static" / name
-    if not path.exists():
-        pytest.skip(f"needs static/{name} in the folder that DGNN_DATA names")
-    graph = load_graph(path)
+def test_public_graphs(public_file, name, nodes, listed, undirected):
+    graph = load_graph(public_file("static", name))
     assert (graph.nodes, graph.edges, graph.edge_index(undirected=True).shape[1]) == (
         nodes,
         listed,
