@@ -24,12 +24,13 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   state[(Pass::kSums + 1) * kLanes] = sums.softmax.total;
 }
 
-// A cut row is (row, first slot, end).
+// A cut row is (row, first slot, end); one with no slots is padding.
 extern "C" __global__ void __launch_bounds__(kThreads)
     NAMED(split_merge)(const __grid_constant__ Operands op, const int3* cut_rows, int count, float* states) {
   const Job job(count);
   if (!job.real) return;
   const int3 cut = cut_rows[job.item];
+  if (cut.y == cut.z) return;
   Sums sums;
 #pragma unroll(kState <= 12 ? 8 : kState <= 24 ? 4 : 1)
   for (int slot = cut.y; slot < cut.z; ++slot) {

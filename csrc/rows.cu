@@ -48,6 +48,16 @@ extern "C" __global__ void __launch_bounds__(1024)
   });
 }
 
+// out[:where[1]] = table[where[0], :where[1]], with each piece of that one long row moved as a row.
+extern "C" __global__ void __launch_bounds__(1024)
+    copy_record(float* out, const float* table, const int* where, int width, int piece) {
+  const float* from = row_of(table, where[0], width);
+  const int words = where[1];
+  for_each_row((words + piece - 1) / piece, [&](int row) {
+    copy_row(out + row * piece, from + row * piece, min(piece, words - row * piece));
+  });
+}
+
 // The last columns of out[r] = [features[index[r]] | time_code(gap[r])]
 extern "C" __global__ void describe_events(float* out, const float* features, const int* index, const float* gap,
                                            const float* frequencies, int rows, int width, int code_width,

@@ -17,6 +17,7 @@ def command(
     """Train a model on a graph, and evaluate it."""
     RunConfig.of(options)  # a mistake is reported before the wait for torch
     with progress_bar() as progress:
+        from engine.training.metrics import Scores
         from engine.training.train import train
 
         result = train(graph, progress=progress, **options, **reading)
@@ -26,15 +27,21 @@ def command(
         return
 
     for number, epoch in enumerate(result.epochs, start=1):
-        results.print(f"Epoch {number}: loss {epoch.loss:.4f}, validation AP {epoch.val_ap:.4f}")
+        validation = Scores(ap=epoch.val_ap, auc=epoch.val_auc, mse=epoch.val_mse)
+        results.print(f"Epoch {number}: loss {epoch.loss:.4f}; validation {validation}")
     if result.best_epoch is None:
         results.print(f"Loss {result.losses[0]:.4f} at first, {result.losses[-1]:.4f} at last")
     else:
-        results.print(
-            f"Test AP {result.test_ap:.4f}, AUC {result.test_auc:.4f} (epoch {result.best_epoch + 1})"
-        )
+        test = Scores(ap=result.test_ap, auc=result.test_auc, mse=result.test_mse)
+        results.print(f"Test {test} (epoch {result.best_epoch + 1})")
+    for guess, scores in result.trivial.items():
+        results.print(f"With no model, guessing by {guess}: {scores}")
     results.print(
         f"{len(result.losses):,} steps of {result.config.strategy} on {result.config.device}: "
         f"{result.ms_per_step:.3g} ms a step, after {result.setup_seconds:.1f} s of setup"
     )
-    results.print(f"Moved {result.rows_moved:,} rows; {result.bytes_moved / 1e6:,.1f} MB with features")
+    megabytes = f"{result.bytes_moved / 1e6:,.1f} MB"
+    if result.config.on_snapshots:
+        results.print(f"Moved {megabytes} of edges and signals")
+    else:
+        results.print(f"Moved {result.rows_moved:,} rows; {megabytes} with features")

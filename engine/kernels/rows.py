@@ -13,6 +13,7 @@ from engine.plan.jit import entry
 _THREADS, _LANES_A_ROW = 128, 16
 # This grid fills the PCIe link. A larger one is no faster, and takes multiprocessors from compute.
 _HOST_BLOCKS, _HOST_THREADS = 4, 1024
+_PIECE_WORDS = 256
 
 
 def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:
@@ -34,6 +35,18 @@ def scatter_rows(table: Tensor, values: Tensor, index: Tensor, *, fused: bool, o
         _launch("scatter_rows", len(index), on_host, table, values, index, len(index), table.shape[1])
     else:
         cpu.launch(_scatter_rows, table, values, index)
+
+
+def copy_record(out: Tensor, table: Tensor, where: Tensor, *, fused: bool, on_host: bool) -> None:
+    """The first where[1] elements of `out` ← those of table[where[0]]: one long row of 32-bit words."""
+    if not out.is_cuda:
+        row, words = where.tolist()
+        out[:words] = table[row, :words]
+    elif fused:
+        pieces = cuda.blocks_for(len(out), _PIECE_WORDS)
+        _launch("copy_record", pieces, on_host, out, table, where, table.shape[1], _PIECE_WORDS)
+    else:  # a CUDA graph cannot hold a length that varies
+        out.copy_(table.index_select(0, where[:1])[0, : len(out)])
 
 
 def describe_events(

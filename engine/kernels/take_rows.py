@@ -40,8 +40,9 @@ def sum_by_row(module: cuda.Module, kernel: str, slots: Slots, out: Tensor, *ter
     rows, width = out.shape
     tiles = cuda.blocks_for(slots.row.numel(), TILE)
     partials = out.new_empty(rows + tiles, width)
-    module.launch(kernel, tiles, _THREADS, partials, *slots, rows, width, *terms)
-    _module(out.device).launch("merge_partial_sums", rows, _THREADS, out, partials, slots.offsets, width)
+    threads = min(_THREADS, 32 * cuda.blocks_for(width, 32))  # a thread a column
+    module.launch(kernel, tiles, threads, partials, *slots, rows, width, *terms)
+    _module(out.device).launch("merge_partial_sums", rows, threads, out, partials, slots.offsets, width)
 
 
 def _module(device: torch.device) -> cuda.Module:

@@ -13,8 +13,6 @@ import torch
 
 from engine.config import MeasureConfig, Progress, as_list, flags
 from engine.errors import InputError, SetupError
-from engine.graphs.events import EventGraph
-from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.measure.labels import run_labels
 from engine.measure.trial import Trial
@@ -22,7 +20,7 @@ from engine.strategies.grid import expand_runs
 from engine.trace.machine import describe_machine
 from engine.trace.profile import Profile
 from engine.trace.run import Run
-from engine.training.dataset import Dataset
+from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
 
 
@@ -44,10 +42,10 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
-    datasets = [Dataset(load_events(source, **reading)) for source in sources]
-    planned = [(dataset, config) for dataset in datasets for config in configs]
+    graphs = [Datasets(source, **reading) for source in sources]
+    planned = [(datasets[config], config) for datasets in graphs for config in configs]
     labels = run_labels([(dataset.graph.name, config) for dataset, config in planned])
-    warnings = [warning for dataset in datasets for warning in dataset.graph.warnings]
+    warnings = [warning for dataset, _ in planned for warning in dataset.graph.warnings]
     warnings += [warning for config in asked for warning in unused_gpu_warnings(config)]
 
     counting = method.counters == "on" and any(config.device != "cpu" for config in configs)
@@ -80,7 +78,7 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
         runs=runs,
         machine=describe_machine(", ".join(gpus) or None),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=_command(sources, [dataset.graph for dataset in datasets], given),
+        command=_command(sources, [datasets.graph.name for datasets in graphs], given),
         warnings=list(
             dict.fromkeys([*warnings, *_run_warnings(runs, [config.steps for _, config in planned])])
         ),
@@ -98,7 +96,7 @@ def _no_full_collections() -> Iterator[None]:
 
 
 def _results(trials: Sequence[Trial], labels: Sequence[str]) -> list[Run]:
-    baselines: dict[tuple[Dataset, str], int] = {}
+    baselines: dict[tuple[AnyDataset, str], int] = {}
     runs = []
     for position, (trial, label) in enumerate(zip(trials, labels, strict=True)):
         baseline = baselines.setdefault((trial.trainer.dataset, trial.config.model), position)
@@ -109,17 +107,16 @@ def _results(trials: Sequence[Trial], labels: Sequence[str]) -> list[Run]:
 def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Iterator[str]:
     for run, steps in zip(runs, asked_steps, strict=True):
         if steps is not None and run.steps < steps:
-            yield (
-                f"Timed {run.steps} steps, not {steps}: {run.graph.name} has no more whole training batches "
-                f"of {run.config.batch_size} events."
-            )
+            batches = f"whole training batches of {run.config.batch_size} events"
+            lacking = "training snapshots" if run.config.on_snapshots else batches
+            yield f"Timed {run.steps} steps, not {steps}: {run.graph.name} has no more {lacking}."
         if run.contended:
             yield "Another process was using the GPU, so the timings are contended."
         if run.exact and run.matches is False:
             yield f"{run.label} did not train the same model as the baseline: loss gap {run.loss_gap:.1e}."
 
 
-def _command(sources: Sequence[Any], graphs: Sequence[EventGraph], options: Mapping[str, Any]) -> str:
+def _command(sources: Sequence[Any], graphs: Sequence[str], options: Mapping[str, Any]) -> str:
     """The command that repeats a comparison. Files go by their names, since profiles are passed around."""
 
     def shown(source: Any, otherwise: str) -> str:
@@ -130,5 +127,5 @@ def _command(sources: Sequence[Any], graphs: Sequence[EventGraph], options: Mapp
         spelt[name] = shown(spelt[name], "FILE")
     for name in spelt.keys() & {"replay", "counters"}:
         spelt[name] = [{True: "on", False: "off"}.get(item, item) for item in as_list(name, spelt[name])]
-    names = [shown(source, graph.name) for source, graph in zip(sources, graphs, strict=True)]
+    names = [shown(source, name) for source, name in zip(sources, graphs, strict=True)]
     return shlex.join(["dgnn", "compare", *names, *flags(spelt)])

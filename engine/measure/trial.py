@@ -10,9 +10,9 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
 from engine.trace.nvml import Gpu
-from engine.trace.run import SPAN_COLUMNS, WAIT_COLUMNS, GraphInfo, Run, table
+from engine.trace.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, table
 from engine.trace.sampler import Sampler
-from engine.training.dataset import Dataset
+from engine.training.datasets import AnyDataset
 from engine.training.trainer import PassResult, Trainer
 
 MAX_STEPS = 4096
@@ -30,33 +30,39 @@ def stretch(train: range, batch_size: int, steps: int) -> range:
 
 
 class Trial:
-    def __init__(self, dataset: Dataset, config: RunConfig) -> None:
+    def __init__(self, dataset: AnyDataset, config: RunConfig) -> None:
         """`config` is resolved. On a GPU the warm-up is a whole pass, which captures every graph."""
         device = torch.device(config.device)
-        self.events = stretch(dataset.train, config.batch_size, config.steps or DEFAULT_STEPS[device.type])
+        batch_size = 1 if config.on_snapshots else config.batch_size
+        self.items = stretch(dataset.train, batch_size, config.steps or DEFAULT_STEPS[device.type])
+        self.events = dataset.events_in(self.items)
+        if not self.events:
+            raise InputError(
+                "The steps to time have no links to predict. Raise --steps, or lengthen --stride."
+            )
         self.trainer = Trainer(dataset, config)
-        self.steps = self.trainer.batches_in(self.events)
-        self.config = dataclasses.replace(config, steps=self.steps)
+        self.steps = self.trainer.batches_in(self.items)
+        self.config = dataclasses.replace(self.trainer.config, steps=self.steps)
         self.gpu = Gpu(str(torch.cuda.get_device_properties(device).uuid)) if device.type == "cuda" else None
-        self._pass(self.events if self.gpu else self.events[: _CPU_WARM_UP_STEPS * config.batch_size])
+        self._pass(self.items if self.gpu else self.items[: _CPU_WARM_UP_STEPS * batch_size])
         self._timed: list[PassResult] = []
         self._traced: PassResult | None = None
         self._sampler = Sampler()
         self.contended: bool | None = None
 
     def time(self) -> None:
-        self._timed.append(self._pass(self.events))
+        self._timed.append(self._pass(self.items))
         if self.gpu:
             self.contended = self.contended or self.gpu.contended()
 
     def trace(self) -> None:
         if self.config.replay == "on":
-            self._pass(self.events, traced=True)  # the traced graphs are others, and a first launch is slow
+            self._pass(self.items, traced=True)  # the traced graphs are others, and a first launch is slow
         if self.gpu:
-            self._traced = self._pass(self.events, traced=True)
+            self._traced = self._pass(self.items, traced=True)
         else:
             with self._sampler:
-                self._traced = self._pass(self.events, traced=True)
+                self._traced = self._pass(self.items, traced=True)
 
     def count(self) -> None:
         """Repeat the stretch for long enough that NVML, which averages over up to a second, sees it."""
@@ -64,10 +70,10 @@ class Trial:
         end = time.perf_counter() + COUNTER_SECONDS
         with self._sampler:
             while time.perf_counter() < end:
-                self._pass(self.events)
+                self._pass(self.items)
 
     def result(self, label: str, baseline: "Trial", baseline_position: int) -> Run:
-        graph = self.trainer.dataset.graph
+        snapshots = self._timed[0].snapshots
         losses = self._timed[0].values.tolist()
         seconds = [timed.seconds for timed in self._timed]
         gap = matches = None
@@ -78,14 +84,12 @@ class Trial:
         spans, waits = trace or (table(SPAN_COLUMNS), table(WAIT_COLUMNS))
         return Run(
             label=label,
-            graph=GraphInfo(
-                graph.name, graph.fingerprint, graph.nodes, graph.events, graph.edge_features.shape[1]
-            ),
+            graph=self.trainer.dataset.info(),
             config=self.config,
             definition=self.trainer.strategy,
-            first_batch=self.events.start // self.trainer.batch_size,
+            first_batch=self.items.start // self.trainer.batch_size,
             steps=self.steps,
-            events=len(self.events),
+            events=self.events,
             seconds=seconds,
             ms_per_step=1e3 * typical(seconds) / self.steps,
             setup_seconds=self.trainer.setup_seconds,
@@ -102,11 +106,12 @@ class Trial:
             spans=spans,
             waits=waits,
             counters=self._sampler.counters(),
+            snapshots=table(SNAPSHOT_COLUMNS) if snapshots is None else snapshots,
         )
 
-    def _pass(self, events: range, traced: bool = False) -> PassResult:
+    def _pass(self, items: range, traced: bool = False) -> PassResult:
         self.trainer.restart()
-        return self.trainer.train(events, epoch=0, traced=traced)
+        return self.trainer.train(items, epoch=0, traced=traced)
 
     def _rates(self) -> list[float]:
-        return [len(self.events) / timed.seconds for timed in self._timed]
+        return [self.events / timed.seconds for timed in self._timed]

@@ -28,7 +28,7 @@ class Replayer:
         first, last = (batches.start == 0, batches.stop == total) if depth else (True, True)
         key = (work.cue(batches, keep_previous=not first), len(batches), first, last, stamps is not None)
         if key not in self._graphs:
-            torch.cuda.current_stream().synchronize()  # so that no training hides in the capture's time
+            self._wait_for_device()  # so that no training hides in the capture's time
             start = time.perf_counter()
             tasks = list(segment(self._strategy, len(batches), self._tape_batches, first, last))
             self._graphs[key] = self._capture(work, tasks, traced=stamps is not None)
@@ -42,6 +42,9 @@ class Replayer:
         carried = 0 if first else depth
         stamped = self._stamps.times[depth - carried : depth + len(batches)]
         stamps.times[batches.start - carried : batches.stop] += stamped
+
+    def _wait_for_device(self) -> None:
+        torch.cuda.current_stream().synchronize()
 
     def _capture(self, work: Work, tasks: list[Task], traced: bool) -> torch.cuda.CUDAGraph:
         origin = torch.cuda.current_stream()

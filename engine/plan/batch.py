@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.plan.history import History, end_before
+from engine.plan.index import count_present, new_table, number_of, renumber, transpose
 from engine.plan.jit import entry, inner
 from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import (
@@ -36,7 +37,7 @@ class Job(NamedTuple):
 
 
 def new_scratch(layout: TapeLayout) -> np.ndarray:
-    """Room for the largest table that `_new_table` makes."""
+    """Room for the largest table that `new_table` makes."""
     return np.empty(3 * max(layout.max_rows, layout.max_staged, 2 * layout.batch_size), np.int64)
 
 
@@ -61,8 +62,8 @@ def plan_batches(
         tape.counts[at, STAGED] = (
             _stage_features(tape, scratch, at, rows, job.dedup) if job.stage_features else 0
         )
-        _transpose(tape.root_row[at], tape.root_offsets[at, : rows + 1], tape.root_order[at])
-        _transpose(
+        transpose(tape.root_row[at], tape.root_offsets[at, : rows + 1], tape.root_order[at])
+        transpose(
             tape.neighbour_row[at].reshape(-1),
             tape.neighbour_offsets[at, : rows + 1],
             tape.neighbour_order[at],
@@ -108,12 +109,12 @@ def _plan_writes(history: History, tape: Plan, scratch: np.ndarray, at: int, beg
     """A node's last event in the batch writes its row, so no two writes collide."""
     write_node = tape.write_node[at]
     write_node[:] = NONE
-    seen = _new_table(scratch, len(write_node))
+    seen = new_table(scratch, len(write_node))
     written = 0
     for event in range(end - 1, begin - 1, -1):
         for side in range(2):
             node = history.src[event] if side == 0 else history.dst[event]
-            if _number(seen, node, written) == written:
+            if number_of(seen, node, written) == written:
                 write_node[2 * (event - begin) + side] = node
                 written += 1
     tape.counts[at, WRITTEN] = written
@@ -123,10 +124,10 @@ def _plan_writes(history: History, tape: Plan, scratch: np.ndarray, at: int, beg
 def _assign_rows(tape: Plan, scratch: np.ndarray, at: int, dedup: bool) -> int:
     """Give each request a row: its own, or with `dedup` the one that its node already has."""
     row_node = tape.row_node[at]
-    table = _new_table(scratch, len(row_node) if dedup else 0)
+    table = new_table(scratch, len(row_node) if dedup else 0)
     roots, neighbours = tape.root_row[at], tape.neighbour_row[at].reshape(-1)
-    tape.counts[at, REQUESTED] = _count_present(roots) + _count_present(neighbours)
-    rows = _renumber(neighbours, row_node, _renumber(roots, row_node, 0, table, dedup), table, dedup)
+    tape.counts[at, REQUESTED] = count_present(roots) + count_present(neighbours)
+    rows = renumber(neighbours, row_node, renumber(roots, row_node, 0, table, dedup), table, dedup)
     for root in range(len(roots)):
         roots[root] = max(roots[root], 0)  # padding borrows row 0, and its loss has no weight
     tape.counts[at, ROWS] = rows
@@ -141,11 +142,11 @@ def _describe_rows(
     row_node, read_node, relay_source = tape.row_node[at], tape.read_node[at], tape.relay_source[at]
     row_event, row_gap = tape.row_feature[at], tape.row_gap[at]
     in_flight = max(job.start, begin - job.forwarded_batches * job.batch_size)
-    first_row = _new_table(scratch, 0 if job.dedup else rows)
+    first_row = new_table(scratch, 0 if job.dedup else rows)
     forwarded = with_event = 0
     for row in range(rows):
         node = row_node[row]
-        twin = row if job.dedup else _number(first_row, node, row)
+        twin = row if job.dedup else number_of(first_row, node, row)
         last, gap = NONE, 0.0
         if twin != row:  # searching again would only slow the baseline
             last, gap = row_event[twin], row_gap[twin]
@@ -182,66 +183,6 @@ def _point_writes_at_rows(tape: Plan, at: int, batch_size: int) -> None:
 def _stage_features(tape: Plan, scratch: np.ndarray, at: int, rows: int, dedup: bool) -> int:
     """List the events whose features `fetch` must bring, and point the requests at the copies."""
     staged = tape.staged_event[at]
-    table = _new_table(scratch, len(staged) if dedup else 0)
-    count = _renumber(tape.row_feature[at, :rows], staged, 0, table, dedup)
-    return _renumber(tape.neighbour_feature[at].reshape(-1), staged, count, table, dedup)
-
-
-@inner()
-def _transpose(slot_row: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> None:
-    """A stable counting sort: order[offsets[r]:offsets[r + 1]] are the slots that hold row r."""
-    offsets[:] = 0
-    for row in slot_row:
-        if row != NONE:
-            offsets[np.uint32(row)] += 1
-    for row in range(1, len(offsets)):
-        offsets[row] += offsets[row - 1]
-    for slot in range(len(slot_row) - 1, -1, -1):
-        row = slot_row[slot]
-        if row != NONE:
-            place = offsets[np.uint32(row)] - 1
-            offsets[np.uint32(row)], order[np.uint32(place)] = place, slot
-
-
-@inner()
-def _count_present(keys: np.ndarray) -> int:
-    count = 0
-    for key in keys:
-        count += key != NONE
-    return count
-
-
-@inner()
-def _renumber(keys: np.ndarray, listed: np.ndarray, count: int, table: np.ndarray, dedup: bool) -> int:
-    """Append the keys to listed[:count], and replace each by its position there. Returns the new count."""
-    for i in range(len(keys)):
-        key = keys[i]
-        if key != NONE:
-            keys[i] = number = _number(table, key, count) if dedup else count
-            listed[np.uint32(number)] = key
-            count += number == count
-    return count
-
-
-@inner(inline="always")
-def _new_table(scratch: np.ndarray, keys: int) -> np.ndarray:
-    """An open-addressing hash table. It is sized by the batch, so it stays in cache on any graph."""
-    size = 2
-    while size < keys + keys // 2:
-        size *= 2
-    scratch[:size] = NONE
-    return scratch[:size]
-
-
-@inner(forceinline=True)
-def _number(table: np.ndarray, key: int, fresh: int) -> int:
-    """The number that `key` has in the table, which is `fresh` if it was not there."""
-    bucket = ((key * 0x9E3779B1) & 0xFFFFFFFF) * len(table) >> 32
-    while True:
-        held = table[np.uint64(bucket)]
-        if held >> 32 == key:
-            return held & 0xFFFFFFFF
-        if held == NONE:
-            table[np.uint64(bucket)] = (np.int64(key) << 32) | fresh
-            return fresh
-        bucket = (bucket + 1) & (len(table) - 1)
+    table = new_table(scratch, len(staged) if dedup else 0)
+    count = renumber(tape.row_feature[at, :rows], staged, 0, table, dedup)
+    return renumber(tape.neighbour_feature[at].reshape(-1), staged, count, table, dedup)

@@ -8,13 +8,27 @@ import numpy as np
 from engine.config import RunConfig
 from engine.plan.batch import Job, new_scratch, plan_batches
 from engine.plan.history import History
-from engine.plan.tape import FLOAT_FIELDS, NONE, OFFSET_FIELDS, ROW_FIELDS, ROWS, STAGED, Plan, TapeLayout
+from engine.plan.tape import (
+    COUNTS,
+    FLOAT_FIELDS,
+    NONE,
+    OFFSET_FIELDS,
+    ROW_FIELDS,
+    ROWS,
+    STAGED,
+    Plan,
+    TapeLayout,
+)
 from engine.strategies.strategy import Strategy
 
 # A longer tape keeps more planners busy and needs fewer graph launches. But a pipeline has
 # nothing to hide its first tape behind, so there it is shorter. A CPU has one planner and no replay.
 _TAPE_BATCHES, _CPU_TAPE_BATCHES = 16, 4
 _TAPE_EVENTS, _PIPELINED_TAPE_EVENTS = 32_000, 16_000
+
+
+def longest_tape(config: RunConfig) -> int:
+    return _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
 
 
 def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_features: bool) -> TapeLayout:
@@ -28,8 +42,7 @@ def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_f
     # A whole number of turns of the buffer ring, so that every tape uses the ring alike.
     ring = strategy.slots()
     pipelined = strategy.lanes["plan"] != strategy.lanes["update"]
-    longest = _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
-    wanted = min(longest, (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // batch_size)
+    wanted = min(longest_tape(config), (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // batch_size)
     return TapeLayout(
         batches=ring * max(1, math.ceil(wanted / ring)),
         batch_size=batch_size,
@@ -47,15 +60,24 @@ class Planner:
         # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
 
-    def fill(self, tape: Plan, job: Job, batches: range) -> None:
+    def begin(self, job: Job) -> None:
+        self._job = job
+        self.counts = np.zeros((-(-(job.stop - job.start) // job.batch_size), COUNTS), np.int64)
+        """`Plan.counts` of each batch of the pass."""
+
+    def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
         shares = [
-            (self._history, job, tape, scratch, first, batches.stop, len(self._scratches))
+            (self._history, self._job, tape, scratch, first, batches.stop, len(self._scratches))
             for scratch, first in zip(self._scratches, batches, strict=False)
         ]
         helping = [self._helpers.submit(plan_batches, *share) for share in shares[1:]]
         plan_batches(*shares[0])
         for helper in helping:
             helper.result()
+        counts = self.counts[batches.start : batches.stop] = tape.counts[: len(batches)]
+        if padded:
+            return [pad(tape, len(batches))] * len(batches)
+        return [(rows, staged) for rows, staged in counts[:, [ROWS, STAGED]].tolist()]
 
 
 def capacity(count: int, limit: int, steps_an_octave: int) -> int:

@@ -31,6 +31,14 @@ def negative_choice(seed: int, epoch: int, event: int, candidates: int) -> int:
     return int(np.int64(_draw(seed, epoch, event, _NEGATIVE_SLOT) % np.uint64(candidates)))
 
 
+@entry()
+def negative_choices(seed: int, epoch: int, start: int, stop: int, candidates: int) -> np.ndarray:
+    choices = np.empty(stop - start, np.int64)
+    for event in range(start, stop):
+        choices[event - start] = negative_choice(seed, epoch, event, candidates)
+    return choices
+
+
 @entry(forceinline=True)
 def kept_neighbours(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
     """Bit j is set where attention to neighbour j survives. `head` counts on over the event's 3 roots."""

@@ -1,14 +1,16 @@
 """The layout of a tape: the plans of consecutive batches, in one buffer that one copy can move."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 NONE = -1
 """The index of nothing: a missing neighbour, a row with no event, or padding."""
 
 # The columns of `Plan.counts`.
-REQUESTED, ROWS, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT = range(6)
+COUNTS = 6
+REQUESTED, ROWS, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT = range(COUNTS)
 
 
 class Plan(NamedTuple):
@@ -53,8 +55,42 @@ OFFSET_FIELDS = ("root_offsets", "neighbour_offsets")
 
 
 @dataclass(frozen=True)
-class TapeLayout:
+class Layout(ABC):
+    """Where each field of a kind of plan lies on a tape."""
+
+    plan: ClassVar[type]
     batches: int
+
+    @abstractmethod
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Each field's largest shape in one batch."""
+
+    @abstractmethod
+    def cut(self, tape: Any, index: int, shape: Any) -> Any:
+        """One batch's plan, cut to the shape that the planner gave it."""
+
+    @property
+    def words(self) -> int:
+        return self.batches * sum(map(math.prod, self.shapes().values()))
+
+    def view(self, buffer: Any, float_type: Any) -> Any:
+        """Cut an int32 array or tensor of `words` elements into a tape's fields."""
+        fields, start = {}, 0
+        for name, shape in self.shapes().items():
+            words = buffer[start : start + self.batches * math.prod(shape)]
+            start += len(words)
+            fields[name] = (words.view(float_type) if name in FLOAT_FIELDS else words).reshape(
+                self.batches, *shape
+            )
+        return self.plan(**fields)
+
+    def batch(self, tape: Any, index: int, lengths: dict[str, int]) -> Any:
+        return self.plan(*(field[index, : lengths.get(name)] for name, field in tape._asdict().items()))
+
+
+@dataclass(frozen=True)
+class TapeLayout(Layout):
+    plan: ClassVar[type] = Plan
     batch_size: int
     neighbours: int
     heads: int
@@ -66,7 +102,7 @@ class TapeLayout:
         slots = (roots, self.neighbours)
         return {
             "position": (1,),
-            "counts": (ROWS_WITH_EVENT + 1,),
+            "counts": (COUNTS,),
             "event_weight": (self.batch_size,),
             **dict.fromkeys(("root_row", "root_order"), (roots,)),
             **dict.fromkeys(("neighbour_row", "neighbour_feature", "neighbour_age"), slots),
@@ -79,24 +115,8 @@ class TapeLayout:
             "write_rows": (4 * self.batch_size,),
         }
 
-    @property
-    def words(self) -> int:
-        return self.batches * sum(map(math.prod, self.shapes().values()))
-
-    def view(self, buffer: Any, float_type: Any) -> Plan:
-        """Cut an int32 array or tensor of `words` elements into a tape's fields."""
-        fields, start = {}, 0
-        for name, shape in self.shapes().items():
-            words = buffer[start : start + self.batches * math.prod(shape)]
-            start += len(words)
-            fields[name] = (words.view(float_type) if name in FLOAT_FIELDS else words).reshape(
-                self.batches, *shape
-            )
-        return Plan(**fields)
-
-
-def batch_on_tape(tape: Plan, index: int, rows: int, staged: int) -> Plan:
-    """One batch's plan, cut to so many rows and staged events."""
-    lengths = dict.fromkeys(ROW_FIELDS, rows) | dict.fromkeys(OFFSET_FIELDS, rows + 1)
-    lengths["staged_event"] = staged
-    return Plan(*(field[index, : lengths.get(name)] for name, field in zip(Plan._fields, tape, strict=True)))
+    def cut(self, tape: Plan, index: int, shape: tuple[int, int]) -> Plan:
+        """The shape is so many rows and staged events."""
+        rows, staged = shape
+        lengths = dict.fromkeys(ROW_FIELDS, rows) | dict.fromkeys(OFFSET_FIELDS, rows + 1)
+        return self.batch(tape, index, lengths | {"staged_event": staged})

@@ -85,6 +85,8 @@ def named_strategy(name: str, depth: int) -> Strategy:
 
 def strategy_of(config: RunConfig) -> Strategy:
     """A run's strategy, at its depth or at the default one."""
+    if config.on_snapshots:
+        return named_strategy(config.strategy, 1 if config.depth is None else config.depth).for_snapshots()
     # With everything on the device, lookahead's early write already hides `read`, and `relay` only costs.
     default = 0 if (config.strategy, config.placement) == (LOOKAHEAD.name, "device") else 1
     return named_strategy(config.strategy, default if config.depth is None else config.depth)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 STAGES = {
     "plan": "Finds neighbours, negatives, unique rows and writers, for many batches at once",
-    "fetch": "Brings the batch's static features to the device",
-    "read": "Reads memory rows",
+    "fetch": "Brings the batch's static features, or its snapshots, to the device",
+    "read": "Reads memory rows, or rebuilds snapshots and aggregates their features",
     "relay": "Takes rows that batches in flight have overwritten from those batches' outputs",
-    "update": "Applies each row's last event to its memory",
+    "update": "Applies each row's last event to its memory, or runs a model over its snapshots",
     "write": "Writes the endpoints' new rows",
     "embed": "Attends over neighbours, scores the links and takes the loss",
     "backward": "Computes gradients",
@@ -53,13 +53,19 @@ class Strategy:
     def at_depth(self, depth: int) -> Self:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)
 
+    def for_snapshots(self) -> Self:
+        """A snapshot model carries no rows from step to step, and `read` works on what `fetch` brings."""
+        lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in ("relay", "write")}
+        edges = [edge for edge in self.edges if edge.stage in lanes and edge.waits_for in lanes]
+        return dataclasses.replace(self, lanes=lanes, edges=(*edges, Edge("read", "fetch")))
+
     def back(self, edge: Edge) -> int:
         return edge.back + self.depth * edge.plus_depth
 
     def slots(self) -> int:
         """The fewest buffers in a ring for which no stage overwrites one that is still in use."""
         lag = self._lags()
-        reuses = (lag["fetch", "backward"], lag["read", "backward"], lag["update", "write"])
+        reuses = (lag["fetch", "backward"], lag["read", "backward"], lag.get(("update", "write"), 0))
         return int(max(*reuses, self.forwarded_batches + 1))
 
     def leading_stages(self) -> set[str]:

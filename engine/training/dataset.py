@@ -1,10 +1,16 @@
-"""A graph made ready for training. The runs of a comparison share one."""
+"""An event graph made ready for training. The runs of a comparison share one."""
+
+from collections.abc import Sequence
+
+import numpy as np
 
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
 from engine.plan.history import build_history
 from engine.state.features import Features
 from engine.state.placement import Placement
+from engine.trace.run import GraphInfo
+from engine.training.metrics import Scores, link_scores
 
 
 class Dataset:
@@ -21,3 +27,15 @@ class Dataset:
         if placement not in self._features:
             self._features[placement] = Features(self.graph, placement)
         return self._features[placement]
+
+    def info(self) -> GraphInfo:
+        graph = self.graph
+        return GraphInfo(
+            graph.name, graph.fingerprint, graph.nodes, graph.events, graph.edge_features.shape[1]
+        )
+
+    def events_in(self, events: range) -> int:
+        return len(events)
+
+    def scores(self, results: Sequence[np.ndarray]) -> Scores:
+        return link_scores(results)

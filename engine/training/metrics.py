@@ -1,6 +1,24 @@
-"""Ranking metrics. Tied scores share one threshold, so a model gains nothing from the order of ties."""
+"""Evaluation's scores. Tied scores share one threshold, so a model gains nothing from the order of ties."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """AP and AUC for links, or the mean squared error for signals."""
+
+    ap: float | None = None
+    auc: float | None = None
+    mse: float | None = None
+
+    def __str__(self) -> str:
+        return f"AP {self.ap:.4f}, AUC {self.auc:.4f}" if self.mse is None else f"MSE {self.mse:.4f}"
+
+    def beats(self, other: "Scores") -> bool:
+        return (self.ap or 0, -(self.mse or 0)) > (other.ap or 0, -(other.mse or 0))
 
 
 def _curve(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -20,8 +38,8 @@ def area_under_curve(logits: np.ndarray) -> float:
     return float(np.trapezoid(np.append(0, true), np.append(0, false)) / (true[-1] * false[-1]))
 
 
-def mean_over_batches(logits: np.ndarray, batch_size: int) -> tuple[float, float]:
+def link_scores(batches: Sequence[np.ndarray]) -> Scores:
     """The mean of each batch's AP, and of its AUC, as the published figures are taken."""
-    batches = np.split(logits, range(batch_size, logits.shape[1], batch_size), axis=1)
-    ap, auc = np.mean([(average_precision(batch), area_under_curve(batch)) for batch in batches], axis=0)
-    return float(ap), float(auc)
+    scores = [(average_precision(logits), area_under_curve(logits)) for logits in batches if logits.size]
+    ap, auc = np.mean(scores, axis=0).tolist() if scores else (None, None)
+    return Scores(ap=ap, auc=auc)

@@ -1,133 +1,92 @@
-"""What each stage does to an event model. Every buffer that two lanes share is allocated here, once."""
+"""What the stages of every model have in common: the way to each one's method, `backward` and `step`."""
 
-from collections.abc import Collection, Hashable
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from engine.kernels.rows import describe_events, gather_rows, scatter_rows
-from engine.models.tgn import TGN
-from engine.plan.batch import Job
-from engine.plan.tape import Plan, TapeLayout
-from engine.state.features import Features
-from engine.state.memory import NodeMemory
-from engine.state.placement import Placement
-from engine.strategies.strategy import STAGES
+from engine.config import RunConfig
+from engine.plan.random import EVALUATION_EPOCH
+from engine.strategies.strategy import Strategy
+from engine.trace.run import Traffic
 from engine.training.adam import Adam
 from engine.training.tapes import Tapes
 
 
-class _Slot(NamedTuple):
-    """One batch's buffers in the ring."""
+class Account(NamedTuple):
+    """What a pass moved, counted from its plan."""
 
-    inputs: Tensor  # `read` and `relay` fill its first columns, and `fetch` the rest
-    edge_features: Tensor
-    node_features: Tensor
-    outputs: Tensor  # the rows to write, which later batches may also relay
+    traffic: Traffic
+    moved: Callable[[str, range], tuple[int, int]]
+    """The rows that a stage handled in some batches, and the bytes that it moved."""
+    snapshots: pd.DataFrame | None = None
 
 
-class EventStages:
-    """The executor's `Work`. It leaves each batch's loss, or in evaluation its logits, in `results`."""
+class Stages(ABC):
+    """The executor's `Work`. Stage s is the method `_s`, which takes the batch's plan and number."""
 
-    def __init__(
-        self,
-        model: TGN,
-        optimiser: Adam,
-        memory: NodeMemory,
-        features: Features,
-        tapes: Tapes,
-        *,
-        layout: TapeLayout,
-        placement: Placement,
-        slots: int,
-        max_batches: int,
-    ) -> None:
-        self._model, self._optimiser, self._memory = model, optimiser, memory
-        self._features, self._tapes = features, tapes
-        self._weights = list(model.parameters())
-        self._fused, self._on_host = model.fused, placement.on_host
+    batch_size: int
+    """How many of the dataset's items, events or steps, make a batch."""
+    tapes: Tapes
 
-        def zeros(*shape: int) -> Tensor:
-            return torch.zeros(shape, device=placement.device)
-
-        self._outputs = zeros(slots * 2 * layout.batch_size, model.row_width)
-        self._slots = [
-            _Slot(
-                inputs=zeros(layout.max_rows, model.input_width),
-                edge_features=(
-                    zeros(layout.max_staged, features.edges.shape[1]) if features.staged else features.edges
-                ),
-                node_features=zeros(layout.max_rows, features.nodes.shape[1]),
-                outputs=outputs,
-            )
-            for outputs in self._outputs.chunk(slots)
-        ]
-        self._losses = zeros(max_batches, 1)
-        self._logits = zeros(max_batches, 2 * layout.batch_size)
-        # What one compute stage hands to the next: memory, then the loss, then the gradients.
+    def __init__(self, build: Callable[[], nn.Module], config: RunConfig, strategy: Strategy) -> None:
+        self._config, self._strategy = config, strategy
+        self._device, self._fused = torch.device(config.device), config.kernels == "fused"
+        # Drawn on the CPU, so that every device starts alike, and without moving the user's generator.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(config.seed)
+            self.model: Any = build()
+        self.model.to(self._device)
+        self._weights = list(self.model.parameters())
+        self._optimiser = Adam(self._weights, config.learning_rate)
+        self._first_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
+        # What one compute stage hands to the next: embeddings, then the loss, then the gradients.
         self._carried: list[Tensor] = []
         self.stages: Collection[str] = ()
 
-    def begin(self, job: Job, batches: int, *, training: bool, replay: bool) -> None:
-        self._model.train(training)
-        self._carried.clear()
-        self._tapes.begin(job, batches, replay)
-        idle = {"relay"} if job.forwarded_batches == 0 else set()
-        self.stages = STAGES.keys() - idle - (set() if training else {"backward", "step"})
+    def restart(self) -> None:
+        """Forget all that training has changed: in place, since CUDA graphs hold the addresses."""
+        self.model.load_state_dict(self._first_weights)
+        self._optimiser.reset()
+        self.new_epoch()
 
-    @property
-    def results(self) -> Tensor:
-        return self._losses if self._model.training else self._logits
+    def new_epoch(self) -> None:  # noqa: B027 (only some models carry state from batch to batch)
+        """Forget what earlier batches left for later ones."""
+
+    def begin(self, items: range, epoch: int, replay: bool) -> None:
+        """Make ready for a pass, which trains unless its epoch is `EVALUATION_EPOCH`."""
+        self.model.train(epoch != EVALUATION_EPOCH)
+        self._carried.clear()
+        self.tapes.begin(replay)
+        self.stages = self._strategy.lanes.keys() - (set() if self.model.training else {"backward", "step"})
+
+    @abstractmethod
+    def results(self) -> list[np.ndarray]:
+        """Each batch's loss or, in evaluating links, its logits: [true and negative, links]."""
+
+    @abstractmethod
+    def account(self) -> Account: ...
 
     def plan(self, batches: range) -> None:
-        self._tapes.plan(batches)
+        self.tapes.plan(batches)
 
     def cue(self, batches: range, keep_previous: bool) -> Hashable:
-        return (*self._tapes.cue(batches, keep_previous), self._model.training)
+        return (*self.tapes.cue(batches, keep_previous), self.model.training)
 
     def run(self, stage: str, batch: int) -> None:
-        with torch.set_grad_enabled(self._model.training):
-            getattr(self, f"_{stage}")(self._tapes[batch], self._slots[batch % len(self._slots)])
+        with torch.set_grad_enabled(self.model.training):
+            getattr(self, f"_{stage}")(self.tapes[batch], batch)
 
-    def _fetch(self, plan: Plan, slot: _Slot) -> None:
-        features, fused = self._features, self._fused
-        if features.staged:
-            gather_rows(slot.edge_features, features.edges, plan.staged_event, fused=fused, on_host=True)
-        if features.nodes.shape[1]:
-            gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=self._on_host)
-        frequencies = self._model.frequencies
-        describe_events(
-            slot.inputs, slot.edge_features, plan.row_feature, plan.row_gap, frequencies, fused=fused
-        )
+    def _zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(shape, device=self._device)
 
-    def _read(self, plan: Plan, slot: _Slot) -> None:
-        self._memory.read(slot.inputs, plan.read_node)
+    def _backward(self, _plan: object, _batch: int) -> None:
+        self._carried.extend(torch.autograd.grad(self._carried.pop(), self._weights, materialize_grads=True))
 
-    def _relay(self, plan: Plan, slot: _Slot) -> None:
-        gather_rows(slot.inputs, self._outputs, plan.relay_source, fused=self._fused)
-
-    def _update(self, plan: Plan, slot: _Slot) -> None:
-        memory = self._model.update(slot.inputs[: len(plan.row_node)], plan)
-        halves = slot.outputs.view(-1, self._model.dim)  # a row is [own memory ‖ the peer's]
-        gather_rows(halves, memory.detach(), plan.write_rows, fused=self._fused)
-        self._carried.append(memory)
-
-    def _write(self, plan: Plan, slot: _Slot) -> None:
-        self._memory.write(slot.outputs, plan.write_node)
-
-    def _embed(self, plan: Plan, slot: _Slot) -> None:
-        node_features = slot.node_features[: len(plan.row_node)]
-        result = self._model.score(self._carried.pop(), slot.edge_features, node_features, plan)
-        if self._model.training:
-            result = self._model.scorer.loss(result, plan.event_weight)
-            self._carried.append(result)
-        # The position comes from the tape, so that one CUDA graph serves any batch.
-        scatter_rows(self.results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
-
-    def _backward(self, _plan: Plan, _slot: _Slot) -> None:
-        self._carried.extend(torch.autograd.grad(self._carried.pop(), self._weights))
-
-    def _step(self, _plan: Plan, _slot: _Slot) -> None:
+    def _step(self, _plan: object, _batch: int) -> None:
         self._optimiser.step(self._carried)
         self._carried.clear()

@@ -2,24 +2,27 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from engine.config import Progress, RunConfig
 from engine.errors import InputError
-from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
-from engine.training.dataset import Dataset
-from engine.training.metrics import mean_over_batches
+from engine.training.datasets import Datasets
+from engine.training.metrics import Scores
 from engine.training.resolve import unused_gpu_warnings
-from engine.training.trainer import Trainer
+from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.trainer import PassResult, Trainer
 
 
 @dataclass(frozen=True)
 class Epoch:
     loss: float
-    val_ap: float
-    val_auc: float
+    val_ap: float | None
+    val_auc: float | None
+    val_mse: float | None
+    ms_per_step: float
+    bytes_moved: int
 
 
 @dataclass(kw_only=True)
@@ -29,11 +32,16 @@ class TrainResult:
     losses: list[float] = field(default_factory=list, repr=False)
     epochs: list[Epoch] = field(default_factory=list, repr=False)
     best_epoch: int | None = None
-    """The position in `epochs` of the best validation AP, at which the next four were taken."""
+    """The position in `epochs` of the best validation score, at which the next six were taken."""
     val_ap: float | None = None
     val_auc: float | None = None
     test_ap: float | None = None
     test_auc: float | None = None
+    val_mse: float | None = None
+    test_mse: float | None = None
+    """Of forecast signals, standardised. A run has either these two or the four before."""
+    trivial: dict[str, Scores] = field(default_factory=dict)
+    """For a snapshot model, the test scores of guesses that need no training."""
     ms_per_step: float = 0.0
     """Over all training steps, with planning, and without `setup_seconds`."""
     setup_seconds: float = 0.0
@@ -54,11 +62,15 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
     config = RunConfig.of(options)
     report(0, "Reading the graph")
-    dataset = Dataset(load_events(graph, **reading))
-    if config.steps is None and not (dataset.validation and dataset.test):
+    dataset = Datasets(graph, **reading)[config]
+    if config.steps is None and not (
+        dataset.events_in(dataset.validation) and dataset.events_in(dataset.test)
+    ):
+        info = dataset.info()
+        size = f"{info.events} events" if info.snapshots is None else f"{info.snapshots} snapshots"
         raise InputError(
-            f"{dataset.graph.name} has {dataset.graph.events} events, too few to split for validation and "
-            "test. Pass --steps to train without evaluating."
+            f"{info.name} has {size}, too few to leave something to predict in validation and test. "
+            "Pass --steps to train without evaluating."
         )
     report(0, "Compiling and warming up")
     trainer = Trainer(dataset, config)
@@ -72,8 +84,8 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         done = len(result.losses)
         if done == total:
             break
-        message = f"Epoch {epoch + 1}" + (f" (validation AP {result.val_ap:.4f})" if result.epochs else "")
-        trainer.memory.reset()
+        message = f"Epoch {epoch + 1}" + (f" (validation {_best(result)})" if result.epochs else "")
+        trainer.stages.new_epoch()
         events = dataset.train[: int(total - done) * trainer.batch_size]
         passed = trainer.train(events, epoch, on_progress=_steps_reporter(report, done, total, message))
         seconds += passed.seconds
@@ -81,12 +93,14 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         result.rows_moved += passed.traffic.rows_moved
         result.bytes_moved += passed.traffic.bytes_moved
         if config.steps is None:
-            _evaluate(trainer, result, float(passed.values.mean()))
+            _evaluate(trainer, result, passed)
 
     if config.steps is not None and total < config.steps:
         result.warnings.append(
             f"Took {total} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
+    if config.steps is None and isinstance(dataset, SnapshotDataset):
+        result.trivial = dataset.trivial_scores(config.seed)
     result.ms_per_step = 1e3 * seconds / total
     result.setup_seconds = trainer.setup_seconds
     return result
@@ -96,14 +110,16 @@ def _steps_reporter(report: Progress, done: int, total: float, message: str) -> 
     return lambda steps: report((done + steps) / total, message)
 
 
-def _evaluate(trainer: Trainer, result: TrainResult, loss: float) -> None:
+def _best(result: TrainResult) -> Scores:
+    return Scores(ap=result.val_ap, auc=result.val_auc, mse=result.val_mse)
+
+
+def _evaluate(trainer: Trainer, result: TrainResult, trained: PassResult) -> None:
     """Memory runs on from training through validation and, in the best epoch so far, through test."""
-
-    def scores(events: range) -> tuple[float, float]:
-        return mean_over_batches(trainer.evaluate(events).values, trainer.batch_size)
-
-    ap, auc = scores(trainer.dataset.validation)
-    if result.val_ap is None or ap > result.val_ap:
-        result.best_epoch, result.val_ap, result.val_auc = len(result.epochs), ap, auc
-        result.test_ap, result.test_auc = scores(trainer.dataset.test)
-    result.epochs.append(Epoch(loss, ap, auc))
+    scores = trainer.scores(trainer.dataset.validation)
+    if not result.epochs or scores.beats(_best(result)):
+        result.best_epoch = len(result.epochs)
+        result.val_ap, result.val_auc, result.val_mse = astuple(scores)
+        result.test_ap, result.test_auc, result.test_mse = astuple(trainer.scores(trainer.dataset.test))
+    costs = (1e3 * trained.seconds / len(trained.batches), trained.traffic.bytes_moved)
+    result.epochs.append(Epoch(float(trained.values.mean()), scores.ap, scores.auc, scores.mse, *costs))

@@ -5,7 +5,7 @@ import pytest
 import engine
 from engine.measure.trial import stretch
 from engine.trace.run import COUNTERS
-from engine.training.stages import EventStages
+from engine.training.event_stages import EventStages
 from tests.training.helpers import SMALL, random_graph
 
 GRAPH = random_graph()

@@ -9,7 +9,7 @@ from engine.plan.batch import Job
 from engine.plan.history import build_history
 from engine.plan.planner import Planner, capacity, tape_layout
 from engine.plan.random import kept_neighbours, negative_choice
-from engine.plan.tape import NONE, ROWS, STAGED, batch_on_tape
+from engine.plan.tape import NONE
 from engine.strategies.named import named_strategy
 
 
@@ -23,11 +23,13 @@ def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
         0, graph.events, size, 0, 0, 0.1, strategy.dedup, True, strategy.forwarded_batches, strategy.slots()
     )
     batches = range(-(-graph.events // size))
+    planner = Planner(history, layout, threads)
+    planner.begin(job)
     for first in batches[:: layout.batches]:
-        Planner(history, layout, threads).fill(tape, job, batches[first : first + layout.batches])
+        shapes = planner.fill(tape, batches[first : first + layout.batches], padded=False)
         for at, batch in enumerate(batches[first : first + layout.batches]):
             events = range(graph.events)[batch * size :][:size]
-            yield events, batch_on_tape(tape, at, *tape.counts[at, [ROWS, STAGED]])
+            yield events, layout.cut(tape, at, shapes[at])
 
 
 def events_of(graph, node):

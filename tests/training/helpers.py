@@ -1,14 +1,25 @@
 """Small graphs and trainers for the tests of training."""
 
 import numpy as np
+import pytest
 
 from engine.config import RunConfig
 from engine.graphs.load import load_graph
 from engine.training.dataset import Dataset
 from engine.training.trainer import Trainer
+from tests.training.rehearsal import rehearse_replay
 
 # One thread, since these steps are too small to share out.
 SMALL = {"dim": 12, "batch_size": 20, "threads": 1, "depth": 2, "learning_rate": 1e-3, "device": "cpu"}
+MODES = ["cpu", "rehearsed", *(pytest.param(mode, marks=pytest.mark.gpu) for mode in ("eager", "replayed"))]
+
+
+def in_mode(mode, monkeypatch):
+    """The options that run on the CPU, there as replay would, or on a GPU without and with replay."""
+    if mode == "rehearsed":
+        rehearse_replay(monkeypatch)
+    on_gpu = mode in ("eager", "replayed")
+    return {"device": "cuda" if on_gpu else "cpu", "replay": "on" if mode == "replayed" else "off"}
 
 
 def random_events(events=1800, nodes=150, seed=0):

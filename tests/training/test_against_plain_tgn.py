@@ -28,7 +28,7 @@ def test_training_and_evaluation_match_a_loop_by_loop_tgn(device, features, opti
     assert len(dataset.train) % 9, "the last batch should be a partial one"
 
     for epoch in range(2):
-        trainer.memory.reset()
+        trainer.stages.new_epoch()
         plain.rows.clear()
         expected = [plain.step(batch, epoch) for batch in batches(dataset.train, 9)]
         np.testing.assert_allclose(trainer.train(dataset.train, epoch).values, expected, atol=1e-5)
@@ -40,4 +40,4 @@ def test_training_and_evaluation_match_a_loop_by_loop_tgn(device, features, opti
             )
         np.testing.assert_allclose(trainer.evaluate(split).values, expected, atol=1e-4)
     rows = torch.stack([torch.cat(plain.rows[node][:2]) for node in range(graph.nodes)])
-    np.testing.assert_allclose(trainer.memory.rows.cpu(), rows, atol=1e-4)
+    np.testing.assert_allclose(trainer.stages.memory.rows.cpu(), rows, atol=1e-4)

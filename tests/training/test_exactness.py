@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from engine.analysis.speedups import loss_gap
-from engine.training.stages import EventStages
+from engine.training.event_stages import EventStages
 from tests.training.helpers import assert_exact, epoch_losses, random_graph, trainer_for
+from tests.training.rehearsal import rehearse_replay
 
 GRAPH = random_graph()
 MODES = [
@@ -23,7 +24,7 @@ RUNS += [("prefetch", depth) for depth in (0, 1, 8)] + [("lookahead", depth) for
 def rows_after_an_epoch(**options):
     trainer = trainer_for(GRAPH, learning_rate=0, **options)
     trainer.train(trainer.dataset.train, epoch=0)
-    return trainer.memory.rows.cpu().clone()
+    return trainer.stages.memory.rows.cpu().clone()
 
 
 @functools.cache
@@ -45,6 +46,13 @@ def test_every_strategy_trains_the_model_that_serial_does(
     assert_exact(epoch_losses(GRAPH, **options), losses)
     assert rows.abs().max() > 0.1
     torch.testing.assert_close(rows_after_an_epoch(**options), rows, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("strategy", "depth"), RUNS)
+def test_replay_is_exact_when_rehearsed_on_the_cpu(monkeypatch, strategy, depth):
+    expected, _ = baseline()
+    rehearse_replay(monkeypatch)
+    assert_exact(epoch_losses(GRAPH, strategy=strategy, depth=depth, placement="host"), expected)
 
 
 def test_the_check_notices_rows_that_are_not_forwarded(monkeypatch):

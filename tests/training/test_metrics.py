@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from engine.training.metrics import mean_over_batches
+from engine.training.metrics import Scores, link_scores
 
 
 def test_constant_scores_give_one_half():
-    assert mean_over_batches(np.zeros((2, 450)), 200) == (0.5, 0.5)
+    assert link_scores([np.zeros((2, 200)), np.zeros((2, 0)), np.zeros((2, 50))]) == Scores(ap=0.5, auc=0.5)
 
 
 def test_metrics_are_the_mean_of_scikit_learns_over_batches_with_ties():
@@ -16,4 +16,5 @@ def test_metrics_are_the_mean_of_scikit_learns_over_batches_with_ties():
         np.mean([metric(np.repeat([1, 0], batch.shape[1]), batch.ravel()) for batch in batches])
         for metric in (average_precision_score, roc_auc_score)
     ]
-    assert mean_over_batches(logits, 50) == pytest.approx(expected)
+    scores = link_scores(batches)
+    assert [scores.ap, scores.auc] == pytest.approx(expected)

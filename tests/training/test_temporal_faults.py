@@ -63,7 +63,7 @@ def test_the_last_event_writes_each_row_of_a_cycle_and_a_self_loop(device):
     graph = engine.load_graph((src, dst, np.arange(8) * 10), random_edge_features=3)
     trainer = trainer_for(graph, device=device, batch_size=4)
     trainer.evaluate(range(8))
-    own, peer = trainer.memory.rows.cpu().chunk(2, dim=1)
+    own, peer = trainer.stages.memory.rows.cpu().chunk(2, dim=1)
     assert len(own.unique(dim=0)) == 4
     # The second batch is 0→1, 1→2, 2→0 and 3→3.
     assert torch.equal(peer, own[[2, 2, 0, 3]])
@@ -96,7 +96,7 @@ def test_a_neighbours_feature_reaches_the_root_in_either_direction(device, first
 def test_memory_is_sized_by_the_nodes_not_by_their_ids(rename):
     src, dst, times = random_events(300)
     graph = engine.load_graph((rename(src), rename(dst), times))
-    assert len(trainer_for(graph).memory.rows) == len({*src, *dst})
+    assert len(trainer_for(graph).stages.memory.rows) == len({*src, *dst})
     np.testing.assert_array_equal(epoch_losses(graph), epoch_losses(engine.load_graph((src, dst, times))))
 
 

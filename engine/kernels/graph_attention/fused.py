@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from engine.kernels.graph_attention import cpu_kernels, launch
 from engine.kernels.graph_attention.operands import Operands
-from engine.kernels.graph_attention.prepared import prepare
+from engine.kernels.graph_attention.prepared import PreparedGraph, prepare
 
 _INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? att, Tensor? seed, Tensor edge_index"
 _SETTINGS = "bool additive, float coefficient, float dropout, bool self_loops, str schedule"
@@ -84,8 +84,9 @@ def _backward(d_out: Tensor, outputs: list[Tensor], *inputs: Any) -> tuple[Tenso
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    ctx.save_for_backward(*output, *inputs[:6])
-    ctx.settings = inputs[6:-1]
+    tensors = 5 if isinstance(inputs[5], PreparedGraph) else 6
+    ctx.save_for_backward(*output, *inputs[:tensors])
+    ctx.settings = inputs[tensors:-1]
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
 
@@ -139,7 +140,7 @@ def attend(
     k: Tensor,
     v: Tensor,
     att: Tensor | None,
-    edge_index: Tensor,
+    edge_index: Tensor | PreparedGraph,
     additive: bool,
     coefficient: float,
     dropout: float,

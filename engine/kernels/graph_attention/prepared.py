@@ -57,21 +57,38 @@ class Adjacency:
         return self._tiles[size]
 
     def _cut(self, length: int) -> Pieces:
-        starts, degrees = self.offsets[:-1].long(), self.offsets.diff().long()
-        counts = ((degrees + length - 1) // length).clamp(min=1)
-        row = torch.repeat_interleave(counts)
-        place = torch.arange(len(row), device=row.device) - (counts.cumsum(0) - counts)[row]
-        begin, end = (starts[row] + degrees[row] * (place + side) // counts[row] for side in (0, 1))
-        cut = counts[row] > 1
-        pieces = torch.stack([row, begin, end, torch.where(cut, cut.cumsum(0) - 1, -1)], dim=1).int()
-        # Long pieces go first, so that none is left running alone, and beside their like, since a warp's
-        # teams keep step. Within a class the order stays, which keeps neighbouring rows' reads in cache.
-        classes = torch.frexp((end - begin).float()).exponent
-        pieces = pieces[classes.sort(descending=True, stable=True).indices]
+        pieces, cut_rows, slots = padded_pieces(self.offsets, self.edges, length)
+        pieces, cut_rows = pieces[pieces[:, 3] != slots - 1], cut_rows[cut_rows[:, 1] < cut_rows[:, 2]]
+        return Pieces(pieces, cut_rows, int((pieces[:, 3] >= 0).sum()))
 
-        (cut_rows,) = torch.nonzero(counts > 1, as_tuple=True)
-        ends = counts[cut_rows].cumsum(0)
-        return Pieces(pieces, torch.stack([cut_rows, ends - counts[cut_rows], ends], 1).int(), int(cut.sum()))
+
+def padded_pieces(offsets: Tensor, edges: int, length: int) -> Pieces:
+    """Pieces whose number depends on no tensor's values, so that a CUDA graph can make them.
+
+    `edges` is an upper bound. Those that pad are empty, and leave their state in the last slot.
+    """
+    starts, degrees = offsets[:-1].long(), offsets.diff().long()
+    counts = ((degrees + length - 1) // length).clamp(min=1)
+    rows, most_cut = len(counts), edges // length
+    numbers = torch.arange(rows + most_cut, device=offsets.device)
+    row = torch.searchsorted(counts.cumsum(0), numbers, right=True)
+    real, row = row < rows, row.clamp(max=rows - 1)
+    place = numbers - (counts.cumsum(0) - counts)[row]
+    begin, end = (real * (starts[row] + degrees[row] * (place + side) // counts[row]) for side in (0, 1))
+    cut = real & (counts[row] > 1)
+    slot = torch.where(cut, cut.cumsum(0) - 1, torch.where(real, -1, 2 * most_cut))
+    # Long pieces go first, so that none is left running alone, and beside their like, since a warp's
+    # teams keep step. Within a class the order stays, which keeps neighbouring rows' reads in cache.
+    classes = torch.frexp((end - begin).float()).exponent
+    pieces = torch.stack([row, begin, end, slot], dim=1).int()[
+        classes.sort(descending=True, stable=True).indices
+    ]
+
+    cut_row = torch.searchsorted((counts > 1).cumsum(0), numbers[:most_cut], right=True)
+    real, cut_row = cut_row < rows, cut_row.clamp(max=rows - 1)
+    slots = real * counts[cut_row]
+    ends = slots.cumsum(0)
+    return Pieces(pieces, torch.stack([cut_row, ends - slots, ends], dim=1).int(), 2 * most_cut + 1)
 
 
 class PreparedGraph:
@@ -117,8 +134,12 @@ _cache = weakref.WeakKeyDictionary()
 _cache_lock = threading.Lock()
 
 
-def prepare(edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> PreparedGraph:
+def prepare(
+    edge_index: Tensor | PreparedGraph, sources: int, targets: int, self_loops: bool
+) -> PreparedGraph:
     """The prepared graph, which is kept for as long as `edge_index` lives and torch does not change it."""
+    if isinstance(edge_index, PreparedGraph):
+        return edge_index
     if edge_index.is_inference():  # it has no version, so a change could not be noticed
         return PreparedGraph(edge_index, sources, targets, self_loops)
     view = (edge_index.storage_offset(), edge_index.shape, edge_index.stride(), edge_index.dtype)

@@ -1,0 +1,33 @@
+"""Gives each run the dataset that its model needs, made once for all the runs that can share it."""
+
+import dataclasses
+from typing import Any
+
+from engine.config import RunConfig
+from engine.graphs.load import load_graph, require_events
+from engine.graphs.load_snapshots import as_snapshots
+from engine.training.dataset import Dataset
+from engine.training.snapshot_dataset import SnapshotDataset
+
+AnyDataset = Dataset | SnapshotDataset
+
+
+class Datasets:
+    def __init__(self, source: Any, **reading_options: Any) -> None:
+        self.graph = load_graph(source, **reading_options)
+        self._made: dict[object, AnyDataset] = {}
+
+    def __getitem__(self, config: RunConfig) -> AnyDataset:
+        key = config.on_snapshots and (config.window, config.stride, config.snapshots)
+        if key not in self._made:
+            self._made[key] = self._make(config)
+        return self._made[key]
+
+    def _make(self, config: RunConfig) -> AnyDataset:
+        if not config.on_snapshots:
+            return Dataset(require_events(self.graph))
+        sequence = as_snapshots(self.graph, config.window, config.stride)
+        if getattr(self.graph, "edge_features", None) is not None and self.graph.edge_features.shape[1]:
+            unused = "Snapshot models do not read edge features, so the graph's are left out."
+            sequence = dataclasses.replace(sequence, warnings=(*sequence.warnings, unused))
+        return SnapshotDataset(sequence, config.snapshots)

@@ -1,0 +1,48 @@
+"""Replay without a GPU: the same padded tapes, segments and cache of graphs, with each task run at once."""
+
+import dataclasses
+
+from engine.pipeline.executor import Executor
+from engine.pipeline.replay import Replayer
+from engine.training import trainer
+
+
+class RehearsingReplayer(Replayer):
+    def __init__(self, strategy, _device, tape_batches):
+        self._strategy, self._tape_batches = strategy, tape_batches
+        self._graphs, self.capture_seconds = {}, 0.0
+
+    def _wait_for_device(self):
+        pass
+
+    def _capture(self, work, tasks, traced):
+        return _Graph(work, tasks)
+
+
+class _Graph:
+    def __init__(self, work, tasks):
+        self._work, self._tasks = work, [task for task in tasks if task.stage in work.stages]
+        self._shapes = self._seen_shapes()
+
+    def _seen_shapes(self):
+        return [self._work.tapes.shape(task.batches.start) for task in self._tasks]
+
+    def replay(self):
+        assert self._seen_shapes() == self._shapes, "a real graph would run with its old shapes"
+        for task in self._tasks:
+            self._work.run(task.stage, task.batches.start)
+
+
+def rehearse_replay(monkeypatch):
+    """From now on, every CPU trainer replays."""
+    resolve, build = trainer.resolve, Executor.__init__
+
+    def with_replayer(self, *arguments):
+        build(self, *arguments)
+        self._replayer = RehearsingReplayer(*arguments)
+
+    def replaying(config):
+        return dataclasses.replace(resolve(dataclasses.replace(config, replay="off")), replay="on")
+
+    monkeypatch.setattr(trainer, "resolve", replaying)
+    monkeypatch.setattr(Executor, "__init__", with_replayer)
