@@ -96,5 +96,6 @@ class SnapshotDataset:
 
 def _standardised(signals: np.ndarray, training: int) -> np.ndarray:
     """Each column by its own mean and deviation in training. One that is constant there is only centred."""
+    signals = np.ascontiguousarray(signals, np.float32)  # the result follows it, and kernels know no strides
     mean, deviation = (measure(signals[:training], axis=0, dtype=np.float64) for measure in (np.mean, np.std))
     return (signals - mean.astype(np.float32)) / np.where(deviation > 0, deviation, 1).astype(np.float32)

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import gc
 import random
 import time
 
@@ -11,7 +12,9 @@ import engine
 from benchmarks.pyg_snapshots import PygSnapshots, pyg_name
 from engine.errors import InputError
 from engine.plan.random import EVALUATION_EPOCH
+from engine.state.placement import Placement
 from engine.training.adam import Adam
+from engine.training.snapshot_dataset import SnapshotDataset
 from engine.training.snapshot_stages import SnapshotStages
 from tests.support import DEVICES
 from tests.training.helpers import MODES, assert_exact, in_mode
@@ -139,10 +142,18 @@ def test_what_comes_after_a_step_changes_none_of_its_scores(model):
     assert abs(before[:, -1] - after[:, -1]).max() > 1e-4
 
 
+def test_signals_reach_the_kernels_as_rows_of_float32_however_they_were_given():
+    by_node = np.random.default_rng(0).random((changing().nodes, changing().snapshots))
+    dataset = SnapshotDataset(dataclasses.replace(changing(), signals=by_node.T[..., None]), 3)
+    placed = dataset.signals(Placement(torch.device("cpu"), on_host=False))
+    assert placed.is_contiguous() and placed.dtype == torch.float32
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("model", MODELS)
 def test_device_memory_does_not_grow_with_the_number_of_snapshots(model):
     def peak(snapshots):
+        gc.collect()  # or the last trainer's memory might be freed while this one's is counted
         torch.cuda.reset_peak_memory_stats()
         held = torch.cuda.memory_allocated()
         cache = {} if model == "dysat" else {"cache": 1}
