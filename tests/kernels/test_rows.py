@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from engine.kernels.rows import describe_events, gather_rows, scatter_rows
+from engine.kernels.rows import copy_record, describe_events, gather_rows, scatter_rows
 from engine.state.placement import Placement
 from tests.support import DEVICES
 
@@ -28,6 +28,25 @@ def test_rows_go_where_the_index_says_and_nowhere_else(device, fused, on_host, w
     scatter_rows(table, new.to(device), index.to(device), fused=fused, on_host=on_host)
     values[index[live]] = new[live]
     assert torch.equal(table.cpu()[:-1], values[:-1])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("on_host", [False, True])
+@pytest.mark.parametrize("width", [1, 259, 1024, 70_000])  # the last takes the host's grid two turns
+def test_a_record_is_copied_bit_for_bit_as_it_is_now(device, fused, on_host, width):
+    torch.manual_seed(0)
+    host = torch.zeros(3, width, pin_memory=device != "cpu")
+    table = Placement(torch.device(device), on_host).place(host).view(torch.int32)
+    for row, words in enumerate([0, width - width // 3, width]):
+        values = torch.randint(-(2**31), 2**31, (width,)).int()  # as floats, some are NaN
+        # The planner writes pinned records from the host, after they were placed.
+        (host.view(torch.int32) if on_host else table)[row] = values
+        out = torch.full((width + 4,), 9, dtype=torch.int32, device=device)
+        where = torch.tensor([row, words], dtype=torch.int32, device=device)
+        copy_record(out[:width], table, where, fused=fused, on_host=on_host)
+        assert torch.equal(out[:words].cpu(), values[:words])
+        assert (out[words if fused else width :] == 9).all()  # the reference may copy the whole row
 
 
 @pytest.mark.parametrize("device", DEVICES)
