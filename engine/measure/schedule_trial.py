@@ -63,7 +63,8 @@ class ScheduleTrial:
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with schedule_range(self.run.name):
+            # Otherwise a GPU's backward launches from autograd's thread, outside its NVTX range.
+            with schedule_range(self.run.name), torch.autograd.set_multithreading_enabled(False):
                 yield
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):

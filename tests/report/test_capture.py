@@ -3,10 +3,11 @@ import os
 import shlex
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -15,9 +16,10 @@ import pytest
 import engine
 from engine.errors import InputError, SetupError, TrainingError
 from engine.report.isolation import isolating_command
-from engine.report.nsight import find_qdstrm_importer
+from engine.report.nsight import find_qdstrm_importer, tool_environment
 from engine.report.nsight_sqlite import stage_ranges
 from engine.strategies.named import STRATEGIES
+from engine.strategies.schedules import SCHEDULES
 from engine.trace.ranges import stage_range
 from tests.report.captures import check_kernels_lie_under_stages, to_sqlite
 from tests.support import ROOT, dgnn
@@ -25,6 +27,10 @@ from tests.support import ROOT, dgnn
 SECRET = "planted-secret-7f3a91"
 SMALL = ("--device", "cpu", "--batch-size", 20)
 OUTPUT = "for word; do case $word in --output=*) out=${word#--output=};; esac; done"
+RANGES = """
+    SELECT coalesce(text, value), start, end FROM NVTX_EVENTS LEFT JOIN StringIds ON id = textId
+    WHERE end IS NOT NULL ORDER BY start
+"""
 
 
 @pytest.fixture
@@ -171,6 +177,25 @@ def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, t
     if not isolating_command():
         pytest.skip("this system does not let unshare hide processes from nsys")
     assert not occurrences(SECRET, export)
+
+
+@pytest.mark.nsight
+def test_a_live_capture_of_kernels_has_both_passes_under_each_schedule(whole_nsys, tmp_path):
+    (graph := tmp_path / "ring.csv").write_text("src,dst\n0,1\n1,2\n2,0\n")
+    settings = ["--trace=nvtx", "--sample=none", "--cpuctxsw=none", "--export=sqlite", "--output=run"]
+    kernels = ["kernels", graph, "--device=cpu", "--width=4", "--repeats=1", "--out=run.dgnn"]
+    command = [*isolating_command(), whole_nsys, "profile", *settings, sys.executable, "-m", "engine"]
+    environment = {**tool_environment(), "PYTHONPATH": str(ROOT)}
+    subprocess.run([*command, *kernels], env=environment, cwd=tmp_path, check=True, capture_output=True)
+
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as export:
+        ranges = export.execute(RANGES).fetchall()
+    last = {name: (start, end) for name, start, end in ranges if name in SCHEDULES}
+    ran = {run.name for run in engine.load_profile(tmp_path / "run.dgnn").schedules if run.reason is None}
+    assert last.keys() == ran > {"unfused"}
+    for schedule, (first, final) in last.items():  # each one's last range is its timed repeat
+        inside = [name for name, start, end in ranges if first < start and end < final]
+        assert inside == ["forward", "forward", "backward"], schedule
 
 
 @pytest.mark.nsight
