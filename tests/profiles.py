@@ -1,5 +1,6 @@
 """A small profile with invented times, for tests of whatever reads profiles."""
 
+import dataclasses
 import math
 import statistics
 
@@ -10,6 +11,7 @@ from engine.trace.profile import Profile
 from engine.trace.run import (
     COUNTER_COLUMNS,
     COUNTERS,
+    SNAPSHOT_COLUMNS,
     SPAN_COLUMNS,
     WAIT_COLUMNS,
     GraphInfo,
@@ -22,6 +24,7 @@ from engine.trace.run import (
 HOSTILE = '=cmd|"x" \'y\', <a href="http://example.invalid">z</a> ![i](http://example.invalid/i)\n图 🙂 %s\\'
 RUNS = (("serial", 0), ("dedup", 0), ("lookahead", 1), ("lookahead", 2))
 FIRST_BATCH = 40
+WHOLE_BYTES, DIFFERENCE_BYTES, SIGNAL_BYTES = 20_000, 8_000, 1_000
 
 _BATCH_SIZE = 200
 _TAPE_BATCHES = 4
@@ -59,6 +62,52 @@ def made_up_profile(*, graph_name="made-up", labels=None, runs=RUNS, steps=8, gp
         command=f"dgnn compare {graph_name} --steps {steps}",
         warnings=[],
     )
+
+
+def made_up_snapshot_profile(model="tgcn", *, task="links", cache_slots=64, **options):
+    """Steps of 4 snapshots that overlap by 75%; but the third overlaps by 20%, and so goes whole."""
+    profile = made_up_profile(**options)
+    for run in profile.runs:
+        strategy, steps = run.definition.for_snapshots(), range(FIRST_BATCH, FIRST_BATCH + run.steps)
+        span, aggregates = 1 if model == "evolvegcn" else 4, model != "dysat"
+        requested = [(last - back, last) for last in steps for back in reversed(range(span))]
+        sent = [(*pair, 3000, math.nan, "whole", WHOLE_BYTES, WHOLE_BYTES, 0) for pair in requested]
+        if strategy.dedup:
+            first = requested[0][0]
+            ways = {0: (math.nan, "whole", WHOLE_BYTES), 2: (0.2, "whole", WHOLE_BYTES)}
+            sent = [
+                (
+                    *(snapshot, max(snapshot, FIRST_BATCH), 3000),
+                    *ways.get(snapshot - first, (0.75, "difference", DIFFERENCE_BYTES)),
+                    *(WHOLE_BYTES, aggregates and snapshot - first < cache_slots),
+                )
+                for snapshot in range(first, steps.stop)
+            ]
+        signal = SIGNAL_BYTES * (task == "signals")
+        run.snapshots = table(SNAPSHOT_COLUMNS, sent)
+        run.traffic = Traffic(
+            bytes_moved=int(run.snapshots["bytes"].sum()) + signal * (len(sent) + run.steps),
+            snapshots_requested=len(requested),
+            bytes_requested=(WHOLE_BYTES + signal) * len(requested) + signal * run.steps,
+            aggregations_requested=len(requested) * aggregates,
+            aggregations=len(sent) * aggregates,
+        )
+        run.graph = dataclasses.replace(run.graph, edge_features=0, snapshots=64, task=task)
+        run.config = dataclasses.replace(run.config, model=model, learning_rate=None)
+        run.definition = strategy
+        run.spans, run.waits = _timeline(strategy, run.steps, {"update": 900})
+    return profile
+
+
+def joined(*profiles):
+    """One profile of the runs of several, labelled by model as a comparison would."""
+    runs = []
+    for profile in profiles:
+        runs += [
+            dataclasses.replace(run, label=f"{run.label}, {run.config.model}", baseline=len(runs))
+            for run in profile.runs
+        ]
+    return dataclasses.replace(profiles[0], runs=runs)
 
 
 def _run(graph, name, depth, steps, gpu):
@@ -121,8 +170,10 @@ def _run(graph, name, depth, steps, gpu):
 def _timeline(strategy, steps, rows):
     """Start each task as soon as its lane is free and all that it waits for has ended."""
     spans, waits, lane_free, done = [], [], {}, {}
-    for number, task in enumerate(unroll(strategy, steps, _TAPE_BATCHES)):
-        earlier = [done[wait] for wait in task.waits]
+    # One worker has no gradients to sum.
+    tasks = [task for task in unroll(strategy, steps, _TAPE_BATCHES) if task.stage != "sync"]
+    for number, task in enumerate(tasks):
+        earlier = [done[wait] for wait in task.waits if wait[0] != "sync"]
         start = max([lane_free.get(task.lane, 0), *(end for _, end in earlier)])
         repeats = 1 if strategy.dedup or task.stage not in ("fetch", "read", "update") else 5
         end = lane_free[task.lane] = start + _MICROSECONDS[task.stage] * 1000 * len(task.batches) * repeats

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from engine.analysis.counters import counter_mean
 from engine.analysis.stages import overlapped_share, side_stages, stage_share
+from engine.analysis.workloads import listed
 from engine.trace.run import Run
 
 LITTLE_GAIN = 1.10
@@ -73,7 +74,7 @@ def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
     share = stage_share(plain, stages)
     if share is not None and share < 1:
         sentences.append(
-            f"The stages that it can hide ({_listed(stages)}) are {share:.0%} of {plain.strategy}'s step, "
+            f"The stages that it can hide ({listed(stages)}) are {share:.0%} of {plain.strategy}'s step, "
             f"so hiding them all would give at most {1 / (1 - share):.2f}×."
         )
     return " ".join([*sentences, *_what_lanes_share(plain, cores)])
@@ -88,14 +89,10 @@ def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
     ]
     if (share := overlapped_share(shallowest)) is not None:
         sentences.append(
-            f"At depth {shallowest.depth}, {share:.0%} of the time in {_listed(side_stages(shallowest))} "
+            f"At depth {shallowest.depth}, {share:.0%} of the time in {listed(side_stages(shallowest))} "
             "already overlaps compute, and more depth makes no stage shorter."
         )
     return " ".join([*sentences, *_what_lanes_share(shallowest, cores)])
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _what_lanes_share(run: Run, cores: int) -> list[str]:

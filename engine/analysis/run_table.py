@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from engine.analysis.workloads import predicted
+from engine.config import applies
 from engine.trace.run import Run
 
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
     """What was measured of each run. What was not is null."""
+    rates = dict.fromkeys(map(_rate_name, runs))
     return pd.DataFrame(
         {
             "Run": run.label,
             "Step (ms)": run.ms_per_step,
-            "Events a second": run.events / run.steps / run.ms_per_step * 1e3,
+            **rates,
+            _rate_name(run): run.events / run.steps / run.ms_per_step * 1e3,
             "Speedup": run.speedup,
             "95% low": run.speedup_low,
             "95% high": run.speedup_high,
@@ -25,8 +29,13 @@ def run_table(runs: Sequence[Run]) -> pd.DataFrame:
     ).set_index("Run")
 
 
+def _rate_name(run: Run) -> str:
+    """Rates of different things get different columns, so that nobody compares them."""
+    return f"{predicted(run).capitalize()} a second"
+
+
 def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
-    """The settings that all runs share, and a table of those that differ."""
+    """The settings that all runs share, and a table of those that differ. A run has only its model's."""
     named = ("strategy", "depth", "epochs")  # the first two are in every label, and the third is not used
     table = pd.DataFrame(
         [
@@ -35,16 +44,16 @@ def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
                 **{
                     name.replace("_", " "): value
                     for name, value in vars(run.config).items()
-                    if name not in named
+                    if name not in named and value is not None and applies(name, run.config.model)
                 },
                 "steps": run.steps,
-                "first batch": run.first_batch,
+                "first step ends at snapshot" if run.config.on_snapshots else "first batch": run.first_batch,
                 "repeats": len(run.seconds),
             }
             for run in runs
         ],
         index=pd.Index([run.label for run in runs], name="Run"),
-    )
+    ).convert_dtypes()  # whole numbers stay whole beside missing ones
     same = table.nunique(dropna=False) == 1
     return table.loc[:, same].iloc[0].to_dict(), table.loc[:, ~same]
 

@@ -27,7 +27,9 @@ def test_the_timeline_has_a_row_a_lane_and_a_colour_a_stage(runs):
     figure = timeline_figure(runs, window)
     lanes = dict(zip(figure.layout.yaxis.tickvals, figure.layout.yaxis.ticktext, strict=True))
     assert list(lanes.values()) == ["compute"] * 2 + ["plan", "fetch", "read", "compute", "write"] * 2
-    assert {name: bars.marker.color for name, bars in traces(figure).items()} == STAGE_COLOURS
+    assert {name: bars.marker.color for name, bars in traces(figure).items()} == {
+        stage: STAGE_COLOURS[stage] for stage in runs[-1].spans["stage"]
+    }
     assert sum(len(bars.x) for bars in figure.data) == window.total_spans
 
     reads = traces(figure)["read"]

@@ -10,14 +10,18 @@ from engine.trace.run import COUNTERS, Run
 
 Points = tuple[Sequence[float], Sequence[float]]
 
+_LOSSES = {"links": "binary cross-entropy", "signals": "mean squared error"}
 
-def loss_figure(runs: Sequence[Run]) -> go.Figure:
-    points = [(range(1, len(run.losses) + 1), run.losses) for run in runs]
+
+def loss_figure(runs: Sequence[Run], task: str = "links") -> go.Figure:
+    """`runs` are all of a profile's. Those of one task are drawn, since each task has its own loss."""
+    drawn = [run for run in runs if run.graph.task == task]
+    points = [(range(1, len(run.losses) + 1), run.losses) for run in drawn]
     chart = _lines(
-        runs, points, "step %{x}: %{y:.7f}", "Step of the timed stretch", "Loss (binary cross-entropy)"
+        drawn, points, "step %{x}: %{y:.7f}", "Step of the timed stretch", f"Loss ({_LOSSES[task]})"
     )
     # Exact runs lie on one another, so a broad pale baseline shows that there are several.
-    for trace, run in zip(chart.data, runs, strict=True):
+    for trace, run in zip(chart.data, drawn, strict=True):
         if run is runs[run.baseline]:
             trace.update(line_width=7, opacity=0.35)
     return chart

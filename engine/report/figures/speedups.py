@@ -80,6 +80,7 @@ def depth_figure(runs: Sequence[Run]) -> go.Figure | None:
     if not groups:
         return None
     depths = sorted({run.depth for run in runs if run.definition.uses_depth})
+    ahead = "steps" if any(run.config.on_snapshots for run in runs) else "batches"
     traces = []
     for number, family in enumerate(groups):
         if (plain := family.unpipelined) is not None:
@@ -114,7 +115,7 @@ def depth_figure(runs: Sequence[Run]) -> go.Figure | None:
         300 + 20 * len(traces) * (len(groups) > 1),  # long names take a line of the legend each
         showlegend=True,
         xaxis={
-            "title_text": "Depth (batches ahead)",
+            "title_text": f"Depth ({ahead} ahead)",
             "tickvals": list(range(len(depths))),
             "ticktext": [str(depth) for depth in depths],
             "zeroline": False,

@@ -27,7 +27,8 @@ def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
     for run, spans, end in zip(runs, window.spans, window.trace_ends_ms, strict=True):
         rows = {lane: top + _HEADING_ROWS + 0.5 + number for number, lane in enumerate(_lanes(run))}
         ticks.update({row: text(lane) for lane, row in rows.items()})
-        frames.append(spans.assign(row=spans["lane"].map(rows), run=text(run.label)))
+        about = {"run": text(run.label), "on_snapshots": run.config.on_snapshots}
+        frames.append(spans.assign(row=spans["lane"].map(rows), **about))
         notes.append(_heading(run, top + _HEADING_ROWS))
         if end < 0.92 * window.width_ms:  # and there is room to say so
             middle = top + _HEADING_ROWS + len(rows) / 2
@@ -101,9 +102,9 @@ def _heading(run: Run, row: float) -> dict[str, Any]:
 def _bars(stage: str, spans: pd.DataFrame) -> go.Bar:
     details = [
         (
-            _batches(span.batch, span.batches),
+            (_steps if span.on_snapshots else _batches)(span.batch, span.batches),
             span.end_ms - span.start_ms,
-            _moved(span.rows, span.bytes),
+            _moved(span.rows, "nodes" if span.on_snapshots else "rows", span.bytes),
             span.run,
         )
         for span in spans.itertuples()
@@ -127,6 +128,13 @@ def _batches(first: int, count: int) -> str:
     return f"batch {first}" if count == 1 else f"batches {first} to {first + count - 1}"
 
 
-def _moved(rows: int, size: int) -> str:
-    parts = [f"{count:,} {unit}" for count, unit in ((rows, "rows"), (size, "bytes")) if count]
+def _steps(first: int, count: int) -> str:
+    """A snapshot model's step is named by its last snapshot."""
+    if count == 1:
+        return f"the step that ends at snapshot {first}"
+    return f"the steps that end at snapshots {first} to {first + count - 1}"
+
+
+def _moved(rows: int, noun: str, size: int) -> str:
+    parts = [f"{count:,} {unit}" for count, unit in ((rows, noun), (size, "bytes")) if count]
     return "<br>" + ", ".join(parts) if parts else ""
