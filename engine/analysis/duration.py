@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
+from engine.analysis.outline import Outline, sequence_size
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
 from engine.strategies.named import strategy_of
@@ -21,27 +22,46 @@ _GPU_MS = {True: 0.4, False: 0.7}
 _GPU_BATCH_EXPONENT = 0.7  # small batches do not fill a GPU
 _GPU_LAUNCH_MS = 6.0
 _REFERENCE_KERNELS = {"cpu": 1.5, "cuda": 3.0}
+# A snapshot model's step on a CPU: a fixed part, and one for each node of each of its snapshots.
+_SNAPSHOT_STEP_MS = 5.0
+_NODE_MS = {"evolvegcn": 0.8e-3, "dysat": 3.3e-3}
+_USUAL_NODE_MS = 2e-3
+_EDGES_LIKE_A_NODE = 25
+_GPU_OVER_CPU = 50  # assumed to be about what it is for an event model
 
 
 def estimate_seconds(
     configs: Sequence[RunConfig],
     measure: MeasureConfig,
-    graph_events: Sequence[int],
+    graphs: Sequence[Outline],
     earlier: Sequence[Run] = (),
 ) -> float:
     """Each config, whose device must not be "auto", runs on each graph. `earlier` ran on this machine."""
-    devices = {_device(config) for config in configs}
-    compiled = devices <= {_device(run.config) for run in earlier}
-    seconds = START_SECONDS + COMPILE_SECONDS * (not compiled) + _LOAD_SECONDS_PER_EVENT * sum(graph_events)
+    uncompiled = {_kernels(config) for config in configs} - {_kernels(run.config) for run in earlier}
+    seconds = START_SECONDS + COMPILE_SECONDS * len(uncompiled)
+    seconds += _LOAD_SECONDS_PER_EVENT * sum(graph.events for graph in graphs)
     for config in configs:
-        step_seconds = _typical_ms(config) * _correction(config, earlier) / 1e3
+        correction = _correction(config, earlier)
         fixed = CAPTURE_SECONDS * _replays(config)
         fixed += COUNTER_SECONDS * (_device(config) == "cuda" and measure.counters == "on")
-        for events in graph_events:
-            batches = max(1, round(events * _TRAINING_SHARE) // config.batch_size)
-            steps = min(config.steps or DEFAULT_STEPS[_device(config)], batches)
-            seconds += fixed + (measure.repeats + _UNTIMED_PASSES) * steps * step_seconds
+        for graph in graphs:
+            available, step_ms = _steps_and_ms(config, graph)
+            steps = min(config.steps or DEFAULT_STEPS[_device(config)], max(1, available))
+            seconds += fixed + (measure.repeats + _UNTIMED_PASSES) * steps * step_ms * correction / 1e3
     return seconds
+
+
+def _steps_and_ms(config: RunConfig, graph: Outline) -> tuple[int, float]:
+    """The training steps that the graph has, and the typical time of one."""
+    if not config.on_snapshots:
+        return round(graph.events * _TRAINING_SHARE) // config.batch_size, _event_ms(config)
+    size = sequence_size(graph, config.window, config.stride)
+    return size.training_steps(config.snapshots), _snapshot_ms(config, graph.nodes, size.edges)
+
+
+def _kernels(config: RunConfig) -> tuple[str, bool]:
+    """Runs that share this need mostly the same kernels."""
+    return _device(config), config.on_snapshots
 
 
 def _device(config: RunConfig) -> str:
@@ -56,7 +76,7 @@ def _dedups(config: RunConfig) -> bool:
     return strategy_of(config).dedup
 
 
-def _typical_ms(config: RunConfig) -> float:
+def _event_ms(config: RunConfig) -> float:
     size = config.batch_size / _BATCH_SIZE
     kernels = _REFERENCE_KERNELS[_device(config)] if config.kernels == "reference" else 1
     if _device(config) == "cpu":
@@ -65,12 +85,30 @@ def _typical_ms(config: RunConfig) -> float:
     return on_device if _replays(config) else max(on_device, _GPU_LAUNCH_MS)
 
 
+def _snapshot_ms(config: RunConfig, nodes: int, edges: float) -> float:
+    """The model takes most of a step, so the strategy matters little."""
+    work = config.snapshots * (nodes + edges / _EDGES_LIKE_A_NODE)
+    on_cpu = _SNAPSHOT_STEP_MS + work * _NODE_MS.get(config.model, _USUAL_NODE_MS)
+    on_cpu *= _REFERENCE_KERNELS[_device(config)] if config.kernels == "reference" else 1
+    if _device(config) == "cpu":
+        return on_cpu
+    return max(on_cpu / _GPU_OVER_CPU, _GPU_MS[True] if _replays(config) else _GPU_LAUNCH_MS)
+
+
+def _typical_ms(run: Run) -> float:
+    if not run.config.on_snapshots:
+        return _event_ms(run.config)
+    # The table counts an edge once in each direction.
+    edges = run.snapshots["edges"].mean() / 2 if len(run.snapshots) else 0
+    return _snapshot_ms(run.config, run.graph.nodes, edges)
+
+
 def _correction(config: RunConfig, earlier: Sequence[Run]) -> float:
     """Measured over typical step time, among the earlier runs that are most like this one."""
 
     def kind(other: RunConfig) -> tuple[object, ...]:
-        return (other.strategy, other.kernels, _replays(other))
+        return (other.model, other.strategy, other.kernels, _replays(other))
 
-    same_device = [run for run in earlier if _device(run.config) == _device(config)]
-    alike = [run for run in same_device if kind(run.config) == kind(config)] or same_device
-    return statistics.median([run.ms_per_step / _typical_ms(run.config) for run in alike] or [1.0])
+    related = [run for run in earlier if _kernels(run.config) == _kernels(config)]
+    alike = [run for run in related if kind(run.config) == kind(config)] or related
+    return statistics.median([run.ms_per_step / _typical_ms(run) for run in alike] or [1.0])

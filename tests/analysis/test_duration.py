@@ -1,16 +1,18 @@
 import pytest
 
 from engine.analysis.duration import CAPTURE_SECONDS, COMPILE_SECONDS, estimate_seconds
+from engine.analysis.outline import guessed_outline, sample_outline
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS
-from tests.profiles import made_up_profile
+from tests.profiles import made_up_profile, made_up_snapshot_profile
 
 EVENTS = 100_000
 
 
 def estimate(earlier=(), events=(EVENTS,), repeats=3, counters="on", **options):
     config = RunConfig(**{"strategy": "dedup", "device": "cpu", "steps": 100, **options})
-    return estimate_seconds([config], MeasureConfig(repeats=repeats, counters=counters), events, earlier)
+    graphs = [sample_outline(size) if isinstance(size, str) else guessed_outline(size) for size in events]
+    return estimate_seconds([config], MeasureConfig(repeats=repeats, counters=counters), graphs, earlier)
 
 
 def test_one_more_repeat_adds_one_pass_at_this_machines_speed():
@@ -35,3 +37,28 @@ def test_a_gpu_run_adds_counters_and_capture():
 def test_a_short_graph_bounds_the_steps_and_a_second_graph_adds_its_own():
     assert estimate(steps=10**6) == estimate(steps=350) > estimate(steps=349)
     assert estimate(events=[EVENTS] * 2) - estimate() == pytest.approx(estimate() - estimate(events=[]))
+
+
+def a_pass(earlier=(), **options):
+    return estimate(earlier, repeats=4, **options) - estimate(earlier, **options)
+
+
+def test_a_snapshot_model_has_a_step_for_each_training_snapshot():
+    sample = {"model": "tgcn", "events": ["communities"]}  # 64 snapshots, of which 44 train
+    assert estimate(steps=10**6, **sample) == estimate(steps=41, **sample) > estimate(steps=40, **sample)
+    assert a_pass(steps=1000, stride="36", **sample) > 5 * a_pass(steps=1000, **sample)
+
+
+def test_a_snapshot_step_grows_with_the_graph_and_with_its_snapshots():
+    usual = a_pass(model="tgcn", steps=10)
+    assert a_pass(model="tgcn", steps=10, snapshots=8) == pytest.approx(2 * usual, rel=0.1)
+    assert a_pass(model="tgcn", steps=10, events=[10 * EVENTS]) == pytest.approx(10 * usual, rel=0.15)
+
+
+def test_each_kind_of_model_learns_only_from_its_own_runs():
+    on_events, on_snapshots = made_up_profile(gpu=None).runs, made_up_snapshot_profile(gpu=None).runs
+    assert estimate(on_events, model="tgcn") == estimate(model="tgcn")
+    assert estimate(on_snapshots) == estimate()
+    before = a_pass(on_snapshots, model="tgcn")
+    on_snapshots[1].ms_per_step *= 3
+    assert a_pass(on_snapshots, model="tgcn") == pytest.approx(3 * before)

@@ -1,6 +1,10 @@
 import pytest
 
 from engine.report.nsight import NSYS_SETTING
+from tests.profiles import made_up_profile
+from tests.workbench.helpers import open_page
+from workbench import library
+from workbench.compare import capture, controls
 from workbench.jobs import running_job
 
 
@@ -11,6 +15,27 @@ def own_home(tmp_path, monkeypatch):
     yield
     if job := running_job():
         job.cancel()
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    """Open the page on a given profile, in place of the one that ships."""
+    monkeypatch.setattr(library, "RECORDED", tmp_path)
+
+    def open_on(profile=None):
+        (profile or made_up_profile()).save(tmp_path / "example.dgnn")
+        return open_page()
+
+    return open_on
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """Collect the jobs that the page asks for, without starting them."""
+    requests = []
+    for module in (controls, capture):
+        monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
+    return requests
 
 
 @pytest.fixture

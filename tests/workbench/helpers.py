@@ -9,8 +9,10 @@ import urllib.request
 from contextlib import contextmanager
 
 import psutil
+from streamlit.testing.v1 import AppTest
 
 from tests.support import ROOT
+from workbench.jobs import running_job
 
 APP = ROOT / "workbench" / "app.py"
 
@@ -21,6 +23,26 @@ def wait_until(condition, seconds=300):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return result
+
+
+def open_page(**query):
+    app = AppTest.from_file(str(APP), default_timeout=120)
+    app.query_params.update(query)
+    return rerun(app)
+
+
+def rerun(app, tab=None):
+    if tab:
+        app.session_state["tab"] = tab
+    assert not app.run().exception
+    return app
+
+
+def press_and_wait(app, button, tab=None):
+    app.button(button).click()
+    rerun(app, tab)
+    wait_until(lambda: running_job() is None)
+    return rerun(app)
 
 
 def words(block):

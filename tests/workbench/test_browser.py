@@ -62,13 +62,13 @@ def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
     page.locator(".st-key-strategy-prefetch label").click()
     page.get_by_text("5 runs, about").wait_for()
     page.get_by_role("button", name="Run", exact=True).click()
-    page.get_by_text("Running 5 runs on hubs").wait_for()
+    page.get_by_text("Running 5 runs of tgn on hubs").wait_for()
 
     # Held still, so that the reload surely falls in mid-run.
     supervisor = processes_of(running_job())[0]
     supervisor.suspend()
     page.reload()
-    page.get_by_text("Running 5 runs on hubs").wait_for()
+    page.get_by_text("Running 5 runs of tgn on hubs").wait_for()
     assert page.get_by_role("button", name="Run", exact=True).is_disabled()
     supervisor.resume()
 
@@ -106,7 +106,7 @@ def test_cancel_leaves_no_process(page):
     wait_until(lambda: len(processes_of(job)) > 1)
     family = processes_of(job)
     page.get_by_role("button", name="Cancel").click()
-    page.get_by_text("Cancelled: 8 runs on communities").wait_for()
+    page.get_by_text("Cancelled: 8 runs of tgn on communities").wait_for()
     assert living(family) == []
     assert list(home("profiles").iterdir()) == []
 

@@ -3,7 +3,6 @@ import json
 import re
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from engine.config import RunConfig
 from engine.files import home
@@ -15,45 +14,10 @@ from engine.trace.profile import load_profile
 from engine.trace.run import GraphInfo
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
-from tests.workbench.helpers import APP, wait_until, words
+from tests.workbench.helpers import open_page, press_and_wait, rerun, words
 from workbench import library
-from workbench.compare import capture, controls
 from workbench.graph_picker import GENERATED, OWN_FILE
 from workbench.jobs import find_job, running_job
-
-
-@pytest.fixture
-def recorded(tmp_path, monkeypatch):
-    """Open the page on a given profile, in place of the one that ships."""
-    monkeypatch.setattr(library, "RECORDED", tmp_path)
-
-    def open_on(profile=None):
-        (profile or made_up_profile()).save(tmp_path / "example.dgnn")
-        return open_page()
-
-    return open_on
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    """Collect the jobs that the page asks for, without starting them."""
-    requests = []
-    for module in (controls, capture):
-        monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
-    return requests
-
-
-def open_page(**query):
-    app = AppTest.from_file(str(APP), default_timeout=120)
-    app.query_params.update(query)
-    return rerun(app)
-
-
-def rerun(app, tab=None):
-    if tab:
-        app.session_state["tab"] = tab
-    assert not app.run().exception
-    return app
 
 
 def pretend_gpu(monkeypatch, name):
@@ -66,13 +30,6 @@ def choose_small(app):
     app.number_input("batch_size").set_value(50)
     app.number_input("steps").set_value(6)
     app.number_input("repeats").set_value(2)
-
-
-def press_and_wait(app, button, tab=None):
-    app.button(button).click()
-    rerun(app, tab)
-    wait_until(lambda: running_job() is None)
-    return rerun(app)
 
 
 def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
@@ -92,11 +49,12 @@ def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch
     ((name, graph, *given),) = launched[0].commands
     assert (name, graph) == ("compare", "communities")
     assert [flag for flag in given if not flag.startswith("--out=")] == [
+        f"--model={RunConfig().model}",
+        f"--batch-size={RunConfig().batch_size}",
         "--strategy=serial,dedup,prefetch,lookahead",
         "--depth=1,2,4",
         "--device=cpu",
         f"--kernels={RunConfig().kernels}",
-        f"--batch-size={RunConfig().batch_size}",
         "--repeats=5",
         "--json",
     ]
@@ -108,7 +66,7 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, mon
     app.checkbox("strategy-prefetch").uncheck()
     app.checkbox("strategy-lookahead").uncheck()
     sidebar = rerun(app).sidebar
-    assert [group.label for group in sidebar.button_group if not group.disabled] == ["Kernels"]
+    assert [group.label for group in sidebar.button_group if not group.disabled] == ["Models", "Kernels"]
     for text in ("No pipelined strategy", "No NVIDIA GPU", "only one memory", "need a GPU", "2 runs, about"):
         assert text in words(sidebar)
 
@@ -194,7 +152,7 @@ def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
     first.button("run").click().run()
     second = open_page()
     assert second.button("run").disabled
-    assert "Cancelled: 8 runs on communities" in words(second.button("cancel").click().run())
+    assert "Cancelled: 8 runs of tgn on communities" in words(second.button("cancel").click().run())
     assert running_job() is None
     assert not second.button("run").disabled
 
@@ -314,6 +272,16 @@ def test_a_capture_is_built_from_the_run_and_never_from_the_stored_command(recor
     assert command[:2] == ["capture", "communities"]
     assert {"--strategy=lookahead", "--depth=2", "--device=cpu"} <= set(command)
     assert "stored" not in " ".join(command)
+
+
+def test_a_capture_never_runs_code_that_a_profile_names(recorded, program):
+    program("exit 1")
+    profile = sample_profile()
+    for run in profile.runs:
+        run.config = dataclasses.replace(run.config, model="theirs.py:Model")
+    app = rerun(recorded(profile), "Downloads")
+    assert app.button("capture").disabled
+    assert "code that the profile names" in words(app)
 
 
 @pytest.mark.nsight

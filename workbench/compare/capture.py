@@ -5,14 +5,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.config import flags
+from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, applies, flags
 from engine.errors import SetupError
 from engine.files import home
 from engine.graphs.samples import samples
+from engine.graphs.signals import snapshot_samples
 from engine.report import nsight
 from engine.trace import machine
 from engine.trace.profile import Profile
-from engine.trace.run import Run
+from engine.trace.run import GraphInfo, Run
 from workbench.job_status import BUSY, launch, stop_following
 from workbench.jobs import Job, Request, new_id, running_job
 from workbench.library import Entry
@@ -25,7 +26,7 @@ _NOT_REPEATED = ("epochs", "steps", "replay")
 def capture_form(entry: Entry, profile: Profile) -> None:
     st.markdown("**Live capture**")
     st.caption(
-        "Trains one run again under nsys, with replay off, to show each kernel under its stage and batch."
+        "Trains one run again under nsys, with replay off, to show each kernel under its stage and step."
     )
     runs = {run.label: run for run in profile.runs}
     fastest = max(range(len(runs)), key=lambda position: profile.runs[position].speedup)
@@ -50,12 +51,18 @@ def capture_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
     """Built from the run's configuration. The profile's `command` is only ever shown: it may be anyone's."""
     if nsight.find_nsys() is None:
         raise SetupError(nsight.not_found("nsys", nsight.NSYS_SETTING))
+    if run.config.model not in (*EVENT_MODELS, *SNAPSHOT_MODELS):
+        raise SetupError(
+            "This run's model is code that the profile names. If you trust it, use dgnn capture."
+        )
     if run.config.device != "cpu" and not machine.gpu_available():
         raise SetupError(
             "This run needs an NVIDIA GPU, and none was found. Press Run, and capture a CPU run."
         )
     options = {
-        name: value for name, value in dataclasses.asdict(run.config).items() if name not in _NOT_REPEATED
+        name: value
+        for name, value in dataclasses.asdict(run.config).items()
+        if name not in _NOT_REPEATED and applies(name, run.config.model)
     }
     return ["capture", *_graph_arguments(entry, profile, run), *flags(options)]
 
@@ -83,15 +90,28 @@ def show_capture(job: Job) -> None:
 
 def _graph_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
     graph = run.graph
-    baselines = list(dict.fromkeys(other.baseline for other in profile.runs))
-    if entry.request is not None and len(entry.request.graphs) == len(baselines):
-        source, *reading = entry.request.graphs[baselines.index(run.baseline)]
-        if source in samples() or Path(source).is_file():
+    if entry.request is not None and (graphs := entry.request.graphs):
+        # Runs are listed graph by graph, and every graph has as many.
+        source, *reading = graphs[profile.runs.index(run) * len(graphs) // len(profile.runs)]
+        if source in samples() or source in snapshot_samples() or Path(source).is_file():
             return [source, *reading]
         raise SetupError(f"The graph is not at hand: there is no longer a file at {source}.")
-    sample = samples().get(graph.name)
-    if sample is not None and (sample.events, sample.edge_features) == (graph.events, graph.edge_features):
-        return [sample.name]
+    if _is_sample(graph):
+        return [graph.name]
     raise SetupError(
         f"The graph {graph.name} is not at hand. Run a comparison on its file here, then capture."
     )
+
+
+def _is_sample(graph: GraphInfo) -> bool:
+    """A user's file may bear a sample's name, and reading options may have changed a sample."""
+    if sequence := snapshot_samples().get(graph.name):
+        return (sequence.nodes, sequence.snapshots, sequence.edges) == (
+            graph.nodes,
+            graph.snapshots,
+            graph.events,
+        )
+    sample = samples().get(graph.name)
+    if sample is None or sample.events != graph.events:
+        return False
+    return graph.snapshots is not None or sample.edge_features == graph.edge_features  # snapshots have none

@@ -6,10 +6,13 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.duration import estimate_seconds
-from engine.config import MeasureConfig, RunConfig, flags
+from engine.analysis.outline import check_cut
+from engine.analysis.workloads import listed
+from engine.config import EVENT_MODELS, MeasureConfig, RunConfig, flags
 from engine.errors import InputError
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
-from engine.strategies.named import STRATEGIES
+from engine.strategies.named import STRATEGIES, refusal
+from workbench.compare.models import chosen_models, model_options
 from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.job_status import launch, refuse_run, run_button
@@ -19,21 +22,28 @@ from workbench.markup import counted, escape
 
 DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
 
+# A strategy's own summary speaks of rows, which a snapshot model does not have.
+_ON_SNAPSHOTS = {
+    "serial": "Builds, moves and prepares every snapshot of every step, one stage at a time.",
+    "dedup": "Prepares each snapshot once, and sends only its difference where that is smaller.",
+    "lookahead": "prefetch, with read preparing snapshots ahead on a lane of its own.",
+}
+
 
 @st.fragment
 def controls() -> None:
     """A fragment, so that changing a control redraws no chart."""
     top = st.container(key="run-panel", gap="xsmall")
-    graphs = pick_graphs()
-    options = _strategies()
+    graphs = pick_graphs(reads_edge_features=any(model in EVENT_MODELS for model in chosen_models()))
+    options = model_options(graphs.sequences())
+    options |= _strategies(options["model"])
     options |= _hardware()
     left, right = st.columns(2, gap="xsmall")
     with left:
-        options["batch_size"] = number_field(RunConfig, "batch_size", "Batch size", step=100, help=None)
-    with right:
         default = str(DEFAULT_STEPS[options["device"]])
         options["steps"] = number_field(RunConfig, "steps", "Steps", placeholder=default, help=None)
-    measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
+    with right:
+        measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
     st.caption(
         "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
     )
@@ -41,17 +51,26 @@ def controls() -> None:
         _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, measure)
 
 
-def _strategies() -> dict[str, Any]:
+def _strategies(models: list[str]) -> dict[str, Any]:
     chosen = []
     with st.container(gap=None):
         st.markdown(":small[Strategies]", help="The first that is ticked is the baseline.")
         for name, strategy in STRATEGIES.items():
-            if st.checkbox(name, name in DEFAULT_LISTS["strategy"], key=f"strategy-{name}"):
+            if reason := refusal(strategy, any(model not in EVENT_MODELS for model in models)):
+                st.checkbox(name, key=f"strategy-{name}-disabled", disabled=True)
+            elif st.checkbox(name, name in DEFAULT_LISTS["strategy"], key=f"strategy-{name}"):
                 chosen.append(name)
-            st.container(key=f"summary-{name}").caption(escape(strategy.summary))
+            st.container(key=f"summary-{name}").caption(escape(reason or _summary(name, models)))
     pipelined = any(STRATEGIES[name].uses_depth for name in chosen)
     reason = None if pipelined else "No pipelined strategy is chosen."
     return {"strategy": chosen, "depth": _several("depth", "Depths", DEPTHS, DEFAULT_LISTS["depth"], reason)}
+
+
+def _summary(name: str, models: list[str]) -> str:
+    summary, on_events = STRATEGIES[name].summary, [model in EVENT_MODELS for model in models]
+    if all(on_events) or name not in _ON_SNAPSHOTS:
+        return summary
+    return f"{summary} On snapshots: {_ON_SNAPSHOTS[name]}" if any(on_events) else _ON_SNAPSHOTS[name]
 
 
 def _hardware() -> dict[str, Any]:
@@ -96,12 +115,15 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig
             if value == []:
                 raise InputError(f"Choose at least one {'kind of kernel' if name == 'kernels' else name}.")
         configs = expand_runs(options)
+        for config in (config for config in configs if config.on_snapshots):
+            for graph in graphs:
+                check_cut(graph.name, graph.outline, config)
     except InputError as error:
         refuse_run(error)
         return
 
     runs, earlier = counted(len(configs) * len(graphs), "run"), recent_runs()
-    seconds = estimate_seconds(configs, measure, [graph.events for graph in graphs], earlier)
+    seconds = estimate_seconds(configs, measure, [graph.outline for graph in graphs], earlier)
     basis = "An estimate, from this machine's last runs." if earlier else "A rough estimate, with compiling."
     if run_button(f"**{runs}, about {_duration(seconds)}.** {basis}"):
         job_id, reading = new_id(), flags(form.reading)
@@ -109,7 +131,7 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig
         compare = ["compare", *(graph.source for graph in graphs), *reading, *settings]
         request = Request(
             kind="compare",
-            title=f"{runs} on {', '.join(graph.name for graph in graphs)}",
+            title=f"{runs} of {listed(options['model'])} on {listed(graph.name for graph in graphs)}",
             commands=[*(graph.make for graph in graphs if graph.make), compare],
             graphs=[[graph.source, *reading] for graph in graphs],
         )

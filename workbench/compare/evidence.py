@@ -6,8 +6,8 @@ import streamlit as st
 from engine.analysis.counters import counter_table, measured_counters
 from engine.analysis.run_table import exactness_table, run_table, settings
 from engine.analysis.speedups import EXACTNESS
+from engine.analysis.workloads import listed, predicted
 from engine.report.figures.curves import counter_figure, loss_figure
-from engine.report.figures.redundancy import redundancy_figure
 from engine.report.figures.speedups import depth_figure, speedup_figure
 from engine.report.figures.stages import stage_figure
 from engine.trace.profile import Profile
@@ -19,7 +19,6 @@ from workbench.markup import escape
 _MISSING = "–"
 _RUN_FORMATS = {
     "Step (ms)": "%.3f",
-    "Events a second": "%,.0f",
     "Speedup": "%.2f×",
     "95% low": "%.2f",
     "95% high": "%.2f",
@@ -38,9 +37,11 @@ def speedups(profile: Profile) -> None:
             st.caption("No run in this profile has a pipeline.")
         else:
             show_chart(by_depth, "depth")
+    rates = listed(dict.fromkeys(map(predicted, profile.runs)))
+    several = " Each graph and model has its own baseline." * (len({r.baseline for r in profile.runs}) > 1)
     st.caption(
-        "Ratios of events a second, from untraced, interleaved repeats, with planning counted. "
-        "Whiskers are 95% intervals."
+        f"Ratios of {rates} a second, from untraced, interleaved repeats, with planning counted. "
+        f"Whiskers are 95% intervals.{several}"
     )
 
 
@@ -50,20 +51,19 @@ def stages(profile: Profile) -> None:
         "From the traced pass. Thick bars are the computing lane. Thin bars run on side lanes at the same "
         "time, so what lies beyond the diamond is hidden by overlap, or is the cost of tracing."
     )
-
-
-def redundancy(profile: Profile) -> None:
-    show_chart(redundancy_figure(profile.runs), "redundancy")
-    st.caption(
-        "A batch requests a row for each root and each neighbour. Deduplication handles each once, and "
-        "a row that a batch in flight has overwritten is forwarded. Megabytes count fetch, read and write."
-    )
+    if any(run.config.on_snapshots for run in profile.runs):
+        st.caption(
+            "For a snapshot model, **plan** builds snapshots or their differences on the host, **fetch** "
+            "moves them, and **read** rebuilds them on the device and computes the first aggregation, if "
+            "the model has one. Then **update** runs the model, and **embed** scores its predictions."
+        )
 
 
 def exactness(profile: Profile) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        show_chart(loss_figure(profile.runs), "losses")
+        for task in dict.fromkeys(run.graph.task for run in profile.runs):
+            show_chart(loss_figure(profile.runs, task), f"losses-{task}")
     table = exactness_table(profile.runs)
     with right:
         _table(table.assign(**{"Loss gap": table["Loss gap"].map(_gap, na_action="ignore")}))
@@ -101,10 +101,12 @@ def counters(profile: Profile) -> None:
 
 
 def runs(profile: Profile) -> None:
-    formats = {name: st.column_config.NumberColumn(format=text) for name, text in _RUN_FORMATS.items()}
-    st.dataframe(
-        run_table(profile.runs), column_config=formats, placeholder=_MISSING, row_height=28, height="content"
-    )
+    table = run_table(profile.runs)
+    formats = {
+        name: st.column_config.NumberColumn(format=_RUN_FORMATS.get(name, "%,.0f"))
+        for name in table.select_dtypes("number")
+    }
+    st.dataframe(table, column_config=formats, placeholder=_MISSING, row_height=28, height="content")
     st.caption("Setup is compiling, warm-up and capture, which no other time includes.")
     shared, differing = settings(profile.runs)
     if len(differing.columns):

@@ -7,6 +7,7 @@ from workbench import layout
 from workbench.compare import evidence
 from workbench.compare.capture import capture_form, show_capture
 from workbench.compare.controls import controls
+from workbench.compare.redundancy import redundancy
 from workbench.compare.summary import headline, provenance
 from workbench.compare.timelines import timelines
 from workbench.downloads import downloads
@@ -36,7 +37,7 @@ def _results() -> None:
         "Timelines": lambda: timelines(profile, entry.path.stem),
         "Speedups": lambda: evidence.speedups(profile),
         "Time by stage": lambda: evidence.stages(profile),
-        "Redundancy": lambda: evidence.redundancy(profile),
+        "Redundancy": lambda: redundancy(profile, entry.path.stem),
         "Exactness": lambda: evidence.exactness(profile),
         "Counters": lambda: evidence.counters(profile),
         "Runs": lambda: evidence.runs(profile),

@@ -4,7 +4,8 @@ import streamlit as st
 
 from engine.analysis.depth import depth_note, families
 from engine.analysis.headline import Headline, headlines, verdict
-from engine.report.figures.style import milliseconds
+from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
+from engine.report.figures.style import byte_size, milliseconds
 from engine.trace.profile import Profile
 from engine.trace.run import Run
 from workbench import layout
@@ -15,10 +16,8 @@ _NAMED_TIES = 2
 
 
 def provenance(entry: Entry, profile: Profile) -> None:
-    graphs = dict.fromkeys(run.graph for run in profile.runs)
-    facts = [f"**{escape(graph.name)}**, {graph.events:,} events" for graph in graphs]
-    sizes = sorted({run.config.batch_size for run in profile.runs})
-    facts.append("batch " + " and ".join(f"{size:,}" for size in sizes))
+    facts = [f"**{escape(name)}**, {size}" for name, size in graph_sizes(profile.runs).items()]
+    facts += map(escape, step_facts(profile.runs))
     layout.provenance(entry, profile, any(run.config.device != "cpu" for run in profile.runs), facts)
 
 
@@ -28,6 +27,11 @@ def headline(profile: Profile) -> None:
     family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
     st.markdown(_sentence(answer, family.unpipelined))
     _figures(answer)
+    if any(run.snapshots["cached"].any() for run in family.runs):
+        st.caption(
+            "These are a first epoch's figures, since each timed pass starts with an empty cache. "
+            "The Redundancy tab shows what later epochs save."
+        )
     if answer.differing:
         names = "; ".join(map(_name, answer.differing))
         st.error(f"These runs did not train the same model as {_name(answer.baseline)}: {names}.")
@@ -40,9 +44,13 @@ def headline(profile: Profile) -> None:
 def _chosen(answers: list[Headline]) -> Headline:
     if len(answers) == 1:
         return answers[0]
-    names = [f"{escape(answer.baseline.graph.name)}: {answer.winner.speedup:.2f}×" for answer in answers]
+    groups = baseline_names([answer.baseline for answer in answers])
+    names = [
+        f"{escape(group)}: {answer.winner.speedup:.2f}×"
+        for group, answer in zip(groups, answers, strict=True)
+    ]
     position = st.segmented_control(
-        "Graph",
+        "Graph and model",
         range(len(answers)),
         default=0,
         required=True,
@@ -82,7 +90,6 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
 
 def _figures(answer: Headline) -> None:
     best, baseline = answer.winner, answer.baseline
-    megabytes = best.traffic.bytes_moved / best.steps / 1e6
     share, checked, gap = answer.bytes_share, answer.checked, answer.largest_gap
     figures = [
         (
@@ -93,7 +100,7 @@ def _figures(answer: Headline) -> None:
         ("Step time", milliseconds(best.ms_per_step), f"baseline {milliseconds(baseline.ms_per_step)}"),
         (
             "Data moved a step",
-            f"{megabytes:,.2f} MB",
+            byte_size(best.traffic.bytes_moved / best.steps),
             None if share is None else f"{share:.0%} of the baseline's",
         ),
         (

@@ -75,9 +75,10 @@ def _caption(window: windows.Window, runs: list[Run], all_runs: int) -> str:
     if len(runs) < all_runs:
         parts.append(f"Shown: {len(runs)} of {all_runs} runs.")
     if (batches := max(int(run.spans["batches"].max()) for run in runs)) > 1:
-        parts.append(f"One plan span covers up to {batches:,} batches, so a window may hold none.")
+        parts.append(f"One plan span covers up to {batches:,} steps, so a window may hold none.")
+    unit = "step" if any(run.config.on_snapshots for run in runs) else "batch"
     parts.append(
         "Spans come from a traced pass, and step times from untraced ones; the overhead is the difference. "
-        "Hover for a span's batch, time and bytes; drag to zoom, and double-click to go back."
+        f"Hover for a span's {unit}, time and bytes; drag to zoom, and double-click to go back."
     )
     return " ".join(parts)

@@ -1,0 +1,196 @@
+"""The Compare page with snapshot models."""
+
+import dataclasses
+import json
+import re
+
+import pytest
+
+from engine.config import EVENT_MODELS, SNAPSHOT_MODELS
+from engine.files import home
+from engine.graphs.load import load_graph
+from engine.graphs.load_snapshots import as_snapshots
+from engine.report.nsight import find_nsys
+from engine.trace.profile import Profile, load_profile
+from engine.trace.run import GraphInfo
+from tests.profiles import joined, made_up_profile, made_up_snapshot_profile
+from tests.workbench.helpers import press_and_wait, rerun, words
+from workbench.compare.capture import capture_arguments
+from workbench.graph_picker import GENERATED, OWN_FILE
+from workbench.jobs import Request
+from workbench.library import Entry
+
+
+def choose(app, *models, graphs=None):
+    if graphs:
+        app.multiselect("graphs").set_value(graphs)
+    if models:
+        app.button_group("model").set_value(list(models))
+    return rerun(app)
+
+
+def enabled(app):
+    fields = [*app.sidebar.number_input, *app.sidebar.text_input, *app.sidebar.checkbox]
+    return {field.label for field in fields if not field.disabled}
+
+
+def command(app, launched):
+    app.button("run").click()
+    rerun(app)
+    return launched[-1].commands[-1]
+
+
+def charts(app):
+    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+
+
+def test_each_model_gets_only_its_own_controls(recorded, launched):
+    app, cutting = recorded(), {"Window", "Stride", "Snapshots a step"}
+    assert app.button_group("model").options == [*EVENT_MODELS, *SNAPSHOT_MODELS]
+    assert not cutting & enabled(app)
+    app.number_input("batch_size").set_value(50)
+    app.checkbox("strategy-stale").check()
+
+    choose(app, "dysat")
+    assert cutting <= enabled(app)
+    assert not {"Batch size", "stale", "microbatch"} & enabled(app)
+    assert "every snapshot of every step" in words(app.sidebar)
+    app.text_input("window").set_value(" 2000 ")
+    app.number_input("snapshots").set_value(3)
+    given = command(app, launched)
+    assert {"--model=dysat", "--window=2000", "--snapshots=3"} <= set(given)
+    assert not re.search("batch-size|stride|stale", " ".join(given))
+
+    choose(app, "dysat", "tgn")
+    assert "16 runs, about" in words(app.sidebar)
+    assert {"--model=tgn,dysat", "--window=2000", "--batch-size=50"} <= set(command(app, launched))
+
+
+@pytest.mark.parametrize(
+    ("graph", "settings", "reason"),
+    [
+        (GENERATED, {"window": "*soon*"}, "cannot be '*soon*'"),
+        (GENERATED, {"window": "7d", "stride": "100"}, "mix a count of events with a duration"),
+        ("communities", {"window": "50000"}, "leaves no second snapshot"),
+        ("communities", {"stride": "4000"}, "has 3 snapshots, too few to train on 4 a step"),
+    ],
+)
+def test_lengths_that_cannot_work_are_refused_before_run(recorded, graph, settings, reason):
+    app = choose(recorded(), "tgcn", graphs=[graph])
+    for name, value in settings.items():
+        app.text_input(name).set_value(value)
+    assert rerun(app).button("run").disabled
+    assert reason in words(app.sidebar)
+
+
+def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(recorded, launched):
+    app = choose(recorded(), "tgn", "dysat", graphs=[GENERATED])
+    app.text_input("window").set_value("2000")
+    app.number_input("rows").set_value(9000)
+    choose(app, graphs=[GENERATED, "epidemic"])
+    assert app.button_group("model").options == list(SNAPSHOT_MODELS)
+    assert "epidemic is made of snapshots" in words(app.sidebar)
+    assert not {"Window", "Stride", "Rows"} & enabled(app)
+    given = command(app, launched)
+    assert {"epidemic", "--model=dysat"} <= set(given)
+    assert not re.search("--window|--rows", " ".join(given))
+
+
+def test_a_users_snapshot_file_is_recognised(recorded, launched, tmp_path):
+    path = tmp_path / "*weeks*.csv"
+    path.write_text("src,dst,snapshot\n" + "".join(f"{i % 7},{i % 5 + 7},{i // 10}\n" for i in range(200)))
+    app = choose(recorded(), graphs=[OWN_FILE])
+    assert "Feature columns" in enabled(app)
+    app.text_input("path").set_value(str(path))
+    assert "*weeks*.csv is made of snapshots" in words(rerun(app).sidebar)
+    assert not {"Feature columns", "Window"} & enabled(app)
+    assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(command(app, launched))
+
+
+def test_run_measures_a_snapshot_model_and_shows_its_overlap(recorded):
+    app = choose(recorded(), graphs=["epidemic"])
+    app.checkbox("strategy-prefetch").uncheck()
+    app.checkbox("strategy-lookahead").uncheck()
+    app.number_input("steps").set_value(3)
+    app.number_input("repeats").set_value(2)
+    press_and_wait(app, "run")
+    (path,) = home("profiles").iterdir()
+    assert [run.label for run in load_profile(path).runs] == ["serial", "dedup"]
+    assert "a snapshot shares 90% of its edges" in words(rerun(app, "Redundancy"))
+    assert "Of 6 snapshots, dedup sent 5 as a difference and 1 whole" in words(app)
+
+
+def test_no_tab_speaks_of_rows_or_batches_for_a_snapshot_model(recorded):
+    app = recorded(made_up_snapshot_profile(task="signals"))
+    assert "made-up, 64 snapshots · tgcn · 4 snapshots a step" in words(app)
+    assert "a first epoch's figures" in words(app)
+    for tab in [tab.label for tab in app.tabs if tab.label != "Downloads"]:
+        shown = words(rerun(app, tab).main) + str([chart["data"] for chart in charts(app)])
+        assert not re.search(r"\b(rows?|batch(es)?|events)\b", shown), tab
+
+
+def test_a_profile_of_both_kinds_shows_each_in_its_own_terms(recorded):
+    snapshots = [made_up_snapshot_profile(model, task="signals") for model in ("evolvegcn", "dysat")]
+    app = recorded(joined(made_up_profile(), *snapshots))
+    assert [name.partition(":")[0] for name in app.main.button_group[0].options] == [
+        "tgn",
+        "evolvegcn",
+        "dysat",
+    ]
+    assert "a first epoch's figures" not in words(app)
+    assert len(charts(rerun(app, "Exactness"))) == 2
+    assert not rerun(app, "Runs").error
+
+    rows, *others = charts(rerun(app, "Redundancy"))
+    assert (len(rows["layout"]["yaxis"]["ticktext"]), len(others)) == (4, 4)
+    assert "evolvegcn reads only a step's last snapshot" in words(app)
+    assert "still needs their edges" in words(app)
+    app.selectbox("sent-example").select("dedup, dysat")
+    assert len(charts(rerun(app, "Redundancy"))) == 4
+    assert "First aggregations: not applicable" in words(app)
+
+
+def test_what_was_not_measured_is_said_to_be_missing(recorded):
+    profile = made_up_snapshot_profile(runs=[("serial", 0)], steps=1)
+    assert "Overlap was not measured" in words(rerun(recorded(profile), "Redundancy"))
+    profile.runs[0].snapshots = profile.runs[0].snapshots[:0]
+    assert "does not list its snapshots" in words(rerun(recorded(profile), "Redundancy"))
+
+
+def on_sample(name, **settings):
+    profile, graph = made_up_snapshot_profile(gpu=None), as_snapshots(load_graph(name))
+    for run in profile.runs:
+        run.graph = GraphInfo(name, "", graph.nodes, graph.edges, 0, graph.snapshots)
+        run.config = dataclasses.replace(run.config, threads=1, dim=8, **settings)
+    return profile
+
+
+@pytest.mark.parametrize(("sample", "settings"), [("communities", {"window": "2000"}), ("epidemic", {})])
+def test_a_capture_repeats_a_snapshot_run(recorded, launched, program, sample, settings):
+    program("exit 1")
+    app = rerun(recorded(on_sample(sample, snapshots=3, **settings)), "Downloads")
+    app.button("capture").click()
+    rerun(app, "Downloads")
+    ((_, graph, *given),) = launched[0].commands
+    assert graph == sample
+    assert {"--model=tgcn", "--snapshots=3", *(f"--{k}={v}" for k, v in settings.items())} <= set(given)
+    assert not re.search("--(batch-size|heads|stride)", " ".join(given))
+
+
+def test_a_capture_finds_its_graph_among_several_graphs_and_models(program, tmp_path):
+    program("exit 1")
+    profile = joined(
+        *(make(gpu=None) for _ in range(2) for make in (made_up_profile, made_up_snapshot_profile))
+    )
+    request = Request(kind="compare", title="", commands=[], graphs=[["hubs"], ["drift", "--rows=9000"]])
+    entry = Entry(Profile, tmp_path, "measured", request)
+    sources = [capture_arguments(entry, profile, run)[1] for run in profile.runs]
+    assert sources == ["hubs"] * 8 + ["drift"] * 8
+
+
+@pytest.mark.nsight
+def test_a_live_capture_of_a_snapshot_run_ends_in_a_download(recorded):
+    if find_nsys() is None:
+        pytest.skip("needs nsys")
+    app = press_and_wait(rerun(recorded(on_sample("epidemic")), "Downloads"), "capture", "Downloads")
+    assert "Finished the capture of lookahead" in words(app)

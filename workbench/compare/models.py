@@ -1,0 +1,82 @@
+"""The sidebar's choice of models, and the options that only some of them have."""
+
+from typing import Any
+
+import streamlit as st
+
+from engine.analysis.workloads import listed
+from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, RunConfig, applies
+from workbench.fields import field_of, number_field
+from workbench.markup import escape
+
+_KEY = "model"
+
+
+def chosen_models() -> list[str]:
+    """Known before the control is drawn."""
+    return list(st.session_state.get(_KEY, [RunConfig().model]))
+
+
+def model_options(sequences: list[str]) -> dict[str, Any]:
+    """`sequences` names the chosen graphs that are snapshots already."""
+    already = f"{escape(listed(sequences))} {'is' if len(sequences) == 1 else 'are'} made of snapshots"
+    offered = SNAPSHOT_MODELS if sequences else (*EVENT_MODELS, *SNAPSHOT_MODELS)
+    with st.container(gap="xxsmall"):
+        models = _models(offered)
+        if sequences:
+            st.caption(f"{already}, and the event models need timed events.")
+    options: dict[str, Any] = {"model": models}
+
+    def wanted(name: str) -> bool:
+        return any(applies(name, model) for model in models)
+
+    if wanted("batch_size"):
+        hint = "Events in a batch, for an event model."
+        options["batch_size"] = _kept_number("batch_size", "Batch size", step=100, help=hint)
+    if wanted("window"):
+        with st.container(gap="xxsmall"):
+            for column, name in zip(st.columns(2, gap="xsmall"), ("window", "stride"), strict=True):
+                with column:
+                    options[name] = _length(name, disabled=bool(sequences))
+            st.caption(
+                f"{already}, and only events are cut."
+                if sequences
+                else "Events, such as 5000, or durations, such as 7d. The defaults give about 64 snapshots."
+            )
+    if wanted("snapshots"):
+        options["snapshots"] = _kept_number("snapshots", "Snapshots a step")
+    return options
+
+
+def _models(offered: tuple[str, ...]) -> list[str]:
+    before = chosen_models()
+    kept = [model for model in before if model in offered]
+    if _KEY not in st.session_state or kept != before:
+        st.session_state[_KEY] = kept or [offered[0]]
+    chosen = st.pills(
+        "Models",
+        offered,
+        selection_mode="multi",
+        key=_KEY,
+        help=f"Events: {listed(EVENT_MODELS)}. Snapshots: {listed(SNAPSHOT_MODELS)}. "
+        "Each model gets a baseline of its own.",
+    )
+    return [model for model in offered if model in chosen]
+
+
+def _kept_number(name: str, label: str, **settings: Any) -> int:
+    """It keeps its value while another model hides it."""
+    return number_field(RunConfig, name, label, persist_state="session", **settings)
+
+
+def _length(name: str, disabled: bool) -> str | None:
+    text = st.text_input(
+        name.capitalize(),
+        # While disabled it is empty, and shows no choice that would be ignored.
+        key=f"{name}-disabled" if disabled else name,
+        placeholder=None if disabled else "default",
+        disabled=disabled,
+        help=field_of(RunConfig, name).metadata["help"],
+        persist_state="session",
+    )
+    return text.strip() or None
