@@ -67,9 +67,8 @@ def time_epochs(dataset: SnapshotDataset, device: str, cache: int, repeats: int)
         for (name, depth), trainer in zip(RUNS, trainers, strict=True)
     }
     print_machine(trainers[0].config.device)
-    print(
-        f"{dataset.graph}; {len(dataset.train)} steps an epoch; {dataset.builder.edge_counts.mean():,.0f} edges each"
-    )
+    edges = dataset.builder.edge_counts.mean()
+    print(f"{dataset.graph}; {edges:,.0f} edges a snapshot; {len(dataset.train)} steps an epoch")
 
     warm = {name: [run(epoch) for epoch in range(2)] for name, run in runs.items()}
     for name, epochs in warm.items():

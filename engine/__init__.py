@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from engine.measure.compare import compare
     from engine.measure.doctor import doctor
     from engine.measure.kernels import compare_kernels
+    from engine.models.memory_model import MemoryModel
     from engine.report.capture import capture
     from engine.report.export import export
     from engine.trace.profile import load_profile
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DgnnError",
     "InputError",
+    "MemoryModel",
     "SetupError",
     "capture",
     "compare",
@@ -36,6 +38,7 @@ __all__ = [
 _MODULES = {
     "DgnnError": "errors",
     "InputError": "errors",
+    "MemoryModel": "models.memory_model",
     "SetupError": "errors",
     "capture": "report.capture",
     "compare": "measure.compare",

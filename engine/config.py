@@ -4,6 +4,8 @@ import dataclasses
 import difflib
 import math
 import numbers
+import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -12,8 +14,10 @@ from engine.errors import InputError
 
 MAX_DEPTH = 32
 
-EVENT_MODELS = ("tgn",)
+EVENT_MODELS = ("tgn", "jodie", "apan")
 SNAPSHOT_MODELS = ("tgcn", "evolvegcn", "dysat")
+OWN_MODELS: dict[str, type] = {}
+"""The classes that this process has been given as a model, by the names that configurations hold."""
 
 Progress = Callable[[float, str], None]
 """Told the share of the work that is done, from 0 to 1, and what is happening now."""
@@ -100,7 +104,7 @@ def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
     if choices:
         if isinstance(value, bool) and "on" in choices:
             return "on" if value else "off"
-        if value not in choices:
+        if value not in choices and not (name == "model" and "tgn" in choices and is_own_model(value)):
             raise unknown(name, value, choices)
     if kind in (int, float):
         wanted = numbers.Integral if kind is int else numbers.Real
@@ -116,8 +120,13 @@ def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
 class RunConfig(Options):
     """Everything that decides what a run trains and how. `None` and "auto" are resolved when it starts."""
 
-    model: str = option("tgn", "The model to train.", choices=(*EVENT_MODELS, *SNAPSHOT_MODELS))
-    strategy: str = option("lookahead", "How stages are ordered: serial, dedup, prefetch or lookahead.")
+    model: str = option(
+        "tgn", "The model to train, or your own as FILE.py:CLASS.", choices=(*EVENT_MODELS, *SNAPSHOT_MODELS)
+    )
+    strategy: str = option(
+        "lookahead",
+        "How stages are ordered: serial, dedup, prefetch, microbatch, hierarchical, lookahead or stale.",
+    )
     depth: int | None = option(
         None,
         "How many batches may be ahead of the one computing, in a pipeline.",
@@ -125,6 +134,31 @@ class RunConfig(Options):
         limits=(0, MAX_DEPTH),
     )
     batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000), models=EVENT_MODELS)
+    chunks: int | None = option(
+        None,
+        "The chunks in which microbatch and hierarchical move rows; by default, a probe's fastest.",
+        int,
+        limits=(1, 32),
+        models=EVENT_MODELS,
+    )
+    workers: int = option(
+        1, "Processes that share each batch, and the memory.", int, limits=(1, 1024), models=EVENT_MODELS
+    )
+    partition: str = option(
+        "balanced",
+        "Which worker owns each node.",
+        choices=("range", "modulo", "balanced"),
+        models=EVENT_MODELS,
+    )
+    backend: str = option(
+        "auto",
+        "How workers talk. auto is nccl where each has a GPU of its own, and gloo otherwise.",
+        choices=("auto", "gloo", "nccl"),
+        models=EVENT_MODELS,
+    )
+    timeout: float = option(
+        300.0, "Seconds that a worker waits for another.", float, limits=(1, 10**6), models=EVENT_MODELS
+    )
     window: str | None = option(
         None,
         "The events in a snapshot: a count, or a duration such as 7d. By default, 4 strides.",
@@ -161,16 +195,20 @@ class RunConfig(Options):
         "auto", "Replay steps as CUDA graphs. auto is on for a GPU.", choices=("auto", "on", "off")
     )
     threads: int | None = option(
-        None, "CPU threads to use; by default, the cores that this process may run on.", int, limits=(1, 1024)
+        None, "CPU threads for each worker; by default, its share of the usable cores.", int, limits=(1, 1024)
     )
     learning_rate: float = option(
         None, "Adam's learning rate: 1e-4, or 3e-3 for a snapshot model.", float, limits=(0, 10)
     )
     dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9), models=("tgn",))
     dim: int = option(100, "Width of a node's state and embedding.", int, limits=(2, 1024))
-    heads: int = option(2, "Attention heads.", int, limits=(1, 8), models=("tgn", "dysat"))
+    heads: int = option(2, "Attention heads.", int, limits=(1, 8), models=("tgn", "apan", "dysat"))
     neighbours: int = option(
-        10, "Latest events that each root attends to.", int, limits=(1, 32), models=("tgn",)
+        10,
+        "Latest events that a root attends to, or an end mails to.",
+        int,
+        limits=(1, 32),
+        models=("tgn", "apan"),
     )
 
     def __post_init__(self) -> None:
@@ -198,6 +236,11 @@ class RunConfig(Options):
         return self.model in SNAPSHOT_MODELS
 
     @property
+    def distributed(self) -> bool:
+        """Whether it runs in worker processes. Naming a backend asks for that even with one."""
+        return self.workers > 1 or self.backend != "auto"
+
+    @property
     def workload(self) -> tuple[object, ...]:
         """What decides the losses. Runs that share it on one graph should train the same model."""
         batches = (self.batch_size, self.window, self.stride, self.snapshots, self.steps)
@@ -206,15 +249,28 @@ class RunConfig(Options):
 
 
 def model_name(given: Any) -> Any:
-    """A model's name here, from its spelling in the papers, such as "T-GCN" or "EvolveGCN-O"."""
+    """A model's name here, from its spelling in the papers, such as "T-GCN" or "EvolveGCN-O".
+
+    A user's class gets the name by which another process can find it.
+    """
+    if isinstance(given, type):
+        script = given.__module__ == "__main__" and getattr(sys.modules["__main__"], "__file__", None)
+        name = f"{script or given.__module__}:{given.__name__}"
+        OWN_MODELS[name] = given
+        return name
     plain = str(given).lower().replace("-", "").replace("_", "").replace("gcno", "gcn")
     return plain if plain in (*EVENT_MODELS, *SNAPSHOT_MODELS) else given
+
+
+def is_own_model(name: Any) -> bool:
+    return isinstance(name, str) and re.fullmatch(r".+:\w+", name) is not None
 
 
 def applies(name: str, model: Any) -> bool:
     """Whether a run's option has a meaning for a model."""
     spec = RunConfig.__dataclass_fields__.get(name)
-    return spec is None or not spec.metadata["models"] or model_name(model) in spec.metadata["models"]
+    model = "tgn" if is_own_model(model_name(model)) else model_name(model)
+    return spec is None or not spec.metadata["models"] or model in spec.metadata["models"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,6 +278,12 @@ class MeasureConfig(Options):
     """How a comparison measures its runs."""
 
     repeats: int = option(5, "Timed passes of each run, interleaved.", int, limits=(2, 1000))
+    accuracy_steps: int = option(
+        512,
+        "The most steps that an inexact run and its baseline train for, to compare their AP; 0 skips that.",
+        int,
+        limits=(0, 10**9),
+    )
     counters: str = option(
         "on", "Add a pass of about 3 s to each GPU run, to read NVML's counters.", choices=("on", "off")
     )

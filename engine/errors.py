@@ -15,3 +15,7 @@ class SetupError(DgnnError, RuntimeError):
 
 class TrainingError(DgnnError, RuntimeError):
     """A run started and could not finish."""
+
+
+class WorkerError(TrainingError):
+    """One of several workers died or hung."""

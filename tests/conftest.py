@@ -17,9 +17,10 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """With DGNN_REQUIRE_TOOLS set, as in CI, only the lack of a GPU excuses a test."""
+    """With DGNN_REQUIRE_TOOLS set, as in CI, only the lack of a GPU or of a privilege excuses a test."""
     report = yield
-    if report.skipped and os.environ.get("DGNN_REQUIRE_TOOLS") and not item.get_closest_marker("gpu"):
+    excused = item.get_closest_marker("gpu") or item.get_closest_marker("namespaces")
+    if report.skipped and os.environ.get("DGNN_REQUIRE_TOOLS") and not excused:
         report.outcome = "failed"
         report.longrepr = f"DGNN_REQUIRE_TOOLS is set, and this test was skipped: {report.longrepr[2]}"
     return report

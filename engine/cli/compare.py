@@ -13,13 +13,14 @@ from engine.config import MeasureConfig, RunConfig
 from engine.files import check_writable
 from engine.graphs.options import ReadOptions
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
+from engine.workers.place import speaks
 
 if TYPE_CHECKING:
     from engine.trace.run import Run
 
 _JSON_KEYS = (
     *("label", "strategy", "depth", "steps", "ms_per_step", "setup_seconds", "baseline"),
-    *("speedup", "speedup_low", "speedup_high", "exact", "matches", "loss_gap"),
+    *("speedup", "speedup_low", "speedup_high", "exact", "matches", "loss_gap", "ap", "ap_cost"),
 )
 _DEFAULTS = {name: ",".join(map(str, values)) for name, values in DEFAULT_LISTS.items()}
 _DEFAULTS["steps"] = "{cpu} on a CPU, {cuda} on a GPU".format(**DEFAULT_STEPS)
@@ -40,19 +41,27 @@ def command(
 ) -> None:
     """Time every combination of the listed options against the first."""
     expand_runs(options)  # a mistake is reported before the wait for torch
-    if out:
+    if out and speaks():
         check_writable(out)
     with progress_bar() as progress:
         from engine.measure.compare import compare
 
         profile = compare(graphs, progress=progress, **options, **method, **reading)
+    if not speaks():
+        return
     warn(profile.warnings)
     with saving(profile.save, out):
         if json:
-            runs = [{key: getattr(run, key) for key in _JSON_KEYS} for run in profile.runs]
+            runs = [_as_json(run) for run in profile.runs]
             print_json({"runs": runs, "warnings": profile.warnings})
         else:
             results.print(_table(profile.runs))
+
+
+def _as_json(run: "Run") -> dict[str, Any]:
+    moved = ("bytes_moved", "row_bytes_sent", "gradient_bytes", "imbalance")
+    sources = ((run, _JSON_KEYS), (run.config, ("model", "workers", "chunks")), (run.traffic, moved))
+    return {key: getattr(source, key) for source, keys in sources for key in keys}
 
 
 def _table(runs: list["Run"]) -> Table:
@@ -62,10 +71,11 @@ def _table(runs: list["Run"]) -> Table:
         compared = ["baseline", "", "", ""]
         if run.baseline != position:
             compared = [
-                f"{run.speedup:.2f}×",
+                f"{run.speedup:.2f}×"
+                + ("" if run.ap_cost is None else f", AP {-100 * run.ap_cost:+.2f} points"),
                 f"{run.speedup_low:.2f}–{run.speedup_high:.2f}",
                 "" if run.loss_gap is None else f"{run.loss_gap:.1e}",
-                {True: "yes", False: "NO", None: "other workload"}[run.matches],
+                {True: "yes", False: "NO" if run.exact else "no", None: "other workload"}[run.matches],
             ]
         table.add_row(run.label, f"{run.ms_per_step:.3f}", *compared)
     return table

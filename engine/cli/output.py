@@ -13,6 +13,7 @@ from rich.console import Console
 
 from engine.config import PROGRESS_FILE_VARIABLE, Progress
 from engine.files import replacing
+from engine.workers.place import speaks
 
 _REDRAW_SECONDS = 0.2
 
@@ -44,7 +45,7 @@ def progress_bar() -> Iterator[Progress]:
         console=messages,
         transient=True,
         auto_refresh=False,
-        disable=not messages.is_terminal,
+        disable=not (messages.is_terminal and speaks()),
     )
     task = bar.add_task("", total=1)
 

@@ -7,6 +7,7 @@ from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, warn
 from engine.config import RunConfig
 from engine.graphs.options import ReadOptions
+from engine.workers.place import speaks
 
 
 @with_options("reading", ReadOptions, "Reading")
@@ -21,6 +22,8 @@ def command(
         from engine.training.train import train
 
         result = train(graph, progress=progress, **options, **reading)
+    if not speaks():
+        return
     warn(result.warnings)
     if json:
         print_json(dataclasses.asdict(result))
@@ -45,3 +48,9 @@ def command(
         results.print(f"Moved {megabytes} of edges and signals")
     else:
         results.print(f"Moved {result.rows_moved:,} rows; {megabytes} with features")
+    if result.imbalance is not None:
+        results.print(
+            f"{result.config.workers} workers sent {result.row_bytes_sent / 1e6:,.1f} MB of rows and "
+            f"{result.gradient_bytes / 1e6:,.1f} MB of gradients; the busiest served {result.imbalance:.3f} "
+            "times the mean"
+        )

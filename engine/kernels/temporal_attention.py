@@ -85,17 +85,23 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         queries, nodes, weights = ctx.saved_tensors
         d_out, slots, roots = d_out.contiguous(), ctx.around.slots, len(weights)
-        d_queries, d_nodes = torch.empty_like(queries), torch.empty_like(nodes)
-        factors = weights.new_empty(*weights.shape, 2)
+        d_queries, factors = torch.empty_like(queries), weights.new_empty(*weights.shape, 2)
         arguments = (d_queries, factors, d_out, weights, *_operands(nodes, ctx.around, ctx.scale))
         if queries.is_cuda:
-            module = _module(nodes, ctx.around)
-            module.launch("temporal_attention_backward", roots, _THREADS, *arguments)
-            terms = (factors, d_out, queries, roots)
-            sum_by_row(module, "temporal_attention_backward_nodes", slots, d_nodes, *terms)
+            _module(nodes, ctx.around).launch("temporal_attention_backward", roots, _THREADS, *arguments)
         else:
             cpu.launch_parallel(cpu_kernels.backward, *arguments)
+        if not ctx.needs_input_grad[1]:  # they are mails, and the plan has no transposed index for those
+            return d_queries, None, None, None
+
+        d_nodes, terms = torch.empty_like(nodes), (factors, d_out, queries)
+        if queries.is_cuda:
+            sum_by_row(
+                _module(nodes, ctx.around), "temporal_attention_backward_nodes", slots, d_nodes, *terms, roots
+            )
+        else:
             shares = torch.get_num_threads()
-            terms = (factors, d_out, queries, shares)
-            cpu.launch_parallel(cpu_kernels.backward_nodes, d_nodes, slots.order, slots.offsets, *terms)
+            cpu.launch_parallel(
+                cpu_kernels.backward_nodes, d_nodes, slots.order, slots.offsets, *terms, shares
+            )
         return d_queries, d_nodes, None, None

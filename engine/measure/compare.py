@@ -1,27 +1,33 @@
-"""Compares runs: interleaved untraced repeats for speed, then a traced pass for the timeline."""
+"""Compares runs, in this process or in workers, and makes a profile of them."""
 
-import gc
+import dataclasses
 import os
 import shlex
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from engine.config import MeasureConfig, Progress, as_list, flags
-from engine.errors import InputError, SetupError
+from engine.config import MeasureConfig, Progress, RunConfig, as_list, flags, model_name
+from engine.errors import InputError
+from engine.graphs.events import EventGraph
+from engine.graphs.load import require_events
 from engine.graphs.options import ReadOptions
 from engine.measure.labels import run_labels
-from engine.measure.trial import Trial
+from engine.measure.rounds import Rounds
 from engine.strategies.grid import expand_runs
-from engine.trace.machine import describe_machine
-from engine.trace.profile import Profile
+from engine.trace.machine import describe_machine, usable_cores
+from engine.trace.profile import Profile, load_profile
 from engine.trace.run import Run
-from engine.training.datasets import AnyDataset, Datasets
+from engine.training.datasets import Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
+from engine.training.teams import default_workers, workers_to_start
+from engine.workers.launch import launched
+from engine.workers.place import on_one_machine, speaks
+from engine.workers.world import join
 
 
 def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> Profile:
@@ -31,11 +37,12 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
     each graph and model is the baseline of the others.
     """
     given = {name: value for name, value in options.items() if value is not None}
-    options = dict(given)
+    options = default_workers() | given
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
     method = MeasureConfig.of({name: options.pop(name) for name in MeasureConfig.names() if name in options})
     asked = expand_runs(options)
-    configs = list(dict.fromkeys(map(resolve, asked)))
+    for config in asked:
+        resolve(config)  # what this machine cannot do is refused before the long work
     sources = graph if isinstance(graph, list) else [graph]
     if not sources:
         raise InputError("The list of graphs is empty. Give at least one.")
@@ -43,65 +50,71 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
     graphs = [Datasets(source, **reading) for source in sources]
+    if workers := workers_to_start(asked):
+        job = {"runs": list(map(dataclasses.asdict, asked)), "method": dataclasses.asdict(method)}
+        with launched(
+            _as_worker, workers, [require_events(each.graph) for each in graphs], job, report
+        ) as path:
+            profile = _opened(path)
+    else:
+        measured = _measure(graphs, asked, method, report)
+        profile = _shared(measured, asked[0].timeout) if measured is None or default_workers() else measured
+    profile.command = _command(sources, [datasets.graph.name for datasets in graphs], given)
+    report(1, "Done")
+    return profile
+
+
+def _measure(
+    graphs: Sequence[Datasets], asked: Sequence[RunConfig], method: MeasureConfig, report: Progress
+) -> Profile | None:
+    """Of several workers, only the first has the profile."""
+    configs = list(dict.fromkeys(map(resolve, asked)))
     planned = [(datasets[config], config) for datasets in graphs for config in configs]
     labels = run_labels([(dataset.graph.name, config) for dataset, config in planned])
+    world = join(asked[0].timeout) if any(config.distributed for config in configs) else None
+    rounds = Rounds(planned, labels, method, report, world)
+    rounds.measure()
+    if world:
+        world.follow_first(asked[0].timeout)
+    if not speaks():
+        return None
+
+    runs = rounds.runs()
     warnings = [warning for dataset, _ in planned for warning in dataset.graph.warnings]
     warnings += [warning for config in asked for warning in unused_gpu_warnings(config)]
-
-    counting = method.counters == "on" and any(config.device != "cpu" for config in configs)
-    rounds = method.repeats + 2 + counting
-
-    def each_run(round_number: int, doing: str) -> Iterator[int]:
-        for position, label in enumerate(labels):
-            report((round_number + position / len(labels)) / rounds, f"{doing}: {label}")
-            yield position
-
-    trials = [Trial(*planned[position]) for position in each_run(0, "Compiling and warming up")]
-    with _no_full_collections():
-        for repeat in range(1, method.repeats + 1):
-            for position in each_run(repeat, f"Timing, round {repeat} of {method.repeats}"):
-                trials[position].time()
-        for position in each_run(method.repeats + 1, "Tracing"):
-            try:
-                trials[position].trace()
-            except SetupError as error:
-                warnings.append(f"There is no timeline, since a kernel reads the GPU's clock. {error}")
-    if counting:
-        for position in each_run(rounds - 1, "Reading counters"):
-            if trials[position].gpu:
-                trials[position].count()
-
-    runs = _results(trials, labels)
-    gpus = sorted({torch.cuda.get_device_name(trial.trainer.device) for trial in trials if trial.gpu})
-    report(1, "Done")
+    warnings += [*rounds.warnings, *_run_warnings(runs, [config.steps for _, config in planned])]
+    gpus = sorted(
+        {torch.cuda.get_device_name(trial.trainer.device) for trial in rounds.trials.values() if trial.gpu}
+    )
     return Profile(
         runs=runs,
         machine=describe_machine(", ".join(gpus) or None),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=_command(sources, [datasets.graph.name for datasets in graphs], given),
-        warnings=list(
-            dict.fromkeys([*warnings, *_run_warnings(runs, [config.steps for _, config in planned])])
-        ),
+        command="",
+        warnings=list(dict.fromkeys(warnings)),
     )
 
 
-@contextmanager
-def _no_full_collections() -> Iterator[None]:
-    """A full collection walks all of torch's objects, for longer than a GPU takes over a whole pass."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
+def _as_worker(graphs: list[EventGraph], job: dict[str, Any], progress: Progress, out: Path) -> None:
+    asked = [RunConfig(**config) for config in job["runs"]]
+    if profile := _measure(list(map(Datasets, graphs)), asked, MeasureConfig(**job["method"]), progress):
+        profile.save(out)
 
 
-def _results(trials: Sequence[Trial], labels: Sequence[str]) -> list[Run]:
-    baselines: dict[tuple[AnyDataset, str], int] = {}
-    runs = []
-    for position, (trial, label) in enumerate(zip(trials, labels, strict=True)):
-        baseline = baselines.setdefault((trial.trainer.dataset, trial.config.model), position)
-        runs.append(trial.result(label, trials[baseline], baseline))
-    return runs
+def _shared(profile: Profile | None, timeout: float) -> Profile:
+    """Under `torchrun`, the call returns on every worker."""
+    with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
+        path = Path(folder, "shared.dgnn")
+        if profile:
+            profile.save(path)
+        path.write_bytes(join(timeout).share(path.read_bytes() if profile else b"", timeout))
+        return _opened(path)
+
+
+def _opened(path: Path) -> Profile:
+    profile = load_profile(path)
+    assert isinstance(profile, Profile)
+    return profile
 
 
 def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Iterator[str]:
@@ -110,6 +123,8 @@ def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Ite
             batches = f"whole training batches of {run.config.batch_size} events"
             lacking = "training snapshots" if run.config.on_snapshots else batches
             yield f"Timed {run.steps} steps, not {steps}: {run.graph.name} has no more {lacking}."
+        if run.config.workers > (cores := usable_cores()) and run.config.device == "cpu" and on_one_machine():
+            yield f"{run.config.workers} workers shared {cores} cores, which slows them all."
         if run.contended:
             yield "Another process was using the GPU, so the timings are contended."
         if run.exact and run.matches is False:
@@ -125,6 +140,8 @@ def _command(sources: Sequence[Any], graphs: Sequence[str], options: Mapping[str
     spelt = dict(options)
     for name in spelt.keys() & {"edge_features", "node_features"}:
         spelt[name] = shown(spelt[name], "FILE")
+    if "model" in spelt:
+        spelt["model"] = [Path(model_name(model)).name for model in as_list("model", spelt["model"])]
     for name in spelt.keys() & {"replay", "counters"}:
         spelt[name] = [{True: "on", False: "off"}.get(item, item) for item in as_list(name, spelt[name])]
     names = [shown(source, name) for source, name in zip(sources, graphs, strict=True)]

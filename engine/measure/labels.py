@@ -7,6 +7,7 @@ from engine.config import RunConfig, applies
 from engine.strategies.named import STRATEGIES
 
 _SELF_EXPLAINING = ("model", "device")
+_FOLLOWING_WORKERS = ("threads", "backend", "partition", "replay")
 
 
 def run_labels(runs: Sequence[tuple[str, RunConfig]]) -> list[str]:
@@ -23,7 +24,10 @@ def run_labels(runs: Sequence[tuple[str, RunConfig]]) -> list[str]:
         parts = [config.strategy + (f" d={config.depth}" if STRATEGIES[config.strategy].uses_depth else "")]
         for name in (name for name in varying if applies(name, config.model)):
             value = getattr(config, name)
+            if value is None or (name == "partition" and config.workers == 1):
+                continue
             parts.append(value if name in _SELF_EXPLAINING else f"{name.replace('_', ' ')} {value}")
+        parts[0] += "" if STRATEGIES[config.strategy].exact else " (inexact)"
         label = ", ".join(parts + [graph] * several_graphs)
         seen[label] += 1
         labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
@@ -31,6 +35,11 @@ def run_labels(runs: Sequence[tuple[str, RunConfig]]) -> list[str]:
 
 
 def _varies(name: str, configs: Sequence[RunConfig]) -> bool:
-    """A default that follows from the model does not count, since the model is named."""
-    values = {(config.model, getattr(config, name)) for config in configs}
-    return len(values) > (1 if name == "model" else len({config.model for config in configs}))
+    """A value that follows from the model, workers or strategy does not count, since they are named."""
+
+    def cause(config: RunConfig) -> object:
+        if name in _FOLLOWING_WORKERS:
+            return config.model, config.workers
+        return None if name == "model" else (config.model, config.strategy * (name == "chunks"))
+
+    return len({(cause(config), getattr(config, name)) for config in configs}) > len(set(map(cause, configs)))

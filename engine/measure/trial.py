@@ -49,10 +49,12 @@ class Trial:
         self._traced: PassResult | None = None
         self._sampler = Sampler()
         self.contended: bool | None = None
+        self._ap: float | None = None
+        self._ap_steps: int | None = None
 
     def time(self) -> None:
         self._timed.append(self._pass(self.items))
-        if self.gpu:
+        if self.gpu and self.config.workers == 1:  # NVML would take another worker for a stranger
             self.contended = self.contended or self.gpu.contended()
 
     def trace(self) -> None:
@@ -67,18 +69,30 @@ class Trial:
     def count(self) -> None:
         """Repeat the stretch for long enough that NVML, which averages over up to a second, sees it."""
         self._sampler = Sampler(self.gpu)
-        end = time.perf_counter() + COUNTER_SECONDS
+        team, start = self.trainer.team, time.perf_counter()
+        agreed = team.largest if team else float
         with self._sampler:
-            while time.perf_counter() < end:
+            while agreed(time.perf_counter() - start) < COUNTER_SECONDS:
                 self._pass(self.items)
+
+    def score(self, most_steps: int) -> None:
+        """Train from the start of the stream, for longer than a stretch, and take the AP of what follows."""
+        trainer = self.trainer
+        trained = trainer.dataset.train[: most_steps * trainer.batch_size]
+        following = range(trained.stop, trainer.dataset.validation.stop)[: max(1, len(trained) // 4)]
+        if following:
+            self._pass(trained)
+            self._ap, self._ap_steps = trainer.scores(following).ap, trainer.batches_in(trained)
 
     def result(self, label: str, baseline: "Trial", baseline_position: int) -> Run:
         snapshots = self._timed[0].snapshots
         losses = self._timed[0].values.tolist()
         seconds = [timed.seconds for timed in self._timed]
-        gap = matches = None
+        gap = matches = ap_cost = None
         if self.config.workload == baseline.config.workload:
             gap, matches = loss_gap(baseline._timed[0].values.tolist(), losses)
+            if not self.trainer.strategy.exact and self._ap is not None and baseline._ap is not None:
+                ap_cost = baseline._ap - self._ap
         ratio = speedup(baseline._rates(), self._rates())
         trace = self._traced.trace if self._traced else None
         spans, waits = trace or (table(SPAN_COLUMNS), table(WAIT_COLUMNS))
@@ -103,6 +117,9 @@ class Trial:
             speedup_high=ratio.high,
             loss_gap=gap,
             matches=matches,
+            ap=self._ap,
+            ap_steps=self._ap_steps,
+            ap_cost=ap_cost,
             spans=spans,
             waits=waits,
             counters=self._sampler.counters(),

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
 
 
-class TemporalAttention(nn.Module):
+class NeighbourAttention(nn.Module):
     """Multi-head attention that projects once a root, not once a neighbour.
 
     Keys and values are linear in x_j, so q·(W_k x_j) = (W_kᵀq)·x_j and Σ a W_v x_j = W_v Σ a x_j.
@@ -20,16 +20,24 @@ class TemporalAttention(nn.Module):
         self.query = nn.Linear(dim, dim)
         self.key = nn.Linear(neighbour_width, dim, bias=False)
         self.value = nn.Linear(neighbour_width, dim, bias=False)
-        self.output = nn.Linear(2 * dim, dim)
-        self.norm = nn.LayerNorm(dim)
 
-    def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+    def by_head(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+        """[heads, roots, dim / heads]"""
         by_head = (self.heads, -1)
         queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
         projected = _ProductByHead.apply(queries, self.key.weight.unflatten(0, by_head))
         summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, fused=self.fused)
-        values = _ProductByHead.apply(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
-        return self.norm(self.output(torch.cat([*values, roots], dim=1)).relu())
+        return _ProductByHead.apply(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
+
+
+class TemporalAttention(NeighbourAttention):
+    def __init__(self, dim: int, neighbour_width: int, heads: int, *, fused: bool) -> None:
+        super().__init__(dim, neighbour_width, heads, fused=fused)
+        self.output = nn.Linear(2 * dim, dim)
+        self.norm = nn.LayerNorm(dim)
+
+    def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+        return self.norm(self.output(torch.cat([*self.by_head(roots, nodes, around), roots], dim=1)).relu())
 
 
 class _ProductByHead(torch.autograd.Function):

@@ -12,7 +12,7 @@ from engine.pipeline.replay import Replayer
 from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
-from engine.strategies.strategy import Strategy
+from engine.strategies.strategy import Strategy, chunk_named
 from engine.strategies.unroll import Task, unroll
 from engine.trace.ranges import REPLAY, name_thread, stage_range
 
@@ -29,6 +29,8 @@ class Pass:
     """The number that NVTX gives the first batch. With none, the pass fires no ranges."""
     on_progress: Callable[[int], None] | None = None
     """Told how many batches have been issued."""
+    on_failure: Callable[[BaseException], None] | None = None
+    """Told at once when a lane fails, for lanes that wait on something which the executor cannot end."""
 
 
 class Executor:
@@ -99,6 +101,8 @@ class Executor:
                     if job.on_progress and task.stage in ("step", REPLAY):
                         job.on_progress(task.batches.stop)
         except BaseException as error:
+            if job.on_failure and board.failure is None:
+                job.on_failure(error)
             board.fail(error)
 
     def _replayed(self, batches: int, lane: str) -> Iterator[Task]:
@@ -127,7 +131,7 @@ class Executor:
             return
         labelled: AbstractContextManager[object] = nullcontext()
         if job.label_from is not None:
-            labelled = stage_range(stage, job.label_from + batch)
+            labelled = stage_range(chunk_named(stage)[0], job.label_from + batch)
         with labelled:
             if stage == REPLAY:
                 assert self._replayer is not None

@@ -19,7 +19,7 @@ class Replayer:
         self._strategy, self._device, self._tape_batches = strategy, device, tape_batches
         self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
         self._pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share memory
-        self._stamps = Stamps(strategy.depth + tape_batches, device)
+        self._stamps = Stamps(strategy, strategy.depth + tape_batches, device)
         self.capture_seconds = 0.0
 
     def replay(self, work: Work, batches: range, total: int, stamps: Stamps | None) -> None:

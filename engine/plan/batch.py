@@ -11,6 +11,7 @@ from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import (
     FORWARDED,
     NONE,
+    READ,
     REQUESTED,
     ROWS,
     ROWS_WITH_EVENT,
@@ -27,18 +28,52 @@ class Job(NamedTuple):
     start: int
     stop: int
     batch_size: int
+    share: int
+    worker: int
+    """Each worker takes the next `share` events of a batch."""
+    neighbours: int
+    mailboxes: bool
     seed: int
     epoch: int
     dropout: float
     dedup: bool
     stage_features: bool
     forwarded_batches: int
+    stale_batches: int
     slots: int
 
 
-def new_scratch(layout: TapeLayout) -> np.ndarray:
+class Bounds(NamedTuple):
+    """The events that matter to one worker's plan of a batch."""
+
+    begin: int
+    end: int  # of its share, which may be empty
+    batch_begin: int
+    batch_end: int
+    seen: int  # memory reflects the events before this
+    in_flight: int  # the writes of those from this on are forwarded
+
+
+@inner(forceinline=True)
+def bounds(job: Job, batch: int) -> Bounds:
+    first = job.start + batch * job.batch_size
+    last = min(first + job.batch_size, job.stop)
+    begin = min(first + job.worker * job.share, last)
+    seen = max(job.start, first - job.stale_batches * job.batch_size)
+    in_flight = max(job.start, first - job.forwarded_batches * job.batch_size)
+    return Bounds(begin, min(begin + job.share, last), first, last, seen, in_flight)
+
+
+@inner(forceinline=True)
+def ring_place(job: Job, event: int, side: int) -> int:
+    """Where the row that one end of an event writes is, in all the workers' rings of outputs, end to end."""
+    batch, offset = (event - job.start) // job.batch_size, (event - job.start) % job.batch_size
+    return 2 * ((offset // job.share * job.slots + batch % job.slots) * job.share + offset % job.share) + side
+
+
+def new_scratch(layout: TapeLayout, batch_size: int) -> np.ndarray:
     """Room for the largest table that `new_table` makes."""
-    return np.empty(3 * max(layout.max_rows, layout.max_staged, 2 * layout.batch_size), np.int64)
+    return np.empty(3 * max(layout.max_rows, layout.max_staged, 2 * batch_size), np.int64)
 
 
 @entry(_nrt=False)
@@ -48,20 +83,19 @@ def plan_batches(
     """Plan every `stride`-th batch of the pass, from `first` to `stop`. `scratch` holds hash tables."""
     for batch in range(first, stop, stride):
         at = batch % len(tape.position)
-        begin = job.start + batch * job.batch_size
-        end = min(begin + job.batch_size, job.stop)
+        edges = bounds(job, batch)
         tape.position[at, 0] = batch
-        for i in range(job.batch_size):
-            tape.event_weight[at, i] = 0.5 / (end - begin) if begin + i < end else 0.0
+        weight = 0.5 / (edges.batch_end - edges.batch_begin)  # so that the workers' losses sum to the mean
+        for i in range(job.share):
+            tape.event_weight[at, i] = weight if edges.begin + i < edges.end else 0.0
 
-        _find_requests(history, job, tape, at, begin, end)
-        _plan_writes(history, tape, scratch, at, begin, end)
+        _find_requests(history, job, tape, at, edges.begin, edges.end)
+        _plan_writes(history, job, tape, scratch, at, edges)
         rows = _assign_rows(tape, scratch, at, job.dedup)
-        _describe_rows(history, job, tape, scratch, at, begin, rows)
-        _point_writes_at_rows(tape, at, job.batch_size)
-        tape.counts[at, STAGED] = (
-            _stage_features(tape, scratch, at, rows, job.dedup) if job.stage_features else 0
-        )
+        _describe_rows(history, job, tape, scratch, at, edges, rows)
+        _point_writes_at_rows(job, tape, at, edges.end - edges.begin)
+        staging = job.stage_features and not job.mailboxes
+        tape.counts[at, STAGED] = stage_features(tape, scratch, at, rows, job.dedup) if staging else 0
         transpose(tape.root_row[at], tape.root_offsets[at, : rows + 1], tape.root_order[at])
         transpose(
             tape.neighbour_row[at].reshape(-1),
@@ -77,9 +111,9 @@ def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, 
     peers, events, ages = tape.neighbour_row[at], tape.neighbour_feature[at], tape.neighbour_age[at]
     neighbours, heads = peers.shape[1], kept.shape[1]
     for root in range(len(roots)):
-        side, event = root // job.batch_size, begin + root % job.batch_size
+        side, event = root // job.share, begin + root % job.share
         found = 0
-        roots[root] = NONE
+        roots[root], tape.root_age[at, root] = NONE, -1.0
         if event < end:
             if side == 2:
                 choice = negative_choice(job.seed, job.epoch, event, len(history.destinations))
@@ -89,8 +123,10 @@ def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, 
             roots[root] = node
             low = history.offsets[node]
             high = end_before(history.events, low, history.offsets[node + 1], history.first_at_time[event])
-            found = min(neighbours, high - low)
+            found = min(job.neighbours, high - low)
             now = history.elapsed[event]
+            if high > low:
+                tape.root_age[at, root] = now - history.elapsed[history.events[high - 1]]
             for j in range(found):
                 listed = np.uint64(high - 1 - j)  # unsigned, so that Numba does not check for wrapping
                 earlier = history.events[listed]
@@ -105,18 +141,20 @@ def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, 
 
 
 @inner()
-def _plan_writes(history: History, tape: Plan, scratch: np.ndarray, at: int, begin: int, end: int) -> None:
-    """A node's last event in the batch writes its row, so no two writes collide."""
+def _plan_writes(history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, edges: Bounds) -> None:
+    """A node's last event in the batch writes its row, so no two writes collide, even of two workers."""
     write_node = tape.write_node[at]
     write_node[:] = NONE
-    seen = new_table(scratch, len(write_node))
-    written = 0
-    for event in range(end - 1, begin - 1, -1):
+    seen = new_table(scratch, 2 * job.batch_size)
+    nodes = written = 0
+    for event in range(edges.batch_end - 1, edges.begin - 1, -1):
         for side in range(2):
             node = history.src[event] if side == 0 else history.dst[event]
-            if number_of(seen, node, written) == written:
-                write_node[2 * (event - begin) + side] = node
-                written += 1
+            if number_of(seen, node, nodes) == nodes:
+                nodes += 1
+                if event < edges.end:
+                    write_node[2 * (event - edges.begin) + side] = node
+                    written += 1
     tape.counts[at, WRITTEN] = written
 
 
@@ -130,29 +168,30 @@ def _assign_rows(tape: Plan, scratch: np.ndarray, at: int, dedup: bool) -> int:
     rows = renumber(neighbours, row_node, renumber(roots, row_node, 0, table, dedup), table, dedup)
     for root in range(len(roots)):
         roots[root] = max(roots[root], 0)  # padding borrows row 0, and its loss has no weight
+    if rows == 0:  # a worker with no events still needs that row
+        row_node[0], rows = NONE, 1
     tape.counts[at, ROWS] = rows
     return rows
 
 
 @inner()
 def _describe_rows(
-    history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, begin: int, rows: int
+    history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, edges: Bounds, rows: int
 ) -> None:
     """Find each row's last event, the gap before that, and whether a batch in flight holds the row."""
     row_node, read_node, relay_source = tape.row_node[at], tape.read_node[at], tape.relay_source[at]
     row_event, row_gap = tape.row_feature[at], tape.row_gap[at]
-    in_flight = max(job.start, begin - job.forwarded_batches * job.batch_size)
     first_row = new_table(scratch, 0 if job.dedup else rows)
     forwarded = with_event = 0
     for row in range(rows):
         node = row_node[row]
-        twin = row if job.dedup else number_of(first_row, node, row)
+        twin = row if job.dedup or node == NONE else number_of(first_row, node, row)
         last, gap = NONE, 0.0
         if twin != row:  # searching again would only slow the baseline
             last, gap = row_event[twin], row_gap[twin]
-        else:
+        elif node != NONE:
             low = history.offsets[node]
-            high = end_before(history.events, low, history.offsets[node + 1], begin)
+            high = end_before(history.events, low, history.offsets[node + 1], edges.seen)
             if high > low:
                 last = history.events[high - 1]
             if high > low + 1:
@@ -160,27 +199,26 @@ def _describe_rows(
         row_event[row], row_gap[row] = last, gap
         read_node[row], relay_source[row] = node, NONE
         with_event += last != NONE
-        if last >= in_flight:
-            side = 0 if history.src[last] == node else 1
+        if last >= edges.in_flight:
             read_node[row] = NONE
-            relay_source[row] = 2 * ((last - job.start) % (job.slots * job.batch_size)) + side
+            relay_source[row] = ring_place(job, last, 0 if history.src[last] == node else 1)
             forwarded += 1
-    tape.counts[at, FORWARDED] = forwarded
+    tape.counts[at, READ], tape.counts[at, FORWARDED] = count_present(read_node[:rows]), forwarded
     tape.counts[at, ROWS_WITH_EVENT] = with_event
 
 
 @inner()
-def _point_writes_at_rows(tape: Plan, at: int, batch_size: int) -> None:
+def _point_writes_at_rows(job: Job, tape: Plan, at: int, events: int) -> None:
     write_node, write_rows, root_row = tape.write_node[at], tape.write_rows[at], tape.root_row[at]
-    for write in range(len(write_node)):
+    for write in range(2 * job.share):
         event, side = write // 2, write % 2
-        wins = write_node[write] != NONE
-        write_rows[2 * write] = root_row[side * batch_size + event] if wins else NONE
-        write_rows[2 * write + 1] = root_row[(1 - side) * batch_size + event] if wins else NONE
+        wins = event < events if job.mailboxes else write_node[write] != NONE
+        write_rows[2 * write] = root_row[side * job.share + event] if wins else NONE
+        write_rows[2 * write + 1] = root_row[(1 - side) * job.share + event] if wins else NONE
 
 
 @inner()
-def _stage_features(tape: Plan, scratch: np.ndarray, at: int, rows: int, dedup: bool) -> int:
+def stage_features(tape: Plan, scratch: np.ndarray, at: int, rows: int, dedup: bool) -> int:
     """List the events whose features `fetch` must bring, and point the requests at the copies."""
     staged = tape.staged_event[at]
     table = new_table(scratch, len(staged) if dedup else 0)

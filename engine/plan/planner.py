@@ -2,12 +2,16 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.config import RunConfig
+from engine.errors import InputError
+from engine.plan import mailbox
 from engine.plan.batch import Job, new_scratch, plan_batches
 from engine.plan.history import History
+from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.tape import (
     COUNTS,
     FLOAT_FIELDS,
@@ -16,6 +20,7 @@ from engine.plan.tape import (
     ROW_FIELDS,
     ROWS,
     STAGED,
+    UNIT_FIELDS,
     Plan,
     TapeLayout,
 )
@@ -25,44 +30,92 @@ from engine.strategies.strategy import Strategy
 # nothing to hide its first tape behind, so there it is shorter. A CPU has one planner and no replay.
 _TAPE_BATCHES, _CPU_TAPE_BATCHES = 16, 4
 _TAPE_EVENTS, _PIPELINED_TAPE_EVENTS = 32_000, 16_000
+_DEMAND_TAPES = 64
+
+
+class Needs(NamedTuple):
+    """What a model and its placement ask of the plan."""
+
+    neighbours: int
+    mails: mailbox.Mails | None
+    stage_features: bool
 
 
 def longest_tape(config: RunConfig) -> int:
     return _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
 
 
-def tape_layout(history: History, config: RunConfig, strategy: Strategy, stage_features: bool) -> TapeLayout:
-    batch_size = min(config.batch_size, len(history.src))
-    slots = 3 * batch_size * config.neighbours
-    max_rows = 3 * batch_size + slots
+def _tape_layout(
+    history: History, config: RunConfig, strategy: Strategy, needs: Needs, share: int
+) -> TapeLayout:
+    nodes, units = len(history.offsets) - 1, mailbox.UNITS if needs.mails else 1
+    if max(nodes * units, 2 * len(history.src) if needs.mails else 0) >= 2**31:
+        raise InputError(f"This graph is too large for {config.model}, which numbers its mails in 32 bits.")
+    neighbours = mailbox.SLOTS if needs.mails else needs.neighbours
+    max_rows = 3 * share * (1 + needs.neighbours)
     if strategy.dedup:
-        max_rows = min(max_rows, len(history.offsets) - 1)
-    max_staged = min(max_rows + slots, len(history.src)) if strategy.dedup else max_rows + slots
+        max_rows = min(max_rows, nodes)
+    max_staged = max_rows + 3 * share * neighbours
+    if strategy.dedup:
+        max_staged = min(max_staged, len(history.src))
 
-    # A whole number of turns of the buffer ring, so that every tape uses the ring alike.
-    ring = strategy.slots()
+    # A whole number of turns of the buffer ring, and of the two late gradients, so that every tape uses
+    # them alike.
+    ring = math.lcm(strategy.slots(), 1 + strategy.late_gradients)
     pipelined = strategy.lanes["plan"] != strategy.lanes["update"]
-    wanted = min(longest_tape(config), (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // batch_size)
+    wanted = min(longest_tape(config), (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // share)
     return TapeLayout(
         batches=ring * max(1, math.ceil(wanted / ring)),
-        batch_size=batch_size,
-        neighbours=config.neighbours,
-        heads=config.heads,
+        share=share,
+        units=units,
+        writes=2 * share * (2 + needs.mails.neighbours if needs.mails else 1),
+        neighbours=neighbours,
+        heads=config.heads if neighbours else 0,
         max_rows=max_rows,
-        max_staged=max_staged if stage_features else 0,
+        max_staged=max_staged if needs.stage_features else 0,
     )
 
 
 class Planner:
-    def __init__(self, history: History, layout: TapeLayout, threads: int) -> None:
-        self._history = history
-        self._scratches = [new_scratch(layout) for _ in range(threads)]
+    def __init__(
+        self,
+        history: History,
+        config: RunConfig,
+        strategy: Strategy,
+        needs: Needs,
+        threads: int,
+        worker: int = 0,
+    ) -> None:
+        self._history, self._mails = history, needs.mails
+        self.batch_size = min(config.batch_size, len(history.src))
+        self.layout = _tape_layout(history, config, strategy, needs, -(-self.batch_size // config.workers))
+        self._training = Job(
+            start=0,
+            stop=0,
+            batch_size=self.batch_size,
+            share=self.layout.share,
+            worker=worker,
+            neighbours=needs.neighbours,
+            mailboxes=needs.mails is not None,
+            seed=config.seed,
+            epoch=0,
+            dropout=config.dropout if needs.neighbours else 0.0,
+            dedup=strategy.dedup,
+            stage_features=needs.stage_features,
+            forwarded_batches=strategy.forwarded_batches,
+            stale_batches=strategy.stale_batches,
+            slots=strategy.slots(),
+        )
+        self._scratches = [new_scratch(self.layout, self.batch_size) for _ in range(threads)]
         # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
 
-    def begin(self, job: Job) -> None:
-        self._job = job
-        self.counts = np.zeros((-(-(job.stop - job.start) // job.batch_size), COUNTS), np.int64)
+    def begin(self, events: range, epoch: int) -> None:
+        dropout = 0.0 if epoch == EVALUATION_EPOCH else self._training.dropout
+        self._job = self._training._replace(
+            start=events.start, stop=events.stop, epoch=epoch, dropout=dropout
+        )
+        self.counts = np.zeros((-(-len(events) // self.batch_size), COUNTS), np.int64)
         """`Plan.counts` of each batch of the pass."""
 
     def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
@@ -70,14 +123,32 @@ class Planner:
             (self._history, self._job, tape, scratch, first, batches.stop, len(self._scratches))
             for scratch, first in zip(self._scratches, batches, strict=False)
         ]
-        helping = [self._helpers.submit(plan_batches, *share) for share in shares[1:]]
-        plan_batches(*shares[0])
+        helping = [self._helpers.submit(self._plan, *share) for share in shares[1:]]
+        self._plan(*shares[0])
         for helper in helping:
             helper.result()
         counts = self.counts[batches.start : batches.stop] = tape.counts[: len(batches)]
         if padded:
-            return [pad(tape, len(batches))] * len(batches)
+            return [pad(tape, len(batches), self.layout.units)] * len(batches)
         return [(rows, staged) for rows, staged in counts[:, [ROWS, STAGED]].tolist()]
+
+    def demand(self, events: range) -> np.ndarray:
+        """How many of each node's rows this worker reads or writes in an epoch, or an even sample of it."""
+        self.begin(events, epoch=0)
+        layout, batches = self.layout, range(len(self.counts))
+        tape, firsts = layout.view(np.zeros(layout.words, np.int32), np.float32), batches[:: layout.batches]
+        demand = np.zeros(len(self._history.offsets) - 1, np.int32)
+        for first in firsts[:: -(-len(firsts) // _DEMAND_TAPES)]:
+            for at, shape in enumerate(self.fill(tape, batches[first:][: layout.batches], padded=False)):
+                plan = layout.cut(tape, at, shape)
+                units = np.concatenate([plan.read_node, plan.write_node])
+                np.add.at(demand, units[units != NONE] // layout.units, np.int32(1))
+        return demand
+
+    def _plan(self, *share: object) -> None:
+        plan_batches(*share)
+        if self._mails:
+            mailbox.plan_mailboxes(self._mails, *share)
 
 
 def capacity(count: int, limit: int, steps_an_octave: int) -> int:
@@ -86,7 +157,7 @@ def capacity(count: int, limit: int, steps_an_octave: int) -> int:
     return min(limit, max(1, -(-count // step)) * step)
 
 
-def pad(tape: Plan, batches: int) -> tuple[int, int]:
+def pad(tape: Plan, batches: int, units: int) -> tuple[int, int]:
     """Give the tape's batches one number of rows and one of staged events, and return the two."""
     counts = tape.counts[:batches]
     # A padded row costs arithmetic, and a padded event only a skipped copy.
@@ -95,6 +166,8 @@ def pad(tape: Plan, batches: int) -> tuple[int, int]:
     for at, (used, used_staged) in enumerate(counts[:, [ROWS, STAGED]].tolist()):
         for name in ROW_FIELDS:
             getattr(tape, name)[at, used:rows] = 0 if name in FLOAT_FIELDS else NONE
+        for name in UNIT_FIELDS:
+            getattr(tape, name)[at, used * units : rows * units] = NONE
         for name in OFFSET_FIELDS:
             offsets: np.ndarray = getattr(tape, name)[at]
             offsets[used + 1 : rows + 1] = offsets[used]

@@ -9,14 +9,14 @@ NONE = -1
 """The index of nothing: a missing neighbour, a row with no event, or padding."""
 
 # The columns of `Plan.counts`.
-COUNTS = 6
-REQUESTED, ROWS, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT = range(COUNTS)
+COUNTS = 7
+REQUESTED, ROWS, READ, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT = range(COUNTS)
 
 
 class Plan(NamedTuple):
     """A batch's plan, as arrays or tensors. On a tape, each field has one more axis in front.
 
-    Roots are the sources, then the destinations, then the negatives, each padded to the batch size.
+    Roots are the sources, then the destinations, then the negatives, each padded to the worker's share.
     A *row* is one of the batch's memory rows; a *feature* is a position in the features that the
     kernels see, which are the graph's own or those staged for the batch.
     """
@@ -26,6 +26,7 @@ class Plan(NamedTuple):
     event_weight: Any  # [events] each score's share of the loss; 0 for padding
 
     root_row: Any  # [roots]
+    root_age: Any
     neighbour_row: Any  # [roots, neighbours], latest first
     neighbour_feature: Any
     neighbour_age: Any
@@ -38,7 +39,7 @@ class Plan(NamedTuple):
     neighbour_offsets: Any
 
     row_node: Any  # [rows]
-    read_node: Any  # NONE where the row is forwarded
+    read_node: Any  # [rows × units] of the state table; NONE where the row is forwarded
     relay_source: Any  # where in the ring of outputs a forwarded row is
     row_feature: Any  # of its last event
     row_gap: Any
@@ -46,11 +47,13 @@ class Plan(NamedTuple):
     staged_event: Any  # [staged]
 
     write_node: Any  # [2 × events], for each event's two ends; NONE unless it is the node's last
+    write_source: Any  # with mailboxes `write_node` is longer, and this is the end that writes each
     write_rows: Any  # [2 × events × 2] the rows of that end and of its peer
 
 
-FLOAT_FIELDS = ("event_weight", "neighbour_age", "row_gap")
-ROW_FIELDS = ("row_node", "read_node", "relay_source", "row_feature", "row_gap")
+FLOAT_FIELDS = ("event_weight", "root_age", "neighbour_age", "row_gap")
+ROW_FIELDS = ("row_node", "row_feature", "row_gap")
+UNIT_FIELDS = ("read_node", "relay_source")
 OFFSET_FIELDS = ("root_offsets", "neighbour_offsets")
 
 
@@ -91,32 +94,44 @@ class Layout(ABC):
 @dataclass(frozen=True)
 class TapeLayout(Layout):
     plan: ClassVar[type] = Plan
-    batch_size: int
+    share: int
+    """A worker's events in a batch."""
+    units: int
+    """A node's rows in the state table."""
+    writes: int
     neighbours: int
     heads: int
     max_rows: int
     max_staged: int
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        roots = 3 * self.batch_size
+        roots = 3 * self.share
         slots = (roots, self.neighbours)
         return {
             "position": (1,),
             "counts": (COUNTS,),
-            "event_weight": (self.batch_size,),
-            **dict.fromkeys(("root_row", "root_order"), (roots,)),
+            "event_weight": (self.share,),
+            **dict.fromkeys(("root_row", "root_age", "root_order"), (roots,)),
             **dict.fromkeys(("neighbour_row", "neighbour_feature", "neighbour_age"), slots),
             "kept": (roots, self.heads),
             "neighbour_order": (math.prod(slots),),
             **dict.fromkeys(OFFSET_FIELDS, (self.max_rows + 1,)),
             **dict.fromkeys(ROW_FIELDS, (self.max_rows,)),
+            **dict.fromkeys(UNIT_FIELDS, (self.max_rows * self.units,)),
             "staged_event": (self.max_staged,),
-            "write_node": (2 * self.batch_size,),
-            "write_rows": (4 * self.batch_size,),
+            "write_node": (self.writes,),
+            "write_source": (self.writes if self.units > 1 else 0,),
+            "write_rows": (4 * self.share,),
         }
 
     def cut(self, tape: Plan, index: int, shape: tuple[int, int]) -> Plan:
         """The shape is so many rows and staged events."""
         rows, staged = shape
         lengths = dict.fromkeys(ROW_FIELDS, rows) | dict.fromkeys(OFFSET_FIELDS, rows + 1)
+        lengths |= dict.fromkeys(UNIT_FIELDS, rows * self.units)
         return self.batch(tape, index, lengths | {"staged_event": staged})
+
+
+def chunk_of(rows: int, chunk: int, chunks: int, units: int = 1) -> slice:
+    """One of a batch's equal chunks of rows, or their units."""
+    return slice(rows * chunk // chunks * units, rows * (chunk + 1) // chunks * units)

@@ -125,7 +125,7 @@ def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:
     for name in ("edge_features", "node_features"):
         if not isinstance(getattr(reading, name), str | os.PathLike | None):
             raise InputError(f"A capture trains in another process, so give {name} as the path of a file.")
-    defaults = vars(RunConfig())
+    defaults = vars(RunConfig(model=config.model)) | {"model": RunConfig.model}
     changed = {name: value for name, value in vars(config).items() if value != defaults[name]}
     chosen = {"columns": reading.chosen_columns() or None, "features": reading.chosen_features() or None}
     return flags({**changed, **vars(reading), **chosen})

@@ -1,4 +1,4 @@
-"""Node memory: a row for each node."""
+"""Node memory: a row for each node, or for each of this worker's."""
 
 import torch
 from torch import Tensor
@@ -9,18 +9,18 @@ from engine.state.placement import Placement
 
 class NodeMemory:
     def __init__(self, nodes: int, width: int, placement: Placement, *, fused: bool) -> None:
-        self._table = placement.place(torch.zeros(nodes + 1, width))  # with scatter_rows' spare row
+        self.table = placement.place(torch.zeros(nodes + 1, width))  # with scatter_rows' spare row
         self._how = {"fused": fused, "on_host": placement.on_host}
 
     @property
     def rows(self) -> Tensor:
-        return self._table[:-1]
+        return self.table[:-1]
 
     def reset(self) -> None:
-        self._table.zero_()
+        self.table.zero_()
 
     def read(self, out: Tensor, nodes: Tensor) -> None:
-        gather_rows(out, self._table, nodes, **self._how)
+        gather_rows(out, self.table, nodes, **self._how)
 
     def write(self, rows: Tensor, nodes: Tensor) -> None:
-        scatter_rows(self._table, rows, nodes, **self._how)
+        scatter_rows(self.table, rows, nodes, **self._how)

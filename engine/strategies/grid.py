@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.config import RunConfig, applies, as_list
 from engine.errors import InputError
-from engine.strategies.named import STRATEGIES, strategy_of
+from engine.strategies.named import strategy_of
 
 MAX_RUNS = 256
 COUNTER_SECONDS = 3.0
@@ -16,7 +16,18 @@ COUNTER_SECONDS = 3.0
 # The stretch that a comparison times, unless `steps` is given: short enough to wait for on two cores,
 # and long enough on a GPU for the pipeline's start to count little.
 DEFAULT_STEPS = {"cpu": 16, "cuda": 256}
-DEFAULT_LISTS: dict[str, Any] = {"strategy": list(STRATEGIES), "depth": [1, 2, 4]}
+DEFAULT_LISTS: dict[str, Any] = {"strategy": ["serial", "dedup", "prefetch", "lookahead"], "depth": [1, 2, 4]}
+
+
+def settled(config: RunConfig) -> RunConfig:
+    """With its depth, and without the choices that its strategy or a single worker has no use for."""
+    strategy = strategy_of(config)
+    return dataclasses.replace(
+        config,
+        depth=strategy.depth,
+        chunks=config.chunks if strategy.chunked else None,
+        partition=config.partition if config.workers > 1 else RunConfig.partition,
+    )
 
 
 def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
@@ -35,5 +46,5 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
         chosen = dict(zip(names, values, strict=True))
         others = [name for name in shared if not applies(name, chosen["model"])]
         config = RunConfig.of({name: value for name, value in chosen.items() if name not in others})
-        runs.append(dataclasses.replace(config, depth=strategy_of(config).depth))
+        runs.append(settled(config))
     return list(dict.fromkeys(runs))

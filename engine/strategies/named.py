@@ -1,6 +1,9 @@
-"""The built-in strategies. `dedup` and `prefetch` follow Sven (Xia et al., HPDC 2023)."""
+"""The built-in strategies. From `dedup` to `hierarchical` they follow Sven (Xia et al., HPDC 2023)."""
+
+import dataclasses
 
 from engine.config import RunConfig, unknown
+from engine.errors import InputError
 from engine.strategies.strategy import Edge, Strategy
 
 _DATA_FLOW = (
@@ -13,19 +16,21 @@ _DATA_FLOW = (
     Edge("write", "write", 1),
     Edge("embed", "update"),
     Edge("backward", "embed"),
+    Edge("sync", "backward"),
     Edge("step", "backward"),
 )
+_SYNC_FIRST = Edge("step", "sync")
 _LATE_WRITE = (Edge("write", "backward"), Edge("read", "write", 1))
 _FETCH_AHEAD = Edge("fetch", "backward", 1, plus_depth=True)
 _ONE_LANE = dict.fromkeys(
-    ("plan", "fetch", "read", "update", "embed", "backward", "write", "step"), "compute"
+    ("plan", "fetch", "read", "update", "embed", "backward", "write", "sync", "step"), "compute"
 )
 
 SERIAL = Strategy(
     name="serial",
     summary="Gathers and updates every requested row, one stage at a time.",
     lanes=_ONE_LANE,
-    edges=(*_DATA_FLOW, *_LATE_WRITE, Edge("plan", "step", 1)),
+    edges=(*_DATA_FLOW, _SYNC_FIRST, *_LATE_WRITE, Edge("plan", "step", 1)),
     dedup=False,
 )
 
@@ -41,8 +46,29 @@ PREFETCH = Strategy(
     name="prefetch",
     summary="dedup, with plan and fetch running ahead on lanes of their own.",
     lanes={**_ONE_LANE, "plan": "plan", "fetch": "fetch"},
-    edges=(*_DATA_FLOW, *_LATE_WRITE, _FETCH_AHEAD, Edge("plan", "step", 1, plus_depth=True)),
+    edges=(*_DATA_FLOW, _SYNC_FIRST, *_LATE_WRITE, _FETCH_AHEAD, Edge("plan", "step", 1, plus_depth=True)),
     dedup=True,
+)
+
+MICROBATCH = Strategy(
+    name="microbatch",
+    summary="prefetch, with rows moved in chunks, so that moving one overlaps updating the last.",
+    lanes={**PREFETCH.lanes, "read": "read", "write": "write"},
+    edges=(*PREFETCH.edges, Edge("plan", "write", 1, plus_depth=True)),
+    dedup=True,
+    chunked=True,
+)
+
+HIERARCHICAL = dataclasses.replace(
+    MICROBATCH,
+    name="hierarchical",
+    summary="microbatch, with gradients summed during the next batch and applied one step late.",
+    lanes={**MICROBATCH.lanes, "sync": "sync"},
+    edges=(
+        *(edge._replace(back=1) if edge == _SYNC_FIRST else edge for edge in MICROBATCH.edges),
+        Edge("plan", "sync", 2, plus_depth=True),
+    ),
+    exact=False,
 )
 
 LOOKAHEAD = Strategy(
@@ -57,10 +83,12 @@ LOOKAHEAD = Strategy(
         "write": "write",
         "embed": "compute",
         "backward": "compute",
+        "sync": "compute",
         "step": "compute",
     },
     edges=(
         *_DATA_FLOW,
+        _SYNC_FIRST,
         _FETCH_AHEAD,
         Edge("read", "write", 1, plus_depth=True),
         Edge("relay", "read"),
@@ -73,7 +101,27 @@ LOOKAHEAD = Strategy(
     dedup=True,
 )
 
-STRATEGIES = {strategy.name: strategy for strategy in (SERIAL, DEDUP, PREFETCH, LOOKAHEAD)}
+STALE = Strategy(
+    name="stale",
+    summary="lookahead without forwarding: a batch misses the writes of the batches in flight.",
+    lanes={stage: lane for stage, lane in LOOKAHEAD.lanes.items() if stage != "relay"},
+    # A write waits for the reads that must miss it, so that no race decides what they see.
+    edges=(*(edge for edge in LOOKAHEAD.edges if "relay" not in edge), Edge("write", "read", ahead=True)),
+    dedup=True,
+    exact=False,
+)
+
+STRATEGIES = {
+    strategy.name: strategy
+    for strategy in (SERIAL, DEDUP, PREFETCH, MICROBATCH, HIERARCHICAL, LOOKAHEAD, STALE)
+}
+
+
+def refusal(strategy: Strategy, on_snapshots: bool) -> str | None:
+    """Why a strategy has no meaning for a kind of model, if it has none."""
+    if on_snapshots and (strategy.chunked or not strategy.exact):
+        return f"{strategy.name} changes how memory rows move, and a snapshot model has none."
+    return None
 
 
 def named_strategy(name: str, depth: int) -> Strategy:
@@ -85,8 +133,12 @@ def named_strategy(name: str, depth: int) -> Strategy:
 
 def strategy_of(config: RunConfig) -> Strategy:
     """A run's strategy, at its depth or at the default one."""
-    if config.on_snapshots:
-        return named_strategy(config.strategy, 1 if config.depth is None else config.depth).for_snapshots()
     # With everything on the device, lookahead's early write already hides `read`, and `relay` only costs.
-    default = 0 if (config.strategy, config.placement) == (LOOKAHEAD.name, "device") else 1
-    return named_strategy(config.strategy, default if config.depth is None else config.depth)
+    early_write_suffices = (config.strategy, config.placement) == (LOOKAHEAD.name, "device")
+    default = 0 if early_write_suffices and not config.on_snapshots else 1
+    strategy = named_strategy(config.strategy, default if config.depth is None else config.depth)
+    if reason := refusal(strategy, config.on_snapshots):
+        raise InputError(f"{reason} Choose serial, dedup, prefetch or lookahead.")
+    if config.on_snapshots:
+        return strategy.for_snapshots()
+    return strategy.for_workers() if config.distributed else strategy

@@ -15,17 +15,30 @@ STAGES = {
     "write": "Writes the endpoints' new rows",
     "embed": "Attends over neighbours, scores the links and takes the loss",
     "backward": "Computes gradients",
+    "sync": "Sums the workers' gradients",
     "step": "Applies Adam",
 }
 
+_CHUNKED = ("read", "update")
+
+
+def chunk_named(stage: str) -> tuple[str, int]:
+    """The stage of which this is a chunk, and which one. The last, −1, bears the stage's own name."""
+    name, _, chunk = stage.partition("/")
+    return name, int(chunk or -1)
+
 
 class Edge(NamedTuple):
-    """`stage` of batch i waits for `waits_for` of batch i − back, less the depth if `plus_depth`."""
+    """`stage` of batch i waits for `waits_for` of batch i − back, less the depth if `plus_depth`.
+
+    With `ahead`, it waits for batch i + depth.
+    """
 
     stage: str
     waits_for: str
     back: int = 0
     plus_depth: bool = False
+    ahead: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +52,8 @@ class Strategy:
     """Whether a row or an event that a batch asks for many times is handled once."""
     exact: bool = True
     """Whether it promises to train the same model as `serial`."""
+    chunked: bool = False
+    """Whether rows are read and updated in chunks, so that reading one overlaps updating the last."""
     depth: int = 0
 
     @property
@@ -50,17 +65,45 @@ class Strategy:
         """How many earlier batches' writes reach a batch by `relay`, not by `read`."""
         return self.depth if "relay" in self.lanes else 0
 
+    @property
+    def stale_batches(self) -> int:
+        """How many earlier batches' writes a batch does not see."""
+        return self.depth if any(edge.ahead for edge in self.edges) else 0
+
+    @property
+    def late_gradients(self) -> bool:
+        return Edge("step", "sync", 1) in self.edges
+
+    def in_chunks(self, chunks: int) -> Self:
+        """As the executor runs it, with a stage for each chunk."""
+        parts = {stage: [stage] for stage in self.lanes}
+        for stage in _CHUNKED if self.chunked else ():
+            parts[stage][:0] = [f"{stage}/{chunk}" for chunk in range(chunks - 1)]
+        edges = []
+        for edge in self.edges:
+            if edge == Edge("update", "read"):
+                edges += [Edge(*pair) for pair in zip(parts["update"], parts["read"], strict=True)]
+            else:  # a lane runs a stage's chunks in order, so the first waits for all of them
+                edges.append(edge._replace(stage=parts[edge.stage][0]))
+        lanes = {part: lane for stage, lane in self.lanes.items() for part in parts[stage]}
+        return dataclasses.replace(self, lanes=lanes, edges=tuple(edges))
+
+    def for_workers(self) -> Self:
+        """Between workers `relay` is an all-to-all, so it gets a lane on which to overlap `embed`."""
+        lanes = {stage: stage if stage == "relay" else lane for stage, lane in self.lanes.items()}
+        return dataclasses.replace(self, lanes=lanes)
+
     def at_depth(self, depth: int) -> Self:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)
 
     def for_snapshots(self) -> Self:
         """A snapshot model carries no rows from step to step, and `read` works on what `fetch` brings."""
-        lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in ("relay", "write")}
+        lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in ("relay", "write", "sync")}
         edges = [edge for edge in self.edges if edge.stage in lanes and edge.waits_for in lanes]
         return dataclasses.replace(self, lanes=lanes, edges=(*edges, Edge("read", "fetch")))
 
     def back(self, edge: Edge) -> int:
-        return edge.back + self.depth * edge.plus_depth
+        return edge.back + self.depth * (edge.plus_depth - edge.ahead)
 
     def slots(self) -> int:
         """The fewest buffers in a ring for which no stage overwrites one that is still in use."""

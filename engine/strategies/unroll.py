@@ -28,14 +28,17 @@ def unroll(strategy: Strategy, batches: int, tape_batches: int, lane: str | None
         if edge.stage == "plan" and back > 1:
             back = 1 + tape_batches  # there are two tapes, so `plan` leads by one at most
         backs[edge.stage].append((edge.waits_for, back))
+    # A stage that waits for a later batch comes that much later in the order.
+    delays = {stage: max([0, *(-back for _, back in backs[stage])]) for stage in backs}
 
-    for batch in range(batches):
+    for turn in range(batches + max(delays.values())):
         for stage, at in stages:
-            if stage == "plan" and batch % tape_batches:
+            batch = turn - delays[stage]
+            if not 0 <= batch < batches or (stage == "plan" and batch % tape_batches):
                 continue
             stop = min(batch + tape_batches, batches) if stage == "plan" else batch + 1
-            waits = tuple((other, batch - back) for other, back in backs[stage] if batch >= back)
-            yield Task(stage, range(batch, stop), at, waits)
+            waits = [(other, min(batch - back, batches - 1)) for other, back in backs[stage] if batch >= back]
+            yield Task(stage, range(batch, stop), at, tuple(waits))
 
 
 def segment(strategy: Strategy, batches: int, tape_batches: int, first: bool, last: bool) -> Iterator[Task]:

@@ -11,6 +11,7 @@ STAGE_COLOURS = {
     "write": "#0A9184",
     "embed": "#EA8410",
     "backward": "#BA3A0A",
+    "sync": "#5A3FB5",
     "step": "#8E3552",
 }
 SPAN_COLOURS = {**STAGE_COLOURS, "forward": "#F0A93B"}

@@ -108,8 +108,8 @@ class RunTable(Generic[Record]):
     json_columns: Mapping[str, Callable[[Any], Any]]
     """Fields kept as JSON, and what rebuilds each."""
     boolean_columns: tuple[str, ...]
-    optional_frames: tuple[str, ...] = ()
-    """Those whose table a file may lack. The record's default then stands."""
+    optional: tuple[str, ...] = ()
+    """Fields whose table or column a file may lack. The record's default then stands."""
 
     @property
     def _columns(self) -> list[str]:
@@ -127,7 +127,8 @@ class RunTable(Generic[Record]):
                 write_frame(database, table, {"run": "int64", **columns}, frame)
 
     def read(self, database: sqlite3.Connection) -> list[Record]:
-        names = self._columns
+        stored = {column[1] for column in database.execute(f"PRAGMA table_info({self.name})")}
+        names = [name for name in self._columns if name in stored or name not in self.optional]
         rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
         if not rows:
             raise ValueError(f"it has no {self.name}")
@@ -135,7 +136,7 @@ class RunTable(Generic[Record]):
         frames = {
             table: read_frame(database, table, {"run": "int64", **columns})
             for table, columns in self.frames.items()
-            if table in present or table not in self.optional_frames
+            if table in present or table not in self.optional
         }
         runs = []
         for number, *row in rows:

@@ -24,7 +24,7 @@ _RUNS = RunTable(
         "losses": list,
     },
     boolean_columns=("matches", "contended"),
-    optional_frames=("snapshots",),
+    optional=("snapshots", "ap", "ap_steps", "ap_cost"),
 )
 
 

@@ -103,6 +103,24 @@ class Traffic:
     aggregations: int = 0
     """First aggregations that were computed, of those requested. DySAT has none."""
 
+    row_bytes_between: list[list[int]] = field(default_factory=list)
+    """[from][to]: memory rows that crossed between workers. This and the rest are counted at collectives."""
+    bytes_served: list[int] = field(default_factory=list)
+    """For each worker, the rows of its shard that others read or wrote."""
+    gradient_bytes: int = 0
+    route_bytes: int = 0
+    """The indices with which workers tell each other which rows they need."""
+
+    @property
+    def row_bytes_sent(self) -> int:
+        return sum(map(sum, self.row_bytes_between))
+
+    @property
+    def imbalance(self) -> float | None:
+        """What the busiest owner serves, over the mean."""
+        total = sum(self.bytes_served)
+        return max(self.bytes_served) * len(self.bytes_served) / total if total else None
+
     @property
     def rows_moved(self) -> int:
         return self.rows_read + self.rows_written
@@ -143,6 +161,11 @@ class Run:
     loss_gap: float | None
     """The largest difference in the first 50 losses; `None` between different workloads."""
     matches: bool | None
+    ap: float | None = None
+    """For an inexact run and its baseline: AP on the events that follow `ap_steps` steps of training."""
+    ap_steps: int | None = None
+    ap_cost: float | None = None
+    """For an inexact run: the baseline's `ap` less its own."""
 
     spans: pd.DataFrame = field(repr=False)
     waits: pd.DataFrame = field(repr=False)

@@ -1,5 +1,6 @@
 """An event graph made ready for training. The runs of a comparison share one."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
 from engine.plan.history import build_history
+from engine.plan.mailbox import index_mails
 from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.trace.run import GraphInfo
@@ -21,6 +23,7 @@ class Dataset:
         self.train = range(train_end)
         self.validation = range(train_end, validation_end)
         self.test = range(validation_end, graph.events)
+        self.mails = functools.cache(functools.partial(index_mails, self.history))
         self._features: dict[Placement, Features] = {}
 
     def features(self, placement: Placement) -> Features:

@@ -3,14 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from engine.config import RunConfig
+from engine.errors import InputError
 from engine.kernels.rows import describe_events, gather_rows, scatter_rows
-from engine.models.tgn import TGN
-from engine.plan.batch import Job
-from engine.plan.planner import Planner, tape_layout
-from engine.plan.tape import Plan
+from engine.kernels.take_rows import Slots, take_rows
+from engine.kernels.temporal_attention import Neighbourhood
+from engine.models.find import memory_model
+from engine.models.memory_model import MemoryModel, Roots, Rows
+from engine.plan import partition
+from engine.plan.planner import Needs, Planner
+from engine.plan.tape import Plan, chunk_of
+from engine.state.exchange import Exchange
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.strategies.strategy import Strategy
@@ -18,6 +24,7 @@ from engine.training.dataset import Dataset
 from engine.training.stages import Account, Stages
 from engine.training.tapes import Tapes
 from engine.training.traffic import TrafficCounter
+from engine.workers.team import Team
 
 
 class _Slot(NamedTuple):
@@ -30,36 +37,56 @@ class _Slot(NamedTuple):
 
 
 class EventStages(Stages):
-    def __init__(self, dataset: Dataset, config: RunConfig, strategy: Strategy, planners: int) -> None:
+    def __init__(
+        self, dataset: Dataset, config: RunConfig, strategy: Strategy, planners: int, team: Team | None
+    ) -> None:
         graph = dataset.graph
-        widths = (graph.edge_features.shape[1], graph.node_features.shape[1])
-        super().__init__(lambda: TGN(config, *widths), config, strategy)
+        edge_width, node_width = graph.edge_features.shape[1], graph.node_features.shape[1]
+
+        def build() -> MemoryModel:
+            model = memory_model(config.model)(config, edge_width)
+            model._add_common_layers(node_width)
+            return model
+
+        super().__init__(build, config, strategy, team)
         model, placement = self.model, Placement(self._device, on_host=config.placement == "host")
         self._on_host = placement.on_host
         self._features = features = dataset.features(placement)
-        self.memory = NodeMemory(graph.nodes, model.row_width, placement, fused=self._fused)
+        mails = dataset.mails(config.neighbours) if model.has_mailbox else None
+        needs = Needs(config.neighbours * model.samples_neighbours, mails, features.staged)
+        self._planner = Planner(dataset.history, config, strategy, needs, planners, team.rank if team else 0)
+        layout = self._layout = self._planner.layout
+        self.batch_size = self._planner.batch_size
 
-        layout = tape_layout(dataset.history, config, strategy, features.staged)
-        self.batch_size = layout.batch_size
-        self._planner = Planner(dataset.history, layout, planners)
-        self.tapes = Tapes(layout, self._planner, self._device)
+        self._exchange, held = None, graph.nodes
+        if team:
+            self.owners = self._partition(dataset, team)
+            held = int((self.owners.worker == team.rank).sum())
+            self._exchange = Exchange(self._planner, team, self.owners, strategy, self._device, self._fused)
+        self.memory = NodeMemory(held * layout.units, 2 * model.dim, placement, fused=self._fused)
+        self.tapes = Tapes(layout, self._exchange or self._planner, self._device)
 
-        slots = strategy.slots()
-        self._outputs = self._zeros(slots * 2 * layout.batch_size, model.row_width)
+        self._outputs = self._zeros(strategy.slots() * 2 * layout.share, 2 * model.dim)
         self._slots = [
             _Slot(
-                inputs=self._zeros(layout.max_rows, model.input_width),
-                edge_features=self._zeros(layout.max_staged, widths[0])
+                inputs=self._zeros(layout.max_rows * layout.units, model.input_width),
+                edge_features=self._zeros(layout.max_staged, edge_width)
                 if features.staged
                 else features.edges,
-                node_features=self._zeros(layout.max_rows, widths[1]),
+                node_features=self._zeros(layout.max_rows, node_width),
                 outputs=outputs,
             )
-            for outputs in self._outputs.chunk(slots)
+            for outputs in self._outputs.chunk(strategy.slots())
         ]
-        max_batches = -(-graph.events // layout.batch_size)
+        self._mailed = self._zeros(layout.writes * model.has_mailbox, 2 * model.dim)
+        max_batches = -(-graph.events // self.batch_size)
         self._losses = self._zeros(max_batches, 1)
-        self._logits = self._zeros(max_batches, 2 * layout.batch_size)
+        self._logits = self._zeros(max_batches, 2 * layout.share)
+
+    def _partition(self, dataset: Dataset, team: Team) -> partition.Owners:
+        if self._config.partition == "balanced":
+            return partition.balanced(np.stack(team.gather(self._planner.demand(dataset.train)), axis=1))
+        return getattr(partition, f"by_{self._config.partition}")(dataset.graph.nodes, team.size)
 
     def new_epoch(self) -> None:
         self.memory.reset()
@@ -67,36 +94,26 @@ class EventStages(Stages):
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         super().begin(items, epoch, replay)
         self._events = items
-        job = Job(
-            start=items.start,
-            stop=items.stop,
-            batch_size=self.batch_size,
-            seed=self._config.seed,
-            epoch=epoch,
-            dropout=self._config.dropout if self.model.training else 0.0,
-            dedup=self._strategy.dedup,
-            stage_features=self._features.staged,
-            forwarded_batches=self._strategy.forwarded_batches,
-            slots=len(self._slots),
-        )
-        self._planner.begin(job)
-        if not job.forwarded_batches:
-            self.stages = set(self.stages) - {"relay"}
+        self._planner.begin(items, epoch)
+        if self._exchange:
+            self._exchange.chunks = self.chunks
+        if not self._strategy.forwarded_batches:
+            self.stages.discard("relay")
 
     def results(self) -> list[np.ndarray]:
-        sizes = [
-            len(self._events[start:][: self.batch_size])
-            for start in range(0, len(self._events), self.batch_size)
-        ]
-        values = self._results[: len(sizes)].to("cpu", copy=True).numpy()
+        starts = range(0, len(self._events), self.batch_size)
+        mine = self._results[: len(starts)].to("cpu", copy=True).numpy()
+        shares = self._team.gather(mine) if self._team else [mine]
         if self.model.training:
-            return list(values)
-        return [logits.reshape(2, -1)[:, :size] for logits, size in zip(values, sizes, strict=True)]
+            return list(np.sum(shares, axis=0))
+        logits = np.concatenate([share.reshape(len(starts), 2, -1) for share in shares], axis=2)
+        sizes = [min(self.batch_size, len(self._events) - start) for start in starts]
+        return [batch[:, :size] for batch, size in zip(logits, sizes, strict=True)]
 
     def account(self) -> Account:
         features = self._features
-        widths = (self.model.row_width, features.edges.shape[1], features.nodes.shape[1])
-        counter = TrafficCounter(self._planner.counts, *widths, staged=features.staged)
+        widths = (2 * self.model.dim, features.edges.shape[1], features.nodes.shape[1])
+        counter = TrafficCounter(self._planner.counts, *widths, self._gradients.bytes, features.staged)
         return Account(counter.traffic(), counter.moved)
 
     @property
@@ -112,33 +129,78 @@ class EventStages(Stages):
             gather_rows(slot.edge_features, features.edges, plan.staged_event, fused=fused, on_host=True)
         if features.nodes.shape[1]:
             gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=self._on_host)
-        frequencies = self.model.frequencies
-        describe_events(
-            slot.inputs, slot.edge_features, plan.row_feature, plan.row_gap, frequencies, fused=fused
-        )
+        if not self.model.has_mailbox:
+            described = (slot.edge_features, plan.row_feature, plan.row_gap, self.model.frequencies)
+            describe_events(slot.inputs, *described, fused=fused)
 
-    def _read(self, plan: Plan, batch: int) -> None:
-        self.memory.read(self._slot(batch).inputs, plan.read_node)
+    def _read(self, plan: Plan, batch: int, chunk: int = -1) -> None:
+        chunk %= self.chunks
+        part = chunk_of(len(plan.row_node), chunk, self.chunks, self._layout.units)
+        # Through `data`, or autograd would take this for a change to the chunks that it has saved.
+        inputs = self._slot(batch).inputs.data[part]
+        self.memory.read(inputs, plan.read_node[part])
+        if self._exchange:
+            self._exchange.pull("read", batch, chunk, inputs, self.memory.table, self._on_host)
 
     def _relay(self, plan: Plan, batch: int) -> None:
-        gather_rows(self._slot(batch).inputs, self._outputs, plan.relay_source, fused=self._fused)
+        inputs = self._slot(batch).inputs
+        gather_rows(inputs, self._outputs, plan.relay_source, fused=self._fused)
+        if self._exchange:
+            self._exchange.pull("relay", batch, 0, inputs, self._outputs, on_host=False)
 
-    def _update(self, plan: Plan, batch: int) -> None:
-        slot = self._slot(batch)
-        memory = self.model.update(slot.inputs[: len(plan.row_node)], plan)
-        halves = slot.outputs.view(-1, self.model.dim)  # a row is [own memory ‖ the peer's]
-        gather_rows(halves, memory.detach(), plan.write_rows, fused=self._fused)
-        self._carried.append(memory)
+    def _update(self, plan: Plan, batch: int, chunk: int = -1) -> None:
+        slot, model = self._slot(batch), self.model
+        part = chunk_of(len(plan.row_node), chunk % self.chunks, self.chunks)
+        inputs = slot.inputs[:: self._layout.units][part]
+        mailbox = self._neighbourhood(plan, slot, part, 0.0) if model.has_mailbox else None
+        rows = Rows(inputs, inputs[:, : model.dim], plan.row_feature[part], slot.inputs, mailbox)
+        self._carried.append(self._checked("update", model.update(rows), len(inputs)))
+        if chunk == -1:
+            self._carried[:] = [torch.cat(self._carried) if self.chunks > 1 else self._carried[0]]
+            halves = slot.outputs.view(-1, model.dim)  # a row is [own memory ‖ the peer's]
+            gather_rows(halves, self._carried[0].detach().contiguous(), plan.write_rows, fused=self._fused)
 
     def _write(self, plan: Plan, batch: int) -> None:
-        self.memory.write(self._slot(batch).outputs, plan.write_node)
+        rows = outputs = self._slot(batch).outputs
+        if self.model.has_mailbox:  # a mail goes to several slots
+            gather_rows(rows := self._mailed, outputs, plan.write_source, fused=self._fused)
+        self.memory.write(rows, plan.write_node)
+        if self._exchange:
+            self._exchange.push(batch, outputs, self.memory.table, self._on_host)
 
     def _embed(self, plan: Plan, batch: int) -> None:
-        slot = self._slot(batch)
-        node_features = slot.node_features[: len(plan.row_node)]
-        result = self.model.score(self._carried.pop(), slot.edge_features, node_features, plan)
-        if self.model.training:
-            result = self.model.scorer.loss(result, plan.event_weight)
+        slot, model, nodes = self._slot(batch), self.model, self._carried.pop()
+        if model.node_projection is not None:
+            nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
+        memory = take_rows(nodes, Slots(plan.root_row, plan.root_order, plan.root_offsets), fused=self._fused)
+        around = self._neighbourhood(plan, slot, slice(None), self._config.dropout * model.training)
+        embeddings = model.embed(Roots(memory, plan.root_age, nodes, around))
+        result = model.scorer(self._checked("embed", embeddings, len(memory)))
+        if model.training:
+            result = model.scorer.loss(result, plan.event_weight)
             self._carried.append(result)
         # The position comes from the tape, so that one CUDA graph serves any batch.
         scatter_rows(self._results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
+
+    def _neighbourhood(self, plan: Plan, slot: _Slot, part: slice, dropout: float) -> Neighbourhood:
+        return Neighbourhood(
+            features=slot.edge_features,
+            frequencies=self.model.frequencies,
+            slots=Slots(plan.neighbour_row[part], plan.neighbour_order, plan.neighbour_offsets),
+            feature=plan.neighbour_feature[part],
+            age=plan.neighbour_age[part],
+            kept=plan.kept[part],
+            dropout=dropout,
+        )
+
+    def _checked(self, method: str, result: Tensor, rows: int) -> Tensor:
+        """Kernels would read a user's result of another shape or type out of bounds."""
+        wanted = ((rows, self.model.dim), torch.float32, self._device.type)
+        got = (
+            (tuple(result.shape), result.dtype, result.device.type) if isinstance(result, Tensor) else result
+        )
+        if got != wanted:
+            raise InputError(
+                f"`{method}` of {self._config.model} must return a tensor of {wanted}, not {got}."
+            )
+        return result

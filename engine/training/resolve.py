@@ -9,25 +9,47 @@ import torch
 from engine.config import RunConfig
 from engine.errors import InputError, SetupError
 from engine.kernels.nvrtc import nvrtc_version
-from engine.strategies.named import strategy_of
+from engine.strategies.grid import settled
 from engine.trace import nvml
 from engine.trace.machine import usable_cores
+from engine.workers.place import place
 
 
 def resolve(config: RunConfig) -> RunConfig:
-    device = _device(config.device)
+    config, here = settled(config), place()
+    neighbours = min(config.workers, here.local_size) if here else config.workers  # on this machine
+    device, backend = _device(config.device), config.backend
+    if config.distributed:
+        backend = _backend(config, device, neighbours)
+        if here and device != "cpu" and (backend == "nccl" or ":" not in config.device):
+            device = f"cuda:{here.local_rank % torch.cuda.device_count()}"
     if config.replay == "on" and device == "cpu":
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
+    if config.replay == "on" and config.distributed:
+        raise InputError("--replay on cannot go with workers, whose rows travel in messages of varying size.")
     if device != "cpu" and config.kernels == "fused":
         nvrtc_version()  # fails at once if the kernels cannot be built
+    # Two threads on one core only slow a matrix product.
+    cores = min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
     return dataclasses.replace(
         config,
         device=device,
-        depth=strategy_of(config).depth,
-        replay="off" if device == "cpu" or config.replay == "off" else "on",
-        # Two threads on one core only slow a matrix product.
-        threads=config.threads or min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores()),
+        backend=backend,
+        replay="off" if device == "cpu" or config.replay == "off" or config.distributed else "on",
+        threads=config.threads or max(1, cores // neighbours),
     )
+
+
+def _backend(config: RunConfig, device: str, neighbours: int) -> str:
+    gpus = 0 if device == "cpu" else torch.cuda.device_count()
+    if config.backend == "nccl" and gpus < neighbours:
+        raise InputError(
+            f"NCCL needs a GPU for each of the {neighbours} workers on this machine, which may use {gpus}. "
+            "Pass --backend gloo."
+        )
+    if config.backend != "auto":
+        return config.backend
+    return "nccl" if gpus >= neighbours and ":" not in config.device else "gloo"
 
 
 def why_no_gpu() -> str | None:

@@ -1,7 +1,7 @@
-"""What the stages of every model have in common: the way to each one's method, `backward` and `step`."""
+"""What the stages of every model have in common: the way to each one's method, and the last three."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.plan.random import EVALUATION_EPOCH
-from engine.strategies.strategy import Strategy
+from engine.strategies.strategy import Strategy, chunk_named
 from engine.trace.run import Traffic
 from engine.training.adam import Adam
+from engine.training.gradients import Gradients
 from engine.training.tapes import Tapes
+from engine.workers.team import Team
 
 
 class Account(NamedTuple):
@@ -27,26 +29,30 @@ class Account(NamedTuple):
 
 
 class Stages(ABC):
-    """The executor's `Work`. Stage s is the method `_s`, which takes the batch's plan and number."""
+    """The executor's `Work`. Stage s is the method `_s`, of the batch's plan and number, and any chunk's."""
 
     batch_size: int
     """How many of the dataset's items, events or steps, make a batch."""
     tapes: Tapes
 
-    def __init__(self, build: Callable[[], nn.Module], config: RunConfig, strategy: Strategy) -> None:
-        self._config, self._strategy = config, strategy
+    def __init__(
+        self, build: Callable[[], nn.Module], config: RunConfig, strategy: Strategy, team: Team | None = None
+    ) -> None:
+        self._config, self._strategy, self._team = config, strategy, team
+        self.chunks = 1
         self._device, self._fused = torch.device(config.device), config.kernels == "fused"
         # Drawn on the CPU, so that every device starts alike, and without moving the user's generator.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
             self.model: Any = build()
         self.model.to(self._device)
-        self._weights = list(self.model.parameters())
-        self._optimiser = Adam(self._weights, config.learning_rate)
+        weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self._optimiser = Adam(weights, config.learning_rate)
+        self._gradients = Gradients(weights, self._optimiser, team, strategy.late_gradients)
         self._first_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
-        # What one compute stage hands to the next: embeddings, then the loss, then the gradients.
+        # What one compute stage hands to the next: memories or embeddings, then the loss.
         self._carried: list[Tensor] = []
-        self.stages: Collection[str] = ()
+        self.stages: set[str] = set()
 
     def restart(self) -> None:
         """Forget all that training has changed: in place, since CUDA graphs hold the addresses."""
@@ -62,7 +68,13 @@ class Stages(ABC):
         self.model.train(epoch != EVALUATION_EPOCH)
         self._carried.clear()
         self.tapes.begin(replay)
-        self.stages = self._strategy.lanes.keys() - (set() if self.model.training else {"backward", "step"})
+        self._first_batch: int | None = 0
+        idle = {"backward", "sync", "step"} if not self.model.training else set() if self._team else {"sync"}
+        self.stages = self._strategy.in_chunks(self.chunks).lanes.keys() - idle
+
+    def end(self, batches: int) -> None:
+        if self.model.training:
+            self._gradients.drain(batches)
 
     @abstractmethod
     def results(self) -> list[np.ndarray]:
@@ -75,18 +87,23 @@ class Stages(ABC):
         self.tapes.plan(batches)
 
     def cue(self, batches: range, keep_previous: bool) -> Hashable:
-        return (*self.tapes.cue(batches, keep_previous), self.model.training)
+        self._first_batch = 0 if batches.start == 0 else None
+        skips_a_step = self._strategy.late_gradients and batches.start == 0
+        return (*self.tapes.cue(batches, keep_previous), self.model.training, skips_a_step)
 
     def run(self, stage: str, batch: int) -> None:
+        name, chunk = chunk_named(stage)
         with torch.set_grad_enabled(self.model.training):
-            getattr(self, f"_{stage}")(self.tapes[batch], batch)
+            getattr(self, f"_{name}")(self.tapes[batch], batch, *[chunk] * (chunk >= 0))
 
     def _zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, device=self._device)
 
-    def _backward(self, _plan: object, _batch: int) -> None:
-        self._carried.extend(torch.autograd.grad(self._carried.pop(), self._weights, materialize_grads=True))
+    def _backward(self, _plan: object, batch: int) -> None:
+        self._gradients.compute(self._carried.pop(), batch)
 
-    def _step(self, _plan: object, _batch: int) -> None:
-        self._optimiser.step(self._carried)
-        self._carried.clear()
+    def _sync(self, _plan: object, batch: int) -> None:
+        self._gradients.sum(batch, self._strategy.lanes["sync"])
+
+    def _step(self, _plan: object, batch: int) -> None:
+        self._gradients.step(batch, first=batch == self._first_batch)

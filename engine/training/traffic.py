@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.plan.tape import FORWARDED, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN
+from engine.plan.tape import FORWARDED, READ, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN
 from engine.trace.run import Traffic
 
 _FLOAT_BYTES = 4
@@ -17,6 +17,7 @@ class TrafficCounter:
     row_width: int
     edge_features: int
     node_features: int
+    gradient_bytes: int
     staged: bool
 
     def moved(self, stage: str, batches: range) -> tuple[int, int]:
@@ -26,10 +27,12 @@ class TrafficCounter:
             # Features that are on the device are copied only into the update's input.
             events = total[STAGED if self.staged else ROWS_WITH_EVENT] if self.edge_features else 0
             return events, _FLOAT_BYTES * (events * self.edge_features + total[ROWS] * self.node_features)
-        moving = {"read": total[ROWS] - total[FORWARDED], "relay": total[FORWARDED], "write": total[WRITTEN]}
+        moving = {"read": total[READ], "relay": total[FORWARDED], "write": total[WRITTEN]}
         if stage in moving:
             return moving[stage], _FLOAT_BYTES * moving[stage] * self.row_width
-        return {"update": total[ROWS], "plan": total[REQUESTED]}.get(stage, 0), 0
+        return {"update": total[ROWS], "plan": total[REQUESTED]}.get(stage, 0), self.gradient_bytes * (
+            stage == "sync"
+        )
 
     def traffic(self) -> Traffic:
         whole = range(len(self.counts))

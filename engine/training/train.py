@@ -1,18 +1,25 @@
 """Trains a model for some epochs, and evaluates it."""
 
+import json
 import math
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from engine.config import Progress, RunConfig
 from engine.errors import InputError
+from engine.graphs.events import EventGraph
+from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.training.datasets import Datasets
 from engine.training.metrics import Scores
-from engine.training.resolve import unused_gpu_warnings
+from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.teams import default_workers, workers_to_start
 from engine.training.trainer import PassResult, Trainer
+from engine.workers.launch import launched
+from engine.workers.place import speaks
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,12 @@ class TrainResult:
     rows_moved: int = 0
     bytes_moved: int = 0
     gradient_bytes: int = 0
-    """Sent between workers, so none where there is one."""
+    row_bytes_sent: int = 0
+    """These two crossed between workers, so they are 0 where there is one."""
+    imbalance: float | None = None
+    """What the busiest worker served as an owner in the last epoch, over the mean."""
+    exact: bool = True
+    """Whether the strategy promises to train the model that `serial` does."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -60,8 +72,12 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     """
     report = progress or (lambda fraction, message: None)
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
-    config = RunConfig.of(options)
+    config = RunConfig.of(default_workers() | options)
     report(0, "Reading the graph")
+    if workers := workers_to_start([config]):
+        resolve(config)  # what this machine cannot do is refused before any starts
+        with launched(_as_worker, workers, [load_events(graph, **reading)], asdict(config), report) as path:
+            return _rebuilt(json.loads(path.read_text(encoding="utf-8")))
     dataset = Datasets(graph, **reading)[config]
     if config.steps is None and not (
         dataset.events_in(dataset.validation) and dataset.events_in(dataset.test)
@@ -75,8 +91,15 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     report(0, "Compiling and warming up")
     trainer = Trainer(dataset, config)
     result = TrainResult(
-        config=trainer.config, warnings=[*dataset.graph.warnings, *unused_gpu_warnings(config)]
+        config=trainer.config,
+        exact=trainer.strategy.exact,
+        warnings=[*dataset.graph.warnings, *unused_gpu_warnings(config)],
     )
+    if not result.exact:
+        result.warnings.append(
+            f"{config.strategy} is inexact: it trains another model than serial does. "
+            "`dgnn compare` shows what that costs in accuracy."
+        )
 
     total = min(config.steps or math.inf, config.epochs * trainer.batches_in(dataset.train))
     seconds = 0.0
@@ -92,6 +115,9 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         result.losses += passed.values.tolist()
         result.rows_moved += passed.traffic.rows_moved
         result.bytes_moved += passed.traffic.bytes_moved
+        result.gradient_bytes += passed.traffic.gradient_bytes
+        result.row_bytes_sent += passed.traffic.row_bytes_sent
+        result.imbalance = passed.traffic.imbalance
         if config.steps is None:
             _evaluate(trainer, result, passed)
 
@@ -104,6 +130,17 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     result.ms_per_step = 1e3 * seconds / total
     result.setup_seconds = trainer.setup_seconds
     return result
+
+
+def _as_worker(graphs: list[EventGraph], options: dict[str, Any], progress: Progress, out: Path) -> None:
+    result = train(graphs[0], progress=progress, **options)
+    if speaks():
+        out.write_text(json.dumps(asdict(result)), encoding="utf-8")
+
+
+def _rebuilt(data: dict[str, Any]) -> TrainResult:
+    data.update(config=RunConfig(**data["config"]), epochs=[Epoch(**epoch) for epoch in data["epochs"]])
+    return TrainResult(**data)
 
 
 def _steps_reporter(report: Progress, done: int, total: float, message: str) -> Callable[[int], None]:

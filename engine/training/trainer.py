@@ -1,9 +1,10 @@
 """One model with its stages and executor: runs passes over ranges of a dataset's items."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from engine.pipeline.tracer import Tracer
 from engine.plan.random import EVALUATION_EPOCH
 from engine.strategies.named import strategy_of
 from engine.trace.run import Traffic
+from engine.training.combine import Trace, combined_trace, combined_traffic
 from engine.training.datasets import AnyDataset
 from engine.training.event_stages import EventStages
 from engine.training.metrics import Scores
@@ -24,7 +26,12 @@ from engine.training.resolve import resolve
 from engine.training.snapshot_dataset import SnapshotDataset
 from engine.training.snapshot_stages import SnapshotStages
 from engine.training.stages import Stages
+from engine.training.teams import team_for
 from engine.training.threads import compute_threads, thread_budget
+
+_CHUNK_COUNTS = (1, 2, 4, 8)
+_PROBE_STEPS = {"cpu": 4, "cuda": 32}
+_PROBE_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class PassResult:
     """Wall time, with planning and without capture."""
     traffic: Traffic
     snapshots: pd.DataFrame | None
-    trace: tuple[pd.DataFrame, pd.DataFrame] | None
+    trace: Trace | None
 
     @property
     def values(self) -> np.ndarray:
@@ -52,11 +59,14 @@ class Trainer:
         self._on_gpu = self.device.type == "cuda"
         self._threads = thread_budget(self.config.threads or 1, self._on_gpu)
         with self._on_device():
+            self.team = team_for(self.config)
             self.stages = self._bind(dataset)
             self.model, self.batch_size = self.stages.model, self.stages.batch_size
-            self._executor = Executor(self.strategy, self.device, self.stages.tapes.batches)
+            self._use_chunks(self.config.chunks or 1)
             self._warm_up()
-        self._build_seconds = time.perf_counter() - start
+            if self.strategy.chunked and self.config.chunks is None:
+                self._probe_chunks()
+        self._build_seconds = time.perf_counter() - start - self._executor.capture_seconds
 
     @property
     def setup_seconds(self) -> float:
@@ -92,11 +102,30 @@ class Trainer:
             cut = dataset.graph
             self.config = dataclasses.replace(self.config, window=cut.window, stride=cut.stride)
             return SnapshotStages(dataset, self.config, self.strategy, self._threads.planners)
-        return EventStages(dataset, self.config, self.strategy, self._threads.planners)
+        return EventStages(dataset, self.config, self.strategy, self._threads.planners, self.team)
+
+    def _use_chunks(self, chunks: int) -> None:
+        self.stages.chunks, self._running = chunks, self.strategy.in_chunks(chunks)
+        self._executor = Executor(self._running, self.device, self.stages.tapes.batches)
+
+    def _probe_chunks(self) -> None:
+        """Double the count while that is faster: more chunks hide more of `read`, and each costs a launch."""
+        train = self.dataset.train
+        events = train[len(train) // 2 :][: _PROBE_STEPS[self.device.type] * self.batch_size]
+        best = (math.inf, 1)
+        for chunks in _CHUNK_COUNTS:
+            self._use_chunks(chunks)
+            seconds = min(self._run(events, epoch=0, labelled=False).seconds for _ in range(_PROBE_REPEATS))
+            if seconds >= best[0]:
+                break
+            best = (seconds, chunks)
+        self.config = dataclasses.replace(self.config, chunks=best[1])
+        self._use_chunks(best[1])
+        self.restart()
 
     def _warm_up(self) -> None:
         """Compile the kernels, and have cuBLAS allocate its workspace, before any capture."""
-        self._run(self.dataset.train[: self.batch_size], epoch=0, warming_up=True)
+        self._run(self.dataset.train[: self.batch_size], epoch=0, labelled=False, eager=True)
         self.restart()
 
     @contextmanager
@@ -116,24 +145,31 @@ class Trainer:
         epoch: int,
         *,
         traced: bool = False,
-        warming_up: bool = False,
+        labelled: bool = True,
+        eager: bool = False,
         on_progress: Callable[[int], None] | None = None,
     ) -> PassResult:
         batches, first_batch = self.batches_in(items), self.batches_in(range(items.start))
-        replay = self.config.replay == "on" and not warming_up
-        with self._on_device():
+        replay = self.config.replay == "on" and not eager
+        team = self.team
+        with self._on_device(), team.world.ending_on_failure() if team else nullcontext() as on_failure:
             self.stages.begin(items, epoch, replay)
-            tracer = Tracer(batches, self.device) if traced else None
+            tracer = Tracer(self._running, batches, self.device) if traced else None
             job = Pass(
                 work=self.stages,
                 batches=batches,
                 replay=replay,
                 tracer=tracer,
-                label_from=None if warming_up else first_batch,
+                label_from=first_batch if labelled else None,
                 on_progress=on_progress,
+                on_failure=on_failure,
             )
+            if team:
+                team.largest(0)  # so that all start together
+                team.sent.clear()
             start = time.perf_counter() - self._executor.capture_seconds
             self._executor.run(job)
+            self.stages.end(batches)
             seconds = time.perf_counter() - self._executor.capture_seconds - start
 
         results = self.stages.results()
@@ -145,4 +181,8 @@ class Trainer:
                 )
         account = self.stages.account()
         trace = tracer.spans(self._executor.tasks(job), first_batch, account.moved) if tracer else None
-        return PassResult(results, seconds, account.traffic, account.snapshots, trace)
+        traffic = account.traffic
+        if team:
+            seconds, traffic = team.largest(seconds), combined_traffic(team, traffic)
+            trace = combined_trace(team, trace, tracer.origin_ns) if trace and tracer else None
+        return PassResult(results, seconds, traffic, account.snapshots, trace)

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from engine.config import RunConfig
 from engine.graphs.load import load_graph
-from engine.plan.batch import Job
 from engine.plan.history import build_history
-from engine.plan.planner import Planner, capacity, tape_layout
+from engine.plan.planner import Needs, Planner, capacity
 from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import NONE
 from engine.strategies.named import named_strategy
@@ -16,15 +15,11 @@ from engine.strategies.named import named_strategy
 def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
     """Yield each batch's events and plan."""
     history, strategy = build_history(graph), named_strategy(strategy, depth)
-    layout = tape_layout(history, RunConfig(batch_size=batch_size), strategy, stage_features=True)
+    planner = Planner(history, RunConfig(batch_size=batch_size), strategy, Needs(10, None, True), threads)
+    layout, size = planner.layout, planner.batch_size
     tape = layout.view(np.full(layout.words, -7, np.int32), np.float32)
-    size = layout.batch_size
-    job = Job(
-        0, graph.events, size, 0, 0, 0.1, strategy.dedup, True, strategy.forwarded_batches, strategy.slots()
-    )
     batches = range(-(-graph.events // size))
-    planner = Planner(history, layout, threads)
-    planner.begin(job)
+    planner.begin(range(graph.events), epoch=0)
     for first in batches[:: layout.batches]:
         shapes = planner.fill(tape, batches[first : first + layout.batches], padded=False)
         for at, batch in enumerate(batches[first : first + layout.batches]):

@@ -22,13 +22,18 @@ def ancestors(strategy, batches, tape):
 @pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize("depth", [0, 1, 3, 8])
 def test_no_buffer_or_tape_is_reused_while_in_use(name, depth):
-    strategy = named_strategy(name, depth)
+    strategy = named_strategy(name, depth).in_chunks(3)
     slots = tape = strategy.slots()
     before = ancestors(strategy, 5 * tape, tape)
+    unseen = strategy.forwarded_batches + strategy.stale_batches
+
+    def first(stage):
+        return f"{stage}/0" if strategy.chunked else stage
+
     for batch in range(2 * tape, 5 * tape):
-        assert ("backward", batch - slots) in before["fetch", batch] & before["read", batch]
-        assert {("write", batch - slots), ("step", batch - 1)} <= before["update", batch]
-        assert ("write", batch - strategy.forwarded_batches - 1) in before["read", batch]
+        assert ("backward", batch - slots) in before["fetch", batch] & before[first("read"), batch]
+        assert {("write", batch - slots), ("step", batch - 1)} <= before[first("update"), batch]
+        assert ("write", batch - unseen - 1) in before[first("read"), batch]
         assert {(stage, batch - 2 * tape) for stage in strategy.lanes} <= before["plan", batch]
 
 
@@ -61,6 +66,17 @@ def test_graphs_in_turn_run_each_task_once_and_after_all_that_it_waits_for(name,
         if start == 0:
             assert ("fetch", tape - 1) in done and ("step", tape - strategy.depth) not in done
     assert done == expected.keys()
+
+
+def test_microbatch_overlaps_reading_a_chunk_with_updating_the_last():
+    before = ancestors(named_strategy("microbatch", 1).in_chunks(3), 8, 4)
+    assert ("read/1", 5) in before["update/1", 5] and ("read", 5) not in before["update/1", 5]
+    assert ("update/0", 5) not in before["read", 5]
+
+
+def test_hierarchical_sums_gradients_during_the_whole_next_batch():
+    before = ancestors(named_strategy("hierarchical", 1), 8, 4)
+    assert ("sync", 4) in before["step", 5] and ("sync", 4) not in before["backward", 5]
 
 
 def test_serial_does_one_thing_at_a_time():

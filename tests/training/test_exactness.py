@@ -8,8 +8,8 @@ import torch
 
 from engine.analysis.speedups import loss_gap
 from engine.training.event_stages import EventStages
-from tests.training.helpers import assert_exact, epoch_losses, random_graph, trainer_for
-from tests.training.rehearsal import rehearse_replay
+from tests.training.helpers import MODES as EVERY_MODE
+from tests.training.helpers import assert_exact, epoch_losses, in_mode, random_graph, trainer_for
 
 GRAPH = random_graph()
 MODES = [
@@ -25,6 +25,11 @@ def rows_after_an_epoch(**options):
     trainer = trainer_for(GRAPH, learning_rate=0, **options)
     trainer.train(trainer.dataset.train, epoch=0)
     return trainer.stages.memory.rows.cpu().clone()
+
+
+@functools.cache
+def serial_losses(model):
+    return epoch_losses(GRAPH, model=model, strategy="serial")
 
 
 @functools.cache
@@ -48,11 +53,23 @@ def test_every_strategy_trains_the_model_that_serial_does(
     torch.testing.assert_close(rows_after_an_epoch(**options), rows, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize(("strategy", "depth"), RUNS)
-def test_replay_is_exact_when_rehearsed_on_the_cpu(monkeypatch, strategy, depth):
-    expected, _ = baseline()
-    rehearse_replay(monkeypatch)
-    assert_exact(epoch_losses(GRAPH, strategy=strategy, depth=depth, placement="host"), expected)
+@pytest.mark.parametrize("mode", EVERY_MODE)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strategy": "dedup", "kernels": "reference"},
+        {"strategy": "prefetch", "placement": "host"},
+        {"strategy": "microbatch", "placement": "host"},
+        {"strategy": "microbatch", "chunks": 3, "kernels": "reference", "depth": 0},
+        {"strategy": "lookahead", "depth": 0},
+        {"strategy": "lookahead", "depth": 8, "placement": "host"},
+    ],
+    ids=lambda options: "-".join(map(str, options.values())),
+)
+@pytest.mark.parametrize("model", ["tgn", "jodie", "apan"])
+def test_every_model_is_exact(monkeypatch, mode, options, model):
+    expected = serial_losses(model)
+    assert_exact(epoch_losses(GRAPH, model=model, **options, **in_mode(mode, monkeypatch)), expected)
 
 
 def test_the_check_notices_rows_that_are_not_forwarded(monkeypatch):
@@ -62,9 +79,16 @@ def test_the_check_notices_rows_that_are_not_forwarded(monkeypatch):
 
 
 @pytest.mark.parametrize(("device", "replay"), MODES)
-@pytest.mark.parametrize(("strategy", "depth"), [("prefetch", 2), *(("lookahead", d) for d in range(9))])
+@pytest.mark.parametrize(
+    ("strategy", "depth"),
+    [
+        *((name, 2) for name in ("prefetch", "microbatch", "hierarchical", "stale")),
+        *(("lookahead", d) for d in range(9)),
+    ],
+)
 def test_random_delays_in_every_stage_change_no_bit(monkeypatch, device, replay, strategy, depth):
     options = {"device": device, "replay": replay, "strategy": strategy, "depth": depth, "placement": "host"}
+    options["chunks"] = 3
     expected = epoch_losses(GRAPH, **options)
     chance = random.Random(depth)
     run, plan = EventStages.run, EventStages.plan

@@ -1,0 +1,32 @@
+"""An event graph as a folder of arrays, which several processes can map without copying."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+
+from engine.graphs.events import EventGraph
+
+_FACTS = "facts.json"
+
+
+def store_events(graph: EventGraph, folder: Path) -> None:
+    """All but the users' ids, which training does not need."""
+    folder.mkdir()
+    facts = {}
+    for spec in dataclasses.fields(graph):
+        value = None if spec.name == "node_ids" else getattr(graph, spec.name)
+        if isinstance(value, np.ndarray):
+            np.save(folder / spec.name, value, allow_pickle=False)
+        else:
+            facts[spec.name] = value.item() if isinstance(value, np.generic) else value
+    (folder / _FACTS).write_text(json.dumps(facts), encoding="utf-8")
+
+
+def open_events(folder: Path) -> EventGraph:
+    facts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
+    facts = {name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()}
+    # Copy-on-write, because torch and Numba want arrays that could be written.
+    facts |= {path.stem: np.asarray(np.load(path, mmap_mode="c")) for path in folder.glob("*.npy")}
+    return EventGraph(**facts)

@@ -1,0 +1,131 @@
+"""Plans mailboxes, as APAN has them.
+
+A *mail* is the row that one end of an event writes, and its number is 2 × event + side. It goes to that end
+and to its distinct neighbours. A node's k-th mail lies in slot k mod `SLOTS`, so no mail ever moves. In the
+state table a node has `UNITS` rows: its own, and then its slots.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.plan.batch import Job, bounds, ring_place, stage_features
+from engine.plan.history import History, end_before
+from engine.plan.index import count_present
+from engine.plan.jit import entry, inner
+from engine.plan.tape import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
+
+SLOTS = 10
+UNITS = 1 + SLOTS
+
+
+class Mails(NamedTuple):
+    """Node n's are numbers[offsets[n]:offsets[n + 1]], oldest first."""
+
+    offsets: np.ndarray
+    numbers: np.ndarray
+    neighbours: int
+
+
+def index_mails(history: History, neighbours: int) -> Mails:
+    cursor = np.zeros(len(history.offsets), np.int64)
+    _deliver(history, neighbours, cursor[1:], np.empty(0, np.int32))
+    offsets = np.cumsum(cursor)
+    numbers = np.empty(offsets[-1], np.int32)
+    _deliver(history, neighbours, offsets.copy(), numbers)
+    return Mails(offsets, numbers, neighbours)
+
+
+@entry()
+def _deliver(history: History, neighbours: int, cursor: np.ndarray, numbers: np.ndarray) -> None:
+    """With no `numbers`, it only counts."""
+    found = np.empty(1 + neighbours, np.int32)
+    for mail in range(2 * len(history.src)):
+        for node in found[: _recipients(history, mail, found)]:
+            if len(numbers):
+                numbers[cursor[node]] = mail
+            cursor[node] += 1
+
+
+@inner()
+def _recipients(history: History, mail: int, found: np.ndarray) -> int:
+    event = mail // 2
+    if mail % 2 and history.src[event] == history.dst[event]:  # a self-loop has one end
+        return 0
+    found[0] = node = history.dst[event] if mail % 2 else history.src[event]
+    low = history.offsets[node]
+    high = end_before(history.events, low, history.offsets[node + 1], history.first_at_time[event])
+    count = 1
+    for peer in history.peers[max(low, high - len(found) + 1) : high]:
+        is_new = True
+        for earlier in found[:count]:
+            is_new &= earlier != peer
+        if is_new:
+            found[count] = peer
+            count += 1
+    return count
+
+
+@entry(_nrt=False)
+def plan_mailboxes(
+    mails: Mails,
+    history: History,
+    job: Job,
+    tape: Plan,
+    scratch: np.ndarray,
+    first: int,
+    stop: int,
+    stride: int,
+) -> None:
+    """Finish what `plan_batches` began, for the same batches. A row's mails become its neighbours."""
+    for batch in range(first, stop, stride):
+        at = batch % len(tape.position)
+        _plan_reads(mails, history, job, tape, at, batch)
+        _plan_writes(mails, history, job, tape, at, batch)
+        tape.counts[at, ROWS_WITH_EVENT] = 0
+        if job.stage_features:
+            tape.counts[at, STAGED] = stage_features(tape, scratch, at, 0, job.dedup)
+
+
+@inner()
+def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, batch: int) -> None:
+    read, relay, rows = tape.read_node[at], tape.relay_source[at], tape.counts[at, ROWS]
+    edges = bounds(job, batch)
+    for row in range(rows - 1, -1, -1):  # backwards, since each row spreads out over later places
+        node, own = tape.row_node[at, row], row * UNITS
+        read[own], relay[own] = NONE if read[row] == NONE else node * UNITS, relay[row]
+        read[own + 1 : own + UNITS] = NONE
+        relay[own + 1 : own + UNITS] = NONE
+        if node == NONE:
+            continue
+        low = mails.offsets[node]
+        high = end_before(mails.numbers, low, mails.offsets[node + 1], 2 * edges.seen)
+        for j in range(min(SLOTS, high - low)):
+            mail, newest = mails.numbers[high - 1 - j], mails.numbers[high - 1]
+            tape.neighbour_row[at, row, j], tape.neighbour_feature[at, row, j] = own + 1 + j, mail // 2
+            tape.neighbour_age[at, row, j] = history.elapsed[newest // 2] - history.elapsed[mail // 2]
+            if mail // 2 >= edges.in_flight:
+                relay[own + 1 + j] = ring_place(job, mail // 2, mail % 2)
+            else:
+                read[own + 1 + j] = node * UNITS + 1 + (high - 1 - j - low) % SLOTS
+    tape.counts[at, READ] = count_present(read[: rows * UNITS])
+    tape.counts[at, FORWARDED] = count_present(relay[: rows * UNITS])
+
+
+@inner()
+def _plan_writes(mails: Mails, history: History, job: Job, tape: Plan, at: int, batch: int) -> None:
+    """After the ends' own rows come each mail's slots, less those that the batch fills again."""
+    units, sources, edges = tape.write_node[at], tape.write_source[at], bounds(job, batch)
+    ends, fan = 2 * job.share, 1 + mails.neighbours
+    units[ends:] = NONE
+    for end in range(ends):
+        units[end] = NONE if units[end] == NONE else units[end] * UNITS
+        mail, found = 2 * edges.begin + end, units[ends + end * fan :][:fan]
+        for j in range(_recipients(history, mail, found) if mail < 2 * edges.end else 0):
+            low, high = mails.offsets[found[j]], mails.offsets[found[j] + 1]
+            place = end_before(mails.numbers, low, high, mail)
+            replaced = place + SLOTS < high and mails.numbers[place + SLOTS] < 2 * edges.batch_end
+            found[j] = NONE if replaced else found[j] * UNITS + 1 + (place - low) % SLOTS
+    for i in range(len(units)):
+        sources[i] = NONE if units[i] == NONE else i if i < ends else (i - ends) // fan
+    tape.counts[at, WRITTEN] = count_present(units)

@@ -1,0 +1,45 @@
+"""The way from `backward` to Adam: straight, or through one flat buffer that workers can sum."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from engine.training.adam import Adam
+from engine.workers.team import Team
+
+
+class Gradients:
+    def __init__(self, weights: Sequence[Tensor], optimiser: Adam, team: Team | None, late: bool) -> None:
+        """With `late`, a step applies the batch before's gradient, so that summing overlaps a whole batch."""
+        self._weights, self._optimiser, self._team, self._late = weights, optimiser, team, late
+        sizes = [weight.numel() for weight in weights]
+        self._flat = weights[0].new_zeros(2 if late else int(team is not None), sum(sizes))
+        self._views = [
+            [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
+            for flat in self._flat
+        ]
+        self._latest: Sequence[Tensor] = ()
+        self.bytes = 4 * sum(sizes)
+
+    def compute(self, loss: Tensor, batch: int) -> None:
+        self._latest = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        if self._views:
+            torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
+
+    def sum(self, batch: int, lane: str) -> None:
+        if self._team:
+            self._team.sum(lane, "sync", self._flat[batch % len(self._flat)])
+
+    def step(self, batch: int, first: bool) -> None:
+        if not (self._late and first):
+            self._apply(batch - self._late)
+        self._latest = ()
+
+    def drain(self, batches: int) -> None:
+        """Apply what a pass has left pending."""
+        if self._late:
+            self._apply(batches - 1)
+
+    def _apply(self, batch: int) -> None:
+        self._optimiser.step(self._views[batch % len(self._views)] if self._views else self._latest)

@@ -1,0 +1,1 @@
+"""Several worker processes: starting and watching them, and their collectives."""

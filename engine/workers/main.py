@@ -1,0 +1,82 @@
+"""A worker that `launch` started."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from engine.config import Progress
+from engine.errors import DgnnError, InputError, SetupError, TrainingError, WorkerError
+from engine.files import replacing
+from engine.graphs.stored import open_events
+from engine.workers.launch import JOB, PROGRESS, RESULT, error_file, graph_folder
+from engine.workers.place import FOLDER_VARIABLE, place
+
+_PROGRESS_SECONDS = 0.2
+
+
+def main() -> None:
+    folder, here = Path(os.environ[FOLDER_VARIABLE]), place()
+    assert here is not None
+    threading.Thread(target=_end_with_launcher, args=(folder,), daemon=True).start()
+
+    def fail(error: BaseException) -> NoReturn:
+        with replacing(error_file(folder, here.rank)) as scratch:
+            scratch.write_text(json.dumps(_described(error, here.rank)), encoding="utf-8")
+        os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
+
+    try:
+        from engine.workers.world import World  # after the watch has begun, since torch is slow to import
+
+        World.abandon = staticmethod(fail)
+        job = json.loads((folder / JOB).read_text(encoding="utf-8"))
+        sys.path += job["path"]  # where a user's model may be
+        graphs = [open_events(graph_folder(folder, number)) for number in range(job["graphs"])]
+        module, name = job["task"]
+        progress = _reporter(folder / PROGRESS) if here.rank == 0 else lambda *_: None
+        getattr(import_module(module), name)(graphs, job["options"], progress, folder / RESULT)
+    except Exception as error:
+        fail(error)
+    if here.rank:
+        threading.Event().wait()  # others may still be reading what this one sent; the launcher ends it
+    os._exit(0)
+
+
+def _end_with_launcher(folder: Path) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _described(error: BaseException, rank: int) -> tuple[str, str]:
+    """The class that the launcher raises, and the message."""
+    for kind in (InputError, SetupError, WorkerError):
+        if isinstance(error, kind):
+            return kind.__name__, str(error)
+    details = (
+        str(error) if isinstance(error, DgnnError) else "".join(traceback.format_exception(error, limit=-3))
+    )
+    return TrainingError.__name__, f"Worker {rank} failed: {details.strip()}"
+
+
+def _reporter(path: Path) -> Progress:
+    written = (0.0, "")
+
+    def report(fraction: float, message: str) -> None:
+        nonlocal written
+        if message != written[1] or time.monotonic() - written[0] > _PROGRESS_SECONDS:
+            written = (time.monotonic(), message)
+            with replacing(path) as scratch:
+                scratch.write_text(json.dumps([fraction, message]), encoding="utf-8")
+
+    return report
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The workers of one run, and their collectives. Every byte that one sends another is counted here."""
+
+import io
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from engine.config import RunConfig
+from engine.workers.world import join
+
+CONTROL = "control"
+"""The group for all that is not a stage. Like `plan`'s, it carries host tensors."""
+_CLOCK_ROUNDS = 16
+
+
+class Team:
+    """Each lane has a group of its own, since threads that shared one would issue in differing orders."""
+
+    def __init__(self, config: RunConfig, lanes: Iterable[str]) -> None:
+        """Every worker of the job makes it, but only the first `config.workers` may use it."""
+        self.world, self.size = join(config.timeout), config.workers
+        self.rank = self.world.rank
+        backends = {CONTROL: "gloo", "plan": "gloo"}
+        self._groups = {
+            name: self.world.group(name, self.size, backends.get(name, config.backend), config.timeout)
+            for name in dict.fromkeys([*backends, *lanes])
+        }
+        self.sent: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self.size, np.int64))
+        """Stage → the bytes that it has sent to each other worker."""
+
+    def all_to_all(
+        self,
+        lane: str,
+        stage: str,
+        out: Tensor,
+        out_counts: Sequence[int],
+        rows: Tensor,
+        counts: Sequence[int],
+    ) -> None:
+        """Send each worker its count of `rows`, in order, and receive theirs."""
+        row_bytes = rows.element_size() * rows.shape[1:].numel()
+        self.sent[stage] += row_bytes * np.multiply(counts, np.arange(self.size) != self.rank)
+        with self._watching(lane, stage):
+            dist.all_to_all_single(out, rows, list(out_counts), list(counts), group=self._groups[lane][1])
+
+    def sum(self, lane: str, stage: str, values: Tensor) -> None:
+        """In place. Its bytes are those of a ring, in which each worker sends to the next."""
+        self.sent[stage][(self.rank + 1) % self.size] += 2 * (self.size - 1) * values.nbytes // self.size
+        with self._watching(lane, stage):
+            dist.all_reduce(values, group=self._groups[lane][1])
+
+    def gather(self, array: np.ndarray) -> list[np.ndarray]:
+        """Every worker's array, of any shape, for every worker."""
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        mine = torch.frombuffer(bytearray(buffer.getvalue()), dtype=torch.uint8)
+        lengths, ones = torch.empty(self.size, dtype=torch.int64), [1] * self.size
+        self.all_to_all(CONTROL, CONTROL, lengths, ones, torch.full_like(lengths, len(mine)), ones)
+        everyone, counts = mine.new_empty(int(lengths.sum())), lengths.tolist()
+        self.all_to_all(CONTROL, CONTROL, everyone, counts, mine.repeat(self.size), [len(mine)] * self.size)
+        return [np.load(io.BytesIO(part.numpy()), allow_pickle=False) for part in everyone.split(counts)]
+
+    def largest(self, value: float) -> float:
+        """The same for all, so that they decide alike. It is also a barrier."""
+        values = torch.tensor([value], dtype=torch.float64)
+        with self._watching(CONTROL, CONTROL):
+            dist.all_reduce(values, dist.ReduceOp.MAX, group=self._groups[CONTROL][1])
+        return float(values)
+
+    def clock_offset(self) -> int:
+        """From this worker's `perf_counter_ns` to worker 0's, by the quickest of some round trips."""
+        group, stamp = self._groups[CONTROL][1], torch.zeros(1, dtype=torch.int64)
+        trips = [(np.inf, 0)]
+        with self._watching(CONTROL, CONTROL):
+            for peer in range(1, self.size) if self.rank == 0 else [0]:
+                for _ in range(_CLOCK_ROUNDS):
+                    if self.rank == 0:
+                        dist.recv(stamp, peer, group)
+                        dist.send(stamp.fill_(time.perf_counter_ns()), peer, group)
+                        continue
+                    asked = time.perf_counter_ns()
+                    dist.send(stamp, peer, group)
+                    dist.recv(stamp, peer, group)
+                    answered = time.perf_counter_ns()
+                    # Workers on one machine share a clock, and an estimate could only be worse.
+                    shared = asked <= int(stamp) <= answered
+                    trips.append((answered - asked, 0 if shared else int(stamp) - (asked + answered) // 2))
+        return min(trips)[1]
+
+    def _watching(self, lane: str, stage: str) -> AbstractContextManager[None]:
+        purpose = "between passes" if stage == CONTROL else f"in {stage}"
+        return self.world.watching(self._groups[lane][0], self.size, purpose)

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from engine.analysis.speedups import loss_gap
+from engine.plan.random import EVALUATION_EPOCH
+from engine.training.threads import compute_threads
+from tests.training.helpers import MODES, epoch_losses, in_mode, random_graph, trainer_for
+from tests.training.plain_models import PLAIN
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with compute_threads(1):
+        yield
+
+
+def batches(events, size):
+    return [events[start : start + size] for start in range(0, len(events), size)]
+
+
+def assert_matches_plain(graph, delays, **options):
+    trainer = trainer_for(graph, batch_size=9, **options)
+    dataset = trainer.dataset
+    plain = PLAIN[trainer.config.model](graph, trainer.config, trainer.model.state_dict(), **delays)
+    assert len(dataset.train) % 9, "the last batch should be a partial one"
+
+    for epoch in range(2):
+        trainer.stages.new_epoch()
+        plain.reset()
+        expected = [plain.step(batch, epoch) for batch in batches(dataset.train, 9)]
+        plain.drain()
+        np.testing.assert_allclose(trainer.train(dataset.train, epoch).values, expected, atol=1e-5)
+
+    for split in (dataset.validation, dataset.test):
+        with torch.no_grad():
+            expected = torch.cat(
+                [plain.logits(batch, EVALUATION_EPOCH, 0.0) for batch in batches(split, 9)], 1
+            )
+        plain.drain()
+        np.testing.assert_allclose(trainer.evaluate(split).values, expected, atol=1e-4)
+    rows = torch.stack([torch.cat(plain.rows[node][:2]) for node in range(graph.nodes)])
+    own_rows = trainer.stages.memory.rows.unflatten(0, (graph.nodes, -1))[:, 0]
+    np.testing.assert_allclose(own_rows.cpu(), rows, atol=1e-4)
+
+
+@pytest.mark.parametrize("mode", [MODES[0], MODES[-1]])
+@pytest.mark.parametrize(
+    ("model", "features", "options"),
+    [
+        ("tgn", (5, 0), {"strategy": "serial"}),
+        ("tgn", (5, 0), {"strategy": "serial", "kernels": "reference", "placement": "host"}),
+        ("tgn", (0, 3), {"placement": "host", "heads": 3, "neighbours": 4, "seed": 7}),
+        ("jodie", (5, 3), {"strategy": "serial"}),
+        ("apan", (5, 0), {"strategy": "serial"}),
+        ("apan", (2, 3), {"placement": "host", "heads": 3, "neighbours": 4, "kernels": "reference"}),
+    ],
+)
+def test_training_and_evaluation_match_a_loop_by_loop_model(monkeypatch, mode, model, features, options):
+    assert_matches_plain(
+        random_graph(190, 30, *features), {}, model=model, **options, **in_mode(mode, monkeypatch)
+    )
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("model", "options", "delays"),
+    [
+        ("tgn", {"strategy": "hierarchical", "chunks": 2, "depth": 2}, {"late": True}),
+        ("jodie", {"strategy": "hierarchical", "chunks": 1, "depth": 0}, {"late": True}),
+        ("jodie", {"strategy": "stale", "depth": 1}, {"stale": 1}),
+        ("apan", {"strategy": "stale", "depth": 3}, {"stale": 3}),
+    ],
+)
+def test_inexact_strategies_match_a_loop_with_the_same_delay(monkeypatch, mode, model, options, delays):
+    options = {"model": model, "placement": "host", **options, **in_mode(mode, monkeypatch)}
+    assert_matches_plain(random_graph(190, 30), delays, **options)
+
+
+@pytest.mark.parametrize("model", PLAIN)
+@pytest.mark.parametrize("strategy", ["hierarchical", "stale"])
+def test_inexact_strategies_fail_the_exactness_check(model, strategy):
+    graph = random_graph(300)
+    serial, other = (
+        epoch_losses(graph, model=model, strategy=name, chunks=1) for name in ("serial", strategy)
+    )
+    assert loss_gap(serial, other)[1] is False

@@ -1,0 +1,82 @@
+"""What the tests' workers run. Starting workers is slow, so one job makes many runs."""
+
+import json
+import os
+import random
+import signal
+import time
+
+from engine.config import RunConfig
+from engine.training.dataset import Dataset
+from engine.training.event_stages import EventStages
+from engine.training.resolve import resolve
+from engine.training.teams import takes_part, team_for
+from engine.training.train import train
+from engine.training.trainer import Trainer
+from engine.workers.launch import launched
+from engine.workers.place import place, speaks
+from engine.workers.world import join
+
+
+def in_workers(task, workers, graph, **options):
+    with launched(task, workers, [graph], options, lambda *_: None) as result:
+        return json.loads(result.read_text())
+
+
+def outcome(dataset, options):
+    """An epoch's losses and traffic, the memory that it leaves, and the validation logits."""
+    trainer = Trainer(dataset, RunConfig(**options))
+    trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
+    rows = stages.memory.rows.cpu().numpy().copy()
+    shards = [len(rows)]
+    if trainer.team:
+        held = trainer.team.gather(rows.reshape(-1, stages._layout.units * rows.shape[1]))
+        rows = [held[worker][local].tolist() for worker, local in zip(*stages.owners, strict=True)]
+        shards = [len(shard) for shard in held]
+    return {
+        "losses": trained.values.tolist(),
+        "rows": rows if trainer.team else rows.reshape(dataset.graph.nodes, -1).tolist(),
+        "logits": trainer.evaluate(dataset.validation).values.tolist(),
+        "traffic": vars(trained.traffic),
+        "shards": shards,
+    }
+
+
+def many_runs(graphs, job, _progress, out):
+    dataset, world, outcomes = Dataset(graphs[0]), join(300), {}
+    run, chance, delays = EventStages.run, random.Random(place().rank), [False]
+
+    def late_run(self, stage, batch):
+        if delays[0] and chance.random() < 0.03:
+            time.sleep(0.03)
+        run(self, stage, batch)
+
+    EventStages.run = late_run
+    for name, options in job["runs"].items():
+        delays[0] = name.endswith("delayed")
+        world.follow_first(300)
+        if takes_part(config := resolve(RunConfig(**options))):
+            outcomes[name] = outcome(dataset, options)
+        else:
+            team_for(config)
+    if speaks():
+        out.write_text(json.dumps(outcomes))
+
+
+def faulty(graphs, job, progress, _out):
+    """Worker 1 meets its fault in a stage of the third batch, and notes the time."""
+    run = EventStages.run
+
+    def failing(self, stage, batch):
+        if (place().rank, stage, batch) == (1, job["stage"], 2):
+            with open(job["note"], "w") as note:  # noqa: PTH123
+                note.write(str(time.time()))
+            if job["fault"] == "raises":
+                raise ValueError("planted")
+            if job["fault"] == "sticks":
+                time.sleep(1000)
+            os.kill(os.getpid(), {"dies": signal.SIGKILL, "freezes": signal.SIGSTOP}[job["fault"]])
+        run(self, stage, batch)
+
+    EventStages.run = failing
+    train(graphs[0], progress=progress, **job["options"])
