@@ -30,7 +30,7 @@ def stage_range(name: str, batch: int) -> AbstractContextManager[object]:
 
 def schedule_range(name: str) -> AbstractContextManager[object]:
     """A range around the forward and backward ranges of one attention schedule."""
-    return nvtx.annotate(name, _COLOURS["plan"], DOMAIN) if _RECORDING else _NOTHING
+    return nvtx.annotate(name, _COLOURS["plan"], DOMAIN, payload=0) if _RECORDING else _NOTHING
 
 
 def name_thread(lane: str) -> None:
