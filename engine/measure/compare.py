@@ -24,7 +24,7 @@ from engine.trace.profile import Profile, load_profile
 from engine.trace.run import Run
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
-from engine.training.teams import default_workers, workers_to_start
+from engine.training.teams import with_workers, workers_to_start
 from engine.workers.launch import launched
 from engine.workers.place import on_one_machine, speaks
 from engine.workers.world import join
@@ -37,7 +37,7 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
     each graph and model is the baseline of the others.
     """
     given = {name: value for name, value in options.items() if value is not None}
-    options = default_workers() | given
+    options = with_workers(given)
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
     method = MeasureConfig.of({name: options.pop(name) for name in MeasureConfig.names() if name in options})
     asked = expand_runs(options)
@@ -57,8 +57,9 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
         ) as path:
             profile = _opened(path)
     else:
+        among_several = max(config.workers for config in asked) > 1
         measured = _measure(graphs, asked, method, report)
-        profile = _shared(measured, asked[0].timeout) if measured is None or default_workers() else measured
+        profile = _shared(measured, asked[0].timeout) if measured is None or among_several else measured
     profile.command = _command(sources, [datasets.graph.name for datasets in graphs], given)
     report(1, "Done")
     return profile

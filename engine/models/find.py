@@ -1,6 +1,7 @@
 """Finds a memory model by name: one of ours, or a user's "file.py:Class" or "module:Class"."""
 
 import runpy
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +13,16 @@ from engine.models.memory_model import MemoryModel
 from engine.models.tgn import TGN
 
 _BUILT_IN: dict[str, type[MemoryModel]] = {"tgn": TGN, "jodie": JODIE, "apan": APAN}
+_loading: list[str] = []
+
+
+def refuse_while_loading() -> None:
+    """A worker imports the script that defines its model, and must not start that script's runs again."""
+    if _loading:
+        raise InputError(
+            f"{_loading[-1]} starts a run when it is imported, as each worker must do to find its model. "
+            'Put its calls under `if __name__ == "__main__":`.'
+        )
 
 
 def memory_model(name: str) -> type[MemoryModel]:
@@ -29,10 +40,17 @@ def _load(name: str) -> object:
     where, _, class_name = name.rpartition(":")
     if where.endswith(".py") and not Path(where).is_file():
         raise InputError(f"Cannot load the model {name}: there is no file {where}.")
+    if where.endswith(".py") and (folder := str(Path(where).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the files beside it
+    _loading.append(where)
     try:
         names = runpy.run_path(where) if where.endswith(".py") else vars(import_module(where))
+    except InputError:
+        raise
     except Exception as error:  # the user's own code may raise anything
         raise InputError(f"Cannot load the model {name}: {type(error).__name__}: {error}") from error
+    finally:
+        _loading.pop()
     if class_name not in names:
         raise InputError(
             f"Cannot load the model {name}: {where} defines no {class_name}. Another process, such as a "

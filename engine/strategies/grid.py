@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from engine.config import RunConfig, applies, as_list
+from engine.config import RunConfig, applies, as_list, model_name
 from engine.errors import InputError
 from engine.strategies.named import strategy_of
 
@@ -37,6 +37,9 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
     lists = {name: as_list(name, value) for name, value in {**DEFAULT_LISTS, **options}.items()}
     if (count := math.prod(map(len, lists.values()))) > MAX_RUNS:
         raise InputError(f"These options make {count} combinations; the limit is {MAX_RUNS}. List fewer.")
+    classes = {model for model in lists.get("model", ()) if isinstance(model, type)}
+    if len(set(map(model_name, classes))) < len(classes):
+        raise InputError("Two of the models are classes of one name. Give each a name of its own.")
     # Strategy and depth vary fastest, so that runs which differ only in them stand together.
     names = sorted(lists, key=lambda name: name in DEFAULT_LISTS)
     # An option may be meant for only some of the models. One that suits none is refused.

@@ -89,9 +89,13 @@ class Strategy:
         return dataclasses.replace(self, lanes=lanes, edges=tuple(edges))
 
     def for_workers(self) -> Self:
-        """Between workers `relay` is an all-to-all, so it gets a lane on which to overlap `embed`."""
+        """Between workers `relay` is an all-to-all, so it gets a lane on which to overlap `embed`.
+
+        And late gradients leave the link to the next batch's rows, for which compute is waiting.
+        """
         lanes = {stage: stage if stage == "relay" else lane for stage, lane in self.lanes.items()}
-        return dataclasses.replace(self, lanes=lanes)
+        rows_first = [Edge("sync", "read", -1)] * self.late_gradients
+        return dataclasses.replace(self, lanes=lanes, edges=(*self.edges, *rows_first))
 
     def at_depth(self, depth: int) -> Self:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)

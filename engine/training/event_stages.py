@@ -43,6 +43,11 @@ class EventStages(Stages):
         graph = dataset.graph
         edge_width, node_width = graph.edge_features.shape[1], graph.node_features.shape[1]
 
+        if team:
+            team.require_alike(
+                {"the graph": graph.fingerprint, "its features' widths": [edge_width, node_width]}
+            )
+
         def build() -> MemoryModel:
             model = memory_model(config.model)(config, edge_width)
             model._add_common_layers(node_width)

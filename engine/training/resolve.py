@@ -21,7 +21,7 @@ def resolve(config: RunConfig) -> RunConfig:
     device, backend = _device(config.device), config.backend
     if config.distributed:
         backend = _backend(config, device, neighbours)
-        if here and device != "cpu" and (backend == "nccl" or ":" not in config.device):
+        if here and device != "cpu" and (":" not in config.device or (backend == "nccl" and neighbours > 1)):
             device = f"cuda:{here.local_rank % torch.cuda.device_count()}"
     if config.replay == "on" and device == "cpu":
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")

@@ -45,6 +45,8 @@ class Stages(ABC):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
             self.model: Any = build()
+        if team:  # a user's model may draw from a generator that the seed does not reach
+            team.copy_from_first(self.model.cpu().state_dict().values())
         self.model.to(self._device)
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._optimiser = Adam(weights, config.learning_rate)

@@ -1,9 +1,11 @@
 """Whether a run needs workers started, and which of them take part in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from engine.config import RunConfig
+from engine.config import RunConfig, applies, as_list
 from engine.errors import InputError
+from engine.models.find import refuse_while_loading
 from engine.strategies.named import strategy_of
 from engine.workers.place import place
 from engine.workers.team import Team
@@ -11,14 +13,22 @@ from engine.workers.team import Team
 _SENDING = ("read", "relay", "write", "sync")
 
 
-def default_workers() -> dict[str, int]:
-    """Under `torchrun`, as many as it started."""
+def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Under `torchrun`, the default is as many workers as it started."""
     here = place()
-    return {"workers": here.size} if here and here.size > 1 else {}
+    if here is None or here.size == 1:
+        return dict(options)
+    refuse_while_loading()
+    if not all(
+        applies("workers", model) for model in as_list("model", options.get("model", RunConfig.model))
+    ):
+        raise InputError("A snapshot model takes one worker. Run it without torchrun.")
+    return {"workers": here.size, **options}
 
 
 def workers_to_start(configs: Sequence[RunConfig]) -> int:
     """None where one process can do the runs, or where this is a worker already."""
+    refuse_while_loading()
     wanted = max(config.workers for config in configs)
     if (here := place()) is None:
         return wanted if any(config.distributed for config in configs) else 0

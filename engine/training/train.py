@@ -16,7 +16,7 @@ from engine.training.datasets import Datasets
 from engine.training.metrics import Scores
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.snapshot_dataset import SnapshotDataset
-from engine.training.teams import default_workers, workers_to_start
+from engine.training.teams import with_workers, workers_to_start
 from engine.training.trainer import PassResult, Trainer
 from engine.workers.launch import launched
 from engine.workers.place import speaks
@@ -72,7 +72,7 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     """
     report = progress or (lambda fraction, message: None)
     reading = {name: options.pop(name) for name in ReadOptions.names() if name in options}
-    config = RunConfig.of(default_workers() | options)
+    config = RunConfig.of(with_workers(options))
     report(0, "Reading the graph")
     if workers := workers_to_start([config]):
         resolve(config)  # what this machine cannot do is refused before any starts

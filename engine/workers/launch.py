@@ -38,7 +38,7 @@ def launched(
         try:
             for number, graph in enumerate(graphs):
                 store_events(graph, graph_folder(folder, number))
-            (folder / JOB).write_text(json.dumps({**job, "path": sys.path}), encoding="utf-8")
+            (folder / JOB).write_text(json.dumps({**job, "path": list(map(str, sys.path))}), encoding="utf-8")
         except OSError as error:
             raise errors.SetupError(
                 f"Cannot write the workers' copy of the graph to {folder}: {error.strerror or error}. "

@@ -31,6 +31,12 @@ def on_one_machine() -> bool:
     return here is None or here.local_size == here.size
 
 
+def has_neighbours() -> bool:
+    """Whether other workers share this machine."""
+    here = place()
+    return here is not None and here.local_size > 1
+
+
 def speaks() -> bool:
     """Whether this process prints and saves results. Of several workers, only the first does."""
     here = place()

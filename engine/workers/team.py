@@ -1,17 +1,20 @@
 """The workers of one run, and their collectives. Every byte that one sends another is counted here."""
 
 import io
+import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from engine.config import RunConfig
+from engine.config import RunConfig, flag
+from engine.errors import InputError
 from engine.workers.world import join
 
 CONTROL = "control"
@@ -26,13 +29,45 @@ class Team:
         """Every worker of the job makes it, but only the first `config.workers` may use it."""
         self.world, self.size = join(config.timeout), config.workers
         self.rank = self.world.rank
-        backends = {CONTROL: "gloo", "plan": "gloo"}
-        self._groups = {
-            name: self.world.group(name, self.size, backends.get(name, config.backend), config.timeout)
-            for name in dict.fromkeys([*backends, *lanes])
-        }
         self.sent: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self.size, np.int64))
         """Stage → the bytes that it has sent to each other worker."""
+        self._groups = {
+            name: self.world.group(name, self.size, "gloo", config.timeout) for name in (CONTROL, "plan")
+        }
+        member = self.rank < self.size
+        if member:  # each machine resolves `auto` for itself
+            own = {
+                "threads": None,
+                "device": config.device.partition(":")[0],
+                "model": Path(config.model).name,
+            }
+            self.require_alike({flag(name): value for name, value in (vars(config) | own).items()})
+        for lane in dict.fromkeys(lanes):
+            self._groups[lane] = self.world.group(lane, self.size, config.backend, config.timeout)
+            if (
+                member and config.backend == "nccl"
+            ):  # it connects on first use, which threads must not race to
+                probe, ones = torch.zeros(self.size, device=config.device), [1] * self.size
+                self.all_to_all(lane, CONTROL, probe.clone(), ones, probe, ones)
+                self.sum(lane, CONTROL, probe)
+
+    def require_alike(self, facts: Mapping[str, object]) -> None:
+        """Workers that differ in these would hang, or send each other indices that mean nothing."""
+        first, *others = (json.loads(text.item()) for text in self.gather(np.array(json.dumps(facts))))
+        for rank, theirs in enumerate(others, start=1):
+            for name in first:
+                if theirs.get(name) != first[name]:
+                    raise InputError(
+                        f"The workers disagree on {name}: worker 0 has {first[name]}, and worker {rank} has "
+                        f"{theirs.get(name)}. Give every machine the same files, options and version."
+                    )
+
+    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+        """In place, on the host."""
+        with self._watching(CONTROL, CONTROL):
+            for tensor in tensors:
+                dist.broadcast(held := tensor.contiguous(), 0, self._groups[CONTROL][1])
+                tensor.copy_(held)
 
     def all_to_all(
         self,

@@ -21,8 +21,10 @@ def ancestors(strategy, batches, tape):
 
 @pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize("depth", [0, 1, 3, 8])
-def test_no_buffer_or_tape_is_reused_while_in_use(name, depth):
-    strategy = named_strategy(name, depth).in_chunks(3)
+@pytest.mark.parametrize("workers", [False, True])
+def test_no_buffer_or_tape_is_reused_while_in_use(name, depth, workers):
+    strategy = named_strategy(name, depth)
+    strategy = (strategy.for_workers() if workers else strategy).in_chunks(3)
     slots = tape = strategy.slots()
     before = ancestors(strategy, 5 * tape, tape)
     unseen = strategy.forwarded_batches + strategy.stale_batches
@@ -75,7 +77,8 @@ def test_microbatch_overlaps_reading_a_chunk_with_updating_the_last():
 
 
 def test_hierarchical_sums_gradients_during_the_whole_next_batch():
-    before = ancestors(named_strategy("hierarchical", 1), 8, 4)
+    before = ancestors(named_strategy("hierarchical", 1).for_workers(), 8, 4)
+    assert ("read", 5) in before["sync", 4]
     assert ("sync", 4) in before["step", 5] and ("sync", 4) not in before["backward", 5]
 
 

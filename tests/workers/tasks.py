@@ -7,6 +7,8 @@ import signal
 import time
 
 from engine.config import RunConfig
+from engine.errors import InputError
+from engine.models.jodie import JODIE
 from engine.training.dataset import Dataset
 from engine.training.event_stages import EventStages
 from engine.training.resolve import resolve
@@ -16,6 +18,14 @@ from engine.training.trainer import Trainer
 from engine.workers.launch import launched
 from engine.workers.place import place, speaks
 from engine.workers.world import join
+
+
+class DrawnByRank(JODIE):
+    """As if from an unseeded generator. Worker 0 draws what a lone process does."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.cell.bias.data += place().rank if place() else 0
 
 
 def in_workers(task, workers, graph, **options):
@@ -59,6 +69,10 @@ def many_runs(graphs, job, _progress, out):
             outcomes[name] = outcome(dataset, options)
         else:
             team_for(config)
+    try:
+        Trainer(dataset, RunConfig(**options | {"seed": place().rank}))
+    except InputError as error:
+        outcomes["unlike seeds"] = str(error)
     if speaks():
         out.write_text(json.dumps(outcomes))
 

@@ -36,6 +36,7 @@ def runs_of(sizes):
         "stale": {"strategy": "stale", "model": "apan"},
         "early write": {"depth": 0},
         "deep": {"depth": 8, "kernels": "reference", "model": "jodie"},
+        "unseeded": {"model": "tests.workers.tasks:DrawnByRank"},
         "own model": {"model": f"{ROOT}/examples/decaying_memory.py:DecayingMemory"},
     }.items():
         runs[f"{name} delayed"] = {**options, **team}
@@ -88,6 +89,10 @@ def test_workers_train_the_model_that_one_does(setup, name):
     # A row that several workers would write is written once.
     assert got["traffic"]["rows_written"] == expected["traffic"]["rows_written"]
     assert sum(got["shards"]) == GRAPH.nodes and max(got["shards"]) < 1.2 * GRAPH.nodes / run["workers"]
+
+
+def test_workers_that_disagree_say_so():
+    assert "disagree on --seed: worker 0 has 0, and worker 1 has 1" in outcomes("cpu")["unlike seeds"]
 
 
 def test_the_collectives_count_what_crosses_between_workers():
