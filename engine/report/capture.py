@@ -70,7 +70,7 @@ def capture(
 
     notes = []
     on_gpu = config.device != "cpu" and gpu_available()
-    if config.replay == "auto":
+    if config.replay == "auto" and not config.distributed:
         notes.append("Replay is off, since stages mark no ranges inside a CUDA graph. --replay on keeps it.")
         config = dataclasses.replace(config, replay="off")
     tracing = ["--trace=cuda,nvtx" if on_gpu else "--trace=nvtx"]
@@ -84,7 +84,8 @@ def capture(
             "their environment variables, secrets included. Share it with care."
         )
     profiler = [*isolation, str(nsys), "profile", *tracing]
-    train = [sys.executable, "-m", "engine", "train", *_train_flags(config, reading), "--", os.fspath(graph)]
+    module = ["engine.report.capture_workers", str(config.workers)] if config.distributed else ["engine"]
+    train = [sys.executable, "-m", *module, "train", *_train_flags(config, reading), "--", os.fspath(graph)]
 
     with tempfile.TemporaryDirectory(prefix="dgnn-", ignore_cleanup_errors=True) as folder:
         stem = Path(folder, "capture")
