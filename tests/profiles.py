@@ -4,8 +4,12 @@ import dataclasses
 import math
 import statistics
 
+import pandas as pd
+
 from engine.config import RunConfig
-from engine.strategies.named import named_strategy
+from engine.strategies.grid import expand_runs
+from engine.strategies.named import named_strategy, strategy_of
+from engine.strategies.strategy import chunk_named
 from engine.strategies.unroll import unroll
 from engine.trace.profile import Profile
 from engine.trace.run import (
@@ -25,6 +29,7 @@ HOSTILE = '=cmd|"x" \'y\', <a href="http://example.invalid">z</a> ![i](http://ex
 RUNS = (("serial", 0), ("dedup", 0), ("lookahead", 1), ("lookahead", 2))
 FIRST_BATCH = 40
 WHOLE_BYTES, DIFFERENCE_BYTES, SIGNAL_BYTES = 20_000, 8_000, 1_000
+WORKER_LAG_NS = 70_000
 
 _BATCH_SIZE = 200
 _TAPE_BATCHES = 4
@@ -39,6 +44,7 @@ _MICROSECONDS = {
     "write": 100,
     "embed": 600,
     "backward": 900,
+    "sync": 250,
     "step": 120,
 }
 _NOISE = (1.0, 1.02, 0.98, 1.01, 0.99)
@@ -97,6 +103,65 @@ def made_up_snapshot_profile(model="tgcn", *, task="links", cache_slots=64, **op
         run.definition = strategy
         run.spans, run.waits = _timeline(strategy, run.steps, {"update": 900})
     return profile
+
+
+def made_up_worker_profile(**lists):
+    """A CPU run for each combination of `lists`. Every worker has the same spans, later than the last one's.
+
+    A run is as many times faster as it has workers, and an inexact one twice that, for 1.5 points of AP.
+    Worker i sends worker j 1,000 (i + 1) + 100 j bytes of rows a step.
+    """
+    lists = {"strategy": ["serial", "lookahead", "stale"], "depth": 1, "workers": [1, 2], **lists}
+    profile = made_up_profile(gpu=None)
+    graph, profile.runs = profile.runs[0].graph, []
+    for config in expand_runs({**lists, "device": "cpu", "replay": "off", "steps": 8}):
+        run, workers = _run(graph, config.strategy, config.depth, config.steps, None), config.workers
+        run.definition = strategy_of(config)
+        # As resolving and probing would, so that runs differ in more than was asked.
+        run.config = dataclasses.replace(
+            config,
+            threads=8 // workers,
+            backend="gloo" if workers > 1 else "auto",
+            chunks=config.chunks or (workers + config.depth if run.definition.chunked else None),
+        )
+        run.label = (
+            f"{config.strategy}{f' d={config.depth}' * run.definition.uses_depth}"
+            f"{' (inexact)' * (not run.exact)}{f', chunks {config.chunks}' * bool(config.chunks)}"
+            f", workers {workers}{f', partition {config.partition}' * (workers > 1)}"
+        )
+        _spread(run)
+        if profile.runs:
+            run.speedup = 1.1 * workers * (1 if run.exact else 2)
+            run.speedup_low, run.speedup_high = run.speedup * 0.97, run.speedup * 1.03
+            run.matches = run.exact and profile.runs[0].exact
+        if not run.exact:
+            run.ap, run.ap_steps, run.ap_cost = 0.785, 64, 0.015 * bool(profile.runs)
+        profile.runs.append(run)
+    profile.runs[0].ap, profile.runs[0].ap_steps = 0.8, 64
+    return profile
+
+
+def _spread(run):
+    workers, chunks = range(run.config.workers), run.config.chunks or 1
+    spans, waits = _timeline(run.definition.in_chunks(chunks), run.steps, {}, len(workers) > 1, chunks)
+    shifts = {"span": len(spans), "worker": 1, "start_ns": WORKER_LAG_NS, "end_ns": WORKER_LAG_NS}
+    run.spans = pd.concat(
+        [spans.assign(**{name: spans[name] + n * by for name, by in shifts.items()}) for n in workers],
+        ignore_index=True,
+    )
+    run.waits = pd.concat([waits + n * len(spans) for n in workers], ignore_index=True)
+    run.traced_seconds = int(run.spans["end_ns"].max()) / 1e9
+    if len(workers) > 1:
+        hot = 4 if run.config.partition == "range" else 1
+        run.traffic = dataclasses.replace(
+            run.traffic,
+            row_bytes_between=[
+                [run.steps * (1000 * (i + 1) + 100 * j) * (i != j) for j in workers] for i in workers
+            ],
+            bytes_served=[run.steps * 500 * (1 if n else hot) for n in workers],
+            gradient_bytes=run.steps * 5000,
+            route_bytes=run.steps * 40,
+        )
 
 
 def joined(*profiles):
@@ -167,21 +232,23 @@ def _run(graph, name, depth, steps, gpu):
     )
 
 
-def _timeline(strategy, steps, rows):
+def _timeline(strategy, steps, rows, syncs=False, chunks=1):
     """Start each task as soon as its lane is free and all that it waits for has ended."""
     spans, waits, lane_free, done = [], [], {}, {}
     # One worker has no gradients to sum.
-    tasks = [task for task in unroll(strategy, steps, _TAPE_BATCHES) if task.stage != "sync"]
+    tasks = [task for task in unroll(strategy, steps, _TAPE_BATCHES) if syncs or task.stage != "sync"]
     for number, task in enumerate(tasks):
-        earlier = [done[wait] for wait in task.waits if wait[0] != "sync"]
+        earlier = [done[wait] for wait in task.waits if syncs or wait[0] != "sync"]
         start = max([lane_free.get(task.lane, 0), *(end for _, end in earlier)])
         repeats = 1 if strategy.dedup or task.stage not in ("fetch", "read", "update") else 5
-        end = lane_free[task.lane] = start + _MICROSECONDS[task.stage] * 1000 * len(task.batches) * repeats
+        stage, _ = chunk_named(task.stage)
+        length = _MICROSECONDS[stage] * 1000 * len(task.batches) * repeats
+        end = lane_free[task.lane] = start + length // (chunks if stage in ("read", "update") else 1)
         done.update({(task.stage, batch): (number, end) for batch in task.batches})
         count = rows.get(task.stage, 0)
         size = count * _ROW_BYTES if task.stage in ("fetch", "read", "write") else 0
         batches = (FIRST_BATCH + task.batches.start, len(task.batches))
-        spans.append((number, task.stage, *batches, task.lane, 0, start, end, count, size))
+        spans.append((number, stage, *batches, task.lane, 0, start, end, count, size))
         waits += [(number, other) for other, _ in earlier]
     return table(SPAN_COLUMNS, spans), table(WAIT_COLUMNS, waits)
 

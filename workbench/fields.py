@@ -1,6 +1,7 @@
 """Widgets for the fields of an `Options` class, so that limits and help are defined once."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
@@ -19,6 +20,18 @@ def number_field(options: type[Options], name: str, label: str, **overrides: Any
     low, high = spec.metadata["limits"]
     settings = {"value": spec.default, "help": spec.metadata["help"], "key": name, **overrides}
     return st.number_input(label, min_value=low, max_value=high, **settings)
+
+
+def narrowing_pills(
+    label: str, key: str, offered: Sequence[str], default: Sequence[str], **settings: Any
+) -> list[str]:
+    """Several of `offered`, in its order. A choice that is no longer offered is dropped."""
+    before = list(st.session_state.get(key, default))
+    kept = [value for value in before if value in offered]
+    if key not in st.session_state or kept != before:
+        st.session_state[key] = kept or [offered[0]]
+    chosen = st.pills(label, offered, selection_mode="multi", key=key, **settings)
+    return [value for value in offered if value in chosen]
 
 
 def device_field() -> str:

@@ -103,12 +103,15 @@ class Job:
         if supervisor is None:
             return
         (self.folder / _CANCELLED).touch()
-        family = []
+        commands, family = [], []
         with suppress(psutil.NoSuchProcess):
             supervisor.suspend()  # so that it starts no further command, and the job counts as running
-            family = supervisor.children(recursive=True)
-        _end(family, psutil.Process.terminate)
-        _end([*family, supervisor], psutil.Process.kill)
+            commands, family = supervisor.children(), supervisor.children(recursive=True)
+        # Workers are left to notice that their launcher has gone, and to delete their copy of the graph.
+        _signal(commands, psutil.Process.terminate)
+        _wait_for(family)
+        _signal([*family, supervisor], psutil.Process.kill)
+        _wait_for([*family, supervisor])
 
     def _process(self) -> psutil.Process | None:
         record = self._read(_PROCESS)
@@ -185,10 +188,13 @@ def _alive(process: psutil.Process) -> bool:
         return False
 
 
-def _end(processes: list[psutil.Process], send: Any) -> None:
+def _signal(processes: list[psutil.Process], send: Any) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             send(process)
+
+
+def _wait_for(processes: list[psutil.Process]) -> None:
     # `psutil.wait_procs` would wait out the whole time for a zombie that is another process's child.
     deadline = time.monotonic() + GRACE_SECONDS
     while any(map(_alive, processes)) and time.monotonic() < deadline:

@@ -1,8 +1,8 @@
 """What depth gains, and why it gains little when it does."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from engine.analysis.counters import counter_mean
@@ -16,7 +16,7 @@ _FULL_CORES = 0.7
 
 @dataclass(frozen=True)
 class Family:
-    """Runs that differ only in strategy and depth."""
+    """Runs that differ only in strategy, depth and chunks."""
 
     runs: list[Run]
 
@@ -26,31 +26,45 @@ class Family:
         return next((r for r in self.runs if r.definition.dedup and not r.definition.uses_depth), None)
 
     @property
-    def pipelines(self) -> dict[str, list[Run]]:
-        """Strategy → its runs by rising depth."""
+    def pipelines(self) -> list[list[Run]]:
+        """Each pipelined strategy's runs, by rising depth."""
         found = defaultdict(list)
         for run in sorted(self.runs, key=lambda run: run.depth):
             if run.definition.uses_depth:
                 found[run.strategy].append(run)
-        return dict(found)
+        return [line for runs in found.values() for line in parallel_lines(runs, lambda run: run.depth)]
+
+
+def parallel_lines(runs: Sequence[Run], position: Callable[[Run], int]) -> list[list[Run]]:
+    """Lines with at most one run at each position.
+
+    A probed setting, such as chunks, may differ along a line. One that the user varied puts several runs at
+    each position, always in the same order, and so makes several lines.
+    """
+    seen: Counter[int] = Counter()
+    lines = defaultdict(list)
+    for run in runs:
+        lines[seen[position(run)]].append(run)
+        seen[position(run)] += 1
+    return list(lines.values())
 
 
 def families(runs: Sequence[Run]) -> list[Family]:
     found = defaultdict(list)
     for run in runs:
-        found[run.baseline, dataclasses.replace(run.config, strategy="", depth=0)].append(run)
+        found[run.baseline, dataclasses.replace(run.config, strategy="", depth=0, chunks=None)].append(run)
     return [Family(members) for members in found.values()]
 
 
 def depth_note(family: Family, cores: int) -> str | None:
-    """Plain text that says why pipelining or a deeper pipeline adds little; `None` where both pay."""
-    pipelined = [run for runs in family.pipelines.values() for run in runs]
+    """Plain text that says why an exact pipeline, or a deeper one, adds little; `None` where both pay."""
+    pipelined = [run for line in family.pipelines for run in line if run.exact]
     if not pipelined:
         return None
     best, plain = max(pipelined, key=lambda run: run.speedup), family.unpipelined
     if plain is not None and _adds_little(best, plain):
         return _why_pipelining_adds_little(plain, best, cores)
-    shallowest, *deeper = family.pipelines[best.strategy]
+    shallowest, *deeper = next(line for line in family.pipelines if best in line)
     if deeper and _adds_little(best, shallowest):
         return _why_deeper_adds_little(shallowest, max(deeper, key=lambda run: run.speedup), cores)
     return None
@@ -101,11 +115,14 @@ def _what_lanes_share(run: Run, cores: int) -> list[str]:
             return ["With replay off, every lane also waits for Python to launch its kernels."]
         return []
     cores = min(cores, run.config.threads or cores)
-    shared = f"On the CPU all lanes share {cores} core{'s' * (cores > 1)}"
+    several = run.config.workers > 1
+    lanes = "a worker's lanes" if several else "all lanes"
+    shared = f"On the CPU {lanes} share {cores} core{'s' * (cores > 1)}"
     percent = counter_mean(run, "host_cpu")
     if percent is None:
         return [f"{shared} with compute."]
     busy = f"{shared}, and {run.strategy} already keeps {min(percent / 100, cores):.1f} busy"
+    busy += " on worker 0" * several
     return [
         f"{busy}, so a side lane takes its time from compute."
         if percent / 100 >= _FULL_CORES * cores

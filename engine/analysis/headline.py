@@ -12,7 +12,9 @@ _WIDE_INTERVAL = 2.0  # its upper end over its lower
 class Headline:
     baseline: Run
     others: list[Run]
-    """The runs that were compared with the baseline, fastest first."""
+    """The exact runs that were compared with the baseline, fastest first."""
+    inexact: list[Run]
+    """Likewise. They train another model, so they are not ranked with the others."""
 
     @property
     def fastest(self) -> Run:
@@ -36,15 +38,23 @@ class Headline:
         return plain[0] if plain and self.fastest.definition.uses_depth else self.fastest
 
     @property
+    def fastest_inexact(self) -> list[Run]:
+        """The fastest run of each inexact strategy, fastest first."""
+        found: dict[str, Run] = {}
+        for run in self.inexact:
+            found.setdefault(run.strategy, run)
+        return list(found.values())
+
+    @property
     def noisy(self) -> bool:
         """Whether most intervals are too wide to rank the runs."""
-        wide = [run for run in self.others if run.speedup_high > _WIDE_INTERVAL * run.speedup_low]
-        return 2 * len(wide) > len(self.others)
+        wide = [run.speedup_high > _WIDE_INTERVAL * run.speedup_low for run in (*self.others, *self.inexact)]
+        return 2 * sum(wide) > len(wide)
 
     @property
     def checked(self) -> list[Run]:
-        """The runs that share the baseline's workload, so that their losses could be compared."""
-        return [run for run in self.others if run.matches is not None]
+        """The runs that should have the baseline's losses: both are exact, and they share a workload."""
+        return [run for run in self.others if run.matches is not None and self.baseline.exact]
 
     @property
     def differing(self) -> list[Run]:
@@ -64,10 +74,12 @@ class Headline:
 def headlines(runs: Sequence[Run]) -> list[Headline]:
     """One for each baseline among all of a profile's runs."""
     ranked = sorted(runs, key=lambda run: -run.speedup)
-    return [
-        Headline(runs[base], [run for run in ranked if run.baseline == base and run is not runs[base]])
-        for base in dict.fromkeys(run.baseline for run in runs)
-    ]
+    answers = []
+    for base in dict.fromkeys(run.baseline for run in runs):
+        compared = [run for run in ranked if run.baseline == base and run is not runs[base]]
+        exact, inexact = ([run for run in compared if run.exact == kind] for kind in (True, False))
+        answers.append(Headline(runs[base], exact, inexact))
+    return answers
 
 
 def verdict(run: Run) -> str:

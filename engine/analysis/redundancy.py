@@ -6,7 +6,7 @@ from engine.trace.run import Run
 
 
 class Redundancy(NamedTuple):
-    """Means over the steps. The first three add up to the rows requested."""
+    """Means over the steps and the workers. The first three add up to the rows requested."""
 
     read: float
     forwarded: float
@@ -21,5 +21,9 @@ class Redundancy(NamedTuple):
 def redundancy(run: Run) -> Redundancy:
     traffic = run.traffic
     removed = traffic.rows_requested - traffic.rows_updated
-    totals = (traffic.rows_read, traffic.rows_forwarded, removed, traffic.bytes_moved / 1e6)
-    return Redundancy(*(total / run.steps for total in totals))
+    # APAN reads and forwards a row slot by slot, so those two counts give only its shares.
+    forwarded = (
+        traffic.rows_updated * traffic.rows_forwarded / (traffic.rows_read + traffic.rows_forwarded or 1)
+    )
+    totals = (traffic.rows_updated - forwarded, forwarded, removed, traffic.bytes_moved / 1e6)
+    return Redundancy(*(total / run.steps / run.config.workers for total in totals))

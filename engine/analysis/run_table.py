@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from engine.analysis.accuracy import ap_change
 from engine.analysis.workloads import predicted
 from engine.config import applies
 from engine.trace.run import Run
+
+AP_CHANGE = "AP change (points)"
+_FOR_WORKERS = ("partition", "backend", "timeout")
 
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
     """What was measured of each run. What was not is null."""
     rates = dict.fromkeys(map(_rate_name, runs))
+    all_exact = all(run.exact for run in runs)
     return pd.DataFrame(
         {
             "Run": run.label,
@@ -19,6 +24,7 @@ def run_table(runs: Sequence[Run]) -> pd.DataFrame:
             **rates,
             _rate_name(run): run.events / run.steps / run.ms_per_step * 1e3,
             "Speedup": run.speedup,
+            **({} if all_exact else {"Exact": "yes" if run.exact else "no", AP_CHANGE: ap_change(run)}),
             "95% low": run.speedup_low,
             "95% high": run.speedup_high,
             "Tracing overhead (%)": None if run.tracing_overhead is None else run.tracing_overhead * 100,
@@ -35,7 +41,7 @@ def _rate_name(run: Run) -> str:
 
 
 def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
-    """The settings that all runs share, and a table of those that differ. A run has only its model's."""
+    """The settings that all runs share, and a table of those that differ. A run has only those it uses."""
     named = ("strategy", "depth", "epochs")  # the first two are in every label, and the third is not used
     table = pd.DataFrame(
         [
@@ -44,7 +50,7 @@ def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
                 **{
                     name.replace("_", " "): value
                     for name, value in vars(run.config).items()
-                    if name not in named and value is not None and applies(name, run.config.model)
+                    if name not in named and value is not None and _has_meaning(name, run)
                 },
                 "steps": run.steps,
                 "first step ends at snapshot" if run.config.on_snapshots else "first batch": run.first_batch,
@@ -58,6 +64,24 @@ def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
     return table.loc[:, same].iloc[0].to_dict(), table.loc[:, ~same]
 
 
+def _has_meaning(name: str, run: Run) -> bool:
+    return applies(name, run.config.model) and (run.config.distributed or name not in _FOR_WORKERS)
+
+
+def accuracy_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """The inexact runs among a profile's, each after its baseline. AP is in points."""
+    shown = {other.label: other for run in runs if not run.exact for other in (runs[run.baseline], run)}
+    return pd.DataFrame(
+        [
+            (run.speedup, ap_change(run), None if run.ap is None else 100 * run.ap, run.ap_steps)
+            for run in shown.values()
+        ],
+        pd.Index(list(shown), name="Run"),
+        ["Speedup", AP_CHANGE, "AP", "Steps trained"],
+        dtype="float64",
+    )
+
+
 def exactness_table(runs: Sequence[Run]) -> pd.DataFrame:
     """Whether each of a profile's runs trained the same model as its baseline."""
     rows: list[tuple[str, float | None, str]] = []
@@ -65,7 +89,7 @@ def exactness_table(runs: Sequence[Run]) -> pd.DataFrame:
         if run is runs[run.baseline]:
             rows.append((run.label, None, "baseline"))
         else:
-            differs = "DIFFERS" if run.exact else "differs, by design"
+            differs = "DIFFERS" if run.exact and runs[run.baseline].exact else "differs, by design"
             check = {True: "matches", False: differs, None: "another workload"}[run.matches]
             rows.append((run.label, run.loss_gap, check))
     return pd.DataFrame(rows, columns=["Run", "Loss gap", "Check"]).set_index("Run")

@@ -1,17 +1,20 @@
 """Chooses the part of each run's trace that a timeline draws. A browser cannot draw a whole one."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from engine.analysis.headline import headlines
 from engine.trace.run import Run
 
 MAX_SPANS = 4000
 """Plotly takes about half a second to zoom with this many bars."""
 
 _SLOWEST_STEPS, _FASTEST_STEPS = 2.2, 12
+_DEFAULT_RUNS, _DEFAULT_LANES = 16, 96
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,32 @@ class Window:
     @property
     def drawn_spans(self) -> int:
         return sum(map(len, self.spans))
+
+
+def lanes_of(run: Run) -> list[tuple[int, str]]:
+    """Each (worker, lane) that has a span anywhere in the trace, in the order of the strategy's lanes."""
+    order = list(dict.fromkeys([*run.definition.lanes.values(), *run.spans["lane"].unique()]))
+    used = run.spans[["worker", "lane"]].drop_duplicates().itertuples(index=False, name=None)
+    return sorted(used, key=lambda pair: (pair[0], order.index(pair[1])))
+
+
+def default_runs(runs: Sequence[Run]) -> list[Run]:
+    """As many of a profile's traced runs as can be taken in: baselines, winners, then the most workers."""
+    answers = [run for answer in headlines(runs) for run in (answer.baseline, answer.winner)]
+    wanted = dict.fromkeys([*answers, *sorted(runs, key=lambda run: -run.config.workers)])
+    chosen: list[Run] = []
+    lanes = 0
+    for run in [run for run in wanted if len(run.spans)][:_DEFAULT_RUNS]:
+        lanes += len(lanes_of(run))
+        if chosen and lanes > _DEFAULT_LANES and run not in answers[:2]:
+            break
+        chosen.append(run)
+    return [run for run in runs if run in chosen]
+
+
+def computing_lanes(run: Run) -> Run:
+    """The run without its side lanes' spans, so that it takes one row a worker."""
+    return dataclasses.replace(run, spans=run.spans[run.spans["lane"] == run.definition.lanes["step"]])
 
 
 def traced_steps(run: Run) -> int:
@@ -66,7 +95,8 @@ def cut_window(runs: Sequence[Run], first_step: int, width_ms: float, max_spans:
 
 
 def _step_ends(run: Run) -> np.ndarray:
-    return np.sort(run.spans.loc[run.spans["stage"] == "step", "end_ns"].to_numpy())
+    """A step ends when its last worker has taken it."""
+    return np.sort(run.spans[run.spans["stage"] == "step"].groupby("batch")["end_ns"].max().to_numpy())
 
 
 def _aligned(run: Run, first_step: int) -> pd.DataFrame:

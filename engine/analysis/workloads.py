@@ -31,12 +31,14 @@ def graph_sizes(runs: Sequence[Run]) -> dict[str, str]:
 
 
 def step_facts(runs: Sequence[Run]) -> list[str]:
-    """The models, and what a step of each takes."""
+    """The models, what a step of each takes, and the workers that share it."""
     facts = [listed(dict.fromkeys(run.config.model for run in runs))]
     for name, words in _STEP_WORDS.items():
         values = {getattr(run.config, name) for run in runs if applies(name, run.config.model)} - {None}
         if values:
             facts.append(_worded(words, sorted(values)))
+    if (workers := sorted({run.config.workers for run in runs})) != [1]:
+        facts.append(_worded("{} workers", workers))
     return facts
 
 

@@ -34,7 +34,7 @@ def _lines(runs: list[Timeline]) -> Iterator[str]:
     for process, run in enumerate(runs, start=1):
         # Thread names must be unique in the file; the number keeps them so whatever quoting does to a label.
         name = f"{process}. {run.label}"
-        yield f"NameProcess, {process}, {_quoted(name)}"
+        yield f"NameProcess, {process}, {_quoted(f'{process}. {run.title}')}"
         for lane, spans in run.lanes().items():
             ids = f"{process}, {next(threads)}"
             yield f"NameOsThread, {ids}, {_quoted(f'{name}: {lane}')}"

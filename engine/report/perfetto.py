@@ -27,7 +27,7 @@ def write_perfetto(profile: AnyProfile, path: Path) -> None:
 def _events(runs: list[Timeline]) -> Iterator[Event]:
     threads = itertools.count(len(runs) + 1)
     for process, run in enumerate(runs, start=1):
-        yield from _naming("process", run.label, process, {"pid": process})
+        yield from _naming("process", run.title, process, {"pid": process})
         for lane, spans in run.lanes().items():
             ids = {"pid": process, "tid": next(threads)}
             yield from _naming("thread", lane, ids["tid"], ids)
@@ -58,6 +58,7 @@ def _naming(kind: str, name: str, position: int, ids: dict[str, int]) -> Iterato
 def _counters(run: Timeline, process: int) -> Iterator[Event]:
     if run.counters is None:
         return
+    whose = ", worker 0" * (run.spans["worker"].nunique() > 1)
     for seconds, name, value in run.counters.dropna().itertuples(index=False):
         title, unit = COUNTERS.get(name, (name, "value"))
-        yield {"ph": "C", "name": title, "pid": process, "ts": seconds * 1e6, "args": {unit: value}}
+        yield {"ph": "C", "name": title + whose, "pid": process, "ts": seconds * 1e6, "args": {unit: value}}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from engine.analysis.accuracy import ap_change, speedup_words
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.profile import AnyProfile
 from engine.trace.run import Run
@@ -21,6 +22,12 @@ class Timeline:
     lane_order: Iterable[str] = ()
     counters: pd.DataFrame | None = None
     """Only those on the clock of the spans."""
+    remark: str = ""
+
+    @property
+    def title(self) -> str:
+        """Its name in a viewer."""
+        return f"{self.label} [{self.remark}]" if self.remark else self.label
 
     def lanes(self) -> dict[str, pd.DataFrame]:
         """Lane name → its spans in time order."""
@@ -49,8 +56,17 @@ def timelines(profile: AnyProfile) -> list[Timeline]:
 def _of_run(run: Run) -> Timeline:
     # A GPU run's counters come from a pass of their own. Drawn under these spans, they would mislead.
     counters = run.counters if run.config.device == "cpu" else None
-    settings = {"strategy": run.strategy, "depth": run.depth}
-    return Timeline(run.label, run.graph.name, settings, run.spans, run.definition.lanes.values(), counters)
+    settings = {
+        "strategy": run.strategy,
+        "depth": run.depth,
+        "workers": run.config.workers,
+        "exact": run.exact,
+        "speedup": run.speedup,
+        "ap_cost": None if ap_change(run) is None else run.ap_cost,
+    }
+    remark = "" if run.exact else speedup_words(run)
+    lanes = run.definition.lanes.values()
+    return Timeline(run.label, run.graph.name, settings, run.spans, lanes, counters, remark)
 
 
 def _of_schedule(profile: KernelProfile, run: ScheduleRun) -> Timeline:

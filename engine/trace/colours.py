@@ -1,7 +1,8 @@
 """One colour a stage, shared by every chart, export and NVTX range."""
 
 # Stages that move data are blue to teal and those that compute are yellow to red, since most colour-blind
-# readers keep that contrast. Within a family they differ in lightness.
+# readers keep that contrast. Within a family they differ in lightness. `sync` is a light green, which no
+# other resembles, with or without colour blindness.
 STAGE_COLOURS = {
     "plan": "#A3A3A3",
     "fetch": "#7CC8F5",
@@ -11,7 +12,7 @@ STAGE_COLOURS = {
     "write": "#0A9184",
     "embed": "#EA8410",
     "backward": "#BA3A0A",
-    "sync": "#5A3FB5",
+    "sync": "#9BE08A",
     "step": "#8E3552",
 }
 SPAN_COLOURS = {**STAGE_COLOURS, "forward": "#F0A93B"}

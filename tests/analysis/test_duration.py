@@ -1,6 +1,7 @@
 import pytest
 
-from engine.analysis.duration import CAPTURE_SECONDS, COMPILE_SECONDS, estimate_seconds
+from engine.analysis import duration
+from engine.analysis.duration import CAPTURE_SECONDS, COMPILE_SECONDS, WORKER_START_SECONDS, estimate_seconds
 from engine.analysis.outline import guessed_outline, sample_outline
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS
@@ -41,6 +42,36 @@ def test_a_short_graph_bounds_the_steps_and_a_second_graph_adds_its_own():
 
 def a_pass(earlier=(), **options):
     return estimate(earlier, repeats=4, **options) - estimate(earlier, **options)
+
+
+def test_workers_take_time_to_start_and_more_where_they_share_cores(monkeypatch):
+    earlier, starting, passes = made_up_profile(gpu=None).runs, {}, {}
+    for cores in (8, 2):
+        monkeypatch.setattr(duration, "usable_cores", lambda cores=cores: cores)
+        starting[cores] = estimate(earlier, events=[], workers=8) - estimate(earlier, events=[])
+        passes[cores] = a_pass(workers=8)
+    assert starting == {8: WORKER_START_SECONDS, 2: 4 * WORKER_START_SECONDS}
+    assert passes[2] > passes[8] > a_pass()
+
+
+def test_an_inexact_run_and_its_baseline_add_an_accuracy_pass():
+    def added(*strategies, steps=100):
+        configs = [RunConfig(strategy=name, device="cpu") for name in strategies]
+        without, scored = (
+            estimate_seconds(configs, MeasureConfig(accuracy_steps=most), [guessed_outline(EVENTS)])
+            for most in (0, steps)
+        )
+        return scored - without
+
+    assert added("dedup", "lookahead") == 0
+    assert added("dedup", "lookahead", "stale") == pytest.approx(2 * added("stale"))
+    assert added("stale", steps=10**6) == pytest.approx(3.5 * added("stale"))
+    assert added("stale") > a_pass()
+
+
+def test_lighter_models_and_given_chunks_take_less():
+    assert a_pass(model="jodie") < a_pass(model="apan") < a_pass(model="tgn")
+    assert estimate(strategy="microbatch", chunks=2) < estimate(strategy="microbatch")
 
 
 def test_a_snapshot_model_has_a_step_for_each_training_snapshot():

@@ -15,7 +15,7 @@ from engine.report.export import FORMATS
 from engine.report.nsight import conversion_command
 from engine.trace.colours import STAGE_COLOURS
 from engine.trace.run import SPAN_COLUMNS, table
-from tests.profiles import HOSTILE, made_up_profile
+from tests.profiles import HOSTILE, made_up_profile, made_up_worker_profile
 from tests.support import ROOT, dgnn
 
 MESSAGE = re.compile(r"(\w+), batch(?:es)? (\d+)(?:-(\d+))?(?:, (\d+) bytes)?")
@@ -202,6 +202,17 @@ def test_csv_holds_every_span(profile, tmp_path):
         assert set(ours[["label", "graph", "strategy", "depth"]].itertuples(index=False)) == {
             (run.label, "made-up", run.strategy, run.depth)
         }
+
+
+def test_every_export_gives_an_inexact_runs_cost_beside_its_speedup(tmp_path):
+    profile = made_up_worker_profile(strategy=["serial", "stale"], workers=2)
+    rows = pd.read_csv(engine.export(profile, tmp_path / "spans.csv")).drop_duplicates("run")
+    assert rows[["workers", "exact", "speedup"]].to_numpy().tolist() == [[2, True, 1], [2, False, 4.4]]
+    assert [None if pd.isna(cost) else cost for cost in rows["ap_cost"]] == [None, 0.015]
+    for name in ("perfetto", "nvtxt"):
+        text = engine.export(profile, tmp_path / "out", name).read_text(encoding="utf-8")
+        assert f"{profile.runs[1].label} [4.40×, AP −1.50 points]" in text
+        assert "compute, worker 1" in text
 
 
 def test_csv_holds_no_formula(tmp_path):

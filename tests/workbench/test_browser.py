@@ -59,7 +59,7 @@ def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
     page.get_by_text("8 runs, about").wait_for()
     for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "2"}.items():
         enter(page, label, value)
-    page.locator(".st-key-strategy-prefetch label").click()
+    page.locator(".st-key-strategy").get_by_text("prefetch", exact=True).click()
     page.get_by_text("5 runs, about").wait_for()
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_text("Running 5 runs of tgn on hubs").wait_for()

@@ -25,7 +25,7 @@ def pretend_gpu(monkeypatch, name):
 
 
 def choose_small(app):
-    app.checkbox("strategy-prefetch").uncheck()
+    app.button_group("strategy").set_value(["serial", "dedup", "lookahead"])
     app.button_group("depth").set_value([1])
     app.number_input("batch_size").set_value(50)
     app.number_input("steps").set_value(6)
@@ -63,10 +63,10 @@ def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch
 def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, monkeypatch):
     pretend_gpu(monkeypatch, None)
     app = recorded()
-    app.checkbox("strategy-prefetch").uncheck()
-    app.checkbox("strategy-lookahead").uncheck()
+    app.button_group("strategy").set_value(["serial", "dedup"])
     sidebar = rerun(app).sidebar
-    assert [group.label for group in sidebar.button_group if not group.disabled] == ["Models", "Kernels"]
+    enabled = [group.label for group in sidebar.button_group if not group.disabled]
+    assert enabled == ["Models", "Strategies", "Workers", "Kernels"]
     for text in ("No pipelined strategy", "No NVIDIA GPU", "only one memory", "need a GPU", "2 runs, about"):
         assert text in words(sidebar)
 

@@ -30,7 +30,7 @@ def choose(app, *models, graphs=None):
 
 
 def enabled(app):
-    fields = [*app.sidebar.number_input, *app.sidebar.text_input, *app.sidebar.checkbox]
+    fields = [*app.sidebar.number_input, *app.sidebar.text_input]
     return {field.label for field in fields if not field.disabled}
 
 
@@ -49,12 +49,13 @@ def test_each_model_gets_only_its_own_controls(recorded, launched):
     assert app.button_group("model").options == [*EVENT_MODELS, *SNAPSHOT_MODELS]
     assert not cutting & enabled(app)
     app.number_input("batch_size").set_value(50)
-    app.checkbox("strategy-stale").check()
+    app.button_group("strategy").select("stale")
 
     choose(app, "dysat")
     assert cutting <= enabled(app)
-    assert not {"Batch size", "stale", "microbatch"} & enabled(app)
-    assert "every snapshot of every step" in words(app.sidebar)
+    assert not {"Batch size", "Cache (MiB)"} & enabled(app)
+    assert app.button_group("strategy").options == ["serial", "dedup", "prefetch", "lookahead"]
+    assert "every snapshot of every step" in app.button_group("strategy").help
     app.text_input("window").set_value(" 2000 ")
     app.number_input("snapshots").set_value(3)
     given = command(app, launched)
@@ -64,6 +65,9 @@ def test_each_model_gets_only_its_own_controls(recorded, launched):
     choose(app, "dysat", "tgn")
     assert "16 runs, about" in words(app.sidebar)
     assert {"--model=tgn,dysat", "--window=2000", "--batch-size=50"} <= set(command(app, launched))
+
+    choose(app, "tgcn").number_input("cache").set_value(0)
+    assert "--cache=0" in command(app, launched)
 
 
 @pytest.mark.parametrize(
@@ -109,8 +113,7 @@ def test_a_users_snapshot_file_is_recognised(recorded, launched, tmp_path):
 
 def test_run_measures_a_snapshot_model_and_shows_its_overlap(recorded):
     app = choose(recorded(), graphs=["epidemic"])
-    app.checkbox("strategy-prefetch").uncheck()
-    app.checkbox("strategy-lookahead").uncheck()
+    app.button_group("strategy").set_value(["serial", "dedup"])
     app.number_input("steps").set_value(3)
     app.number_input("repeats").set_value(2)
     press_and_wait(app, "run")

@@ -14,10 +14,11 @@ from engine.report import nsight
 from engine.trace import machine
 from engine.trace.profile import Profile
 from engine.trace.run import GraphInfo, Run
+from workbench.compare.controls import WORKERS
 from workbench.job_status import BUSY, launch, stop_following
 from workbench.jobs import Job, Request, new_id, running_job
 from workbench.library import Entry
-from workbench.markup import escape
+from workbench.markup import counted, escape
 
 # `capture` times no epochs; it chooses its own short stretch; and NVTX ranges do not fire on replay.
 _NOT_REPEATED = ("epochs", "steps", "replay")
@@ -29,7 +30,7 @@ def capture_form(entry: Entry, profile: Profile) -> None:
         "Trains one run again under nsys, with replay off, to show each kernel under its stage and step."
     )
     runs = {run.label: run for run in profile.runs}
-    fastest = max(range(len(runs)), key=lambda position: profile.runs[position].speedup)
+    fastest = profile.runs.index(max(profile.runs, key=lambda run: (run.exact, run.speedup)))
     run = runs[st.selectbox("Run to capture", list(runs), fastest, key=f"captured-{entry.path.stem}")]
     try:
         arguments, reason = capture_arguments(entry, profile, run), None
@@ -59,6 +60,8 @@ def capture_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
         raise SetupError(
             "This run needs an NVIDIA GPU, and none was found. Press Run, and capture a CPU run."
         )
+    if run.config.workers > max(*WORKERS, cores := machine.usable_cores()):
+        raise SetupError(f"This run has {run.config.workers} workers, too many for {counted(cores, 'core')}.")
     options = {
         name: value
         for name, value in dataclasses.asdict(run.config).items()

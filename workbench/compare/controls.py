@@ -8,26 +8,24 @@ import streamlit as st
 from engine.analysis.duration import estimate_seconds
 from engine.analysis.outline import check_cut
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS, MeasureConfig, RunConfig, flags
+from engine.config import EVENT_MODELS, MeasureConfig, RunConfig, applies, flags
 from engine.errors import InputError
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
-from engine.strategies.named import STRATEGIES, refusal
+from engine.strategies.named import STRATEGIES
+from engine.trace import machine
 from workbench.compare.models import chosen_models, model_options
+from workbench.compare.strategies import pick_strategies
 from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.job_status import launch, refuse_run, run_button
 from workbench.jobs import Request, new_id
 from workbench.library import profile_path, recent_runs
-from workbench.markup import counted, escape
+from workbench.markup import counted
 
 DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
 
-# A strategy's own summary speaks of rows, which a snapshot model does not have.
-_ON_SNAPSHOTS = {
-    "serial": "Builds, moves and prepares every snapshot of every step, one stage at a time.",
-    "dedup": "Prepares each snapshot once, and sends only its difference where that is smaller.",
-    "lookahead": "prefetch, with read preparing snapshots ahead on a lane of its own.",
-}
+WORKERS = [1, 2, 3, 4, 6, 8]
+_ONE_OF = {"kernels": "kind of kernel", "workers": "count of workers"}
 
 
 @st.fragment
@@ -37,54 +35,66 @@ def controls() -> None:
     graphs = pick_graphs(reads_edge_features=any(model in EVENT_MODELS for model in chosen_models()))
     options = model_options(graphs.sequences())
     options |= _strategies(options["model"])
-    options |= _hardware()
+    options |= _workers(options["model"])
+    options |= _hardware(with_workers=bool(options.get("workers")))
     left, right = st.columns(2, gap="xsmall")
     with left:
         default = str(DEFAULT_STEPS[options["device"]])
         options["steps"] = number_field(RunConfig, "steps", "Steps", placeholder=default, help=None)
     with right:
-        measure = MeasureConfig(repeats=number_field(MeasureConfig, "repeats", "Repeats", help=None))
+        method = {"repeats": number_field(MeasureConfig, "repeats", "Repeats", help=None)}
     st.caption(
         "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
     )
+    method |= _measuring(options["strategy"])
     with top:
-        _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, measure)
+        _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, method)
 
 
 def _strategies(models: list[str]) -> dict[str, Any]:
-    chosen = []
-    with st.container(gap=None):
-        st.markdown(":small[Strategies]", help="The first that is ticked is the baseline.")
-        for name, strategy in STRATEGIES.items():
-            if reason := refusal(strategy, any(model not in EVENT_MODELS for model in models)):
-                st.checkbox(name, key=f"strategy-{name}-disabled", disabled=True)
-            elif st.checkbox(name, name in DEFAULT_LISTS["strategy"], key=f"strategy-{name}"):
-                chosen.append(name)
-            st.container(key=f"summary-{name}").caption(escape(reason or _summary(name, models)))
+    chosen = pick_strategies(models)
     pipelined = any(STRATEGIES[name].uses_depth for name in chosen)
     reason = None if pipelined else "No pipelined strategy is chosen."
     return {"strategy": chosen, "depth": _several("depth", "Depths", DEPTHS, DEFAULT_LISTS["depth"], reason)}
 
 
-def _summary(name: str, models: list[str]) -> str:
-    summary, on_events = STRATEGIES[name].summary, [model in EVENT_MODELS for model in models]
-    if all(on_events) or name not in _ON_SNAPSHOTS:
-        return summary
-    return f"{summary} On snapshots: {_ON_SNAPSHOTS[name]}" if any(on_events) else _ON_SNAPSHOTS[name]
+def _workers(models: list[str]) -> dict[str, Any]:
+    """Nothing for one worker, so that the command stays short."""
+    only_snapshots = bool(models) and not any(applies("workers", model) for model in models)
+    no_workers = "A snapshot model trains on one worker." if only_snapshots else None
+    with st.container(gap="xxsmall"):
+        counts = _several("workers", "Workers", WORKERS, [1], no_workers)
+        most, cores = max(counts or [1]), machine.usable_cores()
+        if most > cores:
+            st.caption(f":orange[{most} workers would share {counted(cores, 'core')}, which slows them all.]")
+    one_owner = "One worker owns every node." if most == 1 else None
+    ways = field_of(RunConfig, "partition").metadata["choices"]
+    partitions = _several("partition", "Partition", ways, [RunConfig.partition], one_owner)
+    return {} if counts == [1] else {"workers": counts, "partition": partitions}
 
 
-def _hardware() -> dict[str, Any]:
+def _hardware(with_workers: bool) -> dict[str, Any]:
     device = device_field()
     on_cpu = device == "cpu"
     one_memory = "A CPU has only one memory." if on_cpu else None
-    no_replay = "CUDA graphs need a GPU." if on_cpu else None
+    no_replay = "Workers cannot replay, so no run does." if with_workers else None
+    no_replay = "CUDA graphs need a GPU." if on_cpu else no_replay
     # Where both of a pair are chosen, the first is the baseline.
-    return {
+    options = {
         "device": device,
         "placement": _several("placement", "Placement", ["device", "host"], ["device"], one_memory),
         "kernels": _several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
-        "replay": _several("replay", "Replay", ["off", "on"], ["off" if on_cpu else "on"], no_replay),
+        "replay": _several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
     }
+    # Left to itself, one worker would replay, and the comparison would change two things at once.
+    return options | ({"replay": "off"} if with_workers and not on_cpu else {})
+
+
+def _measuring(strategies: list[str]) -> dict[str, int]:
+    if all(STRATEGIES[name].exact for name in strategies):
+        return {}
+    steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128, persist_state="session")
+    return {"accuracy_steps": steps}
 
 
 def _several(
@@ -108,12 +118,12 @@ def _several(
     return None if reason else [value for value in values if value in chosen]
 
 
-def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig) -> None:
+def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]) -> None:
     try:
         graphs = form.choices()
         for name, value in options.items():
             if value == []:
-                raise InputError(f"Choose at least one {'kind of kernel' if name == 'kernels' else name}.")
+                raise InputError(f"Choose at least one {_ONE_OF.get(name, name)}.")
         configs = expand_runs(options)
         for config in (config for config in configs if config.on_snapshots):
             for graph in graphs:
@@ -123,11 +133,13 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], measure: MeasureConfig
         return
 
     runs, earlier = counted(len(configs) * len(graphs), "run"), recent_runs()
-    seconds = estimate_seconds(configs, measure, [graph.outline for graph in graphs], earlier)
+    seconds = estimate_seconds(
+        configs, MeasureConfig.of(method), [graph.outline for graph in graphs], earlier
+    )
     basis = "An estimate, from this machine's last runs." if earlier else "A rough estimate, with compiling."
     if run_button(f"**{runs}, about {_duration(seconds)}.** {basis}"):
         job_id, reading = new_id(), flags(form.reading)
-        settings = flags({**options, "repeats": measure.repeats, "out": profile_path(job_id), "json": True})
+        settings = flags({**options, **method, "out": profile_path(job_id), "json": True})
         compare = ["compare", *(graph.source for graph in graphs), *reading, *settings]
         request = Request(
             kind="compare",

@@ -4,14 +4,15 @@ import pandas as pd
 import streamlit as st
 
 from engine.analysis.counters import counter_table, measured_counters
-from engine.analysis.run_table import exactness_table, run_table, settings
+from engine.analysis.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
 from engine.analysis.speedups import EXACTNESS
+from engine.analysis.workers import by_team, with_workers
 from engine.analysis.workloads import listed, predicted
 from engine.report.figures.curves import counter_figure, loss_figure
-from engine.report.figures.speedups import depth_figure, speedup_figure
+from engine.report.figures.speedups import axis_top, depth_figure, speedup_figure
 from engine.report.figures.stages import stage_figure
 from engine.trace.profile import Profile
-from engine.trace.run import COUNTERS
+from engine.trace.run import COUNTERS, Run
 from workbench.charts import show_chart
 from workbench.layout import machine_caption
 from workbench.markup import escape
@@ -20,6 +21,7 @@ _MISSING = "–"
 _RUN_FORMATS = {
     "Step (ms)": "%.3f",
     "Speedup": "%.2f×",
+    AP_CHANGE: "%+.2f",
     "95% low": "%.2f",
     "95% high": "%.2f",
     "Tracing overhead (%)": "%+.0f",
@@ -27,22 +29,36 @@ _RUN_FORMATS = {
 }
 
 
-def speedups(profile: Profile) -> None:
+def speedups(profile: Profile, name: str) -> None:
+    """`name` keys the choice of workers, so that another profile starts from its own."""
     left, right = st.columns([3, 2], gap="medium")
     by_run = speedup_figure(profile.runs)
     with left:
         show_chart(by_run, "speedups")
     with right:
-        if (by_depth := depth_figure(profile.runs)) is None:
-            st.caption("No run in this profile has a pipeline.")
+        teams = by_team(profile.runs)
+        team = next(iter(teams))
+        if len(teams) > 1:
+            team = st.selectbox("Workers", list(teams), key=f"team-{name}", label_visibility="collapsed")
+        if (by_depth := depth_figure(teams[team])) is None:
+            st.caption("No run here has a pipeline.")
         else:
             show_chart(by_depth, "depth")
     rates = listed(dict.fromkeys(map(predicted, profile.runs)))
     several = " Each graph and model has its own baseline." * (len({r.baseline for r in profile.runs}) > 1)
     st.caption(
         f"Ratios of {rates} a second, from untraced, interleaved repeats, with planning counted. "
-        f"Whiskers are 95% intervals.{several}"
+        f"{' '.join(interval_notes(profile.runs))}{several}"
     )
+
+
+def interval_notes(runs: list[Run]) -> list[str]:
+    notes = ["Whiskers are 95% intervals."]
+    if any(run.speedup_high > axis_top(runs) for run in runs):
+        notes.append("Some leave the chart: hover for their ends.")
+    if not all(run.exact for run in runs):
+        notes.append("An inexact run comes with its average precision (AP) less the baseline's.")
+    return notes
 
 
 def stages(profile: Profile) -> None:
@@ -51,6 +67,8 @@ def stages(profile: Profile) -> None:
         "From the traced pass. Thick bars are the computing lane. Thin bars run on side lanes at the same "
         "time, so what lies beyond the diamond is hidden by overlap, or is the cost of tracing."
     )
+    if with_workers(profile.runs):
+        st.caption("A stage that sends to other workers includes its wait for the slowest of them.")
     if any(run.config.on_snapshots for run in profile.runs):
         st.caption(
             "For a snapshot model, **plan** builds snapshots or their differences on the host, **fetch** "
@@ -60,6 +78,13 @@ def stages(profile: Profile) -> None:
 
 
 def exactness(profile: Profile) -> None:
+    if len(accuracy := accuracy_table(profile.runs)):
+        _numbers(accuracy, AP="%.2f")
+        st.caption(
+            "An inexact run trains another model by design. It and its baseline each train from the start of "
+            "the stream, and take the average precision (AP) of the events that follow. That is one seed and "
+            "a short training, so a small change either way may be chance."
+        )
     left, right = st.columns([3, 2], gap="medium")
     with left:
         for task in dict.fromkeys(run.graph.task for run in profile.runs):
@@ -91,6 +116,8 @@ def counters(profile: Profile) -> None:
         show_chart(counter_figure(profile.runs, name or names[0]), "counters")
         _table(counter_table(profile.runs).map("{:,.0f}".format, na_action="ignore"))
     notes = ["The table gives means, unless it says peak. Memory is that of all runs together."] * bool(names)
+    if names and with_workers(profile.runs):
+        notes.append("With several workers, the counters are those of worker 0 alone.")
     if any(name.startswith("gpu") for name in names):
         notes.append(
             "NVML is too slow to resolve a stage, so it is read during a separate pass of a few seconds."
@@ -101,18 +128,21 @@ def counters(profile: Profile) -> None:
 
 
 def runs(profile: Profile) -> None:
-    table = run_table(profile.runs)
-    formats = {
-        name: st.column_config.NumberColumn(format=_RUN_FORMATS.get(name, "%,.0f"))
-        for name in table.select_dtypes("number")
-    }
-    st.dataframe(table, column_config=formats, placeholder=_MISSING, row_height=28, height="content")
+    _numbers(run_table(profile.runs))
     st.caption("Setup is compiling, warm-up and capture, which no other time includes.")
     shared, differing = settings(profile.runs)
     if len(differing.columns):
-        st.dataframe(differing, placeholder=_MISSING, row_height=28, height="content")
+        st.dataframe(differing, placeholder=_MISSING, row_height=28, height="content", width="content")
     st.caption("**Every run:** " + escape(" · ".join(f"{name} {value}" for name, value in shared.items())))
     machine_caption(profile)
+
+
+def _numbers(table: pd.DataFrame, **own_formats: str) -> None:
+    formats = {
+        name: st.column_config.NumberColumn(format=(_RUN_FORMATS | own_formats).get(name, "%,.0f"))
+        for name in table.select_dtypes("number")
+    }
+    st.dataframe(table, column_config=formats, placeholder=_MISSING, row_height=28, height="content")
 
 
 def _table(table: pd.DataFrame) -> None:

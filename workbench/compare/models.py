@@ -6,7 +6,7 @@ import streamlit as st
 
 from engine.analysis.workloads import listed
 from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, RunConfig, applies
-from workbench.fields import field_of, number_field
+from workbench.fields import field_of, narrowing_pills, number_field
 from workbench.markup import escape
 
 _KEY = "model"
@@ -45,23 +45,20 @@ def model_options(sequences: list[str]) -> dict[str, Any]:
             )
     if wanted("snapshots"):
         options["snapshots"] = _kept_number("snapshots", "Snapshots a step")
+    if wanted("cache"):
+        options["cache"] = _kept_number("cache", "Cache (MiB)", step=256)
     return options
 
 
 def _models(offered: tuple[str, ...]) -> list[str]:
-    before = chosen_models()
-    kept = [model for model in before if model in offered]
-    if _KEY not in st.session_state or kept != before:
-        st.session_state[_KEY] = kept or [offered[0]]
-    chosen = st.pills(
+    return narrowing_pills(
         "Models",
+        _KEY,
         offered,
-        selection_mode="multi",
-        key=_KEY,
+        chosen_models(),
         help=f"Events: {listed(EVENT_MODELS)}. Snapshots: {listed(SNAPSHOT_MODELS)}. "
         "Each model gets a baseline of its own.",
     )
-    return [model for model in offered if model in chosen]
 
 
 def _kept_number(name: str, label: str, **settings: Any) -> int:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from engine.analysis.workers import with_workers
 from engine.trace.profile import Profile
 from workbench import layout
 from workbench.compare import evidence
@@ -10,6 +11,7 @@ from workbench.compare.controls import controls
 from workbench.compare.redundancy import redundancy
 from workbench.compare.summary import headline, provenance
 from workbench.compare.timelines import timelines
+from workbench.compare.workers import workers
 from workbench.downloads import downloads
 from workbench.library import Entry
 
@@ -35,7 +37,8 @@ def _results() -> None:
     headline(profile)
     parts = {
         "Timelines": lambda: timelines(profile, entry.path.stem),
-        "Speedups": lambda: evidence.speedups(profile),
+        "Speedups": lambda: evidence.speedups(profile, entry.path.stem),
+        "Workers": lambda: workers(profile, entry.path.stem),
         "Time by stage": lambda: evidence.stages(profile),
         "Redundancy": lambda: redundancy(profile, entry.path.stem),
         "Exactness": lambda: evidence.exactness(profile),
@@ -43,6 +46,8 @@ def _results() -> None:
         "Runs": lambda: evidence.runs(profile),
         "Downloads": lambda: _downloads(entry, profile),
     }
+    if not with_workers(profile.runs):
+        del parts["Workers"]
     layout.tabs(parts, key="tab")
 
 

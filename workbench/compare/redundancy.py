@@ -3,6 +3,7 @@
 import streamlit as st
 
 from engine.analysis.snapshots import needs_cached_edges, reads_one_snapshot, sending, snapshot_runs
+from engine.analysis.workers import with_workers
 from engine.report.figures.redundancy import redundancy_figure
 from engine.report.figures.snapshots import aggregations_figure, bytes_figure, overlap_figure, sent_figure
 from engine.report.figures.style import byte_size
@@ -35,10 +36,15 @@ def redundancy(profile: Profile, name: str) -> None:
 
 def _rows(runs: list[Run]) -> None:
     show_chart(redundancy_figure(runs), "redundancy")
-    st.caption(
+    notes = [
         "A batch requests a row for each root and each neighbour. Deduplication handles each once, and "
         "a row that a batch in flight has overwritten is forwarded. Megabytes count fetch, read and write."
-    )
+    ]
+    if with_workers(runs):
+        notes.append("Each worker removes only the repeats in its own share of a batch.")
+    if any(run.config.model == "apan" for run in runs):
+        notes.append("An APAN row is a node's memory and its mails, so part of one may be forwarded.")
+    st.caption(" ".join(notes))
 
 
 def _sending(run: Run) -> None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from engine.analysis.accuracy import cost_words, speedup_words, with_cost
 from engine.analysis.depth import depth_note, families
 from engine.analysis.headline import Headline, headlines, verdict
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
@@ -26,6 +27,8 @@ def headline(profile: Profile) -> None:
     # Only the fastest run's family is explained: a note for each would bury the answer.
     family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
     st.markdown(_sentence(answer, family.unpipelined))
+    if inexact := _inexact_note(answer):
+        st.markdown(f":orange-badge[Not ranked] {inexact}")
     _figures(answer)
     if any(run.snapshots["cached"].any() for run in family.runs):
         st.caption(
@@ -46,7 +49,7 @@ def _chosen(answers: list[Headline]) -> Headline:
         return answers[0]
     groups = baseline_names([answer.baseline for answer in answers])
     names = [
-        f"{escape(group)}: {answer.winner.speedup:.2f}×"
+        f"{escape(group)}: {speedup_words(answer.winner)}"
         for group, answer in zip(groups, answers, strict=True)
     ]
     position = st.segmented_control(
@@ -63,23 +66,37 @@ def _chosen(answers: list[Headline]) -> Headline:
 def _name(run: Run) -> str:
     """A run in a sentence about one graph, with its settings in brackets so that no comma misleads."""
     name, _, settings = run.label.removesuffix(f", {run.graph.name}").partition(", ")
-    return escape(f"{name} ({settings})" if settings else name)
+    return escape(f"{name} ({settings})".replace("(inexact) (", "(inexact, ") if settings else name)
+
+
+def _inexact_note(answer: Headline) -> str:
+    notes = [
+        f"{_name(run)} gives **{run.speedup:.2f}×**, with **{cost_words([run])}**."
+        for run in answer.fastest_inexact
+    ]
+    if not answer.baseline.exact:
+        notes.append("The baseline is inexact itself. Put an exact strategy first to see what that costs.")
+    return " ".join(notes)
 
 
 def _sentence(answer: Headline, unpipelined: Run | None) -> str:
     best, baseline = answer.fastest, _name(answer.baseline)
+    if not answer.others and answer.inexact:
+        return f"**{baseline}** is the baseline, and every other run is inexact."
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
     winner, pipelines = answer.winner, [run for run in answer.others if run.definition.uses_depth]
+    exact = "exact " * bool(answer.inexact)
     if pipelines and winner not in pipelines and verdict(winner) == "faster":
         return (
-            f"**{_name(winner)} wins, at {winner.speedup:.2f}× the speed of {baseline}.** No pipeline is "
-            f"clearly faster: the best, {_name(pipelines[0])}, gives {pipelines[0].speedup:.2f}×."
+            f"**{_name(winner)} wins, at {winner.speedup:.2f}× the speed of {baseline}.** No {exact}"
+            f"pipeline is clearly faster: the best, {_name(pipelines[0])}, gives {pipelines[0].speedup:.2f}×."
         )
     if best is answer.baseline:
-        sentence = f"**No run beat the baseline, {baseline}.**"
+        sentence = f"**No {exact}run beat the baseline, {baseline}.**"
     else:
-        sentence = f"**{_name(best)} is fastest, at {best.speedup:.2f}× the speed of {baseline}.**"
+        rank = "the fastest exact run" if answer.inexact else "fastest"
+        sentence = f"**{_name(best)} is {rank}, at {best.speedup:.2f}× the speed of {baseline}.**"
     if unpipelined is not None and unpipelined not in (best, answer.baseline):
         sentence += f" With no pipeline, {_name(unpipelined)} gives {unpipelined.speedup:.2f}×."
     if tied := answer.tied:
@@ -91,21 +108,22 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
 def _figures(answer: Headline) -> None:
     best, baseline = answer.winner, answer.baseline
     share, checked, gap = answer.bytes_share, answer.checked, answer.largest_gap
+    noun = "exact run" if answer.inexact else "run"
     figures = [
         (
             "Speedup",
             f"{best.speedup:.2f}×",
-            f"95% interval {best.speedup_low:.2f} to {best.speedup_high:.2f}",
+            with_cost(f"95% interval {best.speedup_low:.2f} to {best.speedup_high:.2f}", best),
         ),
         ("Step time", milliseconds(best.ms_per_step), f"baseline {milliseconds(baseline.ms_per_step)}"),
         (
-            "Data moved a step",
+            "Data moved a step" + ", by all workers" * (best.config.workers > 1),
             byte_size(best.traffic.bytes_moved / best.steps),
             None if share is None else f"{share:.0%} of the baseline's",
         ),
         (
             "Same model as the baseline",
-            f"{len(checked) - len(answer.differing)} of {counted(len(checked), 'run')}"
+            f"{len(checked) - len(answer.differing)} of {counted(len(checked), noun)}"
             if checked
             else "not checked",
             None if gap is None else f"largest loss gap {gap:.1e}" if gap else "identical losses",

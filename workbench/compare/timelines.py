@@ -3,13 +3,12 @@
 import streamlit as st
 
 from engine.analysis import window as windows
+from engine.analysis.workers import with_workers
 from engine.report.figures.style import milliseconds
 from engine.report.figures.timeline import timeline_figure
 from engine.trace.profile import Profile
 from engine.trace.run import Run
 from workbench.charts import show_chart
-
-DEFAULT_RUNS = 16
 
 
 def timelines(profile: Profile, name: str) -> None:
@@ -19,16 +18,21 @@ def timelines(profile: Profile, name: str) -> None:
     if not traced:
         st.info("This profile has no spans.")
         return
-    with which.popover("Runs shown", width="stretch"):
+    key, default_labels = f"shown-{name}", [run.label for run in windows.default_runs(profile.runs)]
+    count = len(st.session_state.get(key, default_labels))
+    title = "Runs shown" if count == len(traced) else f"{count} of {len(traced)} runs"
+    with which.popover(title, width="stretch", key=f"which-{name}"):
+        side_lanes = st.toggle("Side lanes", True, key=f"side-{name}", persist_state="session")
         labels = st.multiselect(
             "Runs shown",
             list(traced),
-            list(traced)[:DEFAULT_RUNS],
-            key=f"shown-{name}",
+            default_labels,
+            key=key,
             width=480,
             persist_state="session",
         )
     runs = [run for label, run in traced.items() if label in labels]
+    runs = runs if side_lanes else list(map(windows.computing_lanes, runs))
     if not runs:
         st.info("Choose at least one run to show.")
         return
@@ -59,7 +63,7 @@ def timelines(profile: Profile, name: str) -> None:
             "spans. Show fewer runs to see more of each, or download the whole trace."
         )
     show_chart(timeline_figure(runs, window), "timelines")
-    st.caption(_caption(window, runs, len(profile.runs)))
+    st.caption("Side lanes are hidden. " * (not side_lanes) + _caption(window, runs, len(profile.runs)))
 
 
 def _widths(runs: list[Run]) -> tuple[float, list[float]]:
@@ -74,6 +78,8 @@ def _caption(window: windows.Window, runs: list[Run], all_runs: int) -> str:
     parts = [f"Drawn: {window.drawn_spans:,} of {window.total_spans:,} spans{rest}."]
     if len(runs) < all_runs:
         parts.append(f"Shown: {len(runs)} of {all_runs} runs.")
+    if with_workers(runs):
+        parts.append("Workers share one clock, and a step ends when the last of them has taken it.")
     if (batches := max(int(run.spans["batches"].max()) for run in runs)) > 1:
         parts.append(f"One plan span covers up to {batches:,} steps, so a window may hold none.")
     unit = "step" if any(run.config.on_snapshots for run in runs) else "batch"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from engine.analysis.counters import samples
-from engine.report.figures.style import figure, run_lines, text, wrapped
+from engine.report.figures.style import figure, run_lines, side_legend, text, wrapped
 from engine.trace.run import COUNTERS, Run
 
 Points = tuple[Sequence[float], Sequence[float]]
@@ -53,12 +53,5 @@ def _lines(
         for run, (x, y), line in zip(runs, points, run_lines(runs), strict=True)
         if len(x)
     ]
-    legend_lines = sum(len(wrapped(run.label)) for run in runs)
-    return figure(
-        traces,
-        min(max(320, 70 + 19 * legend_lines), 720),  # beyond that, the legend scrolls
-        showlegend=True,
-        legend={"orientation": "v", "x": 1.01, "xref": "paper", "yref": "paper"},
-        xaxis_title_text=x_title,
-        yaxis_title_text=y_title,
-    )
+    legend = side_legend([trace.name for trace in traces])
+    return figure(traces, xaxis_title_text=x_title, yaxis_title_text=y_title, **legend)

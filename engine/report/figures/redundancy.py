@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from engine.analysis.redundancy import redundancy
-from engine.report.figures.style import FAINT, figure_by_run, text
+from engine.report.figures.style import FAINT, figure_by_run, row_notes, text
 from engine.trace.colours import STAGE_COLOURS
 from engine.trace.run import Run
 
@@ -31,19 +31,16 @@ def redundancy_figure(runs: Sequence[Run]) -> go.Figure:
         )
         for part, (name, colour) in _PARTS.items()
     ]
-    labels = [
-        {
-            "text": f"{count.removed / (count.requested or 1):.0%} removed · {count.megabytes:,.2f} MB moved",
-            **{"xref": "paper", "x": 1, "xanchor": "left", "y": row, "showarrow": False},
-        }
-        for row, count in enumerate(counts)
+    notes = [
+        f"{count.removed / (count.requested or 1):.0%} removed · {count.megabytes:,.2f} MB moved"
+        for count in counts
     ]
+    each = ", for the mean worker" * any(run.config.workers > 1 for run in runs)
     return figure_by_run(
         traces,
         runs,
         30,
         barmode="stack",
-        annotations=labels,
-        margin_r=200,
-        xaxis_title_text="Memory rows requested (rows a step)",
+        xaxis_title_text=f"Memory rows requested (rows a step{each})",
+        **row_notes(notes),
     )

@@ -43,12 +43,13 @@ def stage_figure(runs: Sequence[Run]) -> go.Figure:
         customdata=labels,
         hovertemplate="<b>untraced step</b>: %{x:.3~r} ms<br>%{customdata}<extra></extra>",
     )
+    whose = ", for the mean worker" * any(run.config.workers > 1 for run in runs)
     return figure_by_run(
         [*traces, steps],
         runs,
         30,
         barmode="overlay",
-        xaxis={"title_text": "Time a step (ms)", "rangemode": "tozero"},
+        xaxis={"title_text": f"Time a step (ms{whose})", "rangemode": "tozero"},
     )
 
 

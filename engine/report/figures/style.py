@@ -15,9 +15,17 @@ BLUE = "#2F86D1"
 RED = "#D9480F"
 VIOLET = "#8F8BF0"
 
-_STRATEGY_COLOURS = {"serial": GREY, "dedup": "#B8892B", "prefetch": "#C364C5", "lookahead": BLUE}
+_STRATEGY_COLOURS = {
+    "serial": GREY,
+    "dedup": "#B8892B",
+    "prefetch": "#C364C5",
+    "microbatch": "#0A9184",
+    "hierarchical": "#E8743B",
+    "lookahead": BLUE,
+    "stale": "#6BA82E",
+}
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
-_LABEL_WIDTH = 28
+_LABEL_WIDTH = 31
 _ROW_PIXELS = 30
 
 
@@ -77,6 +85,25 @@ def figure_by_row(
     }
     chart = figure(traces, 60 + legend_pixels + row * len(names), yaxis=rows, xaxis_showgrid=True)
     return chart.update_layout(**layout)
+
+
+def row_notes(notes: Sequence[str]) -> dict[str, Any]:
+    """The layout that puts a note to the right of each row."""
+    place = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "align": "left", "showarrow": False}
+    return {
+        "annotations": [{"text": note, "y": row, **place} for row, note in enumerate(notes)],
+        "margin_r": 16 + 7 * max(len(line) for note in notes for line in note.split("<br>")),
+    }
+
+
+def side_legend(names: Sequence[str]) -> dict[str, Any]:
+    """The height and layout of a figure whose legend lists long names at its right."""
+    lines = sum(name.count("<br>") + 1 for name in names)
+    return {
+        "height": min(max(320, 70 + 19 * lines), 720),  # beyond that, the legend scrolls
+        "showlegend": True,
+        "legend": {"orientation": "v", "x": 1.01, "xref": "paper", "yref": "paper"},
+    }
 
 
 def strategy_colour(run: Run) -> str:

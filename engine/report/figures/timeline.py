@@ -1,12 +1,14 @@
-"""Every run's spans on one time axis: a row a lane, a colour a stage."""
+"""Every run's spans on one time axis: a row for each lane of each worker, a colour a stage."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from engine.analysis.window import Window
+from engine.analysis.accuracy import speedup_words
+from engine.analysis.window import Window, lanes_of
 from engine.report.figures.style import FAINT, GREY, figure, milliseconds, text
 from engine.strategies.strategy import STAGES
 from engine.trace.colours import STAGE_COLOURS
@@ -14,6 +16,8 @@ from engine.trace.run import Run
 
 _LANE_PIXELS = 15
 _HEADING_ROWS = 1.7
+_BAND = {"type": "rect", "layer": "below", "line_width": 0, "fillcolor": "rgba(138, 144, 153, 0.13)"}
+_ACROSS = {"xref": "paper", "x0": 0, "x1": 1}
 _HOVER = (
     "<b>%{meta}</b>, %{customdata[0]}<br>%{customdata[1]:.3~r} ms, from %{base:.3~f} ms"
     "%{customdata[2]}<br>%{customdata[3]}<extra></extra>"
@@ -22,13 +26,20 @@ _HOVER = (
 
 def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
     ticks: dict[float, str] = {}
-    frames, notes, rules = [], [], []
+    frames, notes, shapes = [], [], []
     top = 0.0
     for run, spans, end in zip(runs, window.spans, window.trace_ends_ms, strict=True):
-        rows = {lane: top + _HEADING_ROWS + 0.5 + number for number, lane in enumerate(_lanes(run))}
-        ticks.update({row: text(lane) for lane, row in rows.items()})
-        about = {"run": text(run.label), "on_snapshots": run.config.on_snapshots}
-        frames.append(spans.assign(row=spans["lane"].map(rows), **about))
+        rows = {pair: top + _HEADING_ROWS + 0.5 + number for number, pair in enumerate(lanes_of(run))}
+        several = run.config.workers > 1
+        for worker, group in groupby(rows, key=lambda pair: pair[0]):
+            own = {rows[pair]: text(pair[1]) for pair in group}
+            first, last = min(own), max(own)
+            ticks |= own | ({first: f"<b>worker {worker}</b>  {own[first]}"} if several else {})
+            if several and len(own) > 1 and worker % 2 == 0:
+                shapes.append({**_BAND, **_ACROSS, "y0": first - 0.5, "y1": last + 0.5})
+        about = {"run": text(run.label), "on_snapshots": run.config.on_snapshots, "several": several}
+        placed = [rows[pair] for pair in zip(spans["worker"], spans["lane"], strict=True)]
+        frames.append(spans.assign(row=placed, **about))
         notes.append(_heading(run, top + _HEADING_ROWS))
         if end < 0.92 * window.width_ms:  # and there is room to say so
             middle = top + _HEADING_ROWS + len(rows) / 2
@@ -44,7 +55,7 @@ def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
                 }
             )
         top += _HEADING_ROWS + len(rows) + 0.3
-        rules.append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": top, "y1": top})
+        shapes.append({"type": "line", **_ACROSS, "y0": top, "y1": top, "line": {"color": FAINT, "width": 1}})
 
     by_stage = dict(list(pd.concat(frames).groupby("stage")))
     order = [stage for stage in dict.fromkeys([*STAGES, *by_stage]) if stage in by_stage]
@@ -55,7 +66,7 @@ def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
         barmode="overlay",
         showlegend=True,
         annotations=notes,
-        shapes=[{**rule, "line": {"color": FAINT, "width": 1}} for rule in rules],
+        shapes=shapes,
         # The axis is at the top, where it is seen without scrolling past every run.
         margin_t=72,
         xaxis={
@@ -76,13 +87,10 @@ def timeline_figure(runs: Sequence[Run], window: Window) -> go.Figure:
     )
 
 
-def _lanes(run: Run) -> list[str]:
-    """All of them, even those idle in the window, so that rows stay put as it moves."""
-    return list(dict.fromkeys([*run.definition.lanes.values(), *run.spans["lane"].unique()]))
-
-
 def _heading(run: Run, row: float) -> dict[str, Any]:
-    facts = [f"{milliseconds(run.ms_per_step)} a step", f"{run.speedup:.2f}×"]
+    facts = [f"{milliseconds(run.ms_per_step)} a step", speedup_words(run)]
+    if chunks := run.config.chunks:
+        facts.append(f"{chunks} chunk{'s' * (chunks > 1)}")
     if run.tracing_overhead is not None:
         facts.append(f"tracing overhead {run.tracing_overhead:+z.0%}")
     if run.contended:
@@ -105,7 +113,7 @@ def _bars(stage: str, spans: pd.DataFrame) -> go.Bar:
             (_steps if span.on_snapshots else _batches)(span.batch, span.batches),
             span.end_ms - span.start_ms,
             _moved(span.rows, "nodes" if span.on_snapshots else "rows", span.bytes),
-            span.run,
+            f"worker {span.worker} of {span.run}" if span.several else span.run,
         )
         for span in spans.itertuples()
     ]
