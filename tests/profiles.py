@@ -135,7 +135,7 @@ def made_up_worker_profile(**lists):
             run.speedup_low, run.speedup_high = run.speedup * 0.97, run.speedup * 1.03
             run.matches = run.exact and profile.runs[0].exact
         if not run.exact:
-            run.ap, run.ap_steps, run.ap_cost = 0.785, 64, 0.015 * bool(profile.runs)
+            run.ap, run.ap_steps, run.ap_cost = 0.785, 64, 0.015 if profile.runs else None
         profile.runs.append(run)
     profile.runs[0].ap, profile.runs[0].ap_steps = 0.8, 64
     return profile

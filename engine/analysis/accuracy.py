@@ -7,10 +7,7 @@ from engine.trace.run import Run
 
 def ap_change(run: Run) -> float | None:
     """An inexact run's AP less its baseline's, in points. `None` where the two were not compared."""
-    # Only a baseline has this interval, and its cost against itself says nothing.
-    if run.ap_cost is None or run.speedup_low == run.speedup_high == 1:
-        return None
-    return -100 * run.ap_cost
+    return None if run.ap_cost is None else -100 * run.ap_cost
 
 
 def cost_words(runs: Sequence[Run]) -> str:

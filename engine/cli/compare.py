@@ -65,17 +65,20 @@ def _as_json(run: "Run") -> dict[str, Any]:
 
 
 def _table(runs: list["Run"]) -> Table:
-    figures = ("ms a step", "Speedup", "95% interval", "Loss gap", "Same model")
-    table = Table("Run", *(Column(title, justify="right") for title in figures), box=box.SIMPLE_HEAD)
+    from engine.analysis.accuracy import cost_words
+
+    titles = ("ms a step", "Speedup", "95% interval", "Loss gap", "Same model")
+    figures = (Column(title.replace(" ", "\n", 1), justify="right") for title in titles)
+    table = Table(Column("Run", overflow="fold"), *figures, box=box.SIMPLE_HEAD, collapse_padding=True)
     for position, run in enumerate(runs):
         compared = ["baseline", "", "", ""]
         if run.baseline != position:
+            differs = "NO" if run.exact and runs[run.baseline].exact else "no"
             compared = [
-                f"{run.speedup:.2f}×"
-                + ("" if run.ap_cost is None else f", AP {-100 * run.ap_cost:+.2f} points"),
+                f"{run.speedup:.2f}×\n{cost_words([run])}".strip(),
                 f"{run.speedup_low:.2f}–{run.speedup_high:.2f}",
                 "" if run.loss_gap is None else f"{run.loss_gap:.1e}",
-                {True: "yes", False: "NO" if run.exact else "no", None: "other workload"}[run.matches],
+                {True: "yes", False: differs, None: "other workload"}[run.matches],
             ]
         table.add_row(run.label, f"{run.ms_per_step:.3f}", *compared)
     return table

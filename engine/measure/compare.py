@@ -128,7 +128,7 @@ def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Ite
             yield f"{run.config.workers} workers shared {cores} cores, which slows them all."
         if run.contended:
             yield "Another process was using the GPU, so the timings are contended."
-        if run.exact and run.matches is False:
+        if run.exact and runs[run.baseline].exact and run.matches is False:
             yield f"{run.label} did not train the same model as the baseline: loss gap {run.loss_gap:.1e}."
 
 

@@ -92,7 +92,8 @@ class Trial:
         gap = matches = ap_cost = None
         if self.config.workload == baseline.config.workload:
             gap, matches = loss_gap(baseline._timed[0].values.tolist(), losses)
-            if not self.trainer.strategy.exact and self._ap is not None and baseline._ap is not None:
+            inexact = not self.trainer.strategy.exact and baseline is not self
+            if inexact and self._ap is not None and baseline._ap is not None:
                 ap_cost = baseline._ap - self._ap
         ratio = speedup(baseline._rates(), self._rates())
         trace = self._traced.trace if self._traced else None

@@ -84,8 +84,7 @@ def capture(
             "their environment variables, secrets included. Share it with care."
         )
     profiler = [*isolation, str(nsys), "profile", *tracing]
-    module = ["engine.report.capture_workers", str(config.workers)] if config.distributed else ["engine"]
-    train = [sys.executable, "-m", *module, "train", *_train_flags(config, reading), "--", os.fspath(graph)]
+    train = [sys.executable, "-m", "engine", "train", *_train_flags(config, reading), "--", os.fspath(graph)]
 
     with tempfile.TemporaryDirectory(prefix="dgnn-", ignore_cleanup_errors=True) as folder:
         stem = Path(folder, "capture")

@@ -87,7 +87,7 @@ class Traffic:
     rows_requested: int = 0
     """Roots and their neighbours, with repeats."""
     rows_updated: int = 0
-    """Each came from `read` or from `relay`."""
+    """Each came from `read` or from `relay`. With mailboxes, the next three count slots too."""
     rows_read: int = 0
     rows_forwarded: int = 0
     rows_written: int = 0

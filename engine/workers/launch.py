@@ -22,7 +22,7 @@ JOB, PROGRESS, RESULT = "job.json", "progress.json", "result"
 Task = Callable[[list[EventGraph], dict[str, Any], Progress, Path], None]
 """What each worker runs: a function at the top of a module. Worker 0's writes its result to the path."""
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _EXIT_SECONDS = 0.1, 10.0
 _LOG_LINES = 8
 
 
@@ -92,7 +92,13 @@ def _watch(processes: Sequence[subprocess.Popen[bytes]], folder: Path, progress:
         codes = [process.poll() for process in processes]
         if failed := {rank: code for rank, code in enumerate(codes) if code}:
             raise _failure(failed, folder)
-        if codes[0] == 0:  # the result is written, and the others have nothing more to give
+        if codes[0] == 0:  # the result is written
+            end = time.monotonic() + _EXIT_SECONDS
+            with suppress(
+                subprocess.TimeoutExpired
+            ):  # a profiler loses the last ranges of one that is killed
+                for process in processes:
+                    process.wait(max(0, end - time.monotonic()))
             return
         with suppress(OSError):  # worker 0 has not written it yet
             progress(*json.loads((folder / PROGRESS).read_text(encoding="utf-8")))

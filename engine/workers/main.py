@@ -15,15 +15,17 @@ from engine.config import Progress
 from engine.errors import DgnnError, InputError, SetupError, TrainingError, WorkerError
 from engine.files import replacing
 from engine.graphs.stored import open_events
+from engine.trace.ranges import name_thread
 from engine.workers.launch import JOB, PROGRESS, RESULT, error_file, graph_folder
 from engine.workers.place import FOLDER_VARIABLE, place
 
-_PROGRESS_SECONDS = 0.2
+_PROGRESS_SECONDS, _PATIENCE_SECONDS = 0.2, 300.0
 
 
 def main() -> None:
     folder, here = Path(os.environ[FOLDER_VARIABLE]), place()
     assert here is not None
+    name_thread(f"worker {here.rank}")
     threading.Thread(target=_end_with_launcher, args=(folder,), daemon=True).start()
 
     def fail(error: BaseException) -> NoReturn:
@@ -32,7 +34,7 @@ def main() -> None:
         os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
 
     try:
-        from engine.workers.world import World  # after the watch has begun, since torch is slow to import
+        from engine.workers.world import World, join  # after the watch has begun: torch is slow to import
 
         World.abandon = staticmethod(fail)
         job = json.loads((folder / JOB).read_text(encoding="utf-8"))
@@ -41,11 +43,9 @@ def main() -> None:
         module, name = job["task"]
         progress = _reporter(folder / PROGRESS) if here.rank == 0 else lambda *_: None
         getattr(import_module(module), name)(graphs, job["options"], progress, folder / RESULT)
+        join(_PATIENCE_SECONDS).follow_first(_PATIENCE_SECONDS)  # it may still be reading what this one sent
     except Exception as error:
         fail(error)
-    if here.rank:
-        threading.Event().wait()  # others may still be reading what this one sent; the launcher ends it
-    os._exit(0)
 
 
 def _end_with_launcher(folder: Path) -> None:

@@ -23,7 +23,13 @@ class RollCall:
         self._store, self._rank, self._size = store, rank, size
         self.entered: Counter[str] = Counter()
         self._answered = 0
-        threading.Thread(target=self._answer, name="dgnn roll call", daemon=True).start()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._answer, name="dgnn roll call", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(ANSWER_SECONDS)
 
     def absent(self) -> list[int]:
         return [rank for rank, answer in enumerate(self._call()) if answer is None]
@@ -59,8 +65,7 @@ class RollCall:
 
     def _answer(self) -> None:
         with suppress(RuntimeError):  # the store has gone, and so has the job
-            while True:
-                time.sleep(_POLL_SECONDS)
+            while not self._closed.wait(_POLL_SECONDS):
                 if self._store.check([call := f"call {self._answered}"]):
                     self._store.set(f"{call} {self._rank}", json.dumps(dict(self.entered)))
                     self._answered += 1

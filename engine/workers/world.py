@@ -1,5 +1,6 @@
 """All the processes of one job, and the process groups among them."""
 
+import atexit
 import os
 import sys
 import threading
@@ -33,7 +34,7 @@ class World:
     def __init__(self, here: Place, timeout: float) -> None:
         self.rank, self.size = here.rank, here.size
         self._groups: dict[str, Any] = {}
-        self._turns = 0
+        self._turns, self._failed = 0, False
         if not dist.is_available():
             raise SetupError("This build of torch has no torch.distributed, so it can run only one worker.")
         patience = timedelta(seconds=max(timeout, _MEETING_SECONDS))
@@ -48,12 +49,21 @@ class World:
             self.roll_call = RollCall(self._store, here.rank, here.size)
         except (RuntimeError, ValueError) as error:
             raise SetupError(f"Worker {here.rank} could not meet the others: {error}") from error
-        if not dist.is_initialized():
+        self._owns_groups = not dist.is_initialized()
+        atexit.register(self._close)
+        if self._owns_groups:
             with self.watching("world", here.size, "to start"):
                 groups = dist.PrefixStore("groups", self._store)
                 dist.init_process_group(
                     "gloo", store=groups, rank=here.rank, world_size=here.size, timeout=patience
                 )
+
+    def _close(self) -> None:
+        """A thread that is inside torch when Python ends would abort the process."""
+        self.roll_call.close()
+        if self._owns_groups and dist.is_initialized() and not self._failed:
+            dist.destroy_process_group()
+        self._groups.clear()
 
     def group(self, name: str, members: int, backend: str, timeout: float) -> tuple[str, Any]:
         """A group of the first workers, and its key. Every worker, member or not, must ask in one order."""
@@ -72,6 +82,7 @@ class World:
         try:
             yield
         except RuntimeError as error:
+            self._failed = True
             waited = f"worker {self.rank} waited {time.monotonic() - start:.0f} s {purpose}"
             raise WorkerError(self.roll_call.verdict(group, members, waited)) from error
 

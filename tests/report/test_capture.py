@@ -169,7 +169,7 @@ def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, t
     batches = ranges.groupby("stage")["batch"].apply(list).to_dict()
     assert batches.pop("plan")[0] == 0
     lanes = STRATEGIES["lookahead"].lanes
-    assert batches == {stage: list(range(6)) for stage in lanes if stage != "plan"}
+    assert batches == {stage: list(range(6)) for stage in lanes if stage not in ("plan", "sync")}
     threads = ranges.groupby(ranges["stage"].map(lanes))["thread"].unique()
     assert len({thread for (thread,) in threads}) == len(set(lanes.values()))
 
