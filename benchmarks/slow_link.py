@@ -44,11 +44,11 @@ def communication_share(run: Run) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch-size", default="1200")
+    parser.add_argument("--batch-size", default="2400")
     parser.add_argument("--threads", default="1", help="for each worker")
-    parser.add_argument("--steps", default="16")
+    parser.add_argument("--steps", default="32")
     parser.add_argument("--repeats", default="5")
-    parser.add_argument("--megabits", type=float, default=400, help="the first rate to try")
+    parser.add_argument("--megabits", type=float, default=166, help="the first rate to try")
     given = vars(parser.parse_args())
     megabits = given.pop("megabits")
     options = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
