@@ -36,7 +36,7 @@ def test_each_run_is_compared_with_the_first(profile):
 def test_spans_cover_every_stage_and_respect_what_they_waited_for(profile):
     for run in profile.runs:
         spans = run.spans.set_index("span")
-        stages = set(run.definition.lanes) - ({"relay"} if run.depth == 0 else set())
+        stages = set(run.definition.lanes) - ({"sync", "relay"} if run.depth == 0 else {"sync"})
         assert spans.groupby("stage")["batches"].sum().to_dict() == dict.fromkeys(stages, 40)
         assert spans["batch"].min() == run.first_batch > 0
         assert 0 < spans["end_ns"].max() <= run.traced_seconds * 1e9 + 50_000

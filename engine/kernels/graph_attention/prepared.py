@@ -138,7 +138,7 @@ def prepare(
     edge_index: Tensor | PreparedGraph, sources: int, targets: int, self_loops: bool
 ) -> PreparedGraph:
     """The prepared graph, which is kept for as long as `edge_index` lives and torch does not change it."""
-    if isinstance(edge_index, PreparedGraph):
+    if not isinstance(edge_index, Tensor):
         return edge_index
     if edge_index.is_inference():  # it has no version, so a change could not be noticed
         return PreparedGraph(edge_index, sources, targets, self_loops)
