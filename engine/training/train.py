@@ -85,9 +85,8 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         info = dataset.info()
         size = f"{info.events} events" if info.snapshots is None else f"{info.snapshots} snapshots"
         raise InputError(
-            f"{info.name} has {size}, too few to split so that validation and test have something to predict. "
-            ""
-            "Pass --steps to train without evaluating."
+            f"{info.name} has {size}, too few to split so that validation and test have something to "
+            "predict. Pass --steps to train without evaluating."
         )
     report(0, "Compiling and warming up")
     trainer = Trainer(dataset, config)
