@@ -18,6 +18,24 @@ __device__ __forceinline__ float warp_max(float value) {
   return value;
 }
 
+// Lane i gets the warp's sum of values[i], in 31 shuffles: each round, a lane hands half of what it holds on.
+__device__ __forceinline__ float warp_sums(float (&values)[kWarp]) {
+#pragma unroll
+  for (int half = kWarp / 2; half > 0; half /= 2) {
+    const bool upper = threadIdx.x & half;
+#pragma unroll
+    for (int i = 0; i < kWarp / 2; ++i) {
+      if (i >= half) continue;
+      const float low = values[i], high = values[i + half];
+      values[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, half);
+    }
+  }
+  return values[0];
+}
+
+// Unlike fmaxf, it keeps NaN, so that a run which diverges is noticed.
+__device__ __forceinline__ float relu(float value) { return value < 0.f ? 0.f : value; }
+
 // The start of a row. A table may hold more than 2^31 elements.
 template <class T>
 __device__ __forceinline__ T* row_of(T* table, long long row, int width) {

@@ -58,13 +58,16 @@ extern "C" __global__ void __launch_bounds__(1024)
   });
 }
 
-// The last columns of out[r] = [features[index[r]] | time_code(gap[r])]
+// The last columns of out[r] = [features[index[r]] | time_code(gap[r])], or zeros for a negative index.
 extern "C" __global__ void describe_events(float* out, const float* features, const int* index, const float* gap,
                                            const float* frequencies, int rows, int width, int code_width,
                                            int out_width) {
   for_each_row(rows, [&](int row) {
-    if (index[row] < 0) return;
     float* code = row_of(out, row, out_width) + out_width - code_width;
+    if (index[row] < 0) {
+      for (int c = int(threadIdx.x % kLanes) - width; c < code_width; c += kLanes) code[c] = 0.f;
+      return;
+    }
     copy_row(code - width, row_of(features, index[row], width), width);
     for (int c = threadIdx.x % kLanes; c < code_width; c += kLanes) code[c] = time_code(frequencies[c], gap[row]);
   });

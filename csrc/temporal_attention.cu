@@ -12,11 +12,17 @@ constexpr int kDim = DIM, kFeatures = FEATURES, kCode = CODE, kHeads = HEADS, kN
 constexpr int kWidth = kDim + kFeatures + kCode;
 constexpr int kThreads = THREADS, kWarps = kThreads / kWarp;
 static_assert(kNeighbours <= kWarp, "the softmax gives each neighbour a lane");
+constexpr int kDotGroups = (kHeads * kNeighbours + kWarp - 1) / kWarp;
+
+__host__ __device__ constexpr int rounds_for(int columns) { return (columns + kThreads - 1) / kThreads; }
+constexpr int kRounds = rounds_for(kDim) + rounds_for(kFeatures) + rounds_for(kCode);
+constexpr bool kHolds = kRounds * kNeighbours <= MOST_HELD;
+using Held = float[kHolds ? kRounds : 1][kNeighbours];
 
 struct Shared {
   int row[kNeighbours], feature[kNeighbours];
   float age[kNeighbours];
-  float dots[kWarps][kHeads][kNeighbours];
+  float dots[kWarps][kDotGroups * kWarp];
   float mix[kHeads][kNeighbours];
 };
 
@@ -38,24 +44,30 @@ struct Root {
     return row_of(table, head * (long long)gridDim.x + blockIdx.x, kWidth);
   }
 
-  template <int kFirst, int kColumns, class Load, class Visit>
-  __device__ __forceinline__ void for_part(Load load, Visit visit) const {
-    for (int column = threadIdx.x; column < kColumns; column += kThreads) {
-      float x[kNeighbours];
+  // x is loaded once and held in registers if it fits there, and otherwise loaded again.
+  template <int kFirst, int kColumns, int kFirstHeld, bool kAgain, class Load, class Visit>
+  __device__ __forceinline__ void for_part(Held& held, Load load, Visit visit) const {
+#pragma unroll(kHolds ? kRounds : 1)
+    for (int round = 0; round < rounds_for(kColumns); ++round) {
+      const int column = round * kThreads + threadIdx.x;
+      if (column >= kColumns) continue;
+      float* x = held[kHolds ? kFirstHeld + round : 0];
+      if (!(kAgain && kHolds))
 #pragma unroll
-      for (int j = 0; j < kNeighbours; ++j) x[j] = shared.row[j] < 0 ? 0.f : load(j, column);
+        for (int j = 0; j < kNeighbours; ++j) x[j] = shared.row[j] < 0 ? 0.f : load(j, column);
       visit(kFirst + column, x);
     }
   }
 
   // Calls visit(column, x) with that column of every neighbour's x.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_column(Visit visit) const {
-    for_part<0, kDim>([&](int j, int c) { return __ldg(row_of(nodes, shared.row[j], kDim) + c); }, visit);
-    for_part<kDim, kFeatures>(
-        [&](int j, int c) { return __ldg(row_of(features, shared.feature[j], kFeatures) + c); }, visit);
-    for_part<kDim + kFeatures, kCode>(
-        [&](int j, int c) { return time_code(__ldg(frequencies + c), shared.age[j]); }, visit);
+  template <bool kAgain, class Visit>
+  __device__ __forceinline__ void for_each_column(Held& held, Visit visit) const {
+    for_part<0, kDim, 0, kAgain>(
+        held, [&](int j, int c) { return __ldg(row_of(nodes, shared.row[j], kDim) + c); }, visit);
+    for_part<kDim, kFeatures, rounds_for(kDim), kAgain>(
+        held, [&](int j, int c) { return __ldg(row_of(features, shared.feature[j], kFeatures) + c); }, visit);
+    for_part<kDim + kFeatures, kCode, kRounds - rounds_for(kCode), kAgain>(
+        held, [&](int j, int c) { return time_code(__ldg(frequencies + c), shared.age[j]); }, visit);
   }
 
   // Forward and backward have one shape: take dot_j = vectors[head] . x_j, turn the dots into a mix
@@ -63,35 +75,33 @@ struct Root {
   template <class Mix>
   __device__ __forceinline__ void dot_mix_sum(const float* vectors, float* out, Mix mix) const {
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    float dots[kHeads][kNeighbours] = {};
-    for_each_column([&](int column, const float* x) {
+    Held held;
+    float dots[kDotGroups][kWarp] = {};
+    for_each_column<false>(held, [&](int column, const float* x) {
 #pragma unroll
       for (int head = 0; head < kHeads; ++head) {
         const float element = __ldg(of_head(vectors, head) + column);
 #pragma unroll
-        for (int j = 0; j < kNeighbours; ++j) dots[head][j] += element * x[j];
+        for (int j = 0; j < kNeighbours; ++j) {
+          const int dot = head * kNeighbours + j;
+          dots[dot / kWarp][dot % kWarp] += element * x[j];
+        }
       }
     });
 #pragma unroll
-    for (int head = 0; head < kHeads; ++head) {
-#pragma unroll
-      for (int j = 0; j < kNeighbours; ++j) {
-        const float dot = warp_sum(dots[head][j]);
-        if (lane == 0) shared.dots[warp][head][j] = dot;
-      }
-    }
+    for (int group = 0; group < kDotGroups; ++group) shared.dots[warp][group * kWarp + lane] = warp_sums(dots[group]);
     __syncthreads();
 
     for (int head = warp; head < kHeads; head += kWarps) {
       const bool present = lane < kNeighbours && shared.row[lane] >= 0;
       float dot = 0.f;
-      for (int other = 0; present && other < kWarps; ++other) dot += shared.dots[other][head][lane];
+      for (int other = 0; present && other < kWarps; ++other) dot += shared.dots[other][head * kNeighbours + lane];
       const float share = mix(head, lane, present, dot);
       if (lane < kNeighbours) shared.mix[head][lane] = share;
     }
     __syncthreads();
 
-    for_each_column([&](int column, const float* x) {
+    for_each_column<true>(held, [&](int column, const float* x) {
 #pragma unroll
       for (int head = 0; head < kHeads; ++head) {
         float sum = 0.f;

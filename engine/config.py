@@ -19,6 +19,7 @@ MAX_DEPTH = 32
 
 EVENT_MODELS = ("tgn", "jodie", "apan")
 SNAPSHOT_MODELS = ("tgcn", "evolvegcn", "dysat")
+PRECISIONS = ("float32", "tf32", "bf16")
 OWN_MODELS: dict[str, type] = {}
 """The classes that this process has been given as a model, by the names that configurations hold."""
 
@@ -196,12 +197,17 @@ class RunConfig(Options):
     seed: int = option(0, "Seeds the weights, negatives and dropout.", int, limits=(0, 2**32 - 1))
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
-        "device",
-        "Where node memory, features and signals live; host is pinned memory.",
-        choices=("device", "host"),
+        "auto",
+        "Where node memory, features and signals live; host is pinned memory. auto is device if they fit.",
+        choices=("auto", "device", "host"),
     )
     kernels: str = option(
         "fused", "Our kernels, or their PyTorch references.", choices=("fused", "reference")
+    )
+    precision: str = option(
+        "float32",
+        "To what a GPU's matrix products round their operands. tf32 and bf16 are inexact.",
+        choices=PRECISIONS,
     )
     replay: str = option(
         "auto", "Replay steps as CUDA graphs. auto is on for a GPU.", choices=("auto", "on", "off")
@@ -243,6 +249,11 @@ class RunConfig(Options):
                     f"{flag(spec.name)} has no meaning for {self.model}: it applies to "
                     f"{', '.join(spec.metadata['models'])}. Leave it out, or change --model."
                 )
+        if self.precision == "bf16" and (self.on_snapshots or self.kernels == "reference"):
+            raise InputError(
+                "--precision bf16 needs an event model with --kernels fused: other runs use PyTorch's "
+                "products, which take float32 tensors no lower than tf32."
+            )
         if applies("heads", self.model) and self.dim % self.heads:
             raise InputError(f"--dim ({self.dim}) must be a multiple of --heads ({self.heads}).")
 

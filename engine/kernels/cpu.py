@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from engine.plan.jit import inner
+from engine.plan.prefetch import prefetch_at
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""
@@ -107,20 +104,8 @@ def scale(out: np.ndarray, factor: np.float32) -> None:
         out[i] *= factor
 
 
-@intrinsic
-def _prefetch_line(_: Any, row: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = context.make_array(row)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(first, arguments[1:]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # to read, into L2, as data
-
-    return types.void(row, types.intp), build
-
-
 @inner(forceinline=True)
 def prefetch(row: np.ndarray) -> None:
     """Start loading a row that will soon be read, and that the CPU could not foresee."""
     for at in range(0, len(row), _LINE):
-        _prefetch_line(row, at)
+        prefetch_at(row, at)

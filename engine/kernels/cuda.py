@@ -18,6 +18,18 @@ def blocks_for(items: int, per_block: int) -> int:
     return -(-items // per_block)
 
 
+def current_stream(device: torch.device) -> int:
+    # The public `current_stream` builds an object, which takes as long as a launch.
+    stream: int = torch._C._cuda_getCurrentRawStream(device.index)
+    return stream
+
+
+@functools.cache
+def multiprocessors(device: torch.device) -> int:
+    count: int = torch.cuda.get_device_properties(device).multi_processor_count
+    return count
+
+
 class Module:
     """One file of `csrc`, built for one device with one set of constants."""
 
@@ -46,8 +58,7 @@ class Module:
             return
         values = [item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments]
         types = [ctypes.c_void_p if isinstance(x, torch.Tensor) else _C_TYPES.get(type(x)) for x in arguments]
-        # The public `current_stream` builds an object, which takes as long as the launch.
-        stream = torch._C._cuda_getCurrentRawStream(self._device.index)
+        stream = current_stream(self._device)
         shape = (blocks, 1, 1, threads, 1, 1, shared_bytes)
         with self:
             function = self._function(name, shared_bytes)

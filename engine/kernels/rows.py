@@ -20,7 +20,8 @@ def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_ho
     """The first columns of out[r] ← table[index[r]]. `on_host` says that the table is pinned memory."""
     rows, width = len(index), table.shape[1]
     if not fused:
-        _assign(out[:rows, :width], table[index], index)
+        # A mask would make the shape depend on the data, which a CUDA graph cannot hold.
+        torch.where(index[:, None] >= 0, table[index], out[:rows, :width], out=out[:rows, :width])
     elif out.is_cuda:
         _launch("gather_rows", rows, on_host, out, table, index, rows, width, out.shape[1])
     else:
@@ -52,21 +53,16 @@ def copy_record(out: Tensor, table: Tensor, where: Tensor, *, fused: bool, on_ho
 def describe_events(
     out: Tensor, features: Tensor, index: Tensor, gap: Tensor, frequencies: Tensor, *, fused: bool
 ) -> None:
-    """The last columns of out[r] ← [features[index[r]] ‖ cos(frequencies × gap[r])]."""
+    """The last columns of out[r] ← [features[index[r]] ‖ cos(frequencies × gap[r])], or 0 with no index."""
     rows, width, code_width = len(index), features.shape[1], len(frequencies)
     if not fused:
         described = torch.cat([features[index], torch.cos(gap[:, None] * frequencies)], dim=1)
-        _assign(out[:rows, -(width + code_width) :], described, index)
+        out[:rows, -(width + code_width) :] = described.masked_fill_(index[:, None] < 0, 0)
     elif out.is_cuda:
         sizes = (rows, width, code_width, out.shape[1])
         _launch("describe_events", rows, False, out, features, index, gap, frequencies, *sizes)
     else:
         cpu.launch(_describe_events, out, features, index, gap, frequencies)
-
-
-def _assign(out: Tensor, values: Tensor, index: Tensor) -> None:
-    # A mask would make the shape depend on the data, which a CUDA graph cannot hold.
-    torch.where(index[:, None] >= 0, values, out, out=out)
 
 
 def _launch(name: str, rows: int, on_host: bool, out: Tensor, *arguments: Tensor | int) -> None:
@@ -99,3 +95,5 @@ def _describe_events(
         if index[row] >= 0:
             cpu.copy(out[row, code - features.shape[1] :], features[index[row]])
             cpu.time_code(out[row, code:], frequencies, gap[row])
+        else:
+            out[row, code - features.shape[1] :] = 0

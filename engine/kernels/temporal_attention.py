@@ -10,6 +10,7 @@ from engine.kernels import temporal_attention_cpu as cpu_kernels
 from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
 
 _THREADS = 128
+_MOST_HELD = 64  # the registers that a thread may give to x
 
 
 class Neighbourhood(NamedTuple):
@@ -22,17 +23,29 @@ class Neighbourhood(NamedTuple):
     age: Tensor
     kept: Tensor  # [roots, heads]; bit j says that dropout spares neighbour j
     dropout: float
+    roots: Slots | None = None  # each root's own row of the nodes
 
 
 def temporal_attention(
-    queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float, *, fused: bool
+    queries: Tensor,
+    nodes: Tensor,
+    around: Neighbourhood,
+    scale: float,
+    askers: Slots | None = None,
+    *,
+    fused: bool,
 ) -> Tensor:
     """Σ_j dropout(softmax(scale × query · x_j)) x_j, or 0 with no neighbours.
 
     `queries` and the result are [heads, roots, width of x]. Gradients reach `queries` and `nodes`.
+    The CPU's kernels also let roots share queries: `askers` says which each root has.
     """
     if fused:
-        return _Fused.apply(queries, nodes, around, scale)
+        return (
+            _OnGpu.apply(queries, nodes, around, scale)
+            if queries.is_cuda
+            else _OnCpu.apply(queries, nodes, around, scale, askers)
+        )
     present = around.slots.row >= 0
     parts = [
         index_rows(nodes, around.slots.row.clamp(min=0)),
@@ -49,7 +62,7 @@ def temporal_attention(
 def constants(dim: int, features: int, code: int, heads: int, neighbours: int) -> dict[str, int]:
     """The macros with which csrc/temporal_attention.cu is built for one shape."""
     shape = {"DIM": dim, "FEATURES": features, "CODE": code, "HEADS": heads, "NEIGHBOURS": neighbours}
-    return {**shape, "THREADS": _THREADS, "TILE": TILE}
+    return {**shape, "THREADS": _THREADS, "MOST_HELD": _MOST_HELD, "TILE": TILE}
 
 
 def _module(nodes: Tensor, around: Neighbourhood) -> cuda.Module:
@@ -65,43 +78,69 @@ def _operands(nodes: Tensor, around: Neighbourhood, scale: float) -> tuple[Any, 
     return *tables, *indices, float(scale), 1 / (1 - around.dropout)
 
 
-class _Fused(torch.autograd.Function):
+class _OnGpu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float) -> Tensor:
-        queries, nodes = queries.contiguous(), nodes.contiguous()
-        heads, roots, _ = queries.shape
-        out = torch.empty_like(queries)
-        weights = queries.new_empty(roots, heads, around.age.shape[1])
-        arguments = (out, weights, queries, *_operands(nodes, around, scale))
-        if queries.is_cuda:
-            _module(nodes, around).launch("temporal_attention_forward", roots, _THREADS, *arguments)
-        else:
-            cpu.launch_parallel(cpu_kernels.forward, *arguments)
-        ctx.save_for_backward(queries, nodes, weights)
-        ctx.around, ctx.scale = around, scale
+        out, arguments = _forward_arguments(ctx, queries, nodes, around, scale)
+        _module(nodes, around).launch("temporal_attention_forward", len(around.age), _THREADS, *arguments)
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        queries, nodes, weights = ctx.saved_tensors
-        d_out, slots, roots = d_out.contiguous(), ctx.around.slots, len(weights)
-        d_queries, factors = torch.empty_like(queries), weights.new_empty(*weights.shape, 2)
-        arguments = (d_queries, factors, d_out, weights, *_operands(nodes, ctx.around, ctx.scale))
-        if queries.is_cuda:
-            _module(nodes, ctx.around).launch("temporal_attention_backward", roots, _THREADS, *arguments)
-        else:
-            cpu.launch_parallel(cpu_kernels.backward, *arguments)
-        if not ctx.needs_input_grad[1]:  # they are mails, and the plan has no transposed index for those
-            return d_queries, None, None, None
-
-        d_nodes, terms = torch.empty_like(nodes), (factors, d_out, queries)
-        if queries.is_cuda:
-            sum_by_row(
-                _module(nodes, ctx.around), "temporal_attention_backward_nodes", slots, d_nodes, *terms, roots
-            )
-        else:
-            shares = torch.get_num_threads()
-            cpu.launch_parallel(
-                cpu_kernels.backward_nodes, d_nodes, slots.order, slots.offsets, *terms, shares
-            )
+        d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
+        module, roots = _module(ctx.saved_tensors[1], ctx.around), len(ctx.around.age)
+        module.launch("temporal_attention_backward", roots, _THREADS, *arguments)
+        if d_nodes is not None:
+            sum_by_row(module, "temporal_attention_backward_nodes", ctx.around.slots, d_nodes, *terms, roots)
         return d_queries, d_nodes, None, None
+
+
+class _OnCpu(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float, askers: Slots | None
+    ) -> Tensor:
+        each = torch.arange(len(around.age) + 1, dtype=torch.int32)
+        ctx.askers = askers = askers or Slots(each[:-1], each[:-1], each)
+        out, arguments = _forward_arguments(ctx, queries, nodes, around, scale)
+        cpu.launch_parallel(
+            cpu_kernels.forward, *arguments, askers.row, askers.order, torch.get_num_threads()
+        )
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
+        askers, slots, shares = ctx.askers, ctx.around.slots, torch.get_num_threads()
+        cpu.launch_parallel(cpu_kernels.backward, *arguments, askers.order, askers.offsets, shares)
+        if d_nodes is not None:
+            by_row = (slots.order, slots.offsets)
+            cpu.launch_parallel(cpu_kernels.backward_nodes, d_nodes, *by_row, *terms, askers.row, shares)
+        return d_queries, d_nodes, None, None, None
+
+
+def _forward_arguments(
+    ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float
+) -> tuple[Tensor, tuple[Any, ...]]:
+    queries, nodes = queries.contiguous(), nodes.contiguous()
+    (heads, _, width), (roots, neighbours) = queries.shape, around.age.shape
+    out, weights = queries.new_empty(heads, roots, width), queries.new_empty(roots, heads, neighbours)
+    ctx.save_for_backward(queries, nodes, weights)
+    ctx.around, ctx.scale = around, scale
+    return out, (out, weights, queries, *_operands(nodes, around, scale))
+
+
+def _backward_arguments(
+    ctx: Any, d_out: Tensor
+) -> tuple[Tensor, Tensor | None, tuple[Any, ...], tuple[Tensor, ...]]:
+    """The two gradients to fill, the arguments of the roots' kernel, and the terms of the nodes'."""
+    queries, nodes, weights = ctx.saved_tensors
+    d_out, d_queries, factors = (
+        d_out.contiguous(),
+        torch.empty_like(queries),
+        weights.new_empty(*weights.shape, 2),
+    )
+    # Mails need no gradient, and the plan has no transposed index for them.
+    d_nodes = torch.empty_like(nodes) if ctx.needs_input_grad[1] else None
+    arguments = (d_queries, factors, d_out, weights, *_operands(nodes, ctx.around, ctx.scale))
+    return d_queries, d_nodes, arguments, (factors, d_out, queries)

@@ -1,6 +1,8 @@
 """Temporal attention in Numba. One root's x is built in a scratch buffer that stays in the L1 cache.
 
 The arguments are those of csrc/temporal_attention.cu. Neighbours come first in a root's slots.
+Roots that share a query are taken one after another, since they share most of their neighbours too.
+Popular nodes get the first rows, so threads take their work in turns, not one range each.
 """
 
 import numpy as np
@@ -37,26 +39,27 @@ def _dots(out: Array, query: Array, x: Array, count: int) -> None:
 
 
 @inner(fastmath={"contract"}, forceinline=True)
-def _mix(out: Array, shares: Array, x: Array, count: int) -> None:
-    """out ← Σ shares[j] x[j]"""
+def _mix(out: Array, shares: Array, x: Array, count: int, adding: bool) -> None:
+    """out ← Σ shares[j] x[j], and what it holds if `adding`."""
     shares[count : len(x) - 1] = 0  # the last group may end with an earlier root's rows
     for j in range(0, max(1, count), _GROUP):
         a, b, c, d, e = shares[j], shares[j + 1], shares[j + 2], shares[j + 3], shares[j + 4]
         for i in range(len(out)):
-            total = out[i] if j else np.float32(0)
+            total = out[i] if adding or j else np.float32(0)
             out[i] = (
                 total + a * x[j, i] + b * x[j + 1, i] + c * x[j + 2, i] + d * x[j + 3, i] + e * x[j + 4, i]
             )
 
 
 @inner()
-def _build_x(x: Array, root: int, sources: Sources) -> int:
-    """Fill a row of `x` for each of the root's neighbours, and say how many it has."""
+def _build_x(x: Array, order: Array, at: int, sources: Sources) -> int:
+    """Fill a row of `x` for each neighbour of the root order[at], and say how many it has."""
     nodes, features, frequencies, row, feature, age = sources
     dim, code = nodes.shape[1], nodes.shape[1] + features.shape[1]
+    root, following = order[at], order[min(at + 1, len(order) - 1)]
     for j in range(row.shape[1]):
-        if root + 1 < len(row) and row[root + 1, j] >= 0:
-            cpu.prefetch(features[feature[root + 1, j]])
+        if row[following, j] >= 0:
+            cpu.prefetch(features[feature[following, j]])
         if row[root, j] < 0:
             return j
         cpu.copy(x[j], nodes[row[root, j]])
@@ -76,14 +79,16 @@ def _forward_roots(
     kept: Array,
     scale: float,
     kept_scale: float,
+    asks: Array,
+    order: Array,
 ) -> None:
     roots, heads, _ = weights.shape
-    for root in range(first, min(first + cpu.GRAIN, roots)):
-        count = _build_x(x, root, sources)
+    for at in range(first, min(first + cpu.GRAIN, roots)):
+        root, count = order[at], _build_x(x, order, at, sources)
         for head in range(heads):
             weight, shares = weights[root, head], x[-1]
             weight[:] = 0
-            _dots(shares, queries[head, root], x, count)
+            _dots(shares, queries[head, asks[root]], x, count)
             top, total = np.float32(-np.inf), np.float32(0)
             for j in range(count):
                 weight[j] = scale * shares[j]
@@ -94,12 +99,12 @@ def _forward_roots(
             for j in range(count):
                 weight[j] /= total
                 shares[j] = weight[j] * kept_scale * (kept[root, head] >> j & 1)
-            _mix(out[head, root], shares, x, count)
+            _mix(out[head, root], shares, x, count, False)
 
 
 @inner()
 def _backward_roots(
-    first: int,
+    query: int,
     x: Array,
     d_queries: Array,
     factors: Array,
@@ -109,10 +114,14 @@ def _backward_roots(
     kept: Array,
     scale: float,
     kept_scale: float,
+    order: Array,
+    offsets: Array,
 ) -> None:
-    roots, heads, _ = weights.shape
-    for root in range(first, min(first + cpu.GRAIN, roots)):
-        count = _build_x(x, root, sources)
+    heads = weights.shape[1]
+    if offsets[query] == offsets[query + 1]:
+        d_queries[:, query] = 0
+    for at in range(offsets[query], offsets[query + 1]):
+        root, count = order[at], _build_x(x, order, at, sources)
         for head in range(heads):
             weight, factor = weights[root, head], factors[root, head]
             d_weight = d_score = x[-1]  # the second takes the first's place
@@ -125,7 +134,7 @@ def _backward_roots(
                 mean += weight[j] * d_weight[j]
             for j in range(count):
                 factor[j, 1] = d_score[j] = scale * weight[j] * (d_weight[j] - mean)
-            _mix(d_queries[head, root], d_score, x, count)
+            _mix(d_queries[head, query], d_score, x, count, at > offsets[query])
 
 
 @inner()
@@ -138,9 +147,9 @@ def _backward_rows(
     factors: Array,
     d_out: Array,
     queries: Array,
+    asks: Array,
 ) -> None:
     _, heads, neighbours, _ = factors.shape
-    # Popular nodes get the first rows, so threads take grains in turn, not one range each.
     for first in range(share * cpu.GRAIN, len(d_nodes), shares * cpu.GRAIN):
         for row in range(first, min(first + cpu.GRAIN, len(d_nodes))):
             total = d_nodes[row]
@@ -149,7 +158,7 @@ def _backward_rows(
                 root, j = divmod(slot, neighbours)
                 for head in range(heads):
                     cpu.add_scaled(total, factors[root, head, j, 0], d_out[head, root])
-                    cpu.add_scaled(total, factors[root, head, j, 1], queries[head, root])
+                    cpu.add_scaled(total, factors[root, head, j, 1], queries[head, asks[root]])
 
 
 @entry(parallel=True)
@@ -166,11 +175,15 @@ def forward(
     kept: Array,
     scale: float,
     kept_scale: float,
+    asks: Array,
+    order: Array,
+    shares: int,
 ) -> None:
-    for grain in prange(cpu.grains(len(row))):
+    for share in prange(shares):
         sources = (nodes, features, frequencies, row, feature, age)
         x = np.zeros(_scratch_shape(row.shape[1], out.shape[2]), np.float32)
-        _forward_roots(grain * cpu.GRAIN, x, out, weights, queries, sources, kept, scale, kept_scale)
+        for first in range(np.int64(share) * cpu.GRAIN, len(row), shares * cpu.GRAIN):
+            _forward_roots(first, x, out, weights, queries, sources, kept, scale, kept_scale, asks, order)
 
 
 @entry(parallel=True)
@@ -188,18 +201,29 @@ def backward(
     kept: Array,
     scale: float,
     kept_scale: float,
+    order: Array,
+    offsets: Array,
+    shares: int,
 ) -> None:
-    for grain in prange(cpu.grains(len(row))):
+    for share in prange(shares):
         sources = (nodes, features, frequencies, row, feature, age)
         x = np.zeros(_scratch_shape(row.shape[1], d_out.shape[2]), np.float32)
-        _backward_roots(
-            grain * cpu.GRAIN, x, d_queries, factors, d_out, weights, sources, kept, scale, kept_scale
-        )
+        for query in range(np.int64(share), d_queries.shape[1], shares):
+            _backward_roots(
+                query, x, d_queries, factors, d_out, weights, sources, kept, scale, kept_scale, order, offsets
+            )
 
 
 @entry(parallel=True)
 def backward_nodes(
-    d_nodes: Array, order: Array, offsets: Array, factors: Array, d_out: Array, queries: Array, shares: int
+    d_nodes: Array,
+    order: Array,
+    offsets: Array,
+    factors: Array,
+    d_out: Array,
+    queries: Array,
+    asks: Array,
+    shares: int,
 ) -> None:
     for share in prange(shares):
-        _backward_rows(np.int64(share), shares, d_nodes, order, offsets, factors, d_out, queries)
+        _backward_rows(np.int64(share), shares, d_nodes, order, offsets, factors, d_out, queries, asks)

@@ -5,15 +5,16 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.models.memory_model import MemoryModel, Roots, Rows
+from engine.nn.linear import Linear
 
 
 class JODIE(MemoryModel):
     def __init__(self, config: RunConfig, edge_features: int) -> None:
         super().__init__(config, edge_features)
         # The inputs begin with the old memory, so one product serves a tanh RNN's two.
-        self.cell = nn.Linear(self.input_width, self.dim)
+        self.cell = Linear(self.input_width, self.dim, fused=self.fused)
         self.norm = nn.LayerNorm(self.dim)
-        self.drift = nn.Linear(self.dim, self.dim)
+        self.drift = Linear(self.dim, self.dim, fused=self.fused)
 
     def update(self, rows: Rows) -> Tensor:
         return torch.where(rows.event[:, None] >= 0, self.cell(rows.inputs).tanh(), rows.memory)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.kernels.temporal_attention import Neighbourhood
+from engine.nn.linear import Linear
 from engine.nn.link_scorer import LinkScorer
 
 
@@ -21,7 +22,7 @@ class Rows(NamedTuple):
     memory: Tensor
     """[rows, dim]: the first of those."""
     event: Tensor
-    """[rows]: negative for a node that has had no event, whose other inputs mean nothing."""
+    """[rows]: negative for a node that has had no event, whose features and φ are 0."""
     mails: Tensor
     mailbox: Neighbourhood | None
     """With a mailbox: a table of mails, and which of them each row has."""
@@ -67,5 +68,5 @@ class MemoryModel(nn.Module):
         return torch.cos(ages[:, None] * self.frequencies) * (ages[:, None] >= 0)
 
     def _add_common_layers(self, node_features: int) -> None:
-        self.scorer = LinkScorer(self.dim)
-        self.node_projection = nn.Linear(node_features, self.dim) if node_features else None
+        self.scorer = LinkScorer(self.dim, fused=self.fused)
+        self.node_projection = Linear(node_features, self.dim, fused=self.fused) if node_features else None

@@ -33,7 +33,7 @@ class SnapshotModel(nn.Module):
         if channels:
             self.forecaster = nn.Linear(config.dim, channels)
         else:
-            self.scorer = LinkScorer(config.dim)
+            self.scorer = LinkScorer(config.dim, fused=self.fused)
 
     def forward(self, snapshots: Sequence[SnapshotView], nodes: Tensor | None) -> Tensor:
         """The embeddings of some nodes, or of all, after a step's snapshots."""

@@ -1,17 +1,21 @@
 """Scores links from their ends' embeddings, and takes the loss."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from engine.kernels.linear import linears
+from engine.kernels.link_scores import link_logits, link_loss
+from engine.nn.linear import Linear
 
 
 class LinkScorer(nn.Module):
     signs: Tensor
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int, *, fused: bool = False) -> None:
         super().__init__()
-        self.source = nn.Linear(dim, dim)
-        self.destination = nn.Linear(dim, dim, bias=False)
+        self.fused = fused
+        self.source = Linear(dim, dim, fused=fused)
+        self.destination = Linear(dim, dim, bias=False, fused=fused)
         self.score = nn.Linear(dim, 1)
         self.register_buffer("signs", torch.tensor([[-1.0], [1.0]]), persistent=False)
 
@@ -19,9 +23,11 @@ class LinkScorer(nn.Module):
         """From sources, destinations and negatives, [3 × events, dim], to logits, [2, events]."""
         events = len(embeddings) // 3
         sources, candidates = embeddings.split([events, 2 * events])
-        hidden = self.source(sources) + self.destination(candidates).unflatten(0, (2, events))
-        return self.score(hidden.relu()).squeeze(2)
+        sources, candidates = linears(
+            self.source.on(sources), self.destination.on(candidates), fused=self.fused
+        )
+        return link_logits(sources, candidates, self.score, fused=self.fused)
 
     def loss(self, logits: Tensor, weights: Tensor) -> Tensor:
         """Binary cross-entropy, with the true links in row 0 and a weight for each event."""
-        return (F.softplus(logits * self.signs) * weights).sum()
+        return link_loss(logits, weights, self.signs, fused=self.fused)

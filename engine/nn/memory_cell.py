@@ -1,9 +1,9 @@
 """The recurrent cell that applies a node's last event to its memory."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engine.kernels.gru_gates import gru_gates
+from engine.kernels.linear import linears
 
 
 class MemoryGRU(nn.GRUCell):
@@ -14,6 +14,9 @@ class MemoryGRU(nn.GRUCell):
         self.fused = fused
 
     def update(self, inputs: Tensor, event: Tensor) -> Tensor:
-        from_input = F.linear(inputs, self.weight_ih, self.bias_ih)
-        from_memory = F.linear(inputs[:, : self.hidden_size], self.weight_hh, self.bias_hh)
+        from_input, from_memory = linears(
+            (inputs, self.weight_ih, self.bias_ih),
+            (inputs[:, : self.hidden_size], self.weight_hh, self.bias_hh),
+            fused=self.fused,
+        )
         return gru_gates(from_input, from_memory, inputs, event, fused=self.fused)

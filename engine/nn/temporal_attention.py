@@ -1,11 +1,12 @@
 """The layer that embeds a root from its latest events."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.linear import product_by_head
+from engine.kernels.relu_norm import relu_norm
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
+from engine.nn.linear import Linear
 
 
 class NeighbourAttention(nn.Module):
@@ -17,45 +18,38 @@ class NeighbourAttention(nn.Module):
     def __init__(self, dim: int, neighbour_width: int, heads: int, *, fused: bool) -> None:
         super().__init__()
         self.heads, self.fused = heads, fused
-        self.query = nn.Linear(dim, dim)
+        self.query = Linear(dim, dim, fused=fused)
         self.key = nn.Linear(neighbour_width, dim, bias=False)
         self.value = nn.Linear(neighbour_width, dim, bias=False)
 
-    def by_head(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
-        """[heads, roots, dim / heads]"""
-        by_head = (self.heads, -1)
+    def by_head(
+        self, roots: Tensor, nodes: Tensor, around: Neighbourhood, *, own_rows: bool = False
+    ) -> Tensor:
+        """[heads, roots, dim / heads]
+
+        `own_rows` says that each root is its row of `nodes`, unchanged. A CPU then projects once for all of
+        a node's roots. On a GPU, summing their gradients would cost what that saves.
+        """
+        fused, by_head = self.fused, (self.heads, -1)
+        askers = around.roots if own_rows and fused and not nodes.is_cuda else None
+        if askers is not None:
+            roots = nodes[: int(askers.row.max()) + 1]  # the plan gives roots the first rows
         queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
-        projected = _ProductByHead.apply(queries, self.key.weight.unflatten(0, by_head))
-        summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, fused=self.fused)
-        return _ProductByHead.apply(summed, self.value.weight.unflatten(0, by_head).transpose(1, 2))
+        projected = product_by_head(queries, self.key.weight.unflatten(0, by_head), fused=fused)
+        summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, askers, fused=fused)
+        values = self.value.weight.unflatten(0, by_head).mT
+        return product_by_head(summed, values, fused=fused, side_by_side=True)
 
 
 class TemporalAttention(NeighbourAttention):
     def __init__(self, dim: int, neighbour_width: int, heads: int, *, fused: bool) -> None:
         super().__init__(dim, neighbour_width, heads, fused=fused)
-        self.output = nn.Linear(2 * dim, dim)
+        self.output = Linear(2 * dim, dim, fused=fused)
         self.norm = nn.LayerNorm(dim)
 
-    def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
-        return self.norm(self.output(torch.cat([*self.by_head(roots, nodes, around), roots], dim=1)).relu())
-
-
-class _ProductByHead(torch.autograd.Function):
-    """`bmm` of [heads, roots, a] and [heads, a, b].
-
-    The weights' gradient is a small matrix summed over all roots. cuBLAS shares such a sum among
-    multiprocessors for a single product but not for a batch of them, so each head gets its own.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, weights)
-        return torch.bmm(rows, weights)
-
-    @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
-        rows, weights = ctx.saved_tensors
-        d_weights = torch.empty_like(weights)
-        for head in range(len(weights)):
-            torch.mm(rows[head].T, d_out[head], out=d_weights[head])
-        return torch.bmm(d_out, weights.transpose(1, 2)), d_weights
+    def forward(
+        self, roots: Tensor, nodes: Tensor, around: Neighbourhood, *, own_rows: bool = False
+    ) -> Tensor:
+        heads = self.by_head(roots, nodes, around, own_rows=own_rows)
+        parts = [heads.transpose(0, 1).flatten(1)] if self.fused else list(heads)
+        return relu_norm(self.output(torch.cat([*parts, roots], dim=1)), self.norm, fused=self.fused)

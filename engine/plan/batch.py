@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.plan.history import History, end_before
+from engine.plan.history import AHEAD, History, end_before, expect_searches
 from engine.plan.index import count_present, new_table, number_of, renumber, transpose
 from engine.plan.jit import entry, inner
+from engine.plan.prefetch import prefetch_at
 from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import (
     DISTINCT,
@@ -90,10 +91,12 @@ def plan_batches(
         for i in range(job.share):
             tape.event_weight[at, i] = weight if edges.begin + i < edges.end else 0.0
 
-        _find_requests(history, job, tape, at, edges.begin, edges.end)
+        _draw_roots(history, job, tape, at, edges)
+        _find_neighbours(history, job, tape, at, edges.begin)
         _plan_writes(history, job, tape, scratch, at, edges)
         rows = _assign_rows(tape, scratch, at, job.dedup)
-        _describe_rows(history, job, tape, scratch, at, edges, rows)
+        _find_last_events(history, job, tape, scratch, at, edges.seen)
+        _describe_rows(history, job, tape, at, edges.in_flight)
         _point_writes_at_rows(job, tape, at, edges.end - edges.begin)
         staging = job.stage_features and not job.mailboxes
         tape.counts[at, STAGED] = stage_features(tape, scratch, at, rows, job.dedup) if staging else 0
@@ -106,39 +109,52 @@ def plan_batches(
 
 
 @inner()
-def _find_requests(history: History, job: Job, tape: Plan, at: int, begin: int, end: int) -> None:
-    """Find roots and their neighbours. They are named by node and event here, and renumbered later."""
-    roots, kept = tape.root_row[at], tape.kept[at]
+def _draw_roots(history: History, job: Job, tape: Plan, at: int, edges: Bounds) -> None:
+    """Roots and neighbours are named by node and event at first, and renumbered later."""
+    roots, kept, share = tape.root_row[at], tape.kept[at], job.share
+    neighbours, heads = tape.neighbour_row.shape[2], kept.shape[1]
+    roots[:] = NONE
+    for i in range(edges.end - edges.begin):
+        event = edges.begin + i
+        choice = negative_choice(job.seed, job.epoch, event, len(history.destinations))
+        roots[i], roots[share + i] = history.src[event], history.dst[event]
+        roots[2 * share + i] = history.destinations[choice]
+    for i in range(share):
+        for side in range(3):
+            for head in range(heads):
+                kept[side * share + i, head] = kept_neighbours(
+                    job.seed, job.epoch, edges.begin + i, side * heads + head, neighbours, job.dropout
+                )
+
+
+@inner()
+def _find_neighbours(history: History, job: Job, tape: Plan, at: int, begin: int) -> None:
+    """Their times are looked up in a second loop, which knows them ahead."""
+    roots, latest = tape.root_row[at], tape.root_order[at]  # the second is free until `transpose`
     peers, events, ages = tape.neighbour_row[at], tape.neighbour_feature[at], tape.neighbour_age[at]
-    neighbours, heads = peers.shape[1], kept.shape[1]
+    peers[:], events[:], ages[:], latest[:] = NONE, NONE, 0.0, NONE
     for root in range(len(roots)):
-        side, event = root // job.share, begin + root % job.share
-        found = 0
-        roots[root], tape.root_age[at, root] = NONE, -1.0
-        if event < end:
-            if side == 2:
-                choice = negative_choice(job.seed, job.epoch, event, len(history.destinations))
-                node = history.destinations[choice]
-            else:
-                node = history.src[event] if side == 0 else history.dst[event]
-            roots[root] = node
-            low = history.offsets[node]
-            high = end_before(history.events, low, history.offsets[node + 1], history.first_at_time[event])
-            found = min(job.neighbours, high - low)
-            now = history.elapsed[event]
+        expect_searches(history, roots, root, True)
+        node = roots[root]
+        if node != NONE:
+            low, before = history.offsets[node], history.first_at_time[begin + root % job.share]
+            high = end_before(history.events, low, history.offsets[node + 1], before)
             if high > low:
-                tape.root_age[at, root] = now - history.elapsed[history.events[high - 1]]
-            for j in range(found):
+                latest[root] = history.events[high - 1]
+            for j in range(min(job.neighbours, high - low)):
                 listed = np.uint64(high - 1 - j)  # unsigned, so that Numba does not check for wrapping
-                earlier = history.events[listed]
-                peers[root, j], events[root, j] = history.peers[listed], earlier
-                ages[root, j] = now - history.elapsed[np.uint32(earlier)]
-        for j in range(found, neighbours):
-            peers[root, j], events[root, j], ages[root, j] = NONE, NONE, 0.0
-        for head in range(heads):
-            kept[root, head] = kept_neighbours(
-                job.seed, job.epoch, event, side * heads + head, neighbours, job.dropout
-            )
+                peers[root, j], events[root, j] = history.peers[listed], history.events[listed]
+    for root in range(len(roots)):
+        for j in range(job.neighbours):
+            prefetch_at(history.elapsed, events[min(root + AHEAD // 2, len(roots) - 1), j])
+        tape.root_age[at, root] = -1.0
+        if latest[root] != NONE:
+            now = history.elapsed[begin + root % job.share]
+            tape.root_age[at, root] = now - history.elapsed[latest[root]]
+            for j in range(job.neighbours):
+                if events[root, j] == NONE:
+                    break
+                ages[root, j] = now - history.elapsed[np.uint32(events[root, j])]
 
 
 @inner()
@@ -176,37 +192,50 @@ def _assign_rows(tape: Plan, scratch: np.ndarray, at: int, dedup: bool) -> int:
 
 
 @inner()
-def _describe_rows(
-    history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, edges: Bounds, rows: int
+def _find_last_events(
+    history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, seen: int
 ) -> None:
-    """Find each row's last event, the gap before that, and whether a batch in flight holds the row."""
-    row_node, read_node, relay_source = tape.row_node[at], tape.read_node[at], tape.relay_source[at]
-    row_event, row_gap = tape.row_feature[at], tape.row_gap[at]
-    first_row = new_table(scratch, 0 if job.dedup else rows)
-    forwarded = with_event = distinct = 0
-    for row in range(rows):
+    """Each row's last event and, for now in `relay_source`, the one before that."""
+    row_node = tape.row_node[at, : tape.counts[at, ROWS]]
+    last, previous = tape.row_feature[at], tape.relay_source[at]
+    first_row = new_table(scratch, 0 if job.dedup else len(row_node))
+    distinct = 0
+    for row in range(len(row_node)):
+        expect_searches(history, row_node, row, False)
         node = row_node[row]
         twin = row if job.dedup or node == NONE else number_of(first_row, node, row)
-        last, gap = NONE, 0.0
-        if twin != row:  # searching again would only slow the baseline
-            last, gap = row_event[twin], row_gap[twin]
-        elif node != NONE:
-            low = history.offsets[node]
-            high = end_before(history.events, low, history.offsets[node + 1], edges.seen)
-            if high > low:
-                last = history.events[high - 1]
-            if high > low + 1:
-                gap = history.elapsed[last] - history.elapsed[history.events[high - 2]]
-        row_event[row], row_gap[row] = last, gap
-        read_node[row], relay_source[row] = node, NONE
-        with_event += last != NONE
         distinct += twin == row
-        if last >= edges.in_flight:
+        if twin != row:  # searching again would only slow the baseline
+            last[row], previous[row] = last[twin], previous[twin]
+            continue
+        low = high = 0
+        if node != NONE:
+            low = history.offsets[node]
+            high = end_before(history.events, low, history.offsets[node + 1], seen)
+        last[row] = history.events[high - 1] if high > low else NONE
+        previous[row] = history.events[high - 2] if high > low + 1 else NONE
+    tape.counts[at, DISTINCT] = distinct
+
+
+@inner()
+def _describe_rows(history: History, job: Job, tape: Plan, at: int, in_flight: int) -> None:
+    """Find the gap before each row's last event, and whether a batch in flight holds the row."""
+    row_node, read_node, relay_source = tape.row_node[at], tape.read_node[at], tape.relay_source[at]
+    row_event, row_gap, rows = tape.row_feature[at], tape.row_gap[at], tape.counts[at, ROWS]
+    forwarded = 0
+    for row in range(rows):
+        later = min(row + 2 * AHEAD, rows - 1)
+        prefetch_at(history.elapsed, row_event[later])
+        prefetch_at(history.elapsed, relay_source[later])
+        node, last, previous = row_node[row], row_event[row], relay_source[row]
+        row_gap[row] = 0.0 if previous == NONE else history.elapsed[last] - history.elapsed[previous]
+        read_node[row], relay_source[row] = node, NONE
+        if last >= in_flight:
             read_node[row] = NONE
             relay_source[row] = ring_place(job, last, 0 if history.src[last] == node else 1)
             forwarded += 1
     tape.counts[at, READ], tape.counts[at, FORWARDED] = count_present(read_node[:rows]), forwarded
-    tape.counts[at, ROWS_WITH_EVENT], tape.counts[at, DISTINCT] = with_event, distinct
+    tape.counts[at, ROWS_WITH_EVENT] = count_present(row_event[:rows])
 
 
 @inner()

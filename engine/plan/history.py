@@ -6,6 +6,10 @@ import numpy as np
 
 from engine.graphs.events import EventGraph
 from engine.plan.jit import entry, inner
+from engine.plan.prefetch import prefetch_at
+
+AHEAD = 12
+"""How many turns of a loop it takes for memory to arrive. On a large graph, planning mostly waits for it."""
 
 
 class History(NamedTuple):
@@ -52,6 +56,19 @@ def _fill_entries(
             peers[cursor[node]] = peer
             cursor[node] += 1
             node, peer = peer, node
+
+
+@inner(forceinline=True)
+def expect_searches(history: History, nodes: np.ndarray, at: int, peers: bool) -> None:
+    """While nodes[at] is searched, ask for a later node's entries, and for the offsets of one later still."""
+    if at + 2 * AHEAD < len(nodes):
+        prefetch_at(history.offsets, nodes[at + 2 * AHEAD])
+        node = max(0, nodes[at + AHEAD])
+        low, high = history.offsets[node], history.offsets[node + 1]
+        for entry_ in (low, (low + high) // 2, high - 1):
+            prefetch_at(history.events, entry_)
+            if peers:
+                prefetch_at(history.peers, entry_)
 
 
 @inner(forceinline=True)

@@ -1,17 +1,14 @@
 """Node memory: a row for each node, or for each of this worker's."""
 
-import torch
 from torch import Tensor
 
 from engine.kernels.rows import gather_rows, scatter_rows
-from engine.room import require_room
 from engine.state.placement import Placement
 
 
 class NodeMemory:
     def __init__(self, nodes: int, width: int, placement: Placement, *, fused: bool) -> None:
-        require_room(4 * nodes * width, "the nodes' memory")
-        self.table = placement.place(torch.zeros(nodes + 1, width))  # with scatter_rows' spare row
+        self.table = placement.zeros((nodes + 1, width), "the nodes' memory")  # with scatter_rows' spare row
         self._how = {"fused": fused, "on_host": placement.on_host}
 
     @property

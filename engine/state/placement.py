@@ -1,9 +1,12 @@
 """Puts a table on the device, or in pinned host memory that the device's kernels can address."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from engine.room import require_room
 
 
 @dataclass(frozen=True)
@@ -13,9 +16,21 @@ class Placement:
 
     def place(self, table: Tensor) -> Tensor:
         """A float32 host table as a tensor of the device, wherever its bytes are."""
-        if self.device.type == "cpu" or not self.on_host or table.numel() == 0:
+        if not self._pins or table.numel() == 0:
             return table.to(self.device)
+        require_room(table.nbytes, "a pinned copy of the graph's features or signals")
         return torch.as_tensor(_Mapped(table.pin_memory()), device=self.device)
+
+    def zeros(self, shape: tuple[int, int], what: str) -> Tensor:
+        if self._pins or self.device.type == "cpu":
+            require_room(4 * math.prod(shape), what)
+        if not self._pins:
+            return torch.zeros(shape, device=self.device)
+        return torch.as_tensor(_Mapped(torch.zeros(shape, pin_memory=True)), device=self.device)
+
+    @property
+    def _pins(self) -> bool:
+        return self.on_host and self.device.type != "cpu"
 
 
 class _Mapped:

@@ -86,7 +86,7 @@ class EventStages(Stages):
         self._mailed = self._zeros(layout.writes * model.has_mailbox, 2 * model.dim)
         max_batches = -(-graph.events // self.batch_size)
         self._losses = self._zeros(max_batches, 1)
-        self._logits = self._zeros(max_batches, 2 * layout.share)
+        self._logits = placement.zeros((max_batches, 2 * layout.share), "the links' scores")
         self._memory_held = False
 
     def _partition(self, dataset: Dataset, team: Team) -> partition.Owners:
@@ -194,9 +194,10 @@ class EventStages(Stages):
         slot, model, nodes = self._slot(batch), self.model, self._carried.pop()
         if model.node_projection is not None:
             nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
-        memory = take_rows(nodes, Slots(plan.root_row, plan.root_order, plan.root_offsets), fused=self._fused)
+        own = Slots(plan.root_row, plan.root_order, plan.root_offsets)
+        memory = take_rows(nodes, own, fused=self._fused)
         around = self._neighbourhood(plan, slot, slice(None), self._config.dropout * model.training)
-        embeddings = model.embed(Roots(memory, plan.root_age, nodes, around))
+        embeddings = model.embed(Roots(memory, plan.root_age, nodes, around._replace(roots=own)))
         result = model.scorer(self._checked("embed", embeddings, len(memory)))
         if model.training:
             result = model.scorer.loss(result, plan.event_weight)

@@ -19,11 +19,12 @@ class Gradients:
             [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
             for flat in self._flat
         ]
+        self._one = weights[0].new_ones((), dtype=torch.float32)  # autograd would launch a fill for each loss
         self._latest: Sequence[Tensor] = ()
         self.bytes = 4 * sum(sizes)
 
     def compute(self, loss: Tensor, batch: int) -> None:
-        self._latest = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        self._latest = torch.autograd.grad(loss, self._weights, self._one, materialize_grads=True)
         if self._views:
             torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
 

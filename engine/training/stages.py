@@ -52,7 +52,7 @@ class Stages(ABC):
             team.copy_from_first(self.model.cpu().state_dict().values())
         self.model.to(self._device)
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self._optimiser = Adam(weights, config.learning_rate)
+        self._optimiser = Adam(weights, config.learning_rate, fused=self._fused)
         self._gradients = Gradients(weights, self._optimiser, team, strategy.late_gradients)
         self._first_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
         # What one compute stage hands to the next: memories or embeddings, then the loss.

@@ -5,9 +5,11 @@ import torch
 
 from engine.errors import SetupError
 from engine.files import shipped
-from engine.kernels import nvrtc
+from engine.kernels import nvrtc, products
+from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
+from engine.kernels.last_block import ROW_THREADS
 from engine.kernels.temporal_attention import constants
 
 pytestmark = pytest.mark.nvrtc
@@ -22,10 +24,16 @@ def needs_nvrtc():
         pytest.skip(str(error))
 
 
-def builds(source):
+def builds(source, architecture):
     """A file's macros, and its kernels' suffix. Attention's cover each pass, score and dtype."""
+    if (
+        source.stem == "products"
+    ):  # each takes a second or two, so the tensor cores' go only to their first GPUs
+        for precision in ("float32", "tf32", "bf16") if architecture == 80 else ("float32",):
+            yield products.constants(precision), ""
+        return
     if not source.stem.startswith("attention_"):
-        yield constants(100, 172, 100, 2, 10), ""
+        yield constants(100, 172, 100, 2, 10) | {"ROW_THREADS": ROW_THREADS, "MOST_WEIGHTS": MOST_WEIGHTS}, ""
         return
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
     for stage, suffix in enumerate(["_forward", "_backward_by_source", "_backward_by_target"]):
@@ -40,7 +48,7 @@ def test_every_kernel_compiles(source, architecture):
         r"__global__ void\s+(?:__launch_bounds__\(\w+\)\s+)?(NAMED\()?(\w+)", source.read_text()
     )
     assert kernels
-    for macros, suffix in builds(source):
+    for macros, suffix in builds(source, architecture):
         cubin = nvrtc.compile_cubin(source.stem, architecture, macros)
         assert all(f".text.{name}{suffix * bool(named)}\0".encode() in cubin for named, name in kernels)
 

@@ -60,8 +60,9 @@ def test_the_time_code_is_right_from_seconds_to_nanoseconds(device, fused, width
     describe_events(out, *(part.to(device) for part in (features, index, gap, frequencies)), fused=fused)
 
     code = (gap[:, None] * frequencies).double().cos().float()
-    expected = torch.cat([torch.full((2000, 8), 9.0), features[index], code], dim=1)
-    torch.testing.assert_close(out.cpu(), expected.where(index[:, None] >= 0, 9.0), rtol=0, atol=2e-6)
+    described = torch.cat([features[index], code], dim=1).where(index[:, None] >= 0, 0.0)
+    expected = torch.cat([torch.full((2000, 8), 9.0), described], dim=1)
+    torch.testing.assert_close(out.cpu(), expected, rtol=0, atol=2e-6)
 
 
 @pytest.mark.gpu

@@ -4,10 +4,10 @@ import torch
 
 from engine.kernels.take_rows import Slots, take_rows
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
-from tests.kernels.helpers import assert_near, poison
+from tests.kernels.helpers import assert_matches_reference, assert_near, poison
 from tests.support import DEVICES
 
-pytestmark = pytest.mark.parametrize("device", DEVICES)
+on_each_device = pytest.mark.parametrize("device", DEVICES)
 
 
 def slots_of(row, rows, device):
@@ -47,6 +47,7 @@ def outputs(queries, nodes, around, d_out, scale=0.1, *, fused):
     return out, *torch.autograd.grad(out, (queries, nodes), d_out)
 
 
+@on_each_device
 @pytest.mark.parametrize(
     "shape",
     [
@@ -72,6 +73,7 @@ def test_outputs_and_gradients_match_the_reference_in_float64(device, shape):
     assert not out[:, 0].any() and not d_nodes[-1].any()
 
 
+@on_each_device
 def test_huge_scores_do_not_overflow(device):
     inputs = case(device)
     out, *gradients = outputs(*inputs, scale=1e3, fused=True)
@@ -79,6 +81,7 @@ def test_huge_scores_do_not_overflow(device):
     assert all(gradient.isfinite().all() for gradient in gradients)
 
 
+@on_each_device
 def test_strided_queries_and_expanded_gradients(device):
     queries, nodes, around, d_out = case(device)
     inputs = (
@@ -91,6 +94,20 @@ def test_strided_queries_and_expanded_gradients(device):
         assert_near(got, expected)
 
 
+def test_roots_may_share_queries_on_the_cpu():
+    queries, nodes, around, _ = case("cpu")
+    asked = torch.randint(8, (70,), generator=torch.Generator().manual_seed(0))  # nobody asks the ninth
+
+    def attend(queries, nodes, fused):
+        if fused:
+            return temporal_attention(queries, nodes, around, 0.1, slots_of(asked, 9, "cpu"), fused=True)
+        exact = around._replace(features=around.features.double())
+        return temporal_attention(queries[:, asked], nodes, exact, 0.1, fused=False)
+
+    assert_matches_reference(attend, queries[:, :9], nodes)
+
+
+@on_each_device
 @pytest.mark.parametrize("width", [1, 100, 257])
 def test_taken_rows_sum_their_gradients(device, width):
     torch.manual_seed(0)
