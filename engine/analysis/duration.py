@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from engine.analysis.outline import Outline, sequence_size
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
-from engine.strategies.named import strategy_of
+from engine.strategies.named import is_exact, strategy_of
 from engine.trace.machine import usable_cores
 from engine.trace.run import Run
 
@@ -70,7 +70,7 @@ def estimate_seconds(
 def _scored(configs: Sequence[RunConfig]) -> set[RunConfig]:
     """The inexact runs and their baselines, which train for longer so that their accuracy can be compared."""
     baselines = {config.model: config for config in reversed(configs)}
-    inexact = [config for config in configs if not strategy_of(config).exact]
+    inexact = [config for config in configs if not is_exact(config)]
     return {*inexact, *(baselines[config.model] for config in inexact)}
 
 

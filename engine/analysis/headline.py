@@ -39,10 +39,10 @@ class Headline:
 
     @property
     def fastest_inexact(self) -> list[Run]:
-        """The fastest run of each inexact strategy, fastest first."""
-        found: dict[str, Run] = {}
+        """The fastest run of each inexact strategy and precision, fastest first."""
+        found: dict[tuple[str | None, str], Run] = {}
         for run in self.inexact:
-            found.setdefault(run.strategy, run)
+            found.setdefault((None if run.definition.exact else run.strategy, run.config.precision), run)
         return list(found.values())
 
     @property

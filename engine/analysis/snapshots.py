@@ -47,7 +47,9 @@ def snapshot_runs(runs: Sequence[Run]) -> list[Run]:
     ways: dict[object, Run] = {}
     for run in sorted(runs, key=lambda run: not run.definition.dedup):
         if run.config.on_snapshots:
-            timing = dict.fromkeys(("strategy", "depth", "placement", "kernels", "replay", "threads"))
+            timing = dict.fromkeys(
+                ("strategy", "depth", "placement", "kernels", "precision", "replay", "threads")
+            )
             settings = tuple({**dataclasses.asdict(run.config), **timing}.items())
             ways.setdefault((run.baseline, settings), run)
     return list(ways.values())

@@ -9,7 +9,7 @@ from engine.analysis.depth import families, parallel_lines
 from engine.config import RunConfig, applies
 from engine.trace.run import Run
 
-SWEPT = ("strategy", "depth", "chunks", "kernels", "replay")
+SWEPT = ("strategy", "depth", "chunks", "kernels", "precision", "replay")
 """The options that may differ within a sweep."""
 
 _SELF_EXPLAINING = ("graph", "model", "device")
@@ -43,9 +43,9 @@ def sweeps_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 
 def depth_grid(sweep: Sequence[Run]) -> list[GridRow]:
-    """A row for each strategy, with each choice of kernels and replay."""
+    """A row for each strategy, with each choice of kernels, precision and replay."""
     groups = families(sweep)
-    settings = _differences([family.runs[0] for family in groups], ["kernels", "replay"])
+    settings = _differences([family.runs[0] for family in groups], ["kernels", "precision", "replay"])
     names, rows = [], []
     for family, setting in zip(groups, settings, strict=True):
         by_strategy = defaultdict(list)
@@ -56,7 +56,7 @@ def depth_grid(sweep: Sequence[Run]) -> list[GridRow]:
             for line, chunks in zip(
                 lines, _differences([line[0] for line in lines], ["chunks"]), strict=True
             ):
-                strategy = line[0].definition.name + " (inexact)" * (not line[0].exact)
+                strategy = line[0].definition.name + " (inexact)" * (not line[0].definition.exact)
                 names.append(", ".join(filter(None, [strategy, chunks, setting])))
                 rows.append({run.depth if run.definition.uses_depth else None: run for run in line})
     return list(map(GridRow, _numbered(names), rows))

@@ -13,6 +13,7 @@ from engine.strategies.grid import with_repeat_numbers
 from engine.trace.machine import describe_machine, usable_cores
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.training.auto_placement import placed, placement_warnings
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.workers.place import on_one_machine, speaks
@@ -31,6 +32,11 @@ class Comparison:
         distinct = dict.fromkeys((resolve(config), repeat) for config, repeat in with_repeat_numbers(asked))
         configs = [config for config, _ in distinct]
         pairs = [(datasets[config], config) for datasets in graphs for config in configs]
+        chosen = placed(pairs)
+        self._placing = [
+            w for (_, config), one in zip(pairs, chosen, strict=True) for w in placement_warnings(config, one)
+        ]
+        pairs = [(dataset, config) for (dataset, _), config in zip(pairs, chosen, strict=True)]
         labels = run_labels([(dataset.graph.name, config) for dataset, config in pairs])
         self.planned = {
             position: Planned(*pair, label)
@@ -66,7 +72,7 @@ class Comparison:
         warnings = [self._stopped_warning(listed)] if stopped else []
         warnings += [warning for run in self.planned.values() for warning in run.dataset.graph.warnings]
         warnings += [warning for config in self._asked for warning in unused_gpu_warnings(config)]
-        warnings += self.rounds.warnings
+        warnings += [*self._placing, *self.rounds.warnings]
         warnings += _run_warnings(listed, [self.planned[position].config.steps for position in runs])
         gpus = sorted({torch.cuda.get_device_name(trial.trainer.device) for trial in trials if trial.gpu})
         return Profile(

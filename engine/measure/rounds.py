@@ -10,7 +10,7 @@ from engine.config import MeasureConfig, Progress, RunConfig
 from engine.errors import SetupError
 from engine.failures import described
 from engine.measure.trial import Trial
-from engine.strategies.named import AUTO, strategy_label, strategy_of
+from engine.strategies.named import AUTO, is_exact, strategy_label
 from engine.trace.run import Run
 from engine.training.datasets import AnyDataset
 from engine.training.teams import takes_part, team_for
@@ -101,7 +101,7 @@ class Rounds:
 
     def _scored(self, runs: Mapping[int, Planned]) -> set[int]:
         """The inexact runs, and their baselines."""
-        pairs = [pair for pair in _baselines(runs).items() if not strategy_of(runs[pair[0]].config).exact]
+        pairs = [pair for pair in _baselines(runs).items() if not is_exact(runs[pair[0]].config)]
         return {position for pair in pairs for position in pair} if self._method.accuracy_steps else set()
 
     def _take_turns(self, doing: str, turn: Callable[[int], None], everyone: bool = False) -> None:

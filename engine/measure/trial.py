@@ -9,6 +9,7 @@ from engine.analysis.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
+from engine.strategies.named import is_exact
 from engine.trace.nvml import Gpu
 from engine.trace.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, table
 from engine.trace.sampler import Sampler
@@ -94,7 +95,7 @@ class Trial:
         gap = matches = ap_cost = None
         if self.config.workload == baseline.config.workload:
             gap, matches = loss_gap(baseline.timed[0].values.tolist(), losses)
-            inexact = not self.trainer.strategy.exact and baseline is not self
+            inexact = not is_exact(self.config) and baseline is not self
             if inexact and self._ap is not None and baseline._ap is not None:
                 ap_cost = baseline._ap - self._ap
         ratio = speedup(baseline._rates()[:repeats], self._rates()[:repeats])

@@ -148,7 +148,7 @@ def named_strategy(name: str, depth: int = 0) -> Strategy:
 def strategy_of(config: RunConfig) -> Strategy:
     """A run's strategy, at its depth or at the default one."""
     # With everything on the device, lookahead's early write already hides `read`, and `relay` only costs.
-    early_write_suffices = (config.strategy, config.placement) == (LOOKAHEAD.name, "device")
+    early_write_suffices = config.strategy == LOOKAHEAD.name and config.placement != "host"
     default = 0 if early_write_suffices and not config.on_snapshots else 1
     strategy = named_strategy(config.strategy, default if config.depth is None else config.depth)
     if reason := refusal(strategy, config.on_snapshots):
@@ -160,6 +160,11 @@ def strategy_of(config: RunConfig) -> Strategy:
     if is_own(config.strategy):
         check(strategy)
     return strategy
+
+
+def is_exact(config: RunConfig) -> bool:
+    """Whether a run promises to train the model that `serial` does in float32."""
+    return strategy_of(config).exact and config.precision == "float32"
 
 
 def strategy_label(config: RunConfig) -> str:

@@ -186,7 +186,7 @@ class Run:
 
     @property
     def exact(self) -> bool:
-        return self.definition.exact
+        return self.definition.exact and self.config.precision == "float32"
 
     @property
     def tracing_overhead(self) -> float | None:

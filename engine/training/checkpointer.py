@@ -23,7 +23,7 @@ from engine.training.trained_model import commit_model, own_model, read_model
 from engine.training.trainer import Trainer
 from engine.workers.place import speaks
 
-_ROUNDING = ("device", "threads", "kernels", "replay", "backend")
+_ROUNDING = ("device", "threads", "kernels", "precision", "replay", "backend")
 _MAY_CHANGE = (*_ROUNDING, "placement", "cache", "timeout", "epochs", "steps")
 _PROBED = ("strategy", "depth", "chunks")
 _DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING = 60.0, 20

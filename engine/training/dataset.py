@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
+from engine.models.find import memory_model
 from engine.plan.history import build_history
-from engine.plan.mailbox import index_mails
+from engine.plan.mailbox import UNITS, index_mails
 from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.trace.run import GraphInfo
@@ -30,6 +32,16 @@ class Dataset:
         if placement not in self._features:
             self._features[placement] = Features(self.graph, placement)
         return self._features[placement]
+
+    def bytes_to_place(self, placement: Placement) -> int:
+        """Those that runs share, and that are not there yet."""
+        tables = (self.graph.edge_features, self.graph.node_features)
+        return 0 if placement in self._features else 4 * sum(table.size for table in tables)
+
+    def state_bytes(self, config: RunConfig) -> int:
+        """A run's own tables: its nodes' rows, and two logits an event."""
+        units = UNITS if memory_model(config.model).has_mailbox else 1
+        return 4 * 2 * (self.graph.nodes * units * config.dim + self.graph.events)
 
     def info(self) -> GraphInfo:
         graph = self.graph

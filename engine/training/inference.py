@@ -29,7 +29,7 @@ from engine.training.snapshot_stages import SnapshotStages
 from engine.training.trainer import Trainer
 
 # Scores are exact whichever strategy trained the model, and the machine is chosen afresh.
-_AFRESH = ("depth", "chunks", "workers", "partition", "backend", "device", "replay", "threads")
+_AFRESH = ("depth", "chunks", "workers", "partition", "backend", "device", "precision", "replay", "threads")
 _PASSES = 20
 
 

@@ -51,7 +51,7 @@ class TrainResult:
     imbalance: float | None = None
     """What the busiest worker served as an owner, over the mean, since the last epoch or checkpoint."""
     exact: bool = True
-    """Whether the strategy promises to train the model that `serial` does."""
+    """Whether the run promises to train the model that `serial` does."""
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.split import split_points
@@ -62,6 +63,13 @@ class SnapshotDataset:
         if placement not in self._placed:
             self._placed[placement] = placement.place(torch.from_numpy(self._standard))
         return self._placed[placement]
+
+    def bytes_to_place(self, placement: Placement) -> int:
+        return 0 if placement in self._placed else self._standard.nbytes
+
+    def state_bytes(self, config: RunConfig) -> int:
+        """Nothing that placement moves outlives a step."""
+        return 0
 
     def fixed_features(self, dim: int, seed: int) -> np.ndarray:
         """The columns of X that no snapshot changes. Seeded ones let a model tell nodes apart."""

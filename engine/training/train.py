@@ -13,6 +13,8 @@ from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
+from engine.strategies.named import is_exact
+from engine.training.auto_placement import placement_warnings
 from engine.training.checkpoint_folder import claimed
 from engine.training.checkpointer import Checkpointer, starting_config, starting_reading
 from engine.training.datasets import AnyDataset, Datasets
@@ -78,12 +80,17 @@ def _train(
     trainer = Trainer(dataset, config)
     result = TrainResult(
         config=trainer.config,
-        exact=trainer.strategy.exact,
-        warnings=[*dataset.graph.warnings, *unused_gpu_warnings(config)],
+        exact=is_exact(trainer.config),
+        warnings=[
+            *dataset.graph.warnings,
+            *unused_gpu_warnings(config),
+            *placement_warnings(config, trainer.config),
+        ],
     )
     if not result.exact:
+        cause = f"--precision {config.precision}" if trainer.strategy.exact else trainer.strategy.name
         result.warnings.append(
-            f"{trainer.strategy.name} is inexact: it trains another model than serial does. "
+            f"{cause} is inexact: it trains another model than serial does. "
             "`dgnn compare` shows what that costs in accuracy."
         )
     checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None

@@ -13,12 +13,14 @@ import torch
 
 from engine.config import RunConfig
 from engine.errors import TrainingError
+from engine.kernels.precision import rounding_to
 from engine.pipeline.executor import Executor, Pass
 from engine.pipeline.tracer import Tracer
 from engine.plan.random import EVALUATION_EPOCH
 from engine.strategies.named import AUTO, strategy_of
 from engine.trace.run import Traffic
 from engine.training.auto import chosen_config
+from engine.training.auto_placement import placed
 from engine.training.combine import Trace, combined_trace, combined_traffic
 from engine.training.datasets import AnyDataset
 from engine.training.event_stages import EventStages
@@ -59,7 +61,7 @@ class Trainer:
     ) -> None:
         start = time.perf_counter()
         self.dataset = dataset
-        self.config = resolve(config)
+        self.config = resolve(*placed([(dataset, config)]))
         self.device = torch.device(self.config.device)
         self._on_gpu = self.device.type == "cuda"
         self._threads = thread_budget(self.config.threads or 1, self._on_gpu)
@@ -160,8 +162,12 @@ class Trainer:
     @contextmanager
     def on_device(self) -> Iterator[None]:
         try:
-            with torch.cuda.device(self.device) if self._on_gpu else compute_threads(self._threads.compute):
-                yield
+            if self._on_gpu:
+                with torch.cuda.device(self.device), rounding_to(self.config.precision):
+                    yield
+            else:
+                with compute_threads(self._threads.compute):
+                    yield
         except torch.OutOfMemoryError as error:
             smaller = "--cache, --snapshots, --window" if self.config.on_snapshots else "--batch-size"
             raise TrainingError(

@@ -8,7 +8,7 @@ import streamlit as st
 from engine.analysis.duration import estimate_seconds
 from engine.analysis.outline import check_cut
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS, MeasureConfig, RunConfig, applies, flags
+from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies, flags
 from engine.errors import InputError
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
@@ -47,7 +47,7 @@ def controls() -> None:
     st.caption(
         "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
     )
-    method |= _measuring(options["strategy"])
+    method |= _measuring(options["strategy"], options["precision"])
     with top:
         _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, method)
 
@@ -79,21 +79,23 @@ def _hardware(with_workers: bool) -> dict[str, Any]:
     device = device_field()
     on_cpu = device == "cpu"
     one_memory = "A CPU has only one memory." if on_cpu else None
+    no_tensor_cores = "Lower precisions need a GPU." if on_cpu else None
     no_replay = "Workers cannot replay, so no run does." if with_workers else None
     no_replay = "CUDA graphs need a GPU." if on_cpu else no_replay
     # Where both of a pair are chosen, the first is the baseline.
     options = {
         "device": device,
-        "placement": _several("placement", "Placement", ["device", "host"], ["device"], one_memory),
+        "placement": _several("placement", "Placement", ["auto", "device", "host"], ["auto"], one_memory),
         "kernels": _several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
+        "precision": _several("precision", "Precision", PRECISIONS, ["float32"], no_tensor_cores),
         "replay": _several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
     }
     # Left to itself, one worker would replay, and the comparison would change two things at once.
     return options | ({"replay": "off"} if with_workers and not on_cpu else {})
 
 
-def _measuring(strategies: list[str]) -> dict[str, int]:
-    if all(named_strategy(name).exact for name in strategies):
+def _measuring(strategies: list[str], precisions: list[str] | None) -> dict[str, int]:
+    if all(named_strategy(name).exact for name in strategies) and set(precisions or ()) <= {"float32"}:
         return {}
     steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128, persist_state="session")
     return {"accuracy_steps": steps}

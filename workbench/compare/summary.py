@@ -86,7 +86,7 @@ def _inexact_note(answer: Headline) -> str:
         for run in answer.fastest_inexact
     ]
     if not answer.baseline.exact:
-        notes.append("The baseline is inexact itself. Put an exact strategy first to see what that costs.")
+        notes.append("The baseline is inexact itself. Put an exact run first to see what that costs.")
     return " ".join(notes)
 
 

@@ -88,7 +88,7 @@ def _accuracy(runs: list[Run], baseline: Run) -> None:
 
 
 def _how_to_get_accuracy(runs: list[Run]) -> str:
-    if runs[0].config.on_snapshots:
+    if runs[0].config.on_snapshots and all(run.exact for run in runs):
         return "A snapshot model has no inexact strategy, so no run trades accuracy for speed."
     if all(run.exact for run in runs):
         return (
