@@ -1,5 +1,4 @@
 // Adam (Kingma and Ba, 2015) over many weights in one launch, a thread an element.
-#include "last_block.cuh"
 
 constexpr int kMostWeights = MOST_WEIGHTS;
 
@@ -22,14 +21,22 @@ extern "C" __global__ void adam(const __grid_constant__ Weights weights, unsigne
   while (which + 1 < weights.count && weights.of[which + 1].first_block <= blockIdx.x) ++which;
   const Weight& weight = weights.of[which];
   const long long at = (blockIdx.x - weight.first_block) * (long long)blockDim.x + threadIdx.x;
-  if (at < weight.size) {
-    const float gradient = weight.gradient[at], step = *weight.steps + 1.f;
-    const float mean = weight.mean[at] + mean_rate * (gradient - weight.mean[at]);
-    const float square = weight.square[at] + square_rate * (gradient * gradient - weight.square[at]);
-    const float mean_share = -expm1f(step * log1pf(-mean_rate)), square_share = -expm1f(step * log1pf(-square_rate));
-    weight.value[at] -= learning_rate / mean_share * mean / (sqrtf(square / square_share) + epsilon);
-    weight.mean[at] = mean;
-    weight.square[at] = square;
+  const bool exists = at < weight.size;
+  const float gradient = exists ? weight.gradient[at] : 0.f, value = exists ? weight.value[at] : 0.f;
+  float mean = exists ? weight.mean[at] : 0.f, square = exists ? weight.square[at] : 0.f;
+
+  __shared__ float mean_share, square_share;  // the corrections for starting from zero
+  if (threadIdx.x == 0) {
+    const float step = *weight.steps + 1.f;
+    mean_share = -expm1f(step * log1pf(-mean_rate)), square_share = -expm1f(step * log1pf(-square_rate));
   }
-  if (arrives_last(ticket, gridDim.x) && threadIdx.x < weights.count) *weights.of[threadIdx.x].steps += 1.f;
+  __syncthreads();
+  if (exists) {
+    weight.mean[at] = mean += mean_rate * (gradient - mean);
+    weight.square[at] = square += square_rate * (gradient * gradient - square);
+    weight.value[at] = value - learning_rate / mean_share * mean / (sqrtf(square / square_share) + epsilon);
+  }
+  // The block that is the last to have read its step count advances them all. The ticket ends at 0 again.
+  const bool last = __syncthreads_or(threadIdx.x == 0 && atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1);
+  if (last && threadIdx.x < weights.count) *weights.of[threadIdx.x].steps += 1.f;
 }

@@ -9,18 +9,23 @@ struct Operand {
   int along_depth;  // whether neighbours in memory differ in depth, or else in line
 };
 
-// Copies `floats` of a piece of kFloats, and fills the rest with zeros. From Ampere on, without waiting.
-template <int kFloats>
-__device__ __forceinline__ void copy_piece(float* to, const float* from, int floats) {
+// From Ampere on, these two do not wait for the copy.
+__device__ __forceinline__ void copy_four(float* to, const float* from) {
 #if __CUDA_ARCH__ >= 800
   const unsigned address = __cvta_generic_to_shared(to);
-  if constexpr (kFloats == 4)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(4 * floats) : "memory");
-  else
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from), "r"(4 * floats) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
 #else
-#pragma unroll
-  for (int i = 0; i < kFloats; ++i) to[i] = i < floats ? from[i] : 0.f;
+  *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
+#endif
+}
+
+__device__ __forceinline__ void copy_or_zero(float* to, const float* from, bool exists) {
+  if (!exists) *to = 0.f;
+#if __CUDA_ARCH__ >= 800
+  const unsigned address = __cvta_generic_to_shared(to);
+  if (exists) asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from) : "memory");
+#else
+  if (exists) *to = *from;
 #endif
 }
 
@@ -48,27 +53,42 @@ struct Slab {
   __device__ __forceinline__ const float& at(int line, int depth) const {
     return data[kAlong ? line * kStride + depth : depth * kStride + line];
   }
+};
 
-  template <int kThreads>
-  __device__ __forceinline__ void fill(const Operand& from, int line, int depth, int depth_end) const {
-    const float* corner = row_of(from.data, kAlong ? line : depth, from.stride) + (kAlong ? depth : line);
-    const int lines = from.lines - line, depths = depth_end - depth;
-    const int outers = kAlong ? lines : depths, inners = kAlong ? depths : lines;
-    const bool aligned = (size_t(from.data) | from.stride * sizeof(float)) % sizeof(float4) == 0;
-    if (aligned) fill_in<kThreads, 4>(corner, from.stride, outers, inners);
-    else fill_in<kThreads, 1>(corner, from.stride, outers, inners);
-  }
+// A thread's part in filling one slab after another, in pieces of four floats. Depth past the end is
+// filled with zeros. Lines past the end are left as they are, since no result of theirs is stored.
+template <class Slab, int kThreads>
+struct Feed {
+  static constexpr bool kAlong = Slab::kAlongDepth;
+  static constexpr int kAcross = Slab::kInner / 4, kDown = kThreads / kAcross, kPieces = Slab::kOuter / kDown;
+  static constexpr int kDepth = kAlong ? Slab::kInner : Slab::kOuter;
+  static_assert(kPieces * kDown == Slab::kOuter, "every thread has as many pieces");
 
-  template <int kThreads, int kPiece>
-  __device__ __forceinline__ void fill_in(const float* corner, int stride, int outers, int inners) const {
-    constexpr int kAcross = kInner / kPiece, kDown = kThreads / kAcross;
-    const int inner = threadIdx.x % kAcross * kPiece, floats = max(0, min(kPiece, inners - inner));
+  const int outer = threadIdx.x / kAcross, inner = threadIdx.x % kAcross * 4;
+  const float* from;
+  int stride, lines;  // from this thread's first on
+  bool by_fours;
+
+  __device__ Feed(const Operand& operand, int line, int depth)
+      : from(row_of(operand.data, outer + (kAlong ? line : depth), operand.stride) + inner + (kAlong ? depth : line)),
+        stride(operand.stride),
+        lines(operand.lines - line - (kAlong ? outer : inner)),
+        by_fours((size_t(operand.data) | stride * sizeof(float)) % sizeof(float4) == 0 && (kAlong || lines >= 4)) {}
+
+  __device__ __forceinline__ void fill(Slab slab, int depth_left) {
+    float* to = slab.data + outer * Slab::kStride + inner;
+    if (by_fours && depth_left >= kDepth) {
 #pragma unroll
-    for (int first = 0; first < kOuter; first += kDown) {
-      const int outer = first + threadIdx.x / kAcross;
-      if (kOuter % kDown && outer >= kOuter) break;
-      const int wanted = outer < outers ? floats : 0;
-      copy_piece<kPiece>(data + outer * kStride + inner, wanted ? row_of(corner, outer, stride) + inner : corner, wanted);
+      for (int down = 0; down < Slab::kOuter; down += kDown)
+        if (!kAlong || down < lines) copy_four(to + down * Slab::kStride, row_of(from, down, stride));
+    } else if (lines > 0) {
+#pragma unroll
+      for (int down = 0; down < Slab::kOuter; down += kDown) {
+        const int floats = kAlong ? (down < lines ? depth_left - inner : 0) : (outer + down < depth_left ? lines : 0);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) copy_or_zero(to + down * Slab::kStride + i, row_of(from, down, stride) + i, i < floats);
+      }
     }
+    from = row_of(from, kDepth, kAlong ? 1 : stride);
   }
 };

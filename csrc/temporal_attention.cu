@@ -20,21 +20,30 @@ constexpr bool kHolds = kRounds * kNeighbours <= MOST_HELD;
 using Held = float[kHolds ? kRounds : 1][kNeighbours];
 
 struct Shared {
-  int row[kNeighbours], feature[kNeighbours];
-  float age[kNeighbours];
+  // A missing neighbour borrows the tables' first rows, which spares a branch for each load. Its mix is 0.
+  const float *node[kNeighbours], *features[kNeighbours];
+  float age[kNeighbours], longest_age;
+  bool present[kNeighbours];
   float dots[kWarps][kDotGroups * kWarp];
   float mix[kHeads][kNeighbours];
 };
 
 struct Root {
   Shared& shared;
-  const float *nodes, *features, *frequencies;
+  const float* frequencies;
 
-  __device__ void load(const int* row, const int* feature, const float* age) const {
-    if (threadIdx.x < kNeighbours) {
-      shared.row[threadIdx.x] = row_of(row, blockIdx.x, kNeighbours)[threadIdx.x];
-      shared.feature[threadIdx.x] = row_of(feature, blockIdx.x, kNeighbours)[threadIdx.x];
-      shared.age[threadIdx.x] = row_of(age, blockIdx.x, kNeighbours)[threadIdx.x];
+  __device__ void load(const float* nodes, const float* features, const int* row, const int* feature,
+                       const float* age) const {
+    if (const int j = threadIdx.x; j < kWarp) {
+      const long long slot = blockIdx.x * (long long)kNeighbours + min(j, kNeighbours - 1);
+      const float longest_age = warp_max(fabsf(age[slot]));
+      if (j == 0) shared.longest_age = longest_age;
+      if (j < kNeighbours) {
+        shared.node[j] = row_of(nodes, max(row[slot], 0), kDim);
+        shared.features[j] = row_of(features, max(feature[slot], 0), kFeatures);
+        shared.age[j] = age[slot];
+        shared.present[j] = row[slot] >= 0;
+      }
     }
     __syncthreads();
   }
@@ -52,9 +61,7 @@ struct Root {
       const int column = round * kThreads + threadIdx.x;
       if (column >= kColumns) continue;
       float* x = held[kHolds ? kFirstHeld + round : 0];
-      if (!(kAgain && kHolds))
-#pragma unroll
-        for (int j = 0; j < kNeighbours; ++j) x[j] = shared.row[j] < 0 ? 0.f : load(j, column);
+      if (!(kAgain && kHolds)) load(x, column);
       visit(kFirst + column, x);
     }
   }
@@ -62,12 +69,23 @@ struct Root {
   // Calls visit(column, x) with that column of every neighbour's x.
   template <bool kAgain, class Visit>
   __device__ __forceinline__ void for_each_column(Held& held, Visit visit) const {
-    for_part<0, kDim, 0, kAgain>(
-        held, [&](int j, int c) { return __ldg(row_of(nodes, shared.row[j], kDim) + c); }, visit);
-    for_part<kDim, kFeatures, rounds_for(kDim), kAgain>(
-        held, [&](int j, int c) { return __ldg(row_of(features, shared.feature[j], kFeatures) + c); }, visit);
-    for_part<kDim + kFeatures, kCode, kRounds - rounds_for(kCode), kAgain>(
-        held, [&](int j, int c) { return time_code(__ldg(frequencies + c), shared.age[j]); }, visit);
+    const auto node = [&](float* x, int c) { fill(x, [&](int j) { return __ldg(shared.node[j] + c); }); };
+    const auto features = [&](float* x, int c) { fill(x, [&](int j) { return __ldg(shared.features[j] + c); }); };
+    const auto code = [&](float* x, int c) {
+      const float frequency = __ldg(frequencies + c);
+      if (fabsf(frequency) * shared.longest_age < kShortAngle)
+        fill(x, [&](int j) { return short_time_code(frequency, shared.age[j]); });
+      else fill(x, [&](int j) { return time_code(frequency, shared.age[j]); });
+    };
+    for_part<0, kDim, 0, kAgain>(held, node, visit);
+    for_part<kDim, kFeatures, rounds_for(kDim), kAgain>(held, features, visit);
+    for_part<kDim + kFeatures, kCode, kRounds - rounds_for(kCode), kAgain>(held, code, visit);
+  }
+
+  template <class Value>
+  __device__ __forceinline__ static void fill(float* x, Value value) {
+#pragma unroll
+    for (int j = 0; j < kNeighbours; ++j) x[j] = value(j);
   }
 
   // Forward and backward have one shape: take dot_j = vectors[head] . x_j, turn the dots into a mix
@@ -93,7 +111,7 @@ struct Root {
     __syncthreads();
 
     for (int head = warp; head < kHeads; head += kWarps) {
-      const bool present = lane < kNeighbours && shared.row[lane] >= 0;
+      const bool present = lane < kNeighbours && shared.present[lane];
       float dot = 0.f;
       for (int other = 0; present && other < kWarps; ++other) dot += shared.dots[other][head * kNeighbours + lane];
       const float share = mix(head, lane, present, dot);
@@ -126,8 +144,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
                                const float* features, const float* frequencies, const int* row, const int* feature,
                                const float* age, const int* kept, float scale, float kept_scale) {
   __shared__ Shared shared;
-  const Root root{shared, nodes, features, frequencies};
-  root.load(row, feature, age);
+  const Root root{shared, frequencies};
+  root.load(nodes, features, row, feature, age);
   root.dot_mix_sum(queries, out, [&](int head, int j, bool present, float dot) {
     const float score = __fmul_rn(dot, scale), top = warp_max(present ? score : -3.4e38f);
     const float power = present ? expf(score - top) : 0.f, total = warp_sum(power);
@@ -144,8 +162,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
                                 const int* feature, const float* age, const int* kept, float scale,
                                 float kept_scale) {
   __shared__ Shared shared;
-  const Root root{shared, nodes, features, frequencies};
-  root.load(row, feature, age);
+  const Root root{shared, frequencies};
+  root.load(nodes, features, row, feature, age);
   root.dot_mix_sum(d_out, d_queries, [&](int head, int j, bool present, float dot) {
     const float weight = present ? weights[weight_index(blockIdx.x, head, j)] : 0.f;
     const float dropout = dropout_factor(kept, head, j, kept_scale), d_weight = __fmul_rn(dot, dropout);

@@ -11,7 +11,7 @@ from engine.kernels import cuda
 from engine.kernels.last_block import tickets
 
 MOST_WEIGHTS = 32
-_THREADS = 1024
+_THREADS = 512
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 
 

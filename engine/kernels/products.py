@@ -12,7 +12,7 @@ from engine.kernels import cuda
 from engine.kernels.last_block import tickets
 from engine.kernels.precision import current_precision
 
-_MOST_PRODUCTS, _THREADS, _STAGES = 16, 128, 4
+_MOST_PRODUCTS = 16
 _PATCH, _WARP = 32, 32
 _TILE_COST = 32  # starting and storing a tile takes about as long as this much depth
 _MOST_SPLITS = 32
@@ -30,10 +30,12 @@ class Product(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    kernel: str
+    name: str
     tile: int
     depth: int
     """Taken at a time."""
+    threads: int
+    stages: int
     least_split: int
     blocks: int
     """Wanted for each multiprocessor."""
@@ -48,12 +50,12 @@ class Tiling(NamedTuple):
     def shared_bytes(self) -> int:
         """The stages of two slabs, and afterwards the sums of each group of warps."""
         slab = max(self.tile * (self.depth + 4), self.depth * (self.tile + 8))
-        groups = _THREADS // _WARP // (self.tile // _PATCH) ** 2
-        return 4 * max(2 * _STAGES * slab, groups * (self.tile + 1) * (self.tile + 4) + _THREADS)
+        groups = self.threads // _WARP // (self.tile // _PATCH) ** 2
+        return 4 * max(2 * self.stages * slab, groups * self.tile * (self.tile + 4) + self.threads)
 
 
-_SMALL = Tiling("small_products", tile=32, depth=32, least_split=128, blocks=4)
-_LARGE = Tiling("large_products", tile=64, depth=16, least_split=128, blocks=4)
+_SMALL = Tiling("small", tile=32, depth=32, threads=128, stages=4, least_split=128, blocks=4)
+_LARGE = Tiling("large", tile=64, depth=32, threads=256, stages=3, least_split=128, blocks=4)
 
 
 class _Operand(ctypes.Structure):
@@ -75,16 +77,12 @@ class _Products(ctypes.Structure):
 
 def constants(precision: str) -> dict[str, int]:
     """The macros with which csrc/products.cu is built."""
-    return {
-        "PRECISION": PRECISIONS.index(precision),
-        "MOST_PRODUCTS": _MOST_PRODUCTS,
-        "THREADS": _THREADS,
-        "STAGES": _STAGES,
-        "SMALL_TILE": _SMALL.tile,
-        "SMALL_DEPTH": _SMALL.depth,
-        "LARGE_TILE": _LARGE.tile,
-        "LARGE_DEPTH": _LARGE.depth,
+    shapes = {
+        f"{tiling.name}_{field}".upper(): getattr(tiling, field)
+        for tiling in (_SMALL, _LARGE)
+        for field in ("tile", "depth", "threads", "stages")
     }
+    return {"PRECISION": PRECISIONS.index(precision), "MOST_PRODUCTS": _MOST_PRODUCTS, **shapes}
 
 
 def multiply(products: Sequence[Product]) -> None:
@@ -135,7 +133,9 @@ def _launch(products: Sequence[Product]) -> None:
             ticket += 4 * tiles
         blocks += tiles * place.splits
     module = cuda.module("products", device, **constants(current_precision()))
-    module.launch(tiling.kernel, blocks, _THREADS, described, shared_bytes=tiling.shared_bytes())
+    module.launch(
+        f"{tiling.name}_products", blocks, tiling.threads, described, shared_bytes=tiling.shared_bytes()
+    )
 
 
 def _operand(by_line: Tensor, along_depth: bool) -> _Operand:

@@ -45,7 +45,7 @@ def builds(source, architecture):
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 def test_every_kernel_compiles(source, architecture):
     kernels = re.findall(
-        r"__global__ void\s+(?:__launch_bounds__\(\w+\)\s+)?(NAMED\()?(\w+)", source.read_text()
+        r"__global__ void\s+(?:__launch_bounds__\([^)]+\)\s+)?(NAMED\()?(\w+)", source.read_text()
     )
     assert kernels
     for macros, suffix in builds(source, architecture):
