@@ -9,9 +9,15 @@ _OTHER_MODEL = "accuracy --device cpu --graphs wikipedia.csv --seeds 1 --threads
 # The options are those with which the published figures were taken.
 SUITES = {
     "gpu": (
-        "tgn_step --repeats 3",
+        "tgn_step --repeats 3 --batch-size 200 600 2000",
+        "epoch",
+        "floor",
+        "precision",
+        "scale",
         "pipeline",
         "accuracy",
+        "accuracy --precision tf32",
+        "accuracy --precision bf16",
         "snapshot_step --repeats 2",
         "snapshot_step --memory",
         "graph_attention",
@@ -22,10 +28,10 @@ SUITES = {
     ),
     "cpu": (
         "tgn_step --device cpu --steps 60 --repeats 20 --batch-size 200 600",
+        "epoch --device cpu --batch-size 200 600 --epochs 2",
         "accuracy --device cpu --seeds 1",
         f"{_OTHER_MODEL} --model jodie --epochs 20",
         f"{_OTHER_MODEL} --model apan --epochs 60",
-        "scale --device cpu --events 1000000 10000000 --steps 8",
         "worker_traffic",
         "slow_link --repeats 16",
         "snapshot_step --device cpu --nodes 10000 --edges 100000 --snapshots 32",

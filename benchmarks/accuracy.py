@@ -17,10 +17,13 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", choices=EPOCHS, default=list(EPOCHS))
     parser.add_argument("--model", default="tgn")
     parser.add_argument("--strategy", default="lookahead")
+    parser.add_argument("--precision", default="float32")
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    options = {name: getattr(arguments, name) for name in ("device", "model", "strategy", "threads")}
+    options = {
+        name: getattr(arguments, name) for name in ("device", "model", "strategy", "precision", "threads")
+    }
     for name in arguments.graphs:
         graph, epochs = real_graph(name), arguments.epochs or EPOCHS[name]
         results = [

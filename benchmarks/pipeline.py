@@ -23,9 +23,13 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=2000)
     parser.add_argument("--repeats", type=int, default=10)
     options = vars(parser.parse_args())
-    runs = engine.compare(wikipedia(), placement="host", depth=[0, 1, 2, 4], counters="off", **options).runs
-    if not all(run.matches for run in runs):
-        sys.exit("Not reporting a wrong result: a run's losses differ from serial's.")
+    graph, options["counters"] = wikipedia(), "off"
+    runs = engine.compare(graph, placement="host", depth=[0, 1, 2, 4], **options).runs
+    placed = engine.compare(
+        graph, placement=["device", "host"], strategy="lookahead", depth=[0, 1], **options
+    ).runs
+    if not all(run.matches for run in (*runs, *placed)):
+        sys.exit("Not reporting a wrong result: a run's losses differ from its baseline's.")
 
     dedup = runs[1]
     print_machine(dedup.config.device)
@@ -40,6 +44,12 @@ def main() -> None:
             f"{run.label:14} {run.ms_per_step:9.3f}  {run.speedup:5.2f} ({run.speedup_low:5.2f}–"
             f"{run.speedup_high:5.2f})  {shares}  {run.traffic.bytes_moved / 1e6 / run.steps:9.1f}"
         )
+    on_device, on_host = placed[0], placed[-1]
+    print(
+        f"At their default depths, lookahead takes {on_device.ms_per_step:.3f} ms with device placement and "
+        f"{on_host.ms_per_step:.3f} with host: {on_host.speedup:.0%} of the speed "
+        f"({on_host.speedup_low:.0%}–{on_host.speedup_high:.0%})."
+    )
 
 
 if __name__ == "__main__":

@@ -1,19 +1,23 @@
-"""Memory, and the step's time for each unique row, as a generated graph grows tenfold and tenfold again."""
+"""Memory, and the step's time for each unique row, as a generated graph grows tenfold and tenfold again.
+
+On a GPU, each graph is then trained once more, with torch's memory capped below the size of its features.
+"""
 
 import argparse
+import dataclasses
+import gc
 import multiprocessing
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
 
-import numpy as np
 import torch
 
 import engine
 from benchmarks.common import print_machine
 from engine.analysis.speedups import loss_gap, typical
 from engine.config import RunConfig
+from engine.graphs.events import EventGraph
 from engine.measure.trial import stretch
 from engine.training.dataset import Dataset
 from engine.training.resolve import resolve
@@ -21,79 +25,86 @@ from engine.training.trainer import Trainer
 
 _EVENTS_A_NODE, _FEATURES, _BATCH_SIZE = 10, 32, 2000
 _CHECKED_STEPS = 5
-
-
-class Measured(NamedTuple):
-    data_bytes: int
-    host_bytes: int
-    """The process's peak, less what it held before it had a graph."""
-    device_bytes: int
-    ms_per_step: float
-    rows_a_step: float
-    losses: list[float]
+_MIB = 2**20
+_CAPPED_SHARE, _LEAST_CAP = 0.75, 768 * _MIB  # of the features; and what a batch's buffers need
 
 
 def _peak() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(events: int, config: RunConfig, steps: int, repeats: int) -> Measured:
+def _check(dataset: Dataset, config: RunConfig) -> None:
+    plain = dataclasses.replace(config, strategy="serial", kernels="reference", replay="off")
+    items = stretch(dataset.train, _BATCH_SIZE, _CHECKED_STEPS)
+    gap, exact = loss_gap(*(Trainer(dataset, one).train(items, 0).values.tolist() for one in (plain, config)))
+    if not exact:
+        sys.exit(f"Not timing a wrong result: the loss gap from serial is {gap:.1e}.")
+
+
+def _timed(dataset: Dataset, config: RunConfig, steps: int, repeats: int) -> str:
+    if on_gpu := config.device != "cpu":
+        torch.cuda.reset_peak_memory_stats()
+    trainer = Trainer(dataset, config)
+    items, passes = stretch(dataset.train, _BATCH_SIZE, steps), []
+    for traced in [False] * (1 + repeats) + [True]:  # the first captures
+        trainer.restart()
+        passes.append(trainer.train(items, epoch=0, traced=traced))
+    taken, seconds = trainer.batches_in(items), typical([passed.seconds for passed in passes[1:-1]])
+    rows = passes[0].traffic.rows_distinct
+    trace = sum(frame.memory_usage(deep=True).sum() for frame in passes[-1].trace or ())
+    return (
+        f"{1e3 * seconds / taken:.3f} ms a step for {rows / taken:,.0f} unique rows, "
+        f"{1e9 * seconds / rows:,.1f} ns each; plans {trainer.stages.tapes.bytes / _MIB:.0f} MiB, "
+        f"trace {trace / 1024:.0f} KiB; "
+        f"the GPU's peak {torch.cuda.max_memory_allocated() / _MIB if on_gpu else 0:,.0f} MiB"
+    )
+
+
+def _capped(graph: EventGraph, config: RunConfig, steps: int, cap: float) -> str:
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
+    result = engine.train(graph, steps=steps, batch_size=_BATCH_SIZE, device=config.device)
+    return (
+        f"    Capped at {cap / _MIB:,.0f} MiB: {len(result.losses):,} steps at {result.ms_per_step:.3f} ms, "
+        f"with a peak of {torch.cuda.max_memory_allocated() / _MIB:,.0f} MiB. " + " ".join(result.warnings)
+    )
+
+
+def measure(events: int, config: RunConfig, steps: int, repeats: int, capped_steps: int) -> None:
     engine.train("hubs", steps=1, device=config.device)  # loads the libraries and kernels
     before = _peak()
     graph = engine.generate_graph(
         "hubs", events=events, nodes=events // _EVENTS_A_NODE, edge_features=_FEATURES
     )
-    trainer = Trainer(Dataset(graph), config)
-    items, passes = stretch(trainer.dataset.train, _BATCH_SIZE, steps), []
-    for _ in range(1 + repeats):  # the first captures
-        trainer.restart()
-        passes.append(trainer.train(items, epoch=0))
-    taken = trainer.batches_in(items)
-    return Measured(
-        data_bytes=sum(part.nbytes for part in (graph.src, graph.dst, graph.times, graph.edge_features)),
-        host_bytes=_peak() - before,
-        device_bytes=0 if config.device == "cpu" else torch.cuda.max_memory_allocated(config.device),
-        ms_per_step=1e3 * typical([passed.seconds for passed in passes[1:]]) / taken,
-        rows_a_step=passes[0].traffic.rows_distinct / taken,
-        losses=passes[0].values.tolist(),
+    data = sum(part.nbytes for part in (graph.src, graph.dst, graph.times, graph.edge_features))
+    dataset = Dataset(graph)
+    _check(dataset, config)
+    gc.collect()
+    timed = _timed(dataset, config, steps, repeats)
+    print(
+        f"{events:,} events, {data / _MIB:,.0f} MiB: {timed}, the host's {(_peak() - before) / _MIB:,.0f}",
+        flush=True,
     )
-
-
-def _in_a_new_process(events: int, config: RunConfig, steps: int, repeats: int) -> Measured:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, events, config, steps, repeats).result()
+    del dataset
+    if config.device != "cpu" and (cap := _CAPPED_SHARE * graph.edge_features.nbytes) >= _LEAST_CAP:
+        print(_capped(graph, config, capped_steps, cap), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--placement", default="device")
     parser.add_argument("--events", type=int, nargs="+", default=[10**6, 10**7, 10**8])
-    parser.add_argument("--steps", type=int, default=64)
+    parser.add_argument("--steps", type=int, default=128)
     parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    device = resolve(RunConfig(device=arguments.device)).device
-    print_machine(device)
-    config = RunConfig(device=device, placement=arguments.placement, batch_size=_BATCH_SIZE)
-    plain = RunConfig(
-        device=device, batch_size=_BATCH_SIZE, strategy="serial", kernels="reference", replay="off"
-    )
-    smallest = min(arguments.events)
-    gap, exact = loss_gap(
-        *(_in_a_new_process(smallest, one, _CHECKED_STEPS, 1).losses for one in (plain, config))
-    )
-    if not exact:
-        sys.exit(f"Not timing a wrong result: the loss gap from serial is {gap:.1e}.")
-    for events in arguments.events:
-        found = _in_a_new_process(events, config, arguments.steps, arguments.repeats)
-        data, host, on_device = np.array(found[:3]) / 2**20
-        each = 1e6 * found.ms_per_step / found.rows_a_step
-        print(
-            f"{events:,} events: {data:,.0f} MiB of data; peaks of {host:,.0f} MiB on the host and "
-            f"{on_device:,.0f} on the GPU; {found.ms_per_step:.3f} ms a step for "
-            f"{found.rows_a_step:,.0f} unique rows, {each:,.1f} ns each",
-            flush=True,
-        )
+    parser.add_argument("--capped-steps", type=int, default=3500)
+    given = parser.parse_args()
+    config = RunConfig(device=resolve(RunConfig(device=given.device)).device, batch_size=_BATCH_SIZE)
+    print_machine(config.device)
+    for events in given.events:  # each in a new process, for its peak
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(measure, events, config, given.steps, given.repeats, given.capped_steps).result()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 
-import engine
 from benchmarks.common import print_machine, wikipedia
 from benchmarks.pyg_tgn import PygTGN
 from engine.analysis.speedups import loss_gap, speedup, typical
@@ -38,12 +37,10 @@ def measure(dataset: Dataset, config: RunConfig, steps: int, repeats: int) -> No
         peer_seconds.append(peer.time(events)[0])
     ratio = speedup([1 / s for s in peer_seconds], [1 / s for s in our_seconds])
     per_step = 1e3 / ours.batches_in(events)
-    epochs = engine.train(dataset.graph, epochs=2, batch_size=config.batch_size, device=config.device)
     print(
         f"batch {config.batch_size}: ours {typical(our_seconds) * per_step:.3f} ms a step, "
         f"PyG {typical(peer_seconds) * per_step:.1f}; {ratio.value:.2f}× ({ratio.low:.2f}–{ratio.high:.2f}); "
-        f"loss gap {gap:.0e}. Two whole epochs: {epochs.ms_per_step:.3f} ms a step, "
-        f"after {epochs.setup_seconds:.1f} s of setup",
+        f"loss gap {gap:.0e}",
         flush=True,
     )
 

@@ -28,18 +28,15 @@ def _curve(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return true, false
 
 
-def average_precision(logits: np.ndarray) -> float:
+def ap_and_auc(logits: np.ndarray) -> tuple[float, float]:
     true, false = _curve(logits)
-    return float(np.diff(true, prepend=0) @ (true / (true + false)) / true[-1])
-
-
-def area_under_curve(logits: np.ndarray) -> float:
-    true, false = _curve(logits)
-    return float(np.trapezoid(np.append(0, true), np.append(0, false)) / (true[-1] * false[-1]))
+    new_true, new_false = true - np.append(0, true[:-1]), false - np.append(0, false[:-1])
+    ap = new_true @ (true / (true + false)) / true[-1]
+    return float(ap), float(new_false @ (true - new_true / 2) / (true[-1] * false[-1]))
 
 
 def link_scores(batches: Sequence[np.ndarray]) -> Scores:
     """The mean of each batch's AP, and of its AUC, as the published figures are taken."""
-    scores = [(average_precision(logits), area_under_curve(logits)) for logits in batches if logits.size]
+    scores = [ap_and_auc(logits) for logits in batches if logits.size]
     ap, auc = np.mean(scores, axis=0).tolist() if scores else (None, None)
     return Scores(ap=ap, auc=auc)

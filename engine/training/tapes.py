@@ -32,6 +32,11 @@ class Tapes:
         self._plans: list[dict[int, Any]] = [{} for _ in self._device]
         self._shapes: list[tuple[Any, ...]] = [() for _ in self._device]
 
+    @property
+    def bytes(self) -> int:
+        """On the host and the device together. They depend on the batch, and not on the graph's size."""
+        return sum({buffer.data_ptr(): buffer.nbytes for buffer in (*self._host, *self._device)}.values())
+
     def begin(self, replay: bool) -> None:
         self._replay = replay
 
