@@ -39,12 +39,12 @@ def _replayed_seconds(work: Callable[[], object], times: int) -> float:
 
 
 def ceilings() -> Ceilings:
-    """A chain of empty kernels, a copy of 1 GiB, and a float32 product of side 8,192."""
+    """A chain of empty kernels, a pass over 1 GiB, and a float32 product of side 8,192."""
     one, matrix = torch.zeros(1, device="cuda"), torch.randn(8192, 8192, device="cuda")
     source, target = torch.randn(2, 2**28, device="cuda")
     return Ceilings(
         _replayed_seconds(one.zero_, 2000),
-        2 * source.nbytes / _replayed_seconds(lambda: target.copy_(source), 10),
+        2 * source.nbytes / _replayed_seconds(lambda: torch.neg(source, out=target), 10),
         2 * len(matrix) ** 3 / _replayed_seconds(lambda: matrix @ matrix, 2),
     )
 

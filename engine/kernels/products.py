@@ -15,8 +15,9 @@ from engine.kernels.precision import current_precision
 _MOST_PRODUCTS = 16
 _PATCH, _WARP = 32, 32
 _TILE_COST = 32  # starting and storing a tile takes about as long as this much depth
-_MOST_SPLITS = 32
-_LARGE_FROM = 600  # the depth of large tiles for each multiprocessor, from which they beat small ones
+_MOST_SPLITS, _LEAST_SPLIT_DEPTH = 32, 128
+_WANTED_BLOCKS = 8  # for each multiprocessor
+_LARGE_FROM = 390  # the depth of large tiles for each multiprocessor, from which they beat small ones
 
 
 class Product(NamedTuple):
@@ -36,9 +37,6 @@ class Tiling(NamedTuple):
     """Taken at a time."""
     threads: int
     stages: int
-    least_split: int
-    blocks: int
-    """Wanted for each multiprocessor."""
 
     def tiles(self, product: Product) -> int:
         rows, columns = product.out.shape
@@ -54,8 +52,8 @@ class Tiling(NamedTuple):
         return 4 * max(2 * self.stages * slab, groups * self.tile * (self.tile + 4) + self.threads)
 
 
-_SMALL = Tiling("small", tile=32, depth=32, threads=128, stages=4, least_split=128, blocks=4)
-_LARGE = Tiling("large", tile=64, depth=32, threads=256, stages=3, least_split=128, blocks=4)
+_SMALL = Tiling("small", tile=32, depth=32, threads=128, stages=3)
+_LARGE = Tiling("large", tile=64, depth=32, threads=128, stages=2)
 
 
 class _Operand(ctypes.Structure):
@@ -114,7 +112,7 @@ def _launch(products: Sequence[Product]) -> None:
     multiprocessors = cuda.multiprocessors(device)
     tiling = _LARGE if _LARGE.work(products) >= _LARGE_FROM * multiprocessors else _SMALL
     # Only products deeper than a block's share are split, so they have fewer tiles than there are tickets.
-    share = max(tiling.least_split, tiling.work(products) // (tiling.blocks * multiprocessors))
+    share = max(_LEAST_SPLIT_DEPTH, tiling.work(products) // (_WANTED_BLOCKS * multiprocessors))
     described, blocks, ticket, held = _Products(count=len(products)), 0, tickets(device).data_ptr(), []
     for place, product in zip(described.of, products, strict=False):
         out, left, right, bias, row_sums = product

@@ -5,10 +5,10 @@ import math
 from engine.config import RunConfig
 from engine.strategies.strategy import Strategy
 
-# A longer tape keeps more planners busy and needs fewer graph launches. But a pipeline has
-# nothing to hide its first tape behind, so there it is shorter. A CPU has one planner and no replay.
+# A longer tape keeps more planners busy and needs fewer graph launches, but a pipeline has nothing
+# to hide its first tape behind. A CPU has one planner and no replay.
 _TAPE_BATCHES, _CPU_TAPE_BATCHES = 16, 4
-_TAPE_EVENTS, _PIPELINED_TAPE_EVENTS = 32_000, 16_000
+_TAPE_EVENTS = 32_000
 _MAX_PLANNERS = 16
 
 
@@ -27,8 +27,7 @@ def longest_tape(config: RunConfig) -> int:
 
 def event_tape(config: RunConfig, strategy: Strategy, share: int) -> int:
     """For an event model, each of whose workers takes `share` events of a batch."""
-    pipelined = strategy.lanes["plan"] != strategy.lanes["update"]
-    wanted = min(longest_tape(config), (_PIPELINED_TAPE_EVENTS if pipelined else _TAPE_EVENTS) // share)
+    wanted = min(longest_tape(config), _TAPE_EVENTS // share)
     return in_whole_turns(wanted, math.lcm(strategy.slots(), 1 + strategy.late_gradients))
 
 

@@ -74,6 +74,8 @@ def test_a_run_resumed_at_every_checkpoint_is_the_run_without_any(
         "chunks": 2,
         "epochs": 2,
     }
+    if options["device"] == "cuda":  # its tapes are longer, and an epoch must have several
+        options["batch_size"] = 8
     resumed, stops = in_legs(monkeypatch, GRAPH, tmp_path, **options)
     whole = engine.train(GRAPH, **options)
     assert stops > 2

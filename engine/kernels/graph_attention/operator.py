@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.kernels.graph_attention import fused, reference
 from engine.kernels.graph_attention.prepared import check_edges
+from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES, SCORES
 
 CPU_SCHEDULES = ("unfused", "node")
