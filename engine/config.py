@@ -1,19 +1,17 @@
 """The one run configuration, which feeds the command line, the app and the profile."""
 
 import dataclasses
-import difflib
-import math
-import numbers
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from engine.errors import InputError
 from engine.files import expanded
+from engine.options import Options, flag, option
 
 MAX_DEPTH = 32
 
@@ -30,102 +28,8 @@ Progress = Callable[[float, str], None]
 """Told the share of the work that is done, from 0 to 1, and what is happening now."""
 
 
-def option(
-    default: Any,
-    description: str,
-    kind: type = str,
-    choices: tuple[str, ...] = (),
-    limits: tuple[float, float] | None = None,
-    models: tuple[str, ...] = (),
-) -> Any:
-    """A dataclass field that carries what `Options` needs to check it and `dgnn` to offer it.
-
-    `models` are those for which it has a meaning, where that is not all of them.
-    """
-    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits, "models": models}
-    return field(default=default, metadata=metadata)
-
-
-def flag(name: str) -> str:
-    """An option's name on the command line."""
-    return "--" + name.replace("_", "-")
-
-
-def flags(options: Mapping[str, Any]) -> list[str]:
-    """Options as arguments of `dgnn`. Each value is joined to its flag, so none can be taken for a flag."""
-    arguments = []
-    for name, value in options.items():
-        if isinstance(value, bool):
-            arguments.append(flag(name if value else f"no_{name}"))
-        elif isinstance(value, Mapping):
-            arguments.append(f"{flag(name)}={','.join(f'{key}={item}' for key, item in value.items())}")
-        elif value is not None:
-            arguments.append(f"{flag(name)}={','.join(map(str, as_list(name, value)))}")
-    return arguments
-
-
-def as_list(name: str, value: Any) -> list[Any]:
-    """An option's values, where it may have one or several."""
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if not values:
-        raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")
-    return values
-
-
-def hint(value: object, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(str(value), list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
-
-
-def unknown(what: str, value: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among the known ones."""
-    names = list(known)
-    return InputError(f"Unknown {what} {value!r}.{hint(value, names)} Choose from: {', '.join(names)}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """A set of `option` fields that checks itself when it is made."""
-
-    def __post_init__(self) -> None:
-        for spec in dataclasses.fields(self):
-            value = getattr(self, spec.name)
-            if value is not None or spec.default is not None:
-                object.__setattr__(self, spec.name, _checked(spec.name, value, spec.metadata))
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [spec.name for spec in dataclasses.fields(cls)]
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """Build from a user's keywords, naming any that is misspelt."""
-        for name in options:
-            if name not in cls.names():
-                raise unknown("option", name, cls.names())
-        return cls(**options)
-
-    @classmethod
-    def take(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """Remove those of a user's keywords that belong to this set."""
-        return {name: options.pop(name) for name in cls.names() if name in options}
-
-
-def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
-    kind, choices, limits = metadata["kind"], metadata["choices"], metadata["limits"]
-    if choices:
-        if isinstance(value, bool) and "on" in choices:
-            return "on" if value else "off"
-        if value not in choices and not (name == "model" and "tgn" in choices and is_own_model(value)):
-            raise unknown(name, value, choices)
-    if kind in (int, float):
-        wanted: Any = numbers.Integral if kind is int else numbers.Real
-        low, high = limits or (-math.inf, math.inf)
-        if isinstance(value, bool) or not isinstance(value, wanted) or not low <= value <= high:
-            noun = "a whole number" if kind is int else "a number"
-            raise InputError(f"{flag(name)} must be {noun} from {low:,} to {high:,}, not {value!r}.")
-        return kind(value)
-    return value
+def is_own_model(name: Any) -> bool:
+    return isinstance(name, str) and re.fullmatch(r".+:\w+", name) is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +37,10 @@ class RunConfig(Options):
     """Everything that decides what a run trains and how. `None` and "auto" are resolved when it starts."""
 
     model: str = option(
-        "tgn", "The model to train, or your own as FILE.py:CLASS.", choices=(*EVENT_MODELS, *SNAPSHOT_MODELS)
+        "tgn",
+        "The model to train, or your own as FILE.py:CLASS.",
+        choices=(*EVENT_MODELS, *SNAPSHOT_MODELS),
+        admits=is_own_model,
     )
     strategy: str = option(
         "lookahead",
@@ -289,10 +196,6 @@ def model_name(given: Any) -> Any:
         return name
     plain = str(given).lower().replace("-", "").replace("_", "").replace("gcno", "gcn")
     return plain if plain in (*EVENT_MODELS, *SNAPSHOT_MODELS) else given
-
-
-def is_own_model(name: Any) -> bool:
-    return isinstance(name, str) and re.fullmatch(r".+:\w+", name) is not None
 
 
 def applies(name: str, model: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from engine.config import Options
+from engine.options import Options
 from engine.trace import machine
 from engine.words import counted
 from workbench.markup import escape

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from engine.config import MAX_DEPTH, Options, option
+from engine.config import MAX_DEPTH
+from engine.options import Options, option
 
 MAX_WORKERS = 64
 SPEED_LIMITS = (0.01, 1000)

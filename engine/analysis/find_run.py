@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.config import hint
 from engine.errors import InputError
+from engine.options import hint
 from engine.trace.run import Run
 
 

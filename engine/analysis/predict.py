@@ -16,8 +16,9 @@ from engine.analysis.depth import families
 from engine.analysis.find_run import find_run
 from engine.analysis.pass_model import Simulated, branching
 from engine.analysis.scenario import Scenario
-from engine.config import RunConfig, unknown
+from engine.config import RunConfig
 from engine.errors import InputError
+from engine.options import unknown
 from engine.strategies.grid import settled
 from engine.strategies.named import AUTO, strategy_label, strategy_of
 from engine.strategies.own import is_own

@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from engine.config import RunConfig, applies, flags
+from engine.config import RunConfig, applies
 from engine.graphs.options import ReadOptions
+from engine.options import flags
 from engine.strategies.own import is_own
 from engine.trace.profile import Profile
 from engine.trace.run import Run

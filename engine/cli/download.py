@@ -7,8 +7,8 @@ from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag
 from engine.cli.output import print_json, progress_bar, results
-from engine.config import unknown
 from engine.graphs.catalogue import PublicGraph, public_graph, public_graphs
+from engine.options import unknown
 
 Names = Annotated[
     list[str] | None,

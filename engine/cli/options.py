@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from engine.config import Options, flag
 from engine.errors import InputError
+from engine.options import Options, flag
 
 Command = Callable[..., None]
 GraphArgument = Annotated[

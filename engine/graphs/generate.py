@@ -9,11 +9,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import RandomState
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.numbering import is_bipartite, number_nodes
 from engine.graphs.options import KINDS, GenerateOptions
+from engine.options import unknown
 
 Endpoints = tuple[np.ndarray, np.ndarray]
 

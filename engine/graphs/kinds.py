@@ -1,6 +1,5 @@
 """The three kinds of graph, and which of them a table holds."""
 
-from engine.config import flag
 from engine.errors import InputError
 from engine.graphs.assemble import assemble
 from engine.graphs.edge_list import assemble_edge_list, may_be_edge_list, plainly_timeless
@@ -12,6 +11,7 @@ from engine.graphs.snapshot_list import assemble_snapshots, snapshot_column
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.graphs.table import Remarks, Table
+from engine.options import flag
 
 Graph = EventGraph | SnapshotSequence | StaticGraph
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from engine.config import Options, option, unknown
 from engine.errors import InputError
+from engine.options import Options, option, unknown
 
 ROLES = ("src", "dst", "time")
 _SNAPSHOT_ROLES = ("snapshot", "weight")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import RandomState
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.graphs.static import MAX_NODES, StaticGraph, no_features
+from engine.options import unknown
 
 Endpoints = tuple[np.ndarray, np.ndarray]
 

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.config import MeasureConfig, Progress, RunConfig, as_list, flags, model_name
+from engine.config import MeasureConfig, Progress, RunConfig, model_name
 from engine.errors import InputError
 from engine.failures import finished
 from engine.graphs.options import ReadOptions
 from engine.measure.comparison import Comparison
 from engine.measure.in_workers import compare_in_workers, shared
+from engine.options import as_list, flags
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import named_strategy
 from engine.trace.profile import Profile

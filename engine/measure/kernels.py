@@ -14,7 +14,7 @@ import torch
 
 from engine.analysis.attention_bytes import attention_bytes
 from engine.analysis.degrees import degree_bins, imbalance, load_curve
-from engine.config import Progress, RunConfig, flags
+from engine.config import Progress, RunConfig
 from engine.errors import InputError
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.static import StaticGraph
@@ -24,6 +24,7 @@ from engine.measure.attention_check import EDGE_TENSORS, Check
 from engine.measure.attention_inputs import AttentionInputs
 from engine.measure.clocks import Clock, clock_for, free_bytes
 from engine.measure.schedule_trial import ScheduleTrial, out_of_memory
+from engine.options import flags
 from engine.strategies.schedules import SCHEDULES
 from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, TOLERANCES, KernelConfig
 from engine.trace.kernel_profile import KernelProfile

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from engine.config import unknown
 from engine.errors import InputError
+from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES
 
 Channels = int | tuple[int, int]

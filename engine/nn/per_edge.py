@@ -5,9 +5,9 @@ import warnings
 import torch
 from torch import Tensor
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.kernels.graph_attention.reference import edge_softmax, sum_by_target, with_self_loops
+from engine.options import unknown
 
 FillValue = float | Tensor | str | None
 

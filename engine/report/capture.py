@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.config import Progress, RunConfig, flags, unknown
+from engine.config import Progress, RunConfig
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
 from engine.files import check_writable, replacing
 from engine.graphs.options import ReadOptions
+from engine.options import flags, unknown
 from engine.progress import PROGRESS_FILE_VARIABLE, read_progress
 from engine.report.isolation import isolating_command
 from engine.report.nsight import (

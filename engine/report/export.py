@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.files import replacing
+from engine.options import unknown
 from engine.report.nsys_rep import write_nsys_rep
 from engine.report.nvtxt import write_nvtxt
 from engine.report.paper.names import figure_name

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from engine.config import RunConfig, applies, as_list, model_name
+from engine.config import RunConfig, applies, model_name
 from engine.errors import InputError
+from engine.options import as_list
 from engine.strategies.named import named_strategy, strategy_of
 from engine.strategies.own import is_own
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 
-from engine.config import RunConfig, unknown
+from engine.config import RunConfig
 from engine.errors import InputError
+from engine.options import unknown
 from engine.strategies.check import check
 from engine.strategies.own import is_own, own_strategy
 from engine.strategies.strategy import Edge, Strategy

@@ -6,9 +6,9 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from engine.config import unknown
 from engine.errors import InputError
 from engine.files import expanded
+from engine.options import unknown
 from engine.strategies.strategy import STAGES, Edge, Strategy
 
 _MAX_BYTES = 2**16

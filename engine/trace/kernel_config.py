@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from engine.config import Options, option
 from engine.errors import InputError
+from engine.options import Options, option
 from engine.strategies.schedules import SCORES
 
 TOLERANCES = {"float32": 1e-5, "bfloat16": 2e-2, "float16": 2e-2}

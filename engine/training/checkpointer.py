@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from engine.config import CheckpointOptions, RunConfig, flag, is_own_model
+from engine.config import CheckpointOptions, RunConfig, is_own_model
 from engine.errors import InputError, TrainingError
+from engine.options import flag
 from engine.strategies.grid import settled
 from engine.strategies.named import named_strategy
 from engine.training import checkpoint_folder as stored

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine.analysis.choice import candidates
-from engine.config import RunConfig, applies, as_list
+from engine.config import RunConfig, applies
 from engine.errors import InputError
 from engine.models.find import refuse_while_loading
+from engine.options import as_list
 from engine.strategies.named import AUTO, strategy_of
 from engine.workers.place import place
 from engine.workers.team import Team

@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
-from engine.config import OWN_MODELS, USE_OPTIONS, Progress, RunConfig, is_own_model, model_name, unknown
+from engine.config import OWN_MODELS, USE_OPTIONS, Progress, RunConfig, is_own_model, model_name
 from engine.errors import InputError
 from engine.files import expanded
 from engine.graphs.options import ReadOptions
+from engine.options import unknown
 from engine.training import checkpoint_folder as stored
 from engine.training.inference import Inference, inference
 from engine.training.provenance import Provenance

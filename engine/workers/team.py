@@ -13,8 +13,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from engine.config import RunConfig, flag
+from engine.config import RunConfig
 from engine.errors import InputError
+from engine.options import flag
 from engine.workers.world import join
 
 CONTROL = "control"

@@ -16,7 +16,6 @@ import pyarrow as pa
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from engine.config import flag
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_graph
@@ -24,6 +23,7 @@ from engine.graphs.name_codes import NameCodes
 from engine.graphs.ordering import stable_order
 from engine.graphs.preview import preview
 from engine.graphs.questions import AmbiguityError
+from engine.options import flag
 from tests.graphs.saving import GRAPH, as_parquet, parquet_files, put, small_blocks, text_files, zipped
 
 BLOCKS = st.sampled_from([0, 500, 2000])

@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from engine.config import flags
 from engine.errors import InputError
 from engine.files import home
+from engine.options import flags
 from tests.support import ROOT
 from tests.workbench.helpers import living, processes_of, wait_until
 from workbench import job_processes, job_queue, jobs, library

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, applies, flags
+from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, applies
 from engine.errors import InputError, SetupError
 from engine.files import home
+from engine.options import flags
 from engine.report import nsight
 from engine.trace import machine
 from engine.trace.profile import Profile

@@ -8,8 +8,9 @@ import streamlit as st
 from engine.analysis.duration import estimate_seconds
 from engine.analysis.outline import check_cut
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies, flags
+from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies
 from engine.errors import InputError
+from engine.options import flags
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
 from engine.trace import machine

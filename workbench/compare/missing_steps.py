@@ -6,8 +6,9 @@ import streamlit as st
 
 from engine.analysis.repeat import graph_as_given
 from engine.analysis.waterfall import measuring_options
-from engine.config import flags, is_own_model
+from engine.config import is_own_model
 from engine.errors import SetupError
+from engine.options import flags
 from engine.trace.profile import Profile
 from engine.trace.run import Run
 from workbench.capacity import lacks_cores, lacks_gpu

@@ -8,7 +8,6 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.outline import Outline, file_outline, guessed_outline, is_json, sample_outline
-from engine.config import flags
 from engine.errors import InputError
 from engine.files import home
 from engine.graphs.catalogue import public_graph, public_graphs
@@ -18,6 +17,7 @@ from engine.graphs.samples import samples
 from engine.graphs.signals import snapshot_samples
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
+from engine.options import flags
 from workbench.fields import number_field
 from workbench.graph_picker import public
 from workbench.graph_picker.chosen import (

@@ -4,12 +4,12 @@ from typing import Any
 
 import streamlit as st
 
-from engine.config import flags
 from engine.errors import InputError
 from engine.graphs.catalogue import public_graphs
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.options import ReadOptions
 from engine.graphs.shapes import static_samples
+from engine.options import flags
 from engine.strategies.schedules import SCORES
 from engine.trace.kernel_config import DEFAULT_REPEATS, TOLERANCES, KernelConfig
 from workbench.fields import device_field, field_of, number_field

@@ -10,8 +10,8 @@ from engine.analysis.changes import MAX_WORKERS
 from engine.analysis.predict import Prediction
 from engine.analysis.prediction_error import along_depth, along_workers
 from engine.analysis.window import MAX_SPANS
-from engine.config import flags
 from engine.errors import InputError
+from engine.options import flags
 from engine.report.figures import predictions
 from engine.report.figures.style import milliseconds
 from engine.trace.profile import Profile

@@ -4,8 +4,9 @@ import hashlib
 
 from engine.analysis.predict import Prediction
 from engine.analysis.prediction_error import checking_options
-from engine.config import flags, is_own_model
+from engine.config import is_own_model
 from engine.errors import InputError
+from engine.options import flags
 from engine.strategies.grid import expand_runs
 from engine.trace import machine
 from engine.trace.profile import Profile

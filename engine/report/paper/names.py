@@ -1,7 +1,7 @@
 """Which figures a profile has. This module does without matplotlib."""
 
-from engine.config import unknown
 from engine.errors import InputError
+from engine.options import unknown
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.profile import AnyProfile, Profile
 from engine.trace.schedule_run import BASELINE
