@@ -1,6 +1,8 @@
 """Converts two columns of node ids, which may be any numbers or names, to small codes."""
 
+import unicodedata
 from decimal import Decimal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -140,8 +142,11 @@ def _is_ascii(ids: pa.Array) -> bool:
     return bool(pc.all(pc.string_is_ascii(ids)).as_py())
 
 
-def _normalised(ids: pa.Array, form: str) -> pa.Array:
-    return ids if _is_ascii(ids) else pc.utf8_normalize(ids, form)
+def _normalised(ids: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    if _is_ascii(ids):
+        return ids
+    # Not `utf8_normalize`, which in older releases of pyarrow takes characters apart and never composes them.
+    return pa.array([unicodedata.normalize(form, text) for text in ids.to_pylist()], ids.type)
 
 
 def _whole_number(text: str) -> str | None:

@@ -1,5 +1,6 @@
 """Between a graph's node numbers and the ids in the user's file."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -51,5 +52,5 @@ class NodeNames:
 
 
 def _spelt(id_: Any) -> str:
-    """As in a file, 7 and 7.0 are one node."""
-    return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_)
+    """As in a file, 7 and 7.0 are one node, and so are the two ways to write é."""
+    return unicodedata.normalize("NFC", str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_))

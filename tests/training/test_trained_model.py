@@ -72,6 +72,11 @@ def test_a_link_scores_what_it_would_as_the_next_event(name, device):
     np.testing.assert_allclose(links["score"], expected["score"], atol=1e-5)
 
 
+def test_a_name_is_found_however_its_accents_are_written(model):
+    links = model.score_links(payments(), ['Zo\u00eb, "Z"', 'Zoe\u0308, "Z"'], "n1", device="cpu")
+    assert links["source"].tolist() == ['Zo\u00eb, "Z"'] * 2
+
+
 def test_a_folder_may_begin_like_a_strangers_home(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model.save("~nobody-here")
