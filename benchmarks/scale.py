@@ -1,6 +1,6 @@
 """Memory, and the step's time for each unique row, as a generated graph grows tenfold and tenfold again.
 
-On a GPU, each graph is then trained once more, with torch's memory capped below the size of its features.
+On a GPU, a large graph is then trained once more, with torch's memory capped below the size of its features.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from engine.training.trainer import Trainer
 _EVENTS_A_NODE, _FEATURES, _BATCH_SIZE = 10, 32, 2000
 _CHECKED_STEPS = 5
 _MIB = 2**20
-_CAPPED_SHARE, _LEAST_CAP = 0.75, 768 * _MIB  # of the features; and what a batch's buffers need
+_CAPPED_SHARE, _LEAST_CAP = 0.75, 2048 * _MIB  # of the features; and ample for a batch's buffers
 
 
 def _peak() -> int:

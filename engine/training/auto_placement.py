@@ -10,7 +10,7 @@ from engine.state.placement import Placement
 from engine.training.datasets import AnyDataset
 from engine.training.resolve import resolve
 
-_TABLES_SHARE = 0.75  # the rest is for the batches' buffers and the step
+_TABLES_SHARE = 0.75  # the rest is for plans, libraries' workspaces and fragmentation
 
 
 def placed(runs: Sequence[tuple[AnyDataset, RunConfig]]) -> list[RunConfig]:

@@ -16,6 +16,8 @@ from engine.state.placement import Placement
 from engine.trace.run import GraphInfo
 from engine.training.metrics import Scores, link_scores
 
+_STEP_WIDTHS = 14  # a GRU's gates and their gradients, for each row
+
 
 class Dataset:
     def __init__(self, graph: EventGraph) -> None:
@@ -39,9 +41,12 @@ class Dataset:
         return 0 if placement in self._features else 4 * sum(table.size for table in tables)
 
     def state_bytes(self, config: RunConfig) -> int:
-        """A run's own tables: its nodes' rows, and two logits an event."""
-        units = UNITS if memory_model(config.model).has_mailbox else 1
-        return 4 * 2 * (self.graph.nodes * units * config.dim + self.graph.events)
+        """A run's own: its nodes' rows, two logits an event and, roughly, its largest batch's buffers."""
+        graph, model = self.graph, memory_model(config.model)
+        row = 2 * config.dim * (UNITS if model.has_mailbox else 1)
+        requests = 3 * config.batch_size * (1 + config.neighbours * model.samples_neighbours)
+        in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
+        return 4 * (graph.nodes * row + 2 * graph.events + min(requests, graph.nodes) * in_a_batch)
 
     def info(self) -> GraphInfo:
         graph = self.graph

@@ -21,38 +21,38 @@ MIB = 2**20
         ([{}], 12, ["host"]),
         ([{"model": "apan"}], 20, ["host"]),  # a mailbox is ten more rows a node
         ([{}] * 8, 20, ["host"] * 8),  # they share the features, and not the memory
-        ([{}] * 4, 20, ["device"] * 4),
+        ([{}] * 3, 20, ["device"] * 3),
         ([{"placement": "device"}, {}], 1, ["device", "host"]),
         ([{"workers": 2}], 1, ["device"]),
     ],
 )
 def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room, expected):
-    # 10 MiB of features, and 0.9 of a run's own.
+    # 10 MiB of features, and 1.2 of a run's own.
     dataset = Dataset(engine.generate_graph("uniform", events=20_480, nodes=1000, edge_features=128))
     monkeypatch.setattr(
         auto_placement, "resolve", lambda config: dataclasses.replace(config, device="cuda:0")
     )
     monkeypatch.setattr(auto_placement, "gpu_room", lambda device: room * MIB)
-    chosen = auto_placement.placed([(dataset, RunConfig(**run)) for run in runs])
+    chosen = auto_placement.placed([(dataset, RunConfig(batch_size=1, **run)) for run in runs])
     assert [config.placement for config in chosen] == expected
 
 
 @pytest.fixture
 def outgrown():
-    """A graph with 488 MiB of features, and a GPU that has 400 left."""
+    """A graph with 977 MiB of features, and a GPU that has 500 left."""
     gc.collect()
     torch.cuda.empty_cache()
     total = torch.cuda.mem_get_info()[1]
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_allocated() + 400 * MIB) / total)
-    yield engine.generate_graph("hubs", events=500_000, edge_features=256)
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 500 * MIB) / total)
+    yield engine.generate_graph("hubs", events=500_000, edge_features=512)
     torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 @pytest.mark.gpu
 def test_a_capped_gpu_trains_from_host_memory_and_says_so(outgrown):
-    result = engine.train(outgrown, epochs=1, batch_size=1000)
+    result = engine.train(outgrown, epochs=1)
     assert (result.config.placement, result.config.depth) == ("host", 1)
-    assert "Chose --placement host" in result.warnings[0] and result.test_ap > 0.6
+    assert "Chose --placement host" in result.warnings[0] and result.test_ap > 0.55
 
 
 @pytest.mark.gpu

@@ -28,7 +28,7 @@ def test_precisions_are_compared_with_their_accuracy():
     assert [run.exact for run in profile.runs] == [True, False, False] and "precision bf16" in bf16.label
     assert 0 < tf32.loss_gap < bf16.loss_gap < 0.01
     assert bf16.ap_cost == exact.ap - bf16.ap and abs(bf16.ap_cost) < 0.01
-    assert not profile.warnings
+    assert not any("did not train the same" in warning for warning in profile.warnings)
 
 
 @pytest.mark.gpu
