@@ -20,7 +20,8 @@ def gru_gates(
     """The new memory, from the GRU's two products, each [rows, 3 × dim] in torch's order of gates.
 
     The old memory is the first `dim` columns of `inputs`, and gets no gradient. A row whose `event` is
-    negative keeps it.
+    negative keeps it. The CPU's kernels take only the candidate's third of `from_memory`: the other two
+    are added into `from_input`.
     """
     if fused:
         return _Fused.apply(from_input, from_memory, inputs, event)
@@ -65,13 +66,13 @@ def _launch(name: str, shape: torch.Size, inputs: Tensor, *arguments: Tensor) ->
 
 
 @inner(forceinline=True)
-def _gates(from_input: np.ndarray, from_memory: np.ndarray, gates: np.ndarray) -> None:
+def _gates(from_input: np.ndarray, memory_n: np.ndarray, gates: np.ndarray) -> None:
     """Reset, update and candidate, as the rows of `gates`."""
     dim = gates.shape[1]
     flat = gates.reshape(-1)
     for i in range(2 * dim):
-        flat[i] = cpu.sigmoid(from_input[i] + from_memory[i])
-    input_n, memory_n = from_input[2 * dim :], from_memory[2 * dim :]
+        flat[i] = cpu.sigmoid(from_input[i])
+    input_n = from_input[2 * dim :]
     for i in range(dim):
         gates[2, i] = _TWO * cpu.sigmoid(_TWO * (input_n[i] + gates[0, i] * memory_n[i])) - _ONE  # tanh
 
@@ -82,7 +83,7 @@ def _forward_rows(
     gates: np.ndarray,
     out: np.ndarray,
     from_input: np.ndarray,
-    from_memory: np.ndarray,
+    memory_n: np.ndarray,
     inputs: np.ndarray,
     event: np.ndarray,
 ) -> None:
@@ -91,7 +92,7 @@ def _forward_rows(
         if event[row] < 0:
             cpu.copy(out[row], inputs[row, :dim])
             continue
-        _gates(from_input[row], from_memory[row], gates)
+        _gates(from_input[row], memory_n[row], gates)
         for i in range(dim):
             out[row, i] = gates[2, i] + gates[1, i] * (inputs[row, i] - gates[2, i])
 
@@ -101,51 +102,49 @@ def _backward_rows(
     first: int,
     gates: np.ndarray,
     d_input: np.ndarray,
-    d_memory: np.ndarray,
+    d_memory_n: np.ndarray,
     d_out: np.ndarray,
     from_input: np.ndarray,
-    from_memory: np.ndarray,
+    memory_n: np.ndarray,
     inputs: np.ndarray,
     event: np.ndarray,
 ) -> None:
     dim = d_out.shape[1]
     for row in range(first, min(first + cpu.GRAIN, len(d_out))):
-        _gates(from_input[row], from_memory[row], gates)
+        _gates(from_input[row], memory_n[row], gates)
         reset, update, candidate = gates[0], gates[1], gates[2]
         d_reset, d_update, d_candidate = d_input[row], d_input[row, dim:], d_input[row, 2 * dim :]
-        memory_n, d_memory_n = from_memory[row, 2 * dim :], d_memory[row, 2 * dim :]
         live = np.float32(event[row] >= 0)
         for i in range(dim):
             d = live * d_out[row, i] * (_ONE - update[i])
             d_candidate[i] = d * (_ONE - candidate[i] * candidate[i])
             d_update[i] = d * update[i] * (inputs[row, i] - candidate[i])
         for i in range(dim):
-            d_memory_n[i] = d_candidate[i] * reset[i]
-            d_reset[i] = d_memory_n[i] * memory_n[i] * (_ONE - reset[i])
-        cpu.copy(d_memory[row], d_input[row, : 2 * dim])
+            d_memory_n[row, i] = d_candidate[i] * reset[i]
+            d_reset[i] = d_memory_n[row, i] * memory_n[row, i] * (_ONE - reset[i])
 
 
 @entry(parallel=True)
 def _forward(
-    out: np.ndarray, from_input: np.ndarray, from_memory: np.ndarray, inputs: np.ndarray, event: np.ndarray
+    out: np.ndarray, from_input: np.ndarray, memory_n: np.ndarray, inputs: np.ndarray, event: np.ndarray
 ) -> None:
     for grain in prange(cpu.grains(len(event))):
         gates = np.empty((3, out.shape[1]), np.float32)
-        _forward_rows(grain * cpu.GRAIN, gates, out, from_input, from_memory, inputs, event)
+        _forward_rows(grain * cpu.GRAIN, gates, out, from_input, memory_n, inputs, event)
 
 
 @entry(parallel=True)
 def _backward(
     d_input: np.ndarray,
-    d_memory: np.ndarray,
+    d_memory_n: np.ndarray,
     d_out: np.ndarray,
     from_input: np.ndarray,
-    from_memory: np.ndarray,
+    memory_n: np.ndarray,
     inputs: np.ndarray,
     event: np.ndarray,
 ) -> None:
     for grain in prange(cpu.grains(len(event))):
         gates = np.empty((3, d_out.shape[1]), np.float32)
         _backward_rows(
-            grain * cpu.GRAIN, gates, d_input, d_memory, d_out, from_input, from_memory, inputs, event
+            grain * cpu.GRAIN, gates, d_input, d_memory_n, d_out, from_input, memory_n, inputs, event
         )
