@@ -105,7 +105,8 @@ class RunConfig(Options):
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
         "auto",
-        "Where node memory, features and signals live; host is pinned memory. auto is device if they fit.",
+        "Where node memory, features and signals live; host is pinned memory. "
+        "auto is device if they fit, and with workers.",
         choices=("auto", "device", "host"),
     )
     kernels: str = option(
@@ -170,6 +171,10 @@ class RunConfig(Options):
     @property
     def on_snapshots(self) -> bool:
         return self.model in SNAPSHOT_MODELS
+
+    @property
+    def rounds_products(self) -> bool:
+        return self.precision != "float32"
 
     @property
     def distributed(self) -> bool:

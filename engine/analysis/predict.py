@@ -42,6 +42,10 @@ class Prediction:
     """One worker's timeline, with the columns of a run's."""
 
     @property
+    def exact(self) -> bool:
+        return self.definition.exact and not self.config.rounds_products
+
+    @property
     def speedup(self) -> float:
         return self.based_on.ms_per_step / self.ms_per_step
 

@@ -53,7 +53,7 @@ def command(
     if json:
         what = {"strategy": definition.name, "depth": definition.depth, "workers": found.config.workers}
         figures = {key: getattr(found, key) for key in ("label", "ms_per_step", "speedup", "assumptions")}
-        print_json({"predicted": True, **what, "exact": definition.exact, **figures, "based_on": base.label})
+        print_json({"predicted": True, **what, "exact": found.exact, **figures, "based_on": base.label})
         return
     results.print(f"Predicted for {found.label}: {found.ms_per_step:.3g} ms a step", soft_wrap=True)
     results.print(

@@ -24,6 +24,7 @@ def gru_gates(
     are added into `from_input`.
     """
     if fused:
+        assert from_memory.shape[1] * (1 if inputs.is_cuda else 3) == from_input.shape[1]
         return _Fused.apply(from_input, from_memory, inputs, event)
     (input_r, input_z, input_n), (memory_r, memory_z, memory_n) = (
         from_input.chunk(3, 1),

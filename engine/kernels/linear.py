@@ -19,9 +19,9 @@ def linears(*layers: Layer, fused: bool) -> tuple[Tensor, ...]:
     return tuple(F.linear(*layer) for layer in layers)
 
 
-def product_by_head(rows: Tensor, weights: Tensor, *, fused: bool, side_by_side: bool = False) -> Tensor:
-    """`bmm` of [heads, roots, a] and [heads, a, b]. `side_by_side` lays a root's heads together in memory."""
-    return _ByHead.apply(rows, weights, fused and _suits(rows[0], weights[0].T), side_by_side)
+def product_by_head(rows: Tensor, weights: Tensor, *, fused: bool) -> Tensor:
+    """`bmm` of [heads, roots, a] and [heads, a, b]."""
+    return _ByHead.apply(rows, weights, fused and _suits(rows[0], weights[0].T))
 
 
 def _suits(rows: Tensor, weight: Tensor) -> bool:
@@ -63,14 +63,12 @@ class _ByHead(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weights: Tensor, fused: bool, side_by_side: bool) -> Tensor:
+    def forward(ctx: Any, rows: Tensor, weights: Tensor, fused: bool) -> Tensor:
         ctx.save_for_backward(rows, weights)
         ctx.fused = fused
         if not fused:
             return torch.bmm(rows, weights)
-        (heads, roots, _), width = rows.shape, weights.shape[2]
-        strides = (width, heads * width, 1) if side_by_side else (roots * width, width, 1)
-        out = rows.new_empty_strided((heads, roots, width), strides)
+        out = rows.new_empty(*rows.shape[:2], weights.shape[2])
         multiply(list(map(Product, out, rows, weights)))
         return out
 
@@ -82,7 +80,7 @@ class _ByHead(torch.autograd.Function):
         if not ctx.fused:
             for product in of_weights:
                 torch.mm(product.left, product.right, out=product.out)
-            return torch.bmm(d_out, weights.mT), d_weights, None, None
+            return torch.bmm(d_out, weights.mT), d_weights, None
         d_rows = torch.empty_like(rows)
         multiply([*of_weights, *map(Product, d_rows, d_out, weights.mT)])
-        return d_rows, d_weights, None, None
+        return d_rows, d_weights, None

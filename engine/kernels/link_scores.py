@@ -12,7 +12,7 @@ from engine.kernels.last_block import RowKernels, whole_warps
 
 def link_logits(sources: Tensor, candidates: Tensor, score: nn.Linear, *, fused: bool) -> Tensor:
     """score(ReLU(source + candidate)), [2, events]. Candidates are the destinations, then the negatives."""
-    if fused and sources.is_cuda:
+    if fused and sources.is_cuda and sources.dtype == torch.float32 and score.bias is not None:
         return _Logits.apply(sources, candidates, score.weight, score.bias)
     return score((sources + candidates.unflatten(0, (2, len(sources)))).relu()).squeeze(2)
 

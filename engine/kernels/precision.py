@@ -14,16 +14,17 @@ def current_precision() -> str:
 
 @contextmanager
 def rounding_to(precision: str) -> Iterator[None]:
-    """For our products, and for torch's, which know no coarser mode than TF32 for float32 tensors."""
+    """For our products. Below float32, torch's take TF32, the coarsest mode that they know."""
     global _current
     setting = torch.backends.cuda.matmul
-    before = _current, setting.fp32_precision
-    _current = precision
-    if (before[1] == "tf32") != (precision != "float32"):
-        setting.fp32_precision = "ieee" if precision == "float32" else "tf32"
+    ours, torchs = _current, setting.fp32_precision
+    _current, switching = precision, precision != "float32" and torchs != "tf32"
+    if switching:
+        setting.allow_tf32 = True  # the older flag sets both, and reading either fails if they disagree
     try:
         yield
     finally:
-        _current = before[0]
-        if setting.fp32_precision != before[1]:
-            setting.fp32_precision = before[1]
+        _current = ours
+        if switching:
+            setting.allow_tf32 = False
+            setting.fp32_precision = torchs

@@ -9,7 +9,7 @@ from engine.kernels.last_block import RowKernels, whole_warps
 
 
 def relu_norm(inputs: Tensor, norm: nn.LayerNorm, *, fused: bool) -> Tensor:
-    if fused and inputs.is_cuda:
+    if fused and inputs.is_cuda and inputs.dtype == torch.float32 and norm.bias is not None:
         return _Fused.apply(inputs, norm.weight, norm.bias, norm.eps)
     return norm(inputs.relu())
 

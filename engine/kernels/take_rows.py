@@ -14,6 +14,7 @@ from engine.plan.jit import entry
 TILE = 16
 """The slots that one block sums; see csrc/sum_by_row.cuh."""
 _THREADS = 128
+_ORIGIN = "taken_from"
 
 
 class Slots(NamedTuple):
@@ -26,7 +27,15 @@ class Slots(NamedTuple):
 
 def take_rows(table: Tensor, slots: Slots, *, fused: bool) -> Tensor:
     """table[slots.row], where every slot holds a row."""
-    return _Fused.apply(table, slots) if fused else index_rows(table, slots.row)
+    taken = _Fused.apply(table, slots) if fused else index_rows(table, slots.row)
+    vars(taken)[_ORIGIN] = (table, slots, (taken._version, table._version))
+    return taken
+
+
+def slots_taken(rows: Tensor, table: Tensor) -> Slots | None:
+    """If `rows` is what `take_rows` made of this very table, and neither has changed since: its slots."""
+    source, slots, versions = vars(rows).get(_ORIGIN, (None, None, None))
+    return slots if source is table and versions == (rows._version, table._version) else None
 
 
 def index_rows(table: Tensor, index: Tensor) -> Tensor:

@@ -23,7 +23,6 @@ class Neighbourhood(NamedTuple):
     age: Tensor
     kept: Tensor  # [roots, heads]; bit j says that dropout spares neighbour j
     dropout: float
-    roots: Slots | None = None  # each root's own row of the nodes
 
 
 def temporal_attention(
@@ -40,6 +39,7 @@ def temporal_attention(
     `queries` and the result are [heads, roots, width of x]. Gradients reach `queries` and `nodes`.
     The CPU's kernels also let roots share queries: `askers` says which each root has.
     """
+    assert askers is None or (fused and not queries.is_cuda)
     if fused:
         return (
             _OnGpu.apply(queries, nodes, around, scale)

@@ -14,7 +14,7 @@ from engine.trace.machine import describe_machine, usable_cores
 from engine.trace.profile import Profile
 from engine.trace.run import Run
 from engine.training.auto_placement import placed, placement_warnings
-from engine.training.datasets import Datasets
+from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.workers.place import on_one_machine, speaks
 from engine.workers.world import join
@@ -29,14 +29,7 @@ class Comparison:
         report: Progress,
         left_out: Collection[int] = (),
     ) -> None:
-        distinct = dict.fromkeys((resolve(config), repeat) for config, repeat in with_repeat_numbers(asked))
-        configs = [config for config, _ in distinct]
-        pairs = [(datasets[config], config) for datasets in graphs for config in configs]
-        chosen = placed(pairs)
-        self._placing = [
-            w for (_, config), one in zip(pairs, chosen, strict=True) for w in placement_warnings(config, one)
-        ]
-        pairs = [(dataset, config) for (dataset, _), config in zip(pairs, chosen, strict=True)]
+        pairs, self._placing = _distinct_runs(graphs, asked)
         labels = run_labels([(dataset.graph.name, config) for dataset, config in pairs])
         self.planned = {
             position: Planned(*pair, label)
@@ -44,7 +37,7 @@ class Comparison:
             if position not in left_out
         }
         self._asked, self._repeats = asked, method.repeats
-        self._world = join(asked[0].timeout) if any(config.distributed for config in configs) else None
+        self._world = join(asked[0].timeout) if any(config.distributed for _, config in pairs) else None
         self.rounds = Rounds(self.planned, method, report, self._world)
 
     def measure(self) -> Profile | None:
@@ -89,6 +82,23 @@ class Comparison:
             f"The comparison was stopped early. It kept {len(runs)} of {len(self.planned)} runs, with "
             f"{len(runs[0].seconds)} of {self._repeats} repeats, and timelines for {traced or 'none'}."
         )
+
+
+def _distinct_runs(
+    graphs: Sequence[Datasets], asked: Sequence[RunConfig]
+) -> tuple[list[tuple[AnyDataset, RunConfig]], list[str]]:
+    """Two that `auto` settles alike are one. With them come any warnings about their placement."""
+    configs = dict.fromkeys((resolve(config), repeat) for config, repeat in with_repeat_numbers(asked))
+    runs = [
+        (datasets[config], config, (number, repeat))
+        for number, datasets in enumerate(graphs)
+        for config, repeat in configs
+    ]
+    distinct, warnings = {}, []
+    for (dataset, config, key), chosen in zip(runs, placed([run[:2] for run in runs]), strict=True):
+        distinct[chosen, key] = (dataset, chosen)
+        warnings += placement_warnings(config, chosen)
+    return list(distinct.values()), warnings
 
 
 def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Iterator[str]:

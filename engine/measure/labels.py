@@ -12,10 +12,12 @@ _FOLLOWING_WORKERS = ("threads", "backend", "partition", "replay")
 
 def run_labels(runs: Sequence[tuple[str, RunConfig]]) -> list[str]:
     """For each (graph name, configuration): its strategy and depth, then whatever else varies."""
+    configs = [config for _, config in runs]
     varying = [
         name
         for name in RunConfig.names()
-        if name not in ("strategy", "depth") and _varies(name, [config for _, config in runs])
+        if (name not in ("strategy", "depth") and _varies(name, configs))
+        or (name == "precision" and any(config.rounds_products for config in configs))
     ]
     several_graphs = len({graph for graph, _ in runs}) > 1
     seen: Counter[str] = Counter()

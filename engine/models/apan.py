@@ -1,5 +1,6 @@
 """APAN (Wang et al., 2021): events are mailed to neighbours, so that embedding a node samples none."""
 
+import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
@@ -23,4 +24,4 @@ class APAN(MemoryModel):
     def update(self, rows: Rows) -> Tensor:
         assert rows.mailbox is not None
         heads = self.attention.by_head(rows.memory, rows.mails, rows.mailbox)
-        return self.mlp(self.norm(rows.memory + heads.transpose(0, 1).flatten(1)))
+        return self.mlp(self.norm(rows.memory + torch.cat([*heads], dim=1)))

@@ -22,4 +22,4 @@ class TGN(MemoryModel):
         return self.cell.update(rows.inputs, rows.event)
 
     def embed(self, roots: Roots) -> Tensor:
-        return self.attention(roots.memory, roots.nodes, roots.neighbours, own_rows=True)
+        return self.attention(roots.memory, roots.nodes, roots.neighbours)

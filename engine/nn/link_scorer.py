@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from engine.kernels.linear import linears
 from engine.kernels.link_scores import link_logits, link_loss
 from engine.nn.linear import Linear
+from engine.nn.plain import is_plain
 
 
 class LinkScorer(nn.Module):
@@ -23,10 +24,11 @@ class LinkScorer(nn.Module):
         """From sources, destinations and negatives, [3 × events, dim], to logits, [2, events]."""
         events = len(embeddings) // 3
         sources, candidates = embeddings.split([events, 2 * events])
-        sources, candidates = linears(
-            self.source.on(sources), self.destination.on(candidates), fused=self.fused
-        )
-        return link_logits(sources, candidates, self.score, fused=self.fused)
+        if is_plain(self.source, Linear) and is_plain(self.destination, Linear):
+            ends = linears(self.source.on(sources), self.destination.on(candidates), fused=self.fused)
+        else:
+            ends = (self.source(sources), self.destination(candidates))
+        return link_logits(ends[0], ends[1], self.score, fused=self.fused and is_plain(self.score, nn.Linear))
 
     def loss(self, logits: Tensor, weights: Tensor) -> Tensor:
         """Binary cross-entropy, with the true links in row 0 and a weight for each event."""

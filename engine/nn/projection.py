@@ -9,6 +9,8 @@ from torch.nn import functional
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.parameter import UninitializedParameter, is_lazy
 
+from engine.nn.plain import is_plain
+
 # Above so many outputs, copying them apart takes a GPU longer than launching each product takes the host.
 _MOST_PACKED = 2**25
 
@@ -77,6 +79,4 @@ def project_into_heads(x: Tensor, projections: Sequence[Projection], heads: int)
 
 
 def _stands_for_its_weights(one: Projection, first: Projection) -> bool:
-    """Pruning, adapters and hooks all need the module to be called."""
-    hooked = one._forward_hooks or one._forward_pre_hooks or one._backward_hooks or one._backward_pre_hooks
-    return type(one) is Projection and not hooked and (one.bias is None) == (first.bias is None)
+    return is_plain(one, Projection) and (one.bias is None) == (first.bias is None)

@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 from engine.kernels.linear import product_by_head
 from engine.kernels.relu_norm import relu_norm
+from engine.kernels.take_rows import slots_taken
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
 from engine.nn.linear import Linear
+from engine.nn.plain import is_plain
 
 
 class NeighbourAttention(nn.Module):
@@ -22,23 +24,17 @@ class NeighbourAttention(nn.Module):
         self.key = nn.Linear(neighbour_width, dim, bias=False)
         self.value = nn.Linear(neighbour_width, dim, bias=False)
 
-    def by_head(
-        self, roots: Tensor, nodes: Tensor, around: Neighbourhood, *, own_rows: bool = False
-    ) -> Tensor:
-        """[heads, roots, dim / heads]
-
-        `own_rows` says that each root is its row of `nodes`, unchanged. A CPU then projects once for all of
-        a node's roots. On a GPU, summing their gradients would cost what that saves.
-        """
+    def by_head(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+        """[heads, roots, dim / heads]"""
         fused, by_head = self.fused, (self.heads, -1)
-        askers = around.roots if own_rows and fused and not nodes.is_cuda else None
+        # A CPU projects once for all of a node's roots. On a GPU, summing their gradients would cost as much.
+        askers = slots_taken(roots, nodes) if fused and not nodes.is_cuda else None
         if askers is not None:
             roots = nodes[: int(askers.row.max()) + 1]  # the plan gives roots the first rows
         queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
         projected = product_by_head(queries, self.key.weight.unflatten(0, by_head), fused=fused)
         summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, askers, fused=fused)
-        values = self.value.weight.unflatten(0, by_head).mT
-        return product_by_head(summed, values, fused=fused, side_by_side=True)
+        return product_by_head(summed, self.value.weight.unflatten(0, by_head).mT, fused=fused)
 
 
 class TemporalAttention(NeighbourAttention):
@@ -47,9 +43,6 @@ class TemporalAttention(NeighbourAttention):
         self.output = Linear(2 * dim, dim, fused=fused)
         self.norm = nn.LayerNorm(dim)
 
-    def forward(
-        self, roots: Tensor, nodes: Tensor, around: Neighbourhood, *, own_rows: bool = False
-    ) -> Tensor:
-        heads = self.by_head(roots, nodes, around, own_rows=own_rows)
-        parts = [heads.transpose(0, 1).flatten(1)] if self.fused else list(heads)
-        return relu_norm(self.output(torch.cat([*parts, roots], dim=1)), self.norm, fused=self.fused)
+    def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
+        mixed = self.output(torch.cat([*self.by_head(roots, nodes, around), roots], dim=1))
+        return relu_norm(mixed, self.norm, fused=self.fused and is_plain(self.norm, nn.LayerNorm))

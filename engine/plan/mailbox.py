@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.plan.batch import Job, bounds, ring_place, stage_features
+from engine.plan.batch import stage_features
 from engine.plan.history import History, end_before
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
+from engine.plan.job import Job, bounds, ring_place
 from engine.plan.tape import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
 
 SLOTS = 10

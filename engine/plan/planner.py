@@ -8,8 +8,9 @@ import numpy as np
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.plan import mailbox
-from engine.plan.batch import Job, new_scratch, plan_batches
+from engine.plan.batch import new_scratch, plan_batches
 from engine.plan.history import History
+from engine.plan.job import Job
 from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.tape import (
     COUNTS,

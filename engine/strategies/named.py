@@ -165,7 +165,7 @@ def strategy_of(config: RunConfig) -> Strategy:
 
 def is_exact(config: RunConfig) -> bool:
     """Whether a run promises to train the model that `serial` does in float32."""
-    return strategy_of(config).exact and config.precision == "float32"
+    return strategy_of(config).exact and not config.rounds_products
 
 
 def strategy_label(config: RunConfig) -> str:

@@ -186,7 +186,7 @@ class Run:
 
     @property
     def exact(self) -> bool:
-        return self.definition.exact and self.config.precision == "float32"
+        return self.definition.exact and not self.config.rounds_products
 
     @property
     def tracing_overhead(self) -> float | None:

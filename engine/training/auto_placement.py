@@ -32,7 +32,7 @@ def placement_warnings(asked: RunConfig, chosen: RunConfig) -> list[str]:
     if (asked.placement, chosen.placement) != ("auto", "host"):
         return []
     tables = "signals" if chosen.on_snapshots else "features and the nodes' memory"
-    return [f"Chose --placement host: the graph's {tables} would not fit in the GPU's free memory."]
+    return [f"Chose --placement host: the graph's {tables} would leave the GPU too little room."]
 
 
 def gpu_room(device: torch.device) -> int:

@@ -107,6 +107,7 @@ class Checkpointer:
             state = stored.read_tensors(self._folder, manifest["files"][self._part])
             losses = state["losses"].tolist()
             result = TrainResult.from_dict({**asdict(fresh), **training["result"], "losses": losses})
+            result.exact &= fresh.exact  # its precision may have changed, either way
             self._load(state, len(losses))
             changed = {name: getattr(self._asked, name) for name in (*_MAY_CHANGE, "model")}
             self._asked = RunConfig(**training["asked"] | changed)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.config import RunConfig
+from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
 from engine.models.find import memory_model
@@ -13,6 +14,7 @@ from engine.plan.history import build_history
 from engine.plan.mailbox import UNITS, index_mails
 from engine.state.features import Features
 from engine.state.placement import Placement
+from engine.strategies.named import strategy_of
 from engine.trace.run import GraphInfo
 from engine.training.metrics import Scores, link_scores
 
@@ -42,11 +44,17 @@ class Dataset:
 
     def state_bytes(self, config: RunConfig) -> int:
         """A run's own: its nodes' rows, two logits an event and, roughly, its largest batch's buffers."""
-        graph, model = self.graph, memory_model(config.model)
+        try:
+            graph, model = self.graph, memory_model(config.model)
+        except InputError:  # the run will fail with it, and a comparison's others go on
+            return 0
         row = 2 * config.dim * (UNITS if model.has_mailbox else 1)
-        requests = 3 * config.batch_size * (1 + config.neighbours * model.samples_neighbours)
+        requests = (
+            3 * min(config.batch_size, graph.events) * (1 + config.neighbours * model.samples_neighbours)
+        )
+        rows = min(requests, graph.nodes) if strategy_of(config).dedup else requests
         in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
-        return 4 * (graph.nodes * row + 2 * graph.events + min(requests, graph.nodes) * in_a_batch)
+        return 4 * (graph.nodes * row + 2 * graph.events + rows * in_a_batch)
 
     def info(self) -> GraphInfo:
         graph = self.graph

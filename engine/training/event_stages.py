@@ -194,10 +194,9 @@ class EventStages(Stages):
         slot, model, nodes = self._slot(batch), self.model, self._carried.pop()
         if model.node_projection is not None:
             nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
-        own = Slots(plan.root_row, plan.root_order, plan.root_offsets)
-        memory = take_rows(nodes, own, fused=self._fused)
+        memory = take_rows(nodes, Slots(plan.root_row, plan.root_order, plan.root_offsets), fused=self._fused)
         around = self._neighbourhood(plan, slot, slice(None), self._config.dropout * model.training)
-        embeddings = model.embed(Roots(memory, plan.root_age, nodes, around._replace(roots=own)))
+        embeddings = model.embed(Roots(memory, plan.root_age, nodes, around))
         result = model.scorer(self._checked("embed", embeddings, len(memory)))
         if model.training:
             result = model.scorer.loss(result, plan.event_weight)

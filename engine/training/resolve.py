@@ -27,9 +27,7 @@ def resolve(config: RunConfig) -> RunConfig:
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
     if config.replay == "on" and config.distributed:
         raise InputError("--replay on cannot go with workers, whose rows travel in messages of varying size.")
-    if config.precision != "float32" and (
-        device == "cpu" or torch.cuda.get_device_capability(device) < (8, 0)
-    ):
+    if config.rounds_products and (device == "cpu" or torch.cuda.get_device_capability(device) < (8, 0)):
         raise InputError(
             f"--precision {config.precision} needs the tensor cores of an NVIDIA GPU from Ampere on. "
             "Pass --precision float32."

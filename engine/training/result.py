@@ -84,7 +84,7 @@ class TrainResult:
 
     def progress(self) -> dict[str, Any]:
         """What a resumed run takes over, besides the losses."""
-        afresh = ("config", "losses", "trivial", "setup_seconds", "exact", "warnings", "model")
+        afresh = ("config", "losses", "trivial", "setup_seconds", "warnings", "model")
         kept = {name: value for name, value in vars(self).items() if name not in afresh}
         return kept | {"epochs": list(map(asdict, self.epochs))}
 

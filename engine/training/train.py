@@ -90,7 +90,7 @@ def _train(
     if not result.exact:
         cause = f"--precision {config.precision}" if trainer.strategy.exact else trainer.strategy.name
         result.warnings.append(
-            f"{cause} is inexact: it trains another model than serial does. "
+            f"{cause} is inexact: it trains another model than serial does in float32. "
             "`dgnn compare` shows what that costs in accuracy."
         )
     checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None

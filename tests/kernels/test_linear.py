@@ -30,7 +30,7 @@ def test_products_into_the_heads_and_out_of_them(device, heads, dim):
         by_head = (heads, -1)
         queries = queries.unflatten(1, by_head).transpose(0, 1)
         wide = product_by_head(queries, keys.unflatten(0, by_head), fused=fused)
-        return product_by_head(wide, values.unflatten(0, by_head).mT, fused=fused, side_by_side=True)
+        return product_by_head(wide, values.unflatten(0, by_head).mT, fused=fused)
 
     torch.manual_seed(0)
     shapes = [(450, dim), (dim, 61), (dim, 61)]

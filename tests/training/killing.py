@@ -23,6 +23,7 @@ def main(folder):
     start = time.perf_counter()
     engine.train(graph, **options | {"checkpoint": folder / "timed", "epochs": 1})
     epoch_seconds, chance, steps, opened = time.perf_counter() - start, random.Random(0), [], 0
+    profile.save(folder / "profile.dgnn")  # so that every kill must leave one, old or new
     for _ in range(KILLS):
         started, says_started = os.pipe()
         if not (child := os.fork()):

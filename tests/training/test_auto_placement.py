@@ -24,6 +24,9 @@ MIB = 2**20
         ([{}] * 3, 20, ["device"] * 3),
         ([{"placement": "device"}, {}], 1, ["device", "host"]),
         ([{"workers": 2}], 1, ["device"]),
+        ([{"model": "missing.py:Model"}], 20, ["device"]),
+        ([{"batch_size": 200}], 40, ["device"]),
+        ([{"batch_size": 200, "strategy": "serial"}], 40, ["host"]),  # a row for each request
     ],
 )
 def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room, expected):
@@ -33,8 +36,14 @@ def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room,
         auto_placement, "resolve", lambda config: dataclasses.replace(config, device="cuda:0")
     )
     monkeypatch.setattr(auto_placement, "gpu_room", lambda device: room * MIB)
-    chosen = auto_placement.placed([(dataset, RunConfig(batch_size=1, **run)) for run in runs])
+    chosen = auto_placement.placed([(dataset, RunConfig(**{"batch_size": 1} | run)) for run in runs])
     assert [config.placement for config in chosen] == expected
+
+
+def test_a_run_that_auto_makes_the_same_as_another_is_measured_once():
+    options = {"strategy": "dedup", "steps": 2, "repeats": 2, "dim": 8, "device": "cpu"}
+    runs = engine.compare("hubs", placement=["auto", "device", "host"], **options).runs
+    assert [run.label for run in runs] == ["dedup, placement device", "dedup, placement host"]
 
 
 @pytest.fixture

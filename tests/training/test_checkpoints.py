@@ -245,7 +245,7 @@ def test_after_kill_9_at_random_moments_every_file_opens_and_the_losses_are_the_
     )
     assert len(found["steps_at_kills"]) == 20
     assert len(set(found["steps_at_kills"])) > 5
-    assert found["profiles_opened"] > 0
+    assert found["profiles_opened"] == 20
     assert found["resumed"] == found["whole"]
 
 

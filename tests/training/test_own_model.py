@@ -3,10 +3,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 import engine
-from tests.support import ROOT
-from tests.training.helpers import SMALL, assert_exact, epoch_losses, random_graph
+from engine.models.tgn import TGN
+from tests.support import DEVICES, ROOT
+from tests.training.helpers import SMALL, assert_exact, epoch_losses, random_graph, trainer_for
 
 EXAMPLE = ROOT / "examples" / "decaying_memory.py"
 
@@ -38,6 +40,41 @@ def test_a_models_file_may_import_one_beside_it_but_not_start_a_run(tmp_path, mo
 def test_two_classes_of_one_name_are_not_taken_for_one():
     with pytest.raises(engine.InputError, match="classes of one name"):
         engine.compare("hubs", model=[runpy.run_path(str(EXAMPLE))["DecayingMemory"] for _ in range(2)])
+
+
+class Aged(TGN):
+    def embed(self, roots):
+        return super().embed(roots._replace(memory=roots.memory + self.time_code(roots.age)))
+
+
+class AgedInPlace(TGN):
+    def embed(self, roots):
+        roots.memory.add_(self.time_code(roots.age))
+        return super().embed(roots)
+
+
+class OtherNorm(TGN):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.attention.norm = torch.nn.RMSNorm(self.dim)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("model", [Aged, AgedInPlace, OtherNorm])
+def test_what_a_subclass_changes_reaches_the_fused_kernels(model, device):
+    fused, reference = (
+        epoch_losses(random_graph(), model=model, kernels=kernels, device=device)
+        for kernels in ("fused", "reference")
+    )
+    assert_exact(fused, reference)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["scorer.source", "scorer.score", "attention.norm", "attention.query"])
+def test_a_hook_on_a_layer_is_called(name, device):
+    trainer, calls = trainer_for(random_graph(100), device=device, replay="off"), []
+    trainer.model.get_submodule(name).register_forward_hook(lambda *_: calls.append(name))
+    assert len(trainer.train(trainer.dataset.train, epoch=0).values) == len(calls) > 0
 
 
 class Narrow(engine.MemoryModel):

@@ -1,7 +1,9 @@
 import pytest
 
 import engine
+from engine.config import RunConfig
 from engine.errors import InputError
+from engine.measure.labels import run_labels
 
 SMALL = {"steps": 6, "dim": 16, "strategy": "lookahead", "depth": 0}
 
@@ -18,6 +20,21 @@ SMALL = {"steps": 6, "dim": 16, "strategy": "lookahead", "depth": 0}
 def test_a_precision_that_would_not_be_used_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         engine.train("hubs", **options)
+
+
+def test_a_lower_precision_is_named_even_where_all_runs_share_it():
+    assert run_labels([("hubs", RunConfig(strategy="serial", precision="tf32"))]) == [
+        "serial, precision tf32"
+    ]
+
+
+@pytest.mark.gpu
+def test_a_run_stays_inexact_when_it_is_resumed_in_float32(tmp_path):
+    engine.train("hubs", precision="bf16", checkpoint=tmp_path, **SMALL)
+    resumed = engine.train(
+        "hubs", precision="float32", device="cpu", checkpoint=tmp_path, resume=True, steps=8
+    )
+    assert not resumed.exact and "--precision bf16" in resumed.warnings[-1]
 
 
 @pytest.mark.gpu

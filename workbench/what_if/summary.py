@@ -59,7 +59,7 @@ def _sentence(question: Question, prediction: Prediction, start: Run, ratio: flo
         f"{subject}{f', with {listed(changes)},' * bool(changes)} would take "
         f"**{milliseconds(prediction.ms_per_step)}** a step: {against} {escape(start.label)}."
         + " It is inexact, and its cost in accuracy is not predicted."
-        * (not prediction.definition.exact)
+        * (not prediction.exact)
     )
 
 

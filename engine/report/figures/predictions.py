@@ -83,7 +83,7 @@ def _measured(spots: Sequence[tuple[str, Run]], level: bool) -> go.Scatter:
     intervals = [step_interval(run) for run in runs]
     colour = strategy_colour(runs[0])
     return go.Scatter(
-        name=f"{text(runs[0].strategy)}{' (inexact)' * (not runs[0].exact)}, measured",
+        name=f"{text(runs[0].strategy)}{' (inexact)' * (not runs[0].definition.exact)}, measured",
         x=places,
         y=[run.ms_per_step for run in runs],
         mode="lines" if level else "markers",
