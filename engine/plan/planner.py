@@ -1,5 +1,6 @@
 """Fills tapes in bulk, on several threads, and pads them to the few shapes that replay captures."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from engine.strategies.strategy import Strategy
 from engine.strategies.tapes import event_tape
 
 _DEMAND_TAPES = 64
+_EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as planning so many
 
 
 class Needs(NamedTuple):
@@ -110,9 +112,10 @@ class Planner:
         """`Plan.counts` of each batch of the pass."""
 
     def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+        threads = self._threads_for(len(batches))
         shares = [
-            (self._history, self._job, tape, scratch, first, batches.stop, len(self._scratches))
-            for scratch, first in zip(self._scratches, batches, strict=False)
+            (self._history, self._job, tape, scratch, first, batches.stop, threads)
+            for scratch, first in zip(self._scratches[:threads], batches, strict=False)
         ]
         helping = [self._helpers.submit(self._plan, *share) for share in shares[1:]]
         self._plan(*shares[0])
@@ -135,6 +138,12 @@ class Planner:
                 units = np.concatenate([plan.read_node, plan.write_node])
                 np.add.at(demand, units[units != NONE] // layout.units, np.int32(1))
         return demand
+
+    def _threads_for(self, batches: int) -> int:
+        """Threads wake one after another, so the time is least at a square root of the work."""
+        worthwhile = math.ceil(math.sqrt(batches * self.layout.share / _EVENTS_A_WAKING))
+        each = math.ceil(batches / min(worthwhile, len(self._scratches)))
+        return math.ceil(batches / each)
 
     def _plan(self, *share: object) -> None:
         plan_batches(*share)

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.config import RunConfig
+from engine.graphs.generate import generate_graph
 from engine.graphs.load import load_graph
 from engine.plan.history import build_history
 from engine.plan.planner import Needs, Planner, capacity
@@ -123,3 +124,18 @@ def test_capacities_are_few_and_never_too_small():
     capacities = [capacity(count, 5000, steps_an_octave=4) for count in range(5001)]
     assert all(count <= size <= max(count + 128, 1.25 * count) for count, size in enumerate(capacities))
     assert (len(set(capacities)), capacities[-1]) == (17, 5000)
+
+
+@pytest.mark.parametrize(("batch_size", "threads"), [(30, 16), (200, 3), (200, 16), (700, 16)])
+def test_any_number_of_threads_makes_the_same_plans(batch_size, threads):
+    graph = generate_graph("hubs", events=5000)
+    for (_, alone), (_, shared) in zip(
+        plans(graph, batch_size), plans(graph, batch_size, threads=threads), strict=True
+    ):
+        assert all(
+            map(
+                np.array_equal,
+                (part.view(np.int32) for part in alone),
+                (part.view(np.int32) for part in shared),
+            )
+        )
