@@ -8,28 +8,20 @@ from typing import Any
 from engine.analysis.workloads import listed
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.schedule_run import ScheduleRun
+from engine.words import byte_size, three_digits
 
 MISSING = "–"
 
 
-def size_text(size: float) -> str:
-    unit, scale = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6)
-    return f"{_three_digits(size / scale)} {unit}"
-
-
-def _three_digits(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
 def ratio_text(ratio: float) -> str:
-    return f"{_three_digits(ratio)}×"
+    return f"{three_digits(ratio)}×"
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "Forward ms": ("forward_ms", _three_digits),
-    "Train ms": ("train_ms", _three_digits),
+    "Forward ms": ("forward_ms", three_digits),
+    "Train ms": ("train_ms", three_digits),
     "Speedup": ("speedup", ratio_text),
-    "Peak memory": ("peak_bytes", size_text),
+    "Peak memory": ("peak_bytes", byte_size),
     "Error": ("error", "{:.1e}".format),
     "Bandwidth": ("bandwidth_share", "{:.0%}".format),
     "Imbalance": ("imbalance", ratio_text),
@@ -85,9 +77,9 @@ def check_note(profile: KernelProfile) -> str:
 
 def bandwidth_note(profile: KernelProfile) -> str:
     return (
-        f"Bandwidth is the {size_text(profile.forward_bytes + profile.backward_bytes)} of rows that forward "
+        f"Bandwidth is the {byte_size(profile.forward_bytes + profile.backward_bytes)} of rows that forward "
         f"and backward gather and stream, over their time, as a share of the "
-        f"{size_text(profile.copy_bytes_per_second)}/s that a large copy reached. Cache hits can take it "
+        f"{byte_size(profile.copy_bytes_per_second)}/s that a large copy reached. Cache hits can take it "
         "past 100%."
     )
 

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -28,9 +29,11 @@ from engine.report.nsight import (
     shell_line,
     tool_environment,
 )
-from engine.report.nsight_sqlite import kernel_launches, stage_ranges
+from engine.report.nsight_tables import Export
 from engine.report.processes import last_lines, run_to_end
 from engine.trace.machine import gpu_available
+from engine.trace.ranges import DOMAIN
+from engine.trace.untrusted import read_only
 
 DEFAULT_STEPS = 50
 _TRAINING_SHARE = 0.9  # of the progress bar; nsys then writes its report
@@ -92,7 +95,7 @@ def capture(
         notes += re.findall(r"^Warning: (.*)", result.stderr, re.MULTILINE)
         report, export, stream = map(stem.with_suffix, (".nsys-rep", ".sqlite", ".qdstrm"))
         if result.returncode == 0 and export.is_file():
-            ranges, kernels = _count_ranges(nsys, export), len(kernel_launches(export))
+            ranges, kernels = _count_ranges_and_kernels(nsys, export)
             if on_gpu and not kernels:
                 notes.append(f"{nsys} recorded no kernels. It may be older than the GPU's driver: update it.")
             return Capture(_keep(report, path), ranges, kernels, notes)
@@ -162,9 +165,14 @@ def _profile(
     return run_to_end(command, environment, meanwhile=relay_progress, daemon_argument=session)
 
 
-def _count_ranges(nsys: Path, export: Path) -> int:
-    if count := len(stage_ranges(export)):
-        return count
+def _count_ranges_and_kernels(nsys: Path, export: Path) -> tuple[int, int]:
+    try:
+        with read_only(export) as database:
+            ranges, work = Export(database).ranges(), Export(database).work()
+    except (sqlite3.Error, ValueError) as error:
+        raise SetupError(f"{nsys} wrote an export that cannot be read: {error}.") from error
+    if ours := int(((ranges["domain"] == DOMAIN) & ~ranges["open"]).sum()):
+        return ours, int((work["kind"] == "kernel").sum())
     raise SetupError(
         f"{nsys} recorded no stage ranges. They need the nvtx package, on Linux, and an nsys newer than "
         f"2023.4. Install a newer Nsight Systems, and set {NSYS_SETTING} to its nsys."

@@ -11,13 +11,14 @@ from engine.analysis.headline import headlines
 from engine.analysis.schedule_table import ratio_text
 from engine.analysis.trace_summary import TraceSummary, summarise
 from engine.analysis.trace_window import TraceWindow, cut_trace, default_lanes, default_window
-from engine.report.figures.style import GREY, milliseconds
+from engine.report.figures.style import GREY
 from engine.report.figures.traces import range_colour
 from engine.trace.colours import SPAN_COLOURS
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.profile import AnyProfile, Profile
 from engine.trace.run import Run
 from engine.trace.trace_profile import TraceProfile
+from engine.words import milliseconds
 
 MAX_ROWS = 42
 """Lanes and headings that leave a figure about two thirds of a page tall."""

@@ -3,11 +3,12 @@ import pytest
 
 from engine.analysis.attention_bytes import attention_bytes
 from engine.analysis.degrees import degree_bins, imbalance, load_curve
-from engine.analysis.schedule_table import check_note, fastest, refusals, schedule_table, size_text
+from engine.analysis.schedule_table import check_note, fastest, refusals, schedule_table
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
 from engine.trace.kernel_config import KernelConfig
 from engine.trace.schedule_run import ScheduleRun
+from engine.words import byte_size
 from tests.kernel_profiles import DEGREES, made_up_kernel_profile
 
 
@@ -80,7 +81,7 @@ def test_the_timeline_puts_backward_after_forward():
 def test_a_schedule_without_a_figure_has_no_bar():
     profile = made_up_kernel_profile()
     profile.schedules[1].peak_bytes = None
-    figure = bars_figure(profile, "peak_bytes", size_text, "MB", 1e6)
+    figure = bars_figure(profile, "peak_bytes", byte_size, "MB", 1e6)
     assert (figure.data[0].y, figure.data[0].x) == ((0, 3, 4), (8000, 500, 400))
     assert notes(figure) == ["8.00 GB", "–", "cannot run", "500 MB", "400 MB"]
 

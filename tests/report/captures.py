@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from engine.report.nsight import find_nsys
-from engine.report.nsight_sqlite import kernel_launches, stage_ranges
+from tests.report.export_queries import kernel_launches, stage_ranges
 
 
 def to_sqlite(report):

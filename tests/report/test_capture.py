@@ -17,11 +17,11 @@ import engine
 from engine.errors import InputError, SetupError, TrainingError
 from engine.report.isolation import isolating_command
 from engine.report.nsight import find_qdstrm_importer, tool_environment
-from engine.report.nsight_sqlite import stage_ranges
 from engine.strategies.named import STRATEGIES
 from engine.strategies.schedules import SCHEDULES
 from engine.trace.ranges import stage_range
 from tests.report.captures import check_kernels_lie_under_stages, to_sqlite
+from tests.report.export_queries import stage_ranges
 from tests.support import ROOT, dgnn
 
 SECRET = "planted-secret-7f3a91"

@@ -10,8 +10,8 @@ from engine.analysis.predict import predict
 from engine.cli.main import build
 from engine.graphs.load import load_events
 from engine.graphs.samples import samples
-from engine.report.figures.style import milliseconds
 from engine.trace import machine
+from engine.words import milliseconds
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile
 from tests.workbench.chromium import enter
 from tests.workbench.helpers import rerun, wait_until, words

@@ -6,10 +6,9 @@ from engine.analysis.snapshots import needs_cached_edges, reads_one_snapshot, se
 from engine.analysis.workers import with_workers
 from engine.report.figures.redundancy import redundancy_figure
 from engine.report.figures.snapshots import aggregations_figure, bytes_figure, overlap_figure, sent_figure
-from engine.report.figures.style import byte_size
 from engine.trace.profile import Profile
 from engine.trace.run import Run
-from engine.words import counted
+from engine.words import byte_size, counted
 from workbench.charts import show_chart
 from workbench.markup import escape
 

@@ -7,10 +7,9 @@ from engine.analysis.depth import depth_note, families
 from engine.analysis.headline import Headline, headlines, verdict
 from engine.analysis.verdict import run_verdict
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
-from engine.report.figures.style import byte_size, milliseconds
 from engine.trace.profile import Profile
 from engine.trace.run import Run
-from engine.words import counted
+from engine.words import byte_size, counted, milliseconds
 from workbench import layout
 from workbench.library import Entry
 from workbench.markup import escape

@@ -4,11 +4,11 @@ import streamlit as st
 
 from engine.analysis import window as windows
 from engine.analysis.workers import with_workers
-from engine.report.figures.style import milliseconds
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import NARROWEST_GAP
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.words import milliseconds
 from workbench.charts import show_chart
 from workbench.compare.span_dialog import open_clicked_span
 

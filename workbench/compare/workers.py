@@ -4,10 +4,10 @@ import streamlit as st
 
 from engine.analysis.workers import mixes_replay, partitions_of, scaling_lines, sent, with_workers
 from engine.report.figures.speedups import scaling_figure
-from engine.report.figures.style import byte_size
 from engine.report.figures.workers import matrix_figure, sent_kinds_figure, served_figure
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.words import byte_size
 from workbench.charts import show_chart
 from workbench.compare.evidence import interval_notes
 

@@ -12,8 +12,7 @@ from engine.graphs.load import Graph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.report.figures import graphs as figures
-from engine.report.figures.style import byte_size
-from engine.words import counted
+from engine.words import byte_size, counted
 from workbench.charts import show_chart
 from workbench.graphs.cache import kept
 from workbench.layout import metrics

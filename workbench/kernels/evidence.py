@@ -6,11 +6,10 @@ import streamlit as st
 from engine.analysis import schedule_table as words
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
-from engine.report.figures.style import milliseconds
 from engine.strategies.schedules import SCHEDULES
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.schedule_run import BASELINE
-from engine.words import counted
+from engine.words import byte_size, counted, milliseconds
 from workbench.charts import show_chart
 from workbench.layout import machine_caption
 from workbench.markup import escape
@@ -73,7 +72,7 @@ def speed_and_memory(profile: KernelProfile) -> None:
         st.caption(escape(words.bandwidth_note(profile)))
     with right:
         if any(run.peak_bytes is not None for run in runs):
-            show_chart(bars_figure(profile, "peak_bytes", words.size_text, "Peak memory (MB)", 1e6), "memory")
+            show_chart(bars_figure(profile, "peak_bytes", byte_size, "Peak memory (MB)", 1e6), "memory")
             st.caption("What forward plus backward allocates, beyond its inputs and the prepared graph.")
         else:
             st.caption("Peak memory is measured only on a GPU.")

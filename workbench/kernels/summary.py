@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from engine.analysis.schedule_table import MISSING, clause, fastest, ratio_text, size_text
-from engine.report.figures.style import milliseconds
+from engine.analysis.schedule_table import MISSING, clause, fastest, ratio_text
 from engine.trace.kernel_config import TOLERANCES
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.schedule_run import BASELINE, ScheduleRun
-from engine.words import counted
+from engine.words import byte_size, counted, milliseconds
 from workbench import layout
 from workbench.library import Entry
 from workbench.markup import escape
@@ -45,7 +44,7 @@ def _figures(
     chosen: ScheduleRun, baseline: ScheduleRun | None, tolerance: float
 ) -> list[tuple[str, str, str | None]]:
     baseline_ms, baseline_bytes = (baseline.train_ms, baseline.peak_bytes) if baseline else (None, None)
-    memory_note = None if baseline_bytes is None else f"{BASELINE} {size_text(baseline_bytes)}"
+    memory_note = None if baseline_bytes is None else f"{BASELINE} {byte_size(baseline_bytes)}"
     return [
         (
             f"Speedup over {BASELINE}",
@@ -59,7 +58,7 @@ def _figures(
         ),
         (
             "Peak memory",
-            MISSING if chosen.peak_bytes is None else size_text(chosen.peak_bytes),
+            MISSING if chosen.peak_bytes is None else byte_size(chosen.peak_bytes),
             "measured only on a GPU" if chosen.peak_bytes is None else memory_note,
         ),
         ("Error against float64", f"{chosen.error:.1e}", f"{tolerance:.0e} is allowed"),

@@ -4,9 +4,9 @@ import pandas as pd
 import streamlit as st
 
 from engine.analysis.trace_summary import UNKNOWABLE, TraceSummary
-from engine.report.figures.style import milliseconds
 from engine.report.figures.traces import range_figure
 from engine.trace.trace_profile import TraceProfile
+from engine.words import milliseconds
 from workbench.charts import show_chart
 from workbench.markup import escape
 

@@ -13,9 +13,9 @@ from engine.analysis.trace_window import (
     overview,
 )
 from engine.analysis.window import MAX_SPANS
-from engine.report.figures.style import milliseconds
 from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
 from engine.trace.trace_profile import TraceProfile
+from engine.words import milliseconds
 from workbench.charts import show_chart
 
 

@@ -13,9 +13,9 @@ from engine.analysis.window import MAX_SPANS
 from engine.errors import InputError
 from engine.options import flags
 from engine.report.figures import predictions
-from engine.report.figures.style import milliseconds
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.words import milliseconds
 from workbench.charts import show_chart
 from workbench.library import Entry
 from workbench.markup import code, escape

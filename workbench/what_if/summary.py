@@ -9,10 +9,10 @@ from engine.analysis.predict import Prediction
 from engine.analysis.prediction_error import measured_as, relative_error
 from engine.analysis.workloads import listed, step_facts
 from engine.errors import InputError
-from engine.report.figures.style import milliseconds
 from engine.strategies.named import AUTO
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.words import milliseconds
 from workbench import layout
 from workbench.library import Entry
 from workbench.markup import escape

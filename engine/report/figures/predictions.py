@@ -10,8 +10,9 @@ from engine.analysis import window as windows
 from engine.analysis.across import step_interval
 from engine.analysis.predict import Prediction
 from engine.report.figures.lanes import Panel, lanes_figure
-from engine.report.figures.style import figure, milliseconds, strategy_colour, text
+from engine.report.figures.style import figure, strategy_colour, text
 from engine.trace.run import WAIT_COLUMNS, Run, table
+from engine.words import milliseconds
 
 Part = Literal["steps", "start", "whole"]
 _STEPS_SHOWN = 3

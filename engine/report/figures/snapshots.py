@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import plotly.graph_objects as go
 
 from engine.analysis.snapshots import Cost, costs, distinct_snapshots, saved
-from engine.report.figures.style import BLUE, FAINT, GREY, byte_size, figure, figure_by_row
+from engine.report.figures.style import BLUE, FAINT, GREY, figure, figure_by_row
 from engine.trace.colours import STAGE_COLOURS
 from engine.trace.run import Run
+from engine.words import byte_size
 
 _HEIGHT = 230
 _MARKED_POINTS = 100

@@ -124,14 +124,3 @@ def run_lines(runs: Sequence[Run]) -> list[dict[str, Any]]:
         }
         for position, run in enumerate(runs)
     ]
-
-
-def byte_size(value: float) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if (scaled := value / size) >= 0.9995:
-            return f"{scaled:,.0f} {unit}" if scaled >= 99.95 else f"{scaled:#.3g} {unit}"
-    return f"{value:.0f} bytes"
-
-
-def milliseconds(value: float) -> str:
-    return f"{value:,.0f} ms" if value >= 100 else f"{value:#.3g} ms".replace(". ", " ")

@@ -10,12 +10,12 @@ import plotly.graph_objects as go
 from engine.analysis.accuracy import speedup_words
 from engine.analysis.phrases import batch_words
 from engine.analysis.window import Window
-from engine.report.figures.style import BLUE, FAINT, GREY, figure, milliseconds, text
+from engine.report.figures.style import BLUE, FAINT, GREY, figure, text
 from engine.report.figures.timeline_marks import Rows, bar_id, idle_bars, path_lines, span_of
 from engine.strategies.strategy import STAGES
 from engine.trace.colours import STAGE_COLOURS
 from engine.trace.run import Run
-from engine.words import counted
+from engine.words import counted, milliseconds
 
 _LANE_PIXELS = 15
 _HEADING_ROWS = 1.7

@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 
 from engine.analysis.speedups import Speedup
 from engine.analysis.waterfall import Step, Waterfall
-from engine.report.figures.style import BLUE, GREY, RED, figure_by_row, milliseconds, row_notes, text
+from engine.report.figures.style import BLUE, GREY, RED, figure_by_row, row_notes, text
+from engine.words import milliseconds
 
 _MOST_HEADROOM = 2.0  # one wild interval would otherwise flatten every bar
 _MOST_TICKS = 5

@@ -15,11 +15,11 @@ from engine.report.figures.curves import loss_figure
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.speedups import axis_top, speedup_figure
 from engine.report.figures.stages import stage_figure
-from engine.report.figures.style import milliseconds
 from engine.report.figures.timeline import timeline_figure
 from engine.report.offline.document import Document
 from engine.trace.profile import Profile
 from engine.trace.run import Run
+from engine.words import milliseconds
 
 _FORMATS = {
     **dict.fromkeys(("Speedup", "95% low", "95% high", "AP"), ".2f"),

@@ -5,10 +5,10 @@ import pandas as pd
 from engine.analysis.trace_summary import UNKNOWABLE, summarise
 from engine.analysis.trace_window import overview
 from engine.report.excerpt import opening_of_trace, trace_notes
-from engine.report.figures.style import milliseconds
 from engine.report.figures.traces import overview_figure, trace_timeline
 from engine.report.offline.document import Document
 from engine.trace.trace_profile import TraceProfile
+from engine.words import milliseconds
 
 _MOST_ROWS = 30
 _TITLES = {

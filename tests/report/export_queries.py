@@ -1,4 +1,4 @@
-"""Reads stage ranges and kernels from the SQLite export of a capture."""
+"""Stage ranges and kernels from a capture's SQLite export, read apart from the importer so as to check it."""
 
 import os
 import sqlite3

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from engine.errors import InputError
-from engine.report.nsight_sqlite import stage_ranges
 from tests.report.captures import kernels_by_stage
+from tests.report.export_queries import stage_ranges
 
 PROCESS, OTHER_PROCESS = (1 << 56) + (7 << 24), (1 << 56) + (8 << 24)
 COMPUTE, READ, NO_LANE = PROCESS + 1, PROCESS + 2, PROCESS + 3
