@@ -14,8 +14,9 @@ from engine.trace.run import Run
 _FLOORS = {
     "cpu": {"fetch": 0.5, "update": 1.0, "embed": 1.0, "backward": 2.0},
     "eager": {"fetch": 1.2, "read": 0.3, "write": 0.3, "update": 1.5, "embed": 4.3, "backward": 8.5},
-    "replay": {"fetch": 0.1, "read": 0.1, "update": 0.5, "embed": 1.0, "backward": 2.0},
 }
+# Under replay Adam is one short kernel, too small a unit, so these are milliseconds.
+_REPLAY_FLOORS = {"fetch": 0.004, "read": 0.004, "update": 0.02, "embed": 0.04, "backward": 0.08}
 _STAGED_FEATURES = 0.7  # events repeat less than rows do: their ratio is the rows' to this power
 
 
@@ -44,9 +45,11 @@ def stage_ratios(costs: Costs, config: RunConfig, rows: float, events: float) ->
 
 
 def resized(costs: Costs, ratios: Mapping[str, float]) -> Costs:
-    local = {}
+    floors, local = _REPLAY_FLOORS, {}
+    if costs.mode != "replay":
+        floors = {stage: steps * costs.local["step"] for stage, steps in _FLOORS[costs.mode].items()}
     for stage, ms in costs.local.items():
-        floor = min(ms, _FLOORS[costs.mode].get(stage, 0) * costs.local["step"])
+        floor = min(ms, floors.get(stage, 0))
         local[stage] = floor + (ms - floor) * ratios[stage]
     on_link = {stage: ms * ratios[stage] for stage, ms in costs.on_link.items()}
     return dataclasses.replace(costs, local=local, on_link=on_link)

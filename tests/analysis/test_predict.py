@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import statistics
 
 import pytest
 
@@ -9,7 +10,8 @@ from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile, made_up_snapshot_profile, made_up_worker_profile
 from tests.support import ROOT, dgnn
 
-RECORDED = ROOT / "workbench" / "recorded" / "tgn.dgnn"
+SHIPPED = ROOT / "workbench" / "recorded" / "tgn.dgnn"
+RECORDED = ROOT / "tests" / "trace" / "format1" / "gpu.dgnn"  # unlike the shipped one, it never changes
 GRADIENT_BYTES = 10**6
 
 
@@ -33,6 +35,18 @@ def test_a_recorded_gpu_comparison_is_predicted_from_its_dedup_run(on_gpu):
         assert (found.based_on.label, found.label) == ("dedup", run.label)
         assert found.ms_per_step == pytest.approx(run.ms_per_step, rel=0.1)
     assert engine.predict(on_gpu, strategy="auto").definition.name == "lookahead"
+
+
+def test_the_shipped_comparison_is_predicted_within_the_simulators_usual_error():
+    profile = engine.load_profile(SHIPPED)
+    serial, dedup, *pipelines = profile.runs
+    errors = [
+        abs(engine.predict(profile, strategy=run.strategy, depth=run.depth).ms_per_step / run.ms_per_step - 1)
+        for run in pipelines
+    ]
+    assert statistics.median(errors) < 0.1 and max(errors) < 0.25
+    alone = dataclasses.replace(profile, runs=[dataclasses.replace(dedup, baseline=0)])
+    assert engine.predict(alone, strategy="serial").ms_per_step == pytest.approx(serial.ms_per_step, rel=0.35)
 
 
 def test_deduplication_is_predicted_roughly_from_the_counts_of_rows(on_gpu):

@@ -15,6 +15,14 @@ def test_a_comparison_of_strategies():
     assert lookahead.traffic.rows_forwarded > 0 and len(lookahead.waits) > 0 and len(lookahead.counters) > 0
 
 
+def test_a_comparison_on_a_gpu_from_before_there_were_precisions():
+    runs = engine.load_profile(FORMAT_1 / "gpu.dgnn").runs
+    assert {(run.config.placement, run.config.precision, run.exact) for run in runs} == {
+        ("host", "float32", True)
+    }
+    assert len(runs) == 8 and all(len(run.spans) > 55 * 7 for run in runs)
+
+
 def test_a_comparison_of_kernels():
     profile = engine.load_profile(FORMAT_1 / "kernels.dgnn")
     assert (profile.chosen, profile.graph.edges, profile.config.width) == ("node", 500, 4)
