@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-_OTHER_MODEL = "accuracy --device cpu --graphs wikipedia.csv --seeds 1 --threads 1 --strategy dedup"
+_ONE_SEED = "accuracy --device cpu --graphs wikipedia.csv --seeds 1 --threads 1"
 # The options are those with which the published figures were taken.
 SUITES = {
     "gpu": (
@@ -30,8 +30,10 @@ SUITES = {
         "tgn_step --device cpu --steps 60 --repeats 20 --batch-size 200 600",
         "epoch --device cpu --batch-size 200 600 --epochs 2",
         "accuracy --device cpu --seeds 1",
-        f"{_OTHER_MODEL} --model jodie --epochs 20",
-        f"{_OTHER_MODEL} --model apan --epochs 60",
+        f"{_ONE_SEED} --strategy dedup",
+        f"{_ONE_SEED} --strategy hierarchical",
+        f"{_ONE_SEED} --strategy dedup --model jodie --epochs 20",
+        f"{_ONE_SEED} --strategy dedup --model apan --epochs 60",
         "worker_traffic",
         "slow_link --repeats 16",
         "snapshot_step --device cpu --nodes 10000 --edges 100000 --snapshots 32",
@@ -41,6 +43,7 @@ SUITES = {
         "prediction cpu",
         "measurement --device cpu --batch-size 200",
         "measurement --device cpu --batch-size 200 --steps 4 --repeats 20",
+        "first_visit",
         "large_profile",
         "reading",
         "reading --parquet",

@@ -5,24 +5,21 @@ python -m benchmarks.large_profile [--spans N] [--no-browser]
 
 import argparse
 import dataclasses
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from benchmarks.browser import ROOT, TIMELINES, fresh_app, open_until_first_chart
 from engine.trace.machine import cpu_name, usable_cores
 from engine.trace.profile import Profile, load_profile
 from engine.trace.run import Run
 
-_ROOT = Path(__file__).resolve().parent.parent
-_CHART = ".st-key-chart-timelines"
-_PLOT = f"document.querySelector('{_CHART} .js-plotly-plot')"
+_PLOT = f"document.querySelector('{TIMELINES} .js-plotly-plot')"
 _DRAWN = f"({_PLOT}?.querySelector('.trace.bars') && JSON.stringify({_PLOT}.layout))"
 
 
@@ -53,15 +50,8 @@ def timed(what: str, in_this_process: bool = True) -> Iterator[None]:
 
 
 def time_the_page(home: str) -> None:
-    chromium, helpers = (import_module(f"tests.workbench.{name}") for name in ("chromium", "helpers"))
-    start = ["streamlit", "run", "workbench/app.py", "--server.headless=true", "--logger.level=error"]
-    with (
-        helpers.served(start, "--server.port", cwd=_ROOT, env={**os.environ, "DGNN_HOME": home}) as (_, port),
-        chromium.chromium_page(1280, 720) as page,
-    ):
-        with timed("Start the app, on the shipped profile", in_this_process=False):
-            page.goto(f"http://127.0.0.1:{port}")
-            page.locator(f"{_CHART} .trace.bars").first.wait_for()
+    with fresh_app(DGNN_HOME=home) as (page, address):
+        open_until_first_chart(page, address)
         page.wait_for_timeout(2000)  # for the server to finish the page
         page.locator(".st-key-profile input").click()
         with _redrawing(page, "Open the profile"):
@@ -86,7 +76,7 @@ def main() -> None:
     parser.add_argument("--no-browser", action="store_true")
     options = parser.parse_args()
 
-    profile = load_profile(_ROOT / "workbench" / "recorded" / "tgn.dgnn")
+    profile = load_profile(ROOT / "workbench" / "recorded" / "tgn.dgnn")
     assert isinstance(profile, Profile)
     profile.runs = [repeated(run, options.spans // len(profile.runs)) for run in profile.runs]
     spans, waits = (sum(len(getattr(run, name)) for run in profile.runs) for name in ("spans", "waits"))
