@@ -38,6 +38,10 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         warnings=tuple(remarks.warnings),
         in_seconds=in_seconds,
         feature_scales=scales,
+        edge_feature_names=features.feature_names(
+            edge_features, options.edge_features, [table.name(column) for column in layout.features]
+        ),
+        node_feature_names=features.feature_names(node_features, options.node_features),
     )
 
 

@@ -34,6 +34,10 @@ class EventGraph:
     """Whether the times are known to be seconds, because they came as dates or durations."""
     feature_scales: tuple[tuple[str, float, float], ...] = ()
     """The name, mean and divisor of each `--features` column. Those lead `edge_features`."""
+    edge_feature_names: tuple[str, ...] = ()
+    """One for each column of `edge_features`, or none unless the source gives each a name of its own."""
+    node_feature_names: tuple[str, ...] = ()
+    """Likewise, of `node_features`."""
 
     @property
     def events(self) -> int:

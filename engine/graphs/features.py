@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,13 @@ def given_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Featu
     return taken(matrix, ids, label)
 
 
+def feature_names(features: Features, source: Any, leading: Sequence[str] = ()) -> tuple[str, ...]:
+    """The `leading` names and then a DataFrame's, if they tell all the columns apart."""
+    names = (*leading, *getattr(source, "columns", ()))
+    distinct = {name for name in names if name and isinstance(name, str)}
+    return names if len(distinct) == len(names) == features.shape[1] else ()
+
+
 def taken(matrix: np.ndarray, rows: np.ndarray, what: str) -> Features:
     """The given rows, as contiguous and finite float32."""
     check_fits(4 * len(rows) * matrix.shape[1])
@@ -100,6 +108,7 @@ def with_random_features(graph: EventGraph, width: int) -> EventGraph:
     return dataclasses.replace(
         graph,
         edge_features=np.random.default_rng(0).standard_normal((graph.events, width), np.float32),
+        edge_feature_names=(),
         notes=(*graph.notes, f"The edge features are {width} seeded random numbers."),
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from engine.errors import InputError
 from engine.graphs.assemble import assemble
 from engine.graphs.events import EventGraph
-from engine.graphs.features import given_node_features
+from engine.graphs.features import feature_names, given_node_features
 from engine.graphs.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.layout import Layout
 from engine.graphs.objects import (
@@ -125,14 +125,19 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     result = assemble(graph.name, table, layout, own, remarks)
     before = np.asarray(result.node_ids)
     ids = before if graph.node_ids is None else graph.node_ids[before]
-    node_features = graph.node_features[before]
+    node_features, node_names = graph.node_features[before], graph.node_feature_names
     if options.node_features is not None:
         node_features = given_node_features(options.node_features, ids, remarks)
+        node_names = feature_names(node_features, options.node_features)
+    if own.edge_features is graph.edge_features:
+        result = dataclasses.replace(
+            result, feature_scales=graph.feature_scales, edge_feature_names=graph.edge_feature_names
+        )
     return dataclasses.replace(
         result,
         node_ids=ids,
         node_features=node_features,
         notes=tuple(dict.fromkeys(remarks.notes)),
         in_seconds=graph.in_seconds,
-        feature_scales=graph.feature_scales if own.edge_features is graph.edge_features else (),
+        node_feature_names=node_names,
     )

@@ -61,14 +61,16 @@ class Table:
         """As text, which is empty for a null."""
         return self.columns[column][row : row + 1].cast(pa.string())[0].as_py() or ""
 
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else ""
+
     def label(self, column: int) -> str:
-        name = self.names[column] if self.names else ""
+        name = self.name(column)
         return f"column {quote(name)}" if name else f"column {column}"
 
     def reference(self, column: int) -> str:
         """The column as an option names it: by name if that is its alone, and otherwise by position."""
-        names = self.names or []
-        name = names[column] if names else ""
+        names, name = self.names or [], self.name(column)
         if name and "," not in name and names.count(name) == 1:
             return name
         return f"#{column}" if str(column) in names else str(column)

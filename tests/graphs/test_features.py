@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from engine.errors import InputError
 from engine.graphs.load import load_graph
+from engine.graphs.stored import open_events, store_events
 
 UNSORTED = "src,dst,time,label\n1,2,30,0\n2,3,10,1\n3,1,20,0\n"
 
@@ -104,3 +106,35 @@ def test_random_features_are_seeded_and_normal(read):
     np.testing.assert_array_equal(first, second)
     assert (first.shape, first.dtype) == ((3, 2000), np.float32)
     assert abs(first.mean()) < 0.05 and abs(first.std() - 1) < 0.05
+
+
+NAMED = "src,dst,time,feature_1,feature_0,amount\n0,1,1,5,6,7\n1,2,2,6,7,9\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names"),
+    [
+        (NAMED, {}, ("feature_1", "feature_0")),
+        (NAMED, {"features": "AMOUNT,3"}, ("amount", "feature_1")),
+        (
+            NAMED,
+            {"features": "amount", "edge_features": pd.DataFrame({"fee": [1, 2]})},
+            ("amount", "fee"),
+        ),
+        (NAMED, {"features": "amount", "edge_features": np.ones((2, 1))}, ()),
+        (NAMED, {"edge_features": pd.DataFrame(np.ones((2, 2)))}, ()),
+        (NAMED, {"random_edge_features": 2}, ()),
+        ("0,1,1,5\n1,2,2,6\n", {"features": "3"}, ()),
+    ],
+)
+def test_edge_features_have_names_where_the_source_names_them_all(read, text, options, names):
+    assert read(text, **options).edge_feature_names == names
+
+
+def test_feature_names_last_as_long_as_their_features(read, tmp_path):
+    graph = read(NAMED, node_features=pd.DataFrame({"age": [1, 2, 3]}))
+    store_events(graph, tmp_path / "stored")
+    for same in (graph, open_events(tmp_path / "stored"), load_graph(graph, rows=1)):
+        assert (same.edge_feature_names, same.node_feature_names) == (("feature_1", "feature_0"), ("age",))
+    other = load_graph(graph, random_edge_features=2, node_features=np.ones(3))
+    assert other.edge_feature_names == other.node_feature_names == ()
