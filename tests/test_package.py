@@ -46,12 +46,10 @@ def installed(wheel):
     )
     libraries = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
     (libraries / "borrowed.pth").write_text("\n".join(p for p in sys.path if p and Path(p).resolve() != ROOT))
-    # Numba's cache knows a source by its date, so with the same dates nothing is compiled again.
-    for cached in (ROOT / "engine").rglob("*.nb[ic]"):
+    # With the checkout's cache, nothing is compiled again.
+    for cached in (ROOT / "engine").rglob("*.nbc"):
         (copy := libraries / cached.relative_to(ROOT)).parent.mkdir(exist_ok=True)
         shutil.copyfile(cached, copy)
-    for source in (libraries / "engine").rglob("*.py"):
-        shutil.copystat(ROOT / source.relative_to(libraries), source)
     settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     settings["DGNN_HOME"] = str(folder / "home")
 

@@ -3,17 +3,21 @@
 from typing import Any
 
 from numba import njit
+from numba.extending import is_jitted
 
-from engine.plan.jit_cache import with_labelled_cache
+from engine.plan.jit_cache import KernelFiles
 
 
 def entry(**options: Any) -> Any:
-    """A function that Python calls: cached on disk, and run without the GIL so that lanes overlap.
+    """A function that Python calls: cached on disk, and run without the GIL so that lanes overlap."""
 
-    The cache notices changes to the function's own file only.
-    """
-    compiled = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return lambda function: with_labelled_cache(compiled(function))
+    def decorate(function: Any) -> Any:
+        kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        if is_jitted(kernel):  # not under NUMBA_DISABLE_JIT
+            kernel._cache._cache_file = KernelFiles(kernel)  # Numba has no public hook for this
+        return kernel
+
+    return decorate
 
 
 def inner(**options: Any) -> Any:

@@ -1,33 +1,51 @@
-"""Makes Numba's disk cache safe to share between jobs.
+"""The files of a kernel's disk cache, in the folder that Numba chose for them.
 
-Numba numbers its files, so two processes that compile at once, for other types or other CPUs, may take one
-number, and later load each other's code. Here each entry says what it is, and a stranger's counts as a miss.
+Numba's own files would outlive a change to any source but the kernel's file. They are also numbered, so two
+jobs that compile at once may take one number, and load each other's code. These are named by what they hold.
 """
 
+import pickle
+import sys
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numba
+from numba.core.serialize import dumps
 
-class LabelledEntries:
-    def __init__(self, files: Any) -> None:
-        self._files = files
-        self.flush = files.flush
+from engine.errors import InputError
+from engine.files import replacing
+from engine.plan.jit_digest import digest
 
-    def save(self, key: Any, code: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the cache
-            self._files.save(key, (self._label(key), code))
+
+class KernelFiles:
+    """One file for each signature and kind of CPU, which together are Numba's `key`."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+        self._folder = Path(kernel.stats.cache_path)
+        self._name = (
+            f"{kernel.__module__}.{kernel.__name__}.{sys.implementation.cache_tag}-{numba.__version__}"
+        )
+
+    @cached_property
+    def _version(self) -> str:
+        """Found at the first call, since a kernel may name what its module defines after it."""
+        return f"{self._name}-{digest(self._kernel)}"
+
+    def _path(self, key: Any) -> Path:
+        return self._folder / f"{self._version}-{digest(key)}.nbc"
 
     def load(self, key: Any) -> Any:
-        entry = self._files.load(key)
-        return entry[1] if entry is not None and entry[0] == self._label(key) else None
+        with suppress(OSError):
+            return pickle.loads(self._path(key).read_bytes())
+        return None
 
-    def _label(self, key: Any) -> tuple[Any, ...]:
-        return self._files._version, self._files._source_stamp, key
-
-
-def with_labelled_cache(function: Any) -> Any:
-    cache = getattr(function, "_cache", None)
-    # Numba's own attributes, so a release without them keeps its cache as it is.
-    if all(hasattr(getattr(cache, "_cache_file", None), name) for name in ("_version", "_source_stamp")):
-        function._cache._cache_file = LabelledEntries(function._cache._cache_file)
-    return function
+    def save(self, key: Any, code: Any) -> None:
+        with suppress(OSError, InputError):  # a full disk costs only the cache
+            with replacing(self._path(key)) as scratch:
+                scratch.write_bytes(dumps(code))
+            for path in self._folder.glob(f"{self._name}-*.nbc"):
+                if not path.name.startswith(self._version):
+                    path.unlink()
