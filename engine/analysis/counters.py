@@ -10,16 +10,20 @@ from engine.trace.run import COUNTERS, Run
 # Memory matters at its highest; the rest matter on average.
 _PEAKS = ("gpu_memory", "host_memory")
 _ENERGY = "gpu_energy"
+# NVML gives these as means over the last second, or less.
+_TRAILING_SECONDS = {"gpu_power": 1.0, "gpu_utilisation": 1.0}
 # A tick of the energy counter is seen up to 0.05 s late, which over this long is an error of 5%.
 _LEAST_ENERGY_SECONDS = 1.0
 
 
 def samples(run: Run, name: str) -> pd.DataFrame:
-    return run.counters[run.counters["name"] == name].sort_values("seconds")
+    """Those that cover the run alone, and nothing of the time before it."""
+    named = run.counters[run.counters["name"] == name]
+    return named[named["seconds"] >= _TRAILING_SECONDS.get(name, 0)].sort_values("seconds")
 
 
 def measured_counters(runs: Sequence[Run]) -> list[str]:
-    return [name for name in COUNTERS if any((run.counters["name"] == name).any() for run in runs)]
+    return [name for name in COUNTERS if any(len(samples(run, name)) for run in runs)]
 
 
 def counter_mean(run: Run, name: str) -> float | None:
@@ -56,7 +60,7 @@ def why_no_energy(run: Run) -> str | None:
     if run.config.workers > 1:
         return "Only worker 0's GPU is read, which need not be all that the workers used."
     if samples(run, _ENERGY).empty:
-        return "The energy counter was not read: the run had --counters off, or its GPU offers none."
+        return "No energy counter was read: the run had --counters off, or its GPU or MIG slice has none."
     return f"The energy counter was seen to rise for under {_LEAST_ENERGY_SECONDS:g} s, too short to measure."
 
 

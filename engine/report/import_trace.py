@@ -52,8 +52,9 @@ def _read(file: Path, name: str) -> TraceProfile:
             export = Export(database)
             if not export.is_nsights():
                 raise ValueError("it has none of Nsight's tables")
-            spans, kernels, warnings = read_spans(export)
-            gpu, started = export.gpu(spans["device"]), export.started()
+            work = export.work()
+            spans, kernels, warnings = read_spans(export, work)
+            gpu, started = export.gpu(work), export.started()
     except (sqlite3.Error, ValueError) as error:
         raise InputError(
             f"{name} is not a readable SQLite export of Nsight Systems: {error}. Make one with `{_EXPORT}`."

@@ -11,10 +11,10 @@ from engine.trace.trace_profile import KERNEL_COLUMNS, LATEST_NS, TRACE_COLUMNS
 _AUTOGRAD_THREAD = "pt_autograd"
 
 
-def read_spans(export: Export) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The `spans`, `kernels` and `warnings` of a `TraceProfile`."""
+def read_spans(export: Export, work: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The `spans`, `kernels` and `warnings` of a `TraceProfile`. `work` is the export's."""
     ranges = export.ranges().sort_values(["start_ns", "end_ns"], ascending=[True, False], ignore_index=True)
-    work = export.work().sort_values("start_ns", kind="stable", ignore_index=True)
+    work = work.sort_values("start_ns", kind="stable", ignore_index=True)
     work.index += len(ranges)
     if ranges.empty and work.empty:
         return table(TRACE_COLUMNS), table(KERNEL_COLUMNS), []

@@ -91,8 +91,9 @@ class Export:
             stage=short.where(kernel, other),
             name_id=full.where(kernel),
             process=work["globalPid"].fillna(0).astype("int64") // 2**THREAD_BITS,
-            device=work["deviceId"].fillna(0),
+            cudaId=work["deviceId"].fillna(0),
         ).rename(columns={"start": "start_ns", "end": "end_ns", "streamId": "stream"})
+        work = work.merge(self._devices(work), "left", ["process", "cudaId"])
 
         # Each process counts its own correlation ids. A CUDA graph's kernels all bear that of its launch.
         key = ["process", "correlationId"]
@@ -110,15 +111,32 @@ class Export:
         named = named[named["globalTid"].isin(threads.dropna())]
         return dict(zip(named["globalTid"], self._strings(named["nameId"], 40).fillna(""), strict=True))
 
-    def gpu(self, devices: pd.Series) -> str | None:
+    def gpu(self, work: pd.DataFrame) -> str | None:
+        """The GPUs that did this work. If the export does not say which did, all must bear one name."""
         gpus = self._rows("TARGET_INFO_GPU", {}, {"id": "Int64", "name": "str"})
-        return ", ".join(gpus[gpus["id"].isin(devices.dropna())]["name"].unique()[:8]) or None
+        if work["gpuId"].notna().all():
+            gpus = gpus[gpus["id"].isin(work["gpuId"])]
+        elif gpus["name"].nunique() > 1:
+            return None
+        return ", ".join(gpus["name"].unique()[:8]) or None
 
     def started(self) -> datetime | None:
         times = self._rows("TARGET_INFO_SESSION_START_TIME", {}, {"utcEpochNs": "Int64"})[
             "utcEpochNs"
         ].dropna()
         return datetime.fromtimestamp(int(times.iloc[0]) // 10**9, UTC) if len(times) else None
+
+    def _devices(self, work: pd.DataFrame) -> pd.DataFrame:
+        """Each process numbers the GPUs that it sees from 0. If two disagree, Nsight's numbers serve."""
+        known = self._rows("TARGET_INFO_CUDA_DEVICE", {}, dict.fromkeys(("pid", "cudaId", "gpuId"), "Int64"))
+        used = work[["process", "cudaId"]].drop_duplicates()
+        key = ["pid", "cudaId"]
+        used = used.assign(pid=used["process"] % 2**THREAD_BITS).merge(
+            known.drop_duplicates(key), "left", key
+        )
+        pairs = used[["cudaId", "gpuId"]].dropna().drop_duplicates()
+        agreed = pairs["cudaId"].is_unique and pairs["gpuId"].is_unique
+        return used.assign(device=used["cudaId"] if agreed else used["gpuId"].fillna(used["cudaId"]))
 
     def _rows(self, name: str, needed: Columns, optional: Columns | None = None) -> pd.DataFrame:
         """Nsight leaves out a table that would be empty, and older versions lack some columns."""

@@ -1,10 +1,13 @@
 """What this machine has, found without importing torch."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import os
 import platform
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +19,11 @@ if TYPE_CHECKING:
     from engine.trace.run import Machine
 
 _PACKAGES = ("dgnn-workbench", "torch", "numba", "numpy", "cuda-bindings")
+_PRINT_FIRST_GPU = """
+from cuda.bindings import driver
+if not driver.cuInit(0)[0]:
+    print(driver.cuDeviceGetName(256, driver.cuDeviceGet(0)[1])[1].partition(b"\\0")[0].decode())
+"""
 
 
 def torch_cuda_version() -> str | None:
@@ -29,9 +37,18 @@ def torch_cuda_version() -> str | None:
 
 
 def gpu_name() -> str | None:
-    """The first GPU, if a run could use it."""
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return None if hidden or torch_cuda_version() is None else nvml.first_gpu_name()
+    """The GPU that a run would use as `cuda:0`, if any."""
+    return _first_cuda_device(os.environ.get("CUDA_VISIBLE_DEVICES")) if torch_cuda_version() else None
+
+
+@functools.cache
+def _first_cuda_device(_visible: str | None) -> str | None:
+    """Only CUDA knows: NVML lists hidden GPUs too, and in another order.
+
+    Another process asks, since one that has started CUDA cannot use it in the children that it forks.
+    """
+    asked = subprocess.run([sys.executable, "-P", "-c", _PRINT_FIRST_GPU], capture_output=True, text=True)
+    return asked.stdout.strip() or None
 
 
 def gpu_available() -> bool:

@@ -35,20 +35,29 @@ def driver_version() -> str | None:
 
 
 def first_gpu_name() -> str | None:
+    """The machine's first GPU, whether or not CUDA may use it."""
     return _ask(lambda: pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0)))
 
 
 class Gpu:
-    """One GPU, found by UUID because NVML's numbering ignores CUDA_VISIBLE_DEVICES."""
+    """One GPU or MIG slice, found by UUID because NVML's numbering ignores CUDA_VISIBLE_DEVICES."""
 
     def __init__(self, uuid: str) -> None:
         self._handle = _ask(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}"))
+        self._sources = dict.fromkeys(_READERS, self._handle)
+        if self._handle is None:
+            self._handle = _ask(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"MIG-{uuid}"))
+            card = self._handle and _ask(
+                lambda: pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(self._handle)
+            )
+            # A slice has its own memory and its card's clocks. The other counters include other slices' work.
+            self._sources = {"gpu_memory": self._handle, "gpu_sm_clock": card, "gpu_memory_clock": card}
 
     def read(self) -> dict[str, float]:
         """The counters that this GPU offers."""
-        if self._handle is None:
-            return {}
-        values = {name: _ask(functools.partial(read, self._handle)) for name, read in _READERS.items()}
+        values = {
+            name: _ask(functools.partial(_READERS[name], gpu)) for name, gpu in self._sources.items() if gpu
+        }
         return {name: float(value) for name, value in values.items() if value is not None}
 
     def contended(self) -> bool | None:

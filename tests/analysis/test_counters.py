@@ -20,6 +20,17 @@ def test_a_counter_that_one_run_lacks_is_missing_and_not_zero():
     assert counters.loc["serial"].notna().all()
 
 
+@pytest.mark.parametrize(
+    ("name", "column"), [("gpu_power", "GPU power (W)"), ("gpu_utilisation", "GPU utilisation (%)")]
+)
+def test_a_mean_holds_nothing_of_the_second_before_the_run(name, column):
+    run = made_up_profile().runs[0]
+    idle, busy = 20, 90
+    trailing_means = [(tick / 20, name, idle + (busy - idle) * min(tick / 20, 1)) for tick in range(1, 61)]
+    run.counters = table(COUNTER_COLUMNS, trailing_means)
+    assert counter_table([run]).loc["serial", column] == pytest.approx(busy)
+
+
 def test_energy_is_measured_between_ticks_of_its_counter():
     run = made_up_profile().runs[0]
     readings = [(0.5, 0), (1, 70), (1.5, 70), (2, 370), (2.5, 370), (3, 670), (3.5, 670)]

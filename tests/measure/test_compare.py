@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 import engine
+from engine.analysis.counters import counter_mean, millijoules_per_step
 from engine.measure.trial import stretch
 from engine.trace.run import COUNTERS
 from engine.training.event_stages import EventStages
@@ -95,3 +96,5 @@ def test_the_counter_pass_reads_nvml():
     peak = run.counters.groupby("name")["value"].max()
     assert {"gpu_utilisation", "gpu_memory", "gpu_sm_clock", "host_cpu"} <= set(peak.index) <= set(COUNTERS)
     assert (peak > 0).all() and run.counters["seconds"].max() > 2
+    watts_by_energy = millijoules_per_step(run) / run.ms_per_step
+    assert counter_mean(run, "gpu_power") == pytest.approx(watts_by_energy, rel=0.15)

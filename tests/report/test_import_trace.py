@@ -103,6 +103,39 @@ def test_processes_are_kept_apart(tmp_path):
     assert "never closed: 1." in profile.warnings[0]
 
 
+def with_three_gpus(*visible):
+    """`visible` gives, for each process in turn, the GPUs that it sees as 0, 1 and so on."""
+    rows = " UNION ALL ".join(
+        f"SELECT {gpu}, {number}, (min(globalPid) >> 24 & 0xFFFFFF) + {process} FROM {KERNEL}"
+        for process, gpus in enumerate(visible)
+        for number, gpu in enumerate(gpus)
+    )
+    return """INSERT INTO TARGET_INFO_GPU VALUES (1, 'NVIDIA T4'), (2, 'NVIDIA L4');
+        CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId INT, cudaId INT, pid INT);""" + (
+        rows and f"INSERT INTO TARGET_INFO_CUDA_DEVICE {rows}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "devices"),
+    [
+        (with_three_gpus([2, 0]), "NVIDIA L4", {0}),
+        (with_three_gpus(), None, {0}),
+        (TWO_PROCESSES + with_three_gpus([2, 1], [2, 1]), "NVIDIA T4, NVIDIA L4", {0, 1}),
+        (TWO_PROCESSES + with_three_gpus([2], [0, 2]), "NVIDIA L4", {2}),
+        (
+            f"{TWO_PROCESSES} UPDATE {KERNEL} SET deviceId = 0;" + with_three_gpus([1], [2]),
+            "NVIDIA T4, NVIDIA L4",
+            {1, 2},
+        ),
+    ],
+    ids=["hidden GPUs", "no map", "one numbering", "one GPU by two numbers", "two GPUs by one number"],
+)
+def test_work_is_put_on_the_gpu_that_did_it(tmp_path, script, name, devices):
+    profile = engine.import_trace(edited_loop(tmp_path, script))
+    assert (profile.machine.gpu, set(profile.spans["device"].dropna())) == (name, devices)
+
+
 def test_a_loaders_range_takes_no_kernels(tmp_path):
     loader = """INSERT INTO NVTX_EVENTS (start, end, eventType, text, globalTid, domainId)
         SELECT start + 1, end - 1, 59, 'decode', globalTid + 1, 0 FROM NVTX_EVENTS
