@@ -44,3 +44,12 @@ def test_a_trace():
         0,
     )
     assert "cutlass" in profile.kernels["name"][spans[spans["stage"] == "Kernel2"]["kernel"].iloc[0]]
+
+
+def test_a_comparison_of_two_models_on_tied_times():
+    runs = engine.load_profile(FORMAT_1 / "tied.dgnn").runs
+    assert [(run.config.model, run.strategy, run.matches) for run in runs] == [
+        (model, strategy, True) for model in ("tgn", "tgcn") for strategy in ("serial", "lookahead")
+    ]
+    assert [len(run.snapshots) > 0 for run in runs] == [False, False, True, True]
+    assert all(len(run.spans) > 0 and len(run.losses) == run.steps for run in runs)
