@@ -1,4 +1,4 @@
-"""The workbench. `dgnn app` serves it behind a token, and `streamlit run workbench/app.py` without one."""
+"""The workbench, which `dgnn app` and `streamlit run workbench/app.py` both serve behind its gate."""
 
 import gc
 from collections.abc import Iterator
@@ -52,14 +52,24 @@ def show(folder: str) -> None:
     getattr(module, f"{folder}_page")()
 
 
-st.set_page_config(page_title="DGNN workbench", page_icon=(HERE / "icon.svg").read_text(), layout="wide")
-st.html(HERE / "style.css")
-try:
-    _refuse_the_network()
-    pages = [
-        st.Page(partial(show, folder), title=title, url_path=folder, default=folder == "compare")
-        for title, folder in PAGES.items()
-    ]
-    st.navigation(pages, position="top").run()
-except DgnnError as error:
-    st.error(escape(str(error)))
+def draw() -> None:
+    st.set_page_config(page_title="DGNN workbench", page_icon=(HERE / "icon.svg").read_text(), layout="wide")
+    st.html(HERE / "style.css")
+    try:
+        _refuse_the_network()
+        pages = [
+            st.Page(partial(show, folder), title=title, url_path=folder, default=folder == "compare")
+            for title, folder in PAGES.items()
+        ]
+        st.navigation(pages, position="top").run()
+    except DgnnError as error:
+        st.error(escape(str(error)))
+
+
+# `streamlit run` finds `app` in this file's text and imports it. Its server runs the file for each page.
+if __name__ == "__main__":
+    draw()
+else:
+    from workbench.server import announcing, gate
+
+    app = st.App(Path(__file__).resolve(), lifespan=announcing, middleware=[gate()])

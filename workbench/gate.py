@@ -1,4 +1,4 @@
-"""ASGI middleware that answers only those who have the token, on every route and on the websocket."""
+"""ASGI middleware that keeps out other accounts unless they have the token, on every route and websocket."""
 
 import hmac
 import re
@@ -10,6 +10,8 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from workbench.peers import is_own_account
+
 PARAMETER = "token"
 
 _HOST = re.compile(r"(?:localhost|127\.0\.0\.1)(?::(\d{1,5}))?")
@@ -19,7 +21,7 @@ _REFUSAL = """<!DOCTYPE html>
 <title>DGNN workbench</title>
 <body style="font: 16px/1.5 system-ui, sans-serif; max-width: 38rem; margin: 15vh auto; padding: 0 1rem">
 <h1 style="font-size: 1.6rem">This workbench needs its token</h1>
-<p>Open the address that <code>dgnn app</code> printed in its terminal.
+<p>Open the address that the workbench printed in its terminal.
 It ends in <code style="white-space: nowrap">?token=…</code>,
 and is new each time that the app starts.</p>
 <p>Through an SSH tunnel, change only that address's port, to the tunnel's own.</p>
@@ -29,10 +31,14 @@ and is new each time that the app starts.</p>
 
 
 class TokenGate:
-    """A browser trades the token in its URL for a cookie, so that no link copied from it holds the token."""
+    """A browser trades the token in its URL for a cookie, so that no link copied from it holds the token.
 
-    def __init__(self, app: ASGIApp, token: str, health_path: str) -> None:
+    With `admits_owner`, the account that runs the server needs neither.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, health_path: str, admits_owner: bool = False) -> None:
         self._app, self._token, self._health_path = app, token, health_path
+        self._admits_owner = admits_owner
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # The health check says only "ok", and tells a script that the server is up.
@@ -46,11 +52,13 @@ class TokenGate:
         if host and not _from_another_page(request):
             # All ports share a host's cookies. The browser's port tells apps apart, through tunnels too.
             cookie = f"dgnn-token-{host[1] or 80}"
+            if self._is_token(request.cookies.get(cookie, "")) or (
+                self._admits_owner and _from_owner(request)
+            ):
+                needless = PARAMETER in request.query_params and _is_browsing(request)
+                return _without_token(request) if needless else self._app
             if self._is_token(request.query_params.get(PARAMETER, "")):
                 return self._admitting(request, cookie)
-            if self._is_token(request.cookies.get(cookie, "")):
-                stale = PARAMETER in request.query_params and _is_browsing(request)
-                return _without_token(request) if stale else self._app
         return HTMLResponse(_REFUSAL, 403) if request.scope["type"] == "http" else WebSocketClose(1008)
 
     def _is_token(self, given: str) -> bool:
@@ -71,6 +79,14 @@ class TokenGate:
             await app(scope, receive, sending)
 
         return with_cookie
+
+
+def _from_owner(request: HTTPConnection) -> bool:
+    """A proxy speaks for someone else, and Uvicorn takes the client's address from its header."""
+    client, server = request.scope.get("client"), request.scope.get("server")
+    return bool(
+        client and server and "x-forwarded-for" not in request.headers and is_own_account(client, server)
+    )
 
 
 def _from_another_page(request: HTTPConnection) -> bool:

@@ -1,8 +1,9 @@
-"""What `dgnn app` serves: the workbench behind a fresh token, which is never put in the environment."""
+"""The server's gate, and its address with a fresh token, which is never put in the environment."""
 
 import asyncio
 import html
 import secrets
+import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -12,6 +13,7 @@ import streamlit as st
 import typer
 from starlette.middleware import Middleware
 
+from engine.cli.app import TOKEN_ONLY
 from workbench.gate import PARAMETER, TokenGate
 
 _TOKEN = secrets.token_hex(24)
@@ -20,7 +22,7 @@ _ROOT = f"/{st.get_option('server.baseUrlPath').strip('/')}/".replace("//", "/")
 
 
 @asynccontextmanager
-async def _announcing(_: object) -> AsyncIterator[None]:
+async def announcing(_: object) -> AsyncIterator[None]:
     """The port is bound by now."""
     scheme, port = "https" if st.get_option("server.sslCertFile") else "http", st.get_option("server.port")
     url = f"{scheme}://127.0.0.1:{port}{_ROOT}?{PARAMETER}={_TOKEN}"
@@ -48,8 +50,6 @@ def _open_in_browser(url: str, cleanup: ExitStack) -> None:
     typer.launch(page.as_uri())
 
 
-app = st.App(
-    Path(__file__).resolve().with_name("app.py"),
-    lifespan=_announcing,
-    middleware=[Middleware(TokenGate, token=_TOKEN, health_path=f"{_ROOT}_stcore/health")],
-)
+def gate() -> Middleware:
+    health = f"{_ROOT}_stcore/health"
+    return Middleware(TokenGate, token=_TOKEN, health_path=health, admits_owner=TOKEN_ONLY not in sys.argv)

@@ -13,7 +13,9 @@ from engine.cli.signals import Stopped
 from engine.errors import InputError
 
 # The two packages are installed side by side. Found by path, because the engine never imports the app.
-SCRIPT = Path(engine.__file__).resolve().parent.parent / "workbench" / "server.py"
+SCRIPT = Path(engine.__file__).resolve().parent.parent / "workbench" / "app.py"
+TOKEN_ONLY = "--token-only"
+"""The script's argument, with which its owner needs the token too."""
 
 _LOOPBACK = "127.0.0.1"
 # As flags, since Streamlit's environment variables outrank the app's own configuration file.
@@ -32,7 +34,7 @@ def command(
     ] = True,
 ) -> None:
     """Start the workbench. It listens on this machine only, and needs the token in the URL that it prints."""
-    flags = [*_FIXED, "--logger.hideWelcomeMessage=true"]  # Streamlit's own URL lacks the token
+    flags = [*_FIXED]
     if port is not None:
         _check_free(port)
         flags.append(f"--server.port={port}")
@@ -45,7 +47,7 @@ def command(
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with suppress(Stopped):
-        streamlit(["run", str(SCRIPT), *flags], prog_name="streamlit")
+        streamlit(["run", str(SCRIPT), *flags, "--", TOKEN_ONLY], prog_name="streamlit")
 
 
 def _check_free(port: int) -> None:

@@ -71,7 +71,7 @@ def living(processes):
 
 
 def printed_url(server):
-    """What `dgnn app` prints. It must have been started with its output piped, as text."""
+    """What the server prints. It must have been started with its output piped, as text."""
     return next(line.strip() for line in server.stdout if "http://" in line)
 
 

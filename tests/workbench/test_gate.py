@@ -1,12 +1,15 @@
 """Whom the token's gate lets through."""
 
 import asyncio
+import socket
+import sys
 
 import pytest
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 
 from workbench.gate import TokenGate
+from workbench.peers import is_own_account
 
 TOKEN = "right"
 BROWSER = {"accept": "text/html,*/*"}
@@ -69,6 +72,15 @@ def test_a_browser_trades_the_token_for_a_cookie_and_keeps_the_rest_of_its_url()
     )
     assert ask("/stream", {**KNOWN, "origin": "http://127.0.0.1:8501"}, "websocket")[0] == 101
     assert ask("/?token=old", {**KNOWN, **BROWSER})[1]["location"] == "/"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a socket is")
+def test_a_socket_that_was_closed_is_nobodys():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as client:
+            ends = client.getsockname(), server.getsockname()
+            assert is_own_account(*ends)
+        assert not is_own_account(*ends)
 
 
 def test_a_script_needs_no_cookie():

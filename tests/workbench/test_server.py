@@ -2,10 +2,12 @@
 
 import http.client
 import os
+import re
 import socket
 import stat
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,6 +24,8 @@ from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.workbench.helpers import APP, open_page, printed_url, served, wait_until, words
 
+NOBODY = 65534
+ROUTES = ("/", "/runs", "/media/a.csv", "/_stcore/host-config", "/_stcore/metrics", "/?token=0")
 LAX_CONFIGURATION = """
 server = { address = "127.0.0.2", allowedHosts = ["*"], maxUploadSize = 1 }
 browser = { gatherUsageStats = true }
@@ -84,6 +88,36 @@ def test_streamlit_run_asks_nothing_and_answers_only_this_machine(user):
         check_it_keeps_to_this_machine(server, port)
 
 
+@contextmanager
+def as_another_account():
+    """A socket belongs to the user that its process was when it made it."""
+    os.seteuid(NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid() != 0, reason="only root can change user"
+)
+def test_under_streamlit_run_another_account_needs_the_token_and_the_owner_does_not(user):
+    start = ["streamlit", "run", str(APP)]
+    with served(start, "--server.port", stdout=subprocess.PIPE, text=True, **user) as (server, port):
+        host = f"127.0.0.1:{port}"
+        assert (status(port, "/"), handshake(port, host)) == (200, 101)
+        assert handshake(port, "localhost:9000") == 101  # a tunnel's
+        with socket.create_connection(("127.0.0.1", port)) as owners, as_another_account():
+            assert {status(port, route) for route in ROUTES} == {403}
+            assert status(port, "/_stcore/upload_file/a/b", "OPTIONS") == 403
+            assert handshake(port, host) == 403
+            assert status(port, "/", **{"X-Forwarded-For": "{}:{}".format(*owners.getsockname())}) == 403
+        token = re.search(r"token=(\w+)", printed_url(server))[1]
+        with as_another_account():
+            assert status(port, f"/?token={token}") == 200
+            assert handshake(port, host, Cookie=f"dgnn-token-{port}={token}") == 101
+
+
 def test_dgnn_app_needs_its_token_and_shows_it_to_nobody_else(user, tmp_path):
     user["env"] |= {"STREAMLIT_SERVER_ADDRESS": "127.0.0.2", "STREAMLIT_BROWSER_GATHER_USAGE_STATS": "true"}
     with served(["engine", "app"], "--port", stdout=subprocess.PIPE, text=True, **user) as (server, port):
@@ -91,8 +125,7 @@ def test_dgnn_app_needs_its_token_and_shows_it_to_nobody_else(user, tmp_path):
         token = url.removeprefix(f"http://127.0.0.1:{port}/?token=")
         assert len(bytes.fromhex(token)) >= 16
 
-        routes = ("/", "/runs", "/media/a.csv", "/_stcore/host-config", "/_stcore/metrics", "/?token=0")
-        assert {status(port, route) for route in routes} == {403}
+        assert {status(port, route) for route in ROUTES} == {403}
         assert status(port, "/_stcore/upload_file/a/b", "OPTIONS") == 403
         assert (handshake(port, f"127.0.0.1:{port}"), status(port, f"/?token={token}")) == (403, 200)
         assert handshake(port, "localhost:9000", Cookie=f"dgnn-token-9000={token}") == 101  # a tunnel's
