@@ -12,7 +12,7 @@ from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.config import MeasureConfig, RunConfig
 from engine.failures import finished
-from engine.files import check_writable
+from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.workers.place import speaks
@@ -45,7 +45,9 @@ def command(
     """Time every combination of the listed options against the first."""
     expand_runs(options)  # a mistake is reported before the wait for torch
     if out and speaks():
-        check_writable(out)
+        from engine.trace.database import profile_path
+
+        out = profile_path(out, input_files(graphs, reading))
     try:
         with progress_bar() as progress:
             from engine.measure.compare import compare

@@ -7,6 +7,8 @@ import typer
 from engine.cli.asking import Checkpoint, Out, OwnModel, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
 from engine.config import Progress
+from engine.files import output_path
+from engine.graphs.input_files import input_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +33,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Write each node's embedding, after all the graph's events."""
+    out = output_path(out, input_files([graph], reading, model))
 
     def ask(trained: "TrainedModel", progress: Progress) -> "pd.DataFrame":
         progress(0, "Replaying the graph")

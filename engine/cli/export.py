@@ -30,7 +30,7 @@ def command(
     from engine.report.nsight import conversion_command
 
     format = format_name(out, format)
-    export(profile, out, format, figure)
+    out = export(profile, out, format, figure)
     if json:
         print_json({"path": str(out), "format": format})
         return

@@ -7,6 +7,7 @@ import typer
 
 from engine.cli.options import with_options
 from engine.cli.output import progress_bar, results, warn
+from engine.files import output_path
 from engine.graphs.options import KINDS, GenerateOptions
 
 
@@ -20,6 +21,7 @@ def command(
     from engine.graphs.generate import generate_graph
     from engine.graphs.write import check_csv_path, write_csv
 
+    out = output_path(out)
     check_csv_path(out)
     with progress_bar() as progress:
         progress(0, "Generating")

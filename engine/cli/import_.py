@@ -7,6 +7,7 @@ import typer
 
 from engine.cli.options import JsonFlag
 from engine.cli.output import print_json, results, warn
+from engine.files import expanded
 
 
 def command(
@@ -24,6 +25,7 @@ def command(
     from engine.analysis.trace_summary import UNKNOWABLE, summarise, totals
     from engine.report.import_trace import import_trace
 
+    out = expanded(out)
     profile = import_trace(file, out)
     summary = summarise(profile)
     warn(profile.warnings)

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, saving, warn
-from engine.files import check_writable
+from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
 
@@ -42,7 +42,9 @@ def command(
     """Check and time each schedule of graph attention, and say which one `auto` picks."""
     KernelConfig.of(options)  # a mistake is reported before the wait for torch
     if out:
-        check_writable(out)
+        from engine.trace.database import profile_path
+
+        out = profile_path(out, input_files([graph], reading))
     with progress_bar() as progress:
         from engine.measure.kernels import compare_kernels
 

@@ -93,7 +93,10 @@ def _save_somewhere(save: Callable[[Path], None], out: Path) -> None:
     except InputError as error:
         spare = Path(tempfile.gettempdir(), f"dgnn-{uuid.uuid4().hex[:8]}{out.suffix}")
         try:
+            spare.touch(0o600, exist_ok=False)  # every account can look in that folder
             save(spare)
-        except InputError:
+        except (InputError, OSError):
+            with suppress(OSError):
+                spare.unlink()
             raise error from None
         raise InputError(f"{error} It was saved as {spare} instead.") from error

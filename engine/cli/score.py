@@ -4,6 +4,8 @@ from typing import Any
 
 from engine.cli.asking import Checkpoint, Out, OwnModel, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
+from engine.files import output_path
+from engine.graphs.input_files import input_files
 
 
 @with_model_options
@@ -17,6 +19,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Write each event's score, made before the event updates memory."""
+    out = output_path(out, input_files([graph], reading, model))
     answer(
         lambda trained, progress: trained.score(graph, progress=progress, **running, **reading),
         "scores",

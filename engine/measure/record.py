@@ -17,7 +17,7 @@ import pandas as pd
 
 from engine.analysis.nesting import enclosing
 from engine.errors import InputError
-from engine.files import check_writable
+from engine.trace.database import profile_path
 from engine.trace.machine import describe_machine
 from engine.trace.ranges import stage_range
 from engine.trace.run import table
@@ -147,8 +147,7 @@ def record(path: str | os.PathLike[str], *, max_spans: int = MAX_SPANS) -> Itera
 
     A stage is one span, and with CUDA a second on the current stream. Those past `max_spans` are left out.
     """
-    file = Path(path).absolute()
-    check_writable(file)
+    file = profile_path(path).absolute()
     recorder = Recorder(_whole(max_spans, "max_spans", 1))
     failure: BaseException | None = None
     try:

@@ -16,7 +16,8 @@ from typing import Any
 
 from engine.config import Progress, RunConfig
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
-from engine.files import check_writable, replacing
+from engine.files import AnyPath, output_path, replacing
+from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.options import flags, unknown
 from engine.progress import PROGRESS_FILE_VARIABLE, read_progress
@@ -63,7 +64,7 @@ def capture(
             "A capture trains in another process, so give the graph as a path or a sample's name."
         )
     config, reading = _split(options)
-    path = _report_path(Path(out))
+    path = _report_path(out, [config.strategy, *input_files([graph], vars(reading), config.model)])
     nsys = find_nsys()
     if nsys is None:
         raise SetupError(
@@ -116,12 +117,11 @@ def _split(options: Mapping[str, Any]) -> tuple[RunConfig, ReadOptions]:
     return RunConfig(**run), ReadOptions(**reading)
 
 
-def _report_path(out: Path) -> Path:
+def _report_path(out: AnyPath, inputs: list[AnyPath]) -> Path:
     """Nsight opens a report only by its own suffix."""
-    check_writable(out)
-    path = out.with_name(re.sub(r"\.(nsys-rep|qdstrm)$", "", out.name) + ".nsys-rep")
-    check_writable(path)
-    return path
+    stem = re.sub(r"\.(nsys-rep|qdstrm)$", "", str(output_path(out, inputs)))
+    output_path(f"{stem}.qdstrm", inputs)
+    return output_path(f"{stem}.nsys-rep", inputs)
 
 
 def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.files import replacing
+from engine.files import output_path, replacing
 from engine.options import unknown
 from engine.report.nsys_rep import write_nsys_rep
 from engine.report.nvtxt import write_nvtxt
 from engine.report.paper.names import figure_name
 from engine.report.perfetto import write_perfetto
 from engine.report.span_csv import write_csv
+from engine.trace.database import is_profile
 from engine.trace.legible import legible
 from engine.trace.profile import AnyProfile, load_profile
 
@@ -52,7 +53,9 @@ def export(
 
     `figure` is what an SVG or PDF draws: "timeline", which is the default, "speedups" or "stages".
     """
-    path = Path(out)
+    path = output_path(out)
+    if path.exists() and is_profile(path):
+        raise InputError(f"Cannot write {path}: it is a profile, and would be lost. Give another name.")
     format = format_name(path, format)
     write = FORMATS[format].write
     if write is not None and figure is not None:
@@ -60,9 +63,7 @@ def export(
             f"--figure applies to svg and pdf, not to {format}. Leave it out, or change --format."
         )
     if not isinstance(profile, AnyProfile):
-        source, profile = profile, load_profile(profile)
-        if path.exists() and path.samefile(source):
-            raise InputError(f"{path} is the profile itself. Export to another file.")
+        profile = load_profile(profile)
     if write is None:
         figure = figure_name(profile, figure)
         from engine.report.paper.write import write_figure  # brings matplotlib, which takes a second

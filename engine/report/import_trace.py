@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from engine.errors import InputError, SetupError
-from engine.files import check_writable
+from engine.files import expanded
 from engine.report import nsight
 from engine.report.nsight_spans import read_spans
 from engine.report.nsight_tables import Export
 from engine.report.processes import last_lines, run_to_end
+from engine.trace.database import profile_path
 from engine.trace.run import Machine
 from engine.trace.trace_profile import TraceProfile, storable_name
 from engine.trace.untrusted import read_only
@@ -28,14 +29,12 @@ def import_trace(
 
     The profile is saved to `out`, if that is given. Its `name` defaults to that of the file.
     """
-    file = Path(trace)
+    file = expanded(trace)
     name = storable_name(name or file.name)
     if not file.is_file():
         raise InputError(f"There is no file at {file}. Give a trace's .sqlite, .nsys-rep or .qdstrm file.")
     if out is not None:
-        check_writable(Path(out))
-        if Path(out).exists() and file.samefile(out):
-            raise InputError(f"{out} is the trace itself. Save the profile to another file.")
+        profile_path(out, [file])
     try:
         with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
             profile = _read(_as_sqlite(file, name, Path(folder)), name)

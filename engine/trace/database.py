@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-import os
 import sqlite3
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from engine.errors import InputError
-from engine.files import replacing
+from engine.files import AnyPath, expanded, output_path, replacing
 from engine.trace.checks import check_types
 from engine.trace.legible import legible
 from engine.trace.packed import pack, unpack
@@ -39,11 +38,19 @@ class _Header(NamedTuple):
     application: int
 
 
+def profile_path(out: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
+    """As `output_path`, for a profile, which replaces only a profile or an empty file."""
+    path = output_path(out, inputs)
+    if path.exists() and path.stat().st_size and not is_profile(path):
+        raise InputError(f"Cannot write {path}: it is not a profile, and would be lost. Give another name.")
+    return path
+
+
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
+def writing(path: AnyPath) -> Iterator[sqlite3.Connection]:
     """Write a profile whole, or leave any file at `path` as it was."""
     try:
-        with replacing(Path(path)) as scratch, closing(_private_database(scratch)) as database:
+        with replacing(profile_path(path)) as scratch, closing(_private_database(scratch)) as database:
             database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield database
@@ -63,9 +70,9 @@ def _private_database(scratch: Path) -> sqlite3.Connection:
 
 
 @contextmanager
-def reading(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
+def reading(path: AnyPath) -> Iterator[sqlite3.Connection]:
     """Open a profile read-only. What the block raises on a wrong value is reported as damage to the file."""
-    file = Path(path)
+    file = expanded(path)
     if not file.is_file():
         raise InputError(
             f"There is no profile at {file}. Make one with `dgnn compare` or `dgnn kernels`, and --out FILE."
@@ -81,10 +88,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
 
 def _check_header(file: Path) -> None:
     """SQLite's header says who wrote a file, in which format, and how long it should be."""
-    try:
-        header, size = _header(file), file.stat().st_size
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    header, size = _header(file), file.stat().st_size
     if header.application != _APPLICATION_ID:
         cause = "it was not written by dgnn" if size else "it is empty"
         raise _unreadable(file, f"{cause}. Give a .dgnn file; `dgnn import` makes one from an Nsight trace")
@@ -102,8 +106,11 @@ def _unreadable(file: Path, cause_and_remedy: str) -> InputError:
 
 
 def _header(path: Path) -> _Header:
-    with path.open("rb") as file:
-        return _Header(*_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0")))
+    try:
+        with path.open("rb") as file:
+            return _Header(*_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0")))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def is_profile(path: Path) -> bool:

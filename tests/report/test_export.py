@@ -242,7 +242,7 @@ def test_a_profile_with_no_spans(tmp_path):
         ("x.txt", None, "implies no format"),
         ("x.json", "perfeto", "Did you mean 'perfetto'"),
         ("missing/x.csv", None, "does not exist"),
-        ("run.dgnn", "csv", "the profile itself"),
+        ("run.dgnn", "csv", "it is a profile"),
     ],
 )
 def test_mistakes_are_named(saved, tmp_path, out, name, cause):

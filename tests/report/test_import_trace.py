@@ -202,7 +202,7 @@ def test_the_trace_is_never_changed(tmp_path):
     )
     before = path.read_bytes()
     assert len(engine.import_trace(path).spans) == 107
-    with pytest.raises(InputError, match="the trace itself"):
+    with pytest.raises(InputError, match="would replace the input"):
         engine.import_trace(path, path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 

@@ -208,7 +208,7 @@ def test_the_commands_write_tables_in_which_ids_stay_text(tmp_path, model):
     nodes = pd.read_parquet(tmp_path / "nodes.parquet")
     assert list(nodes) == ["node", *(f"z{number}" for number in range(12))]
     assert set(nodes["node"]) == {*payments()["src"], *payments()["dst"]}
-    with pytest.raises(engine.InputError, match="is the graph itself"):
+    with pytest.raises(engine.InputError, match="would replace the input"):
         run("score", graph, *folder, "--out", graph)
     with pytest.raises(engine.InputError, match="which would be lost"):
         model.save(tmp_path / "run")

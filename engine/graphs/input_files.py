@@ -1,0 +1,41 @@
+"""The files that a command will read, found without reading them, so that its output replaces none."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from engine.errors import InputError
+from engine.files import AnyPath, expanded
+from engine.graphs.catalogue import public_graph
+from engine.graphs.samples import samples
+
+
+def input_files(
+    graphs: Iterable[AnyPath], reading: Mapping[str, Any], model: str | None = None
+) -> Iterator[AnyPath]:
+    """Those of the graphs, read with these options, and of a model given as FILE.py:CLASS."""
+    yield from (
+        file
+        for name in ("edge_features", "node_features")
+        if isinstance(file := reading.get(name), str | Path)
+    )
+    if model and ":" in model:
+        yield model.rpartition(":")[0]
+    for graph in graphs:
+        yield from _files_at(expanded(graph), reading.get("member"))
+        if sample := samples().get(str(graph)):
+            yield sample.path
+        if public := public_graph(str(graph)):
+            yield public.path()
+
+
+def _files_at(path: Path, member: str | None) -> Iterator[Path]:
+    from engine.graphs.beside import files_beside  # slow to import
+    from engine.graphs.containers import find_contents
+
+    yield path
+    with suppress(InputError, OSError):  # the reader will say what is wrong
+        if path.is_file() or path.is_dir():  # a pipe can be read only once
+            contents = find_contents(path, member)
+            yield from (file.path for file in (*contents.files.values(), *files_beside(contents.file)))
