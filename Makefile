@@ -6,9 +6,8 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/streamlit run workbench/app.py
 
-# Two processes share the cores, so OpenMP's idle threads must sleep: spinning would slow both a hundredfold.
 test: .venv/installed-dev
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from engine.openmp import survive_forks
+
 if TYPE_CHECKING:
     from engine.analysis.explain import explain
     from engine.analysis.predict import predict
@@ -69,6 +71,8 @@ _MODULES = {
     "record": "measure.record",
     "train": "training.train",
 }
+
+survive_forks()
 
 
 def __getattr__(name: str) -> Any:

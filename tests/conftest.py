@@ -37,6 +37,15 @@ def private_home(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def shared_cores():
+    """The tests run in two processes, and many call torch outside any run, where its threads would spin."""
+    from engine.training.spinning import spinning_only_on_free_cores
+
+    with spinning_only_on_free_cores(os.cpu_count()):
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_graph():
     """Find a public graph by its file name, or skip."""

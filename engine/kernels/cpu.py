@@ -1,13 +1,17 @@
 """What the Numba kernels share: how they are launched, and maths that the compiler can vectorise."""
 
+import multiprocessing
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 
-from engine.plan.jit import inner
+from engine.openmp import numba_may_use_threads
+from engine.plan.jit import entry, inner
 from engine.plan.prefetch import prefetch_at
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
@@ -32,8 +36,32 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
 
 
 def launch_parallel(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Run a kernel on as many threads as torch has."""
+    if not numba_may_use_threads():
+        return launch(_single_threaded(kernel), *arguments)
     with _parallel_launch:
-        launch(kernel, *arguments)
+        _start_numba()
+        users = numba.get_num_threads()
+        numba.set_num_threads(min(users, torch.get_num_threads()))
+        try:
+            launch(kernel, *arguments)
+        finally:
+            numba.set_num_threads(users)
+
+
+@cache
+def _start_numba() -> None:
+    """Undo what its start does: it fixes multiprocessing's start method, and resets torch's thread count."""
+    method, threads = multiprocessing.get_start_method(allow_none=True), torch.get_num_threads()
+    numba.get_num_threads()
+    multiprocessing.set_start_method(method, force=True)
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+
+
+@cache
+def _single_threaded(kernel: Any) -> Any:
+    return entry()(kernel.py_func)
 
 
 @inner()

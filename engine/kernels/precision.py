@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
+from engine.process_wide import ProcessWide
+
 _current = "float32"  # for the whole process, as torch's own setting is, since lanes are threads
 
 
@@ -12,19 +14,26 @@ def current_precision() -> str:
     return _current
 
 
+@ProcessWide
 @contextmanager
 def rounding_to(precision: str) -> Iterator[None]:
-    """For our products. Below float32, torch's take TF32, the coarsest mode that they know."""
+    """For our products. Below float32, torch's take TF32, the coarsest mode that they know on a GPU."""
     global _current
-    setting = torch.backends.cuda.matmul
-    ours, torchs = _current, setting.fp32_precision
-    _current, switching = precision, precision != "float32" and torchs != "tf32"
-    if switching:
-        setting.allow_tf32 = True  # the older flag sets both, and reading either fails if they disagree
+    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    users = [backend.fp32_precision for backend in backends]
+    if precision == _current == "float32" and set(users) <= {"none", "ieee"}:
+        yield
+        return
+    try:
+        overall = torch.get_float32_matmul_precision()
+    except RuntimeError:  # the user has set a backend, and not this older setting
+        overall = "highest"
+    outer, _current = _current, precision
+    torch.set_float32_matmul_precision("highest" if precision == "float32" else "high")  # it sets all three
     try:
         yield
     finally:
-        _current = ours
-        if switching:
-            setting.allow_tf32 = False
-            setting.fp32_precision = torchs
+        _current = outer
+        torch.set_float32_matmul_precision(overall)
+        for backend, value in zip(backends, users, strict=True):
+            backend.fp32_precision = value

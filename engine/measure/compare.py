@@ -19,8 +19,10 @@ from engine.trace.profile import Profile
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
 from engine.training.teams import with_workers, workers_to_start
+from engine.training.torch_defaults import torch_defaults
 
 
+@torch_defaults()
 def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> Profile:
     """Run every combination of the options on a graph, or on each of a list of graphs.
 

@@ -33,11 +33,13 @@ from engine.trace.nvml import Gpu
 from engine.trace.schedule_run import BASELINE, ScheduleRun, StaticGraphInfo
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.threads import compute_threads
+from engine.training.torch_defaults import torch_defaults
 
 _PREPARATIONS = 5
 _NODE_ELEMENT_BYTES = 100  # inputs, output and gradients, once in float32 and once in float64
 
 
+@torch_defaults()
 def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: Any) -> KernelProfile:
     """Check and time every schedule of `graph_attention` on a graph, with random features.
 

@@ -10,6 +10,7 @@ from engine.config import MeasureConfig, Progress, RunConfig
 from engine.errors import SetupError
 from engine.failures import described
 from engine.measure.trial import Trial
+from engine.process_wide import ProcessWide
 from engine.strategies.named import AUTO, is_exact, strategy_label
 from engine.trace.run import Run
 from engine.training.datasets import AnyDataset
@@ -17,6 +18,7 @@ from engine.training.teams import takes_part, team_for
 from engine.workers.world import World
 
 _FEWEST_REPEATS = 2  # for an interval
+_NEVER = 2**31 - 1
 
 
 class Planned(NamedTuple):
@@ -143,11 +145,13 @@ def _baselines(runs: Mapping[int, Planned]) -> dict[int, int]:
     return {at: firsts.setdefault((run.dataset, run.config.model), at) for at, run in runs.items()}
 
 
+@ProcessWide
 @contextmanager
 def _no_full_collections() -> Iterator[None]:
     """A full collection walks all of torch's objects, for longer than a GPU takes over a whole pass."""
-    gc.freeze()
+    users = gc.get_threshold()
+    gc.set_threshold(*users[:2], _NEVER)
     try:
         yield
     finally:
-        gc.unfreeze()
+        gc.set_threshold(*users)

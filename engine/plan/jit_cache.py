@@ -25,9 +25,8 @@ class KernelFiles:
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
         self._folder = Path(kernel.stats.cache_path)
-        self._name = (
-            f"{kernel.__module__}.{kernel.__name__}.{sys.implementation.cache_tag}-{numba.__version__}"
-        )
+        name = kernel.__name__ + ".parallel" * kernel.targetoptions.get("parallel", False)
+        self._name = f"{kernel.__module__}.{name}.{sys.implementation.cache_tag}-{numba.__version__}"
 
     @cached_property
     def _version(self) -> str:

@@ -1,13 +1,17 @@
 """One budget of CPU threads, shared by lanes, the planner, Numba and torch."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import numba
 import torch
 
+from engine.process_wide import ProcessWide
 from engine.strategies.tapes import compute_threads_of, planners
+from engine.training.spinning import spinning_only_on_free_cores
+
+_this_thread = threading.local()
 
 
 class ThreadBudget(NamedTuple):
@@ -22,12 +26,21 @@ def thread_budget(threads: int, on_gpu: bool) -> ThreadBudget:
 
 @contextmanager
 def compute_threads(count: int) -> Iterator[None]:
-    """Set torch's and Numba's threads, and put the user's settings back afterwards."""
-    before = torch.get_num_threads(), numba.get_num_threads()
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(before[1])
-        torch.set_num_threads(before[0])
+    """Set torch's threads, which our Numba kernels follow, and put the user's setting back afterwards."""
+    outer = getattr(_this_thread, "count", None)
+    with users_threads() as users, spinning_only_on_free_cores(count):
+        torch.get_num_threads()  # or this thread's first use would take the last count that any thread set
+        torch.set_num_threads(count)
+        _this_thread.count = count
+        try:
+            yield
+        finally:
+            torch.set_num_threads(outer or users)
+            _this_thread.count = outer
+
+
+@ProcessWide
+@contextmanager
+def users_threads() -> Iterator[int]:
+    """A thread that starts during another's run finds that run's count, not the user's."""
+    yield torch.get_num_threads()

@@ -23,6 +23,7 @@ from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.result import Epoch, TrainResult
 from engine.training.snapshot_dataset import SnapshotDataset
 from engine.training.teams import with_workers, workers_to_start
+from engine.training.torch_defaults import torch_defaults
 from engine.training.trained_model import TrainedModel, load_model
 from engine.training.trainer import Trainer
 from engine.workers.launch import launched
@@ -33,6 +34,7 @@ __all__ = ["Epoch", "TrainResult", "train"]  # pickled results look for the firs
 _RESULT = "result.json"
 
 
+@torch_defaults()
 def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> TrainResult:
     """Train on a graph, or on anything that `load_graph` takes.
 

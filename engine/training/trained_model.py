@@ -18,6 +18,7 @@ from engine.options import unknown
 from engine.training import checkpoint_folder as stored
 from engine.training.inference import Inference, inference
 from engine.training.provenance import Provenance
+from engine.training.torch_defaults import torch_defaults
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,14 +38,17 @@ class TrainedModel:
         # A notebook may define another class of that name later.
         object.__setattr__(self, "_own_class", OWN_MODELS.get(self.config.model))
 
+    @torch_defaults()
     def score(self, graph: Any, *, progress: Progress | None = None, **options: Any) -> pd.DataFrame:
         """Each event's probability, in time order, from what came before it."""
         return self._on(graph, options).score(progress or (lambda fraction, message: None))
 
+    @torch_defaults()
     def embeddings(self, graph: Any, *, time: Any = None, **options: Any) -> pd.DataFrame:
         """A row for each node, at a time after the graph's last event; by default, just after."""
         return self._on(graph, options).embeddings(time)
 
+    @torch_defaults()
     def score_links(
         self,
         graph: Any,

@@ -166,7 +166,7 @@ class Trainer:
                 with torch.cuda.device(self.device), rounding_to(self.config.precision):
                     yield
             else:
-                with compute_threads(self._threads.compute):
+                with compute_threads(self._threads.compute), rounding_to(self.config.precision):
                     yield
         except torch.OutOfMemoryError as error:
             smaller = "--cache, --snapshots, --window" if self.config.on_snapshots else "--batch-size"

@@ -74,7 +74,6 @@ def _worker(folder: Path, rank: int, size: int) -> Iterator[subprocess.Popen[byt
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     inherited = {name: value for name, value in os.environ.items() if name != PROGRESS_FILE_VARIABLE}
     environment = {
-        "OMP_WAIT_POLICY": "PASSIVE",  # idle compute threads that spin take the cores that collectives need
         **inherited,
         **dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank)),
         **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(size)),

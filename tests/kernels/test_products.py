@@ -91,11 +91,11 @@ def test_a_precision_rounds_the_operands_and_nothing_else(precision, rounded, si
         assert_right(one, rounded)
 
 
-@pytest.mark.parametrize("users", ["highest", "high"])
+@pytest.mark.parametrize("users", ["highest", "high", "medium"])
 @pytest.mark.parametrize("precision", ["float32", "tf32", "bf16"])
 def test_torchs_products_follow_and_the_users_setting_comes_back(request, users, precision):
     torch.set_float32_matmul_precision(users)
     request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
     with rounding_to(precision):
-        assert torch.backends.cuda.matmul.allow_tf32 == (precision != "float32" or users == "high")
+        assert torch.backends.cuda.matmul.allow_tf32 == (precision != "float32")
     assert torch.get_float32_matmul_precision() == users
