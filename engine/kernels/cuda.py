@@ -48,7 +48,8 @@ class Module:
             with self:
                 self._module = self._call("cuModuleLoadData", cubin)
         except RuntimeError as error:
-            raise cannot_build(f"the driver refused {source}.cu ({error})") from error
+            cause = f"the driver refused {source}.cu ({error})"
+            raise cannot_build(cause, "Check that the driver is as new as torch's CUDA.") from error
 
     def launch(
         self, name: str, blocks: int, threads: int, *arguments: Argument, shared_bytes: int = 0

@@ -8,14 +8,15 @@ from typing import Any
 from engine.errors import InputError, SetupError
 from engine.files import home, replacing, shipped
 
-_REMEDY = (
-    "Install a CUDA build of torch, which brings NVRTC and cuda-bindings, and check with `dgnn doctor`. "
-    "To train without the kernels, pass --kernels reference or --device cpu."
+_OLDEST_ARCHITECTURE = 70  # kernels take their arguments as __grid_constant__
+_INSTALL = (
+    "Install a CUDA build of torch, which brings NVRTC and cuda-bindings, and check with `dgnn doctor`."
 )
 
 
-def cannot_build(cause: object) -> SetupError:
-    return SetupError(f"The CUDA kernels cannot be built: {str(cause).strip().rstrip('.')}. {_REMEDY}")
+def cannot_build(cause: object, *remedies: str) -> SetupError:
+    remedy = " ".join([*remedies, "To train without the kernels, pass --kernels reference or --device cpu."])
+    return SetupError(f"The CUDA kernels cannot be built: {str(cause).strip().rstrip('.')}. {remedy}")
 
 
 def _library() -> Any:
@@ -24,7 +25,7 @@ def _library() -> Any:
 
         nvrtc.nvrtcVersion()  # the shared library is loaded by the first call
     except Exception as error:  # its loader's errors have no common base
-        raise cannot_build(f"NVRTC did not load ({str(error).partition(chr(10))[0]})") from error
+        raise cannot_build(f"NVRTC did not load ({str(error).partition(chr(10))[0]})", _INSTALL) from error
     return nvrtc
 
 
@@ -33,10 +34,27 @@ def nvrtc_version() -> str:
     return f"{major}.{minor}"
 
 
+def compile_target(architecture: int) -> str:
+    """What NVRTC should build for a GPU of `sm_<architecture>`, which may be newer than it is."""
+    if architecture < _OLDEST_ARCHITECTURE:
+        raise cannot_build(f"the GPU is sm_{architecture}, and they need sm_{_OLDEST_ARCHITECTURE} or later")
+    _, known = _library().nvrtcGetSupportedArchs()
+    if architecture < min(known):
+        raise cannot_build(
+            f"the GPU is sm_{architecture}, and NVRTC {nvrtc_version()} starts at sm_{min(known)}",
+            "Install a build of torch for an older CUDA.",
+        )
+    # Machine code runs on later GPUs of its major version. For another, the driver compiles PTX.
+    for candidate in (architecture, architecture // 10 * 10):
+        if candidate in known:
+            return f"sm_{candidate}"
+    return f"compute_{max(one for one in known if one < architecture)}"
+
+
 def compile_cubin(source: str, architecture: int, constants: Mapping[str, int]) -> bytes:
-    """Machine code of `csrc/<source>.cu` for `sm_<architecture>`, with the constants as macros."""
+    """`csrc/<source>.cu` as a GPU of `sm_<architecture>` can load it, with the constants as macros."""
     folder = shipped("csrc")
-    options = [f"--gpu-architecture=sm_{architecture}", "--std=c++17", "--generate-line-info"]
+    options = [f"--gpu-architecture={compile_target(architecture)}", "--std=c++17", "--generate-line-info"]
     options += [f"-D{name}={value}" for name, value in sorted(constants.items())]
     text = (folder / f"{source}.cu").read_bytes()
     headers = {path.name.encode(): path.read_bytes() for path in sorted(folder.glob("*.cuh"))}
@@ -63,6 +81,10 @@ def _compile(source: str, text: bytes, headers: dict[bytes, bytes], options: lis
             nvrtc.nvrtcGetProgramLog(program, log)
             details = log.rstrip(b"\0").decode(errors="replace")
             raise cannot_build(f"NVRTC {nvrtc_version()} rejected {name} with {options[0]}:\n{details}")
+        if "compute_" in options[0]:
+            ptx = bytearray(nvrtc.nvrtcGetPTXSize(program)[1])
+            nvrtc.nvrtcGetPTX(program, ptx)
+            return bytes(ptx)
         cubin = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
         nvrtc.nvrtcGetCUBIN(program, cubin)
         return bytes(cubin)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import torch
 
-from engine.errors import SetupError
-from engine.kernels.nvrtc import compile_cubin, nvrtc_version
+from engine.kernels import products
+from engine.kernels.nvrtc import compile_cubin, compile_target, nvrtc_version
 from engine.kernels.stamp import clock_offset
 from engine.report.isolation import isolating_command
 from engine.report.nsight import (
@@ -39,18 +39,28 @@ def _gpu() -> Check:
     if reason := why_no_gpu():
         return Check("GPU", False, f"Runs use the CPU: {reason}.")
     gpu = torch.cuda.get_device_properties()
-    return Check("GPU", True, f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {gpu.total_memory / 2**30:.0f} GiB")
+    found = f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {gpu.total_memory / 2**30:.0f} GiB"
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:  # torch lists a GPU for which it has no kernels
+        cause = str(error).partition("\n")[0]
+        return Check("GPU", False, f"{found}, but torch {torch.__version__} cannot run on it: {cause}")
+    return Check("GPU", True, found)
 
 
 def _nvrtc() -> Check:
+    present = torch.cuda.is_available()
+    major, minor = torch.cuda.get_device_capability() if present else (9, 0)
     try:
-        if torch.cuda.is_available():
-            clock_offset(torch.device("cuda", torch.cuda.current_device()))
-            return Check("NVRTC", True, f"{nvrtc_version()} built a kernel, and it ran")
-        compile_cubin("stamp", 90, {})
-        return Check("NVRTC", True, f"{nvrtc_version()} built a kernel; there is no GPU to run it")
-    except SetupError as error:
-        return Check("NVRTC", False, f"Only a GPU needs it. {error}")
+        # No other kernel asks as much of a GPU.
+        compile_cubin("products", 10 * major + minor, products.constants("float32"))
+        built = f"{nvrtc_version()} built kernels for {compile_target(10 * major + minor)}"
+        if not present:
+            return Check("NVRTC", True, f"{built}; there is no GPU to run them")
+        clock_offset(torch.device("cuda", torch.cuda.current_device()))
+        return Check("NVRTC", True, f"{built}, and one ran")
+    except RuntimeError as error:
+        return Check("NVRTC", False, str(error) if present else f"Only a GPU needs it. {error}")
 
 
 def _nvml() -> Check:

@@ -5,7 +5,7 @@ import torch
 
 from engine.errors import SetupError
 from engine.files import shipped
-from engine.kernels import nvrtc, products
+from engine.kernels import cuda, nvrtc, products
 from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
@@ -63,5 +63,42 @@ def test_a_cubin_is_compiled_once_for_each_shape(monkeypatch, tmp_path):
 
 
 def test_a_failure_to_compile_gives_the_compilers_reason():
-    with pytest.raises(SetupError, match=r"(?s)cannot be built.*sm_11.*--kernels reference"):
-        nvrtc.compile_cubin("rows", 11, {})
+    with pytest.raises(SetupError, match=r"(?s)cannot be built.*sm_90.*TILE.*--kernels reference"):
+        nvrtc.compile_cubin("sum_by_row", 90, {})
+
+
+def knowing(monkeypatch, architectures):
+    """Make NVRTC seem to be of another version."""
+    monkeypatch.setattr(nvrtc._library(), "nvrtcGetSupportedArchs", lambda: (0, architectures))
+
+
+@pytest.mark.parametrize(("gpu", "built"), [(103, 100), (121, 120), (109, 100), (129, 120)])
+def test_a_gpu_newer_than_nvrtc_gets_its_major_versions_code(monkeypatch, gpu, built):
+    knowing(monkeypatch, [75, 80, 90, 100, 101, 120])  # 12.8's latest
+    assert nvrtc.compile_cubin("stamp", gpu, {}) == nvrtc.compile_cubin("stamp", built, {})
+
+
+def test_a_gpu_of_an_unknown_major_version_gets_ptx(monkeypatch):
+    knowing(monkeypatch, [75, 80, 90])
+    ptx = nvrtc.compile_cubin("stamp", 990, {})
+    assert b".target sm_90" in ptx and b".entry stamp" in ptx and ptx.endswith(b"\0")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("known", [[75], [75, 80]], ids=str)
+def test_the_driver_runs_what_an_older_nvrtc_built(monkeypatch, known):
+    knowing(monkeypatch, known)
+    times = torch.zeros(1, dtype=torch.int64, device="cuda")
+    cuda.Module("stamp", times.device, {}).launch("stamp", 1, 1, times, 0)
+    assert times.item() > 0
+
+
+@pytest.mark.parametrize(
+    ("known", "gpu", "message"),
+    [([50, 61, 70, 90], 61, "sm_61, and they need sm_70"), ([75, 90], 70, "starts at sm_75.*older CUDA")],
+)
+def test_an_old_gpu_is_named_as_the_cause(monkeypatch, known, gpu, message):
+    knowing(monkeypatch, known)
+    with pytest.raises(SetupError, match=message) as refusal:
+        nvrtc.compile_cubin("stamp", gpu, {})
+    assert "Install a CUDA build" not in str(refusal.value)
