@@ -8,6 +8,7 @@ from numba import prange
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.kernels.derivatives import first_order_only
 from engine.plan.jit import entry, inner
 
 _THREADS = 256
@@ -49,6 +50,7 @@ class _Fused(torch.autograd.Function):
         return out
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         operands = from_input, from_memory, inputs, _ = ctx.saved_tensors
         gradients = torch.empty_like(from_input), torch.empty_like(from_memory)

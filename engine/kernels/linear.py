@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.products import Product, multiply
 
 Layer = tuple[Tensor, Tensor, Tensor | None]
@@ -42,6 +43,7 @@ class _Linears(torch.autograd.Function):
         return tuple(product.out for product in products)
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, *d_outs: Tensor) -> tuple[Tensor | None, ...]:
         parts, gradients, of_weights, of_rows = ctx.saved_tensors, [], [], []
         for at, d_out in enumerate(d_outs):
@@ -75,6 +77,8 @@ class _ByHead(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         rows, weights = ctx.saved_tensors
+        if torch.is_grad_enabled():  # a second derivative will follow
+            return torch.bmm(d_out, weights.mT), torch.bmm(rows.mT, d_out), None
         d_weights = torch.empty_like(weights)
         of_weights = list(map(Product, d_weights, rows.mT, d_out))
         if not ctx.fused:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engine.kernels import cuda
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.last_block import RowKernels, whole_warps
 
 
@@ -35,6 +36,7 @@ class _Logits(torch.autograd.Function):
         return logits
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor, ...]:
         operands = sources, candidates, _ = ctx.saved_tensors
         gradients, (events, dim) = (torch.empty_like(sources), torch.empty_like(candidates)), sources.shape
@@ -52,5 +54,6 @@ class _Loss(torch.autograd.Function):
         return RowKernels("link_scores", logits.device, 1).summed("link_loss", rows, 1, *arguments).squeeze(0)
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor, None]:
         return ctx.saved_tensors[0] * d_loss, None

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.last_block import RowKernels, whole_warps
 
 
@@ -25,6 +26,7 @@ class _Fused(torch.autograd.Function):
         return out
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         d_inputs, (rows, dim) = torch.empty_like(inputs), inputs.shape

@@ -9,6 +9,7 @@ from numba import prange
 from torch import Tensor
 
 from engine.kernels import cpu
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.snapshot_rows import Rows, module
 from engine.kernels.take_rows import Slots, index_rows, sum_by_row
 from engine.plan.jit import entry
@@ -42,6 +43,7 @@ class _Fused(torch.autograd.Function):
         return _sum(values.contiguous(), rows)
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None, None]:
         return _sum(d_out.contiguous(), ctx.by_source), None, None
 

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.rows import gather_rows
 from engine.plan.jit import entry
 
@@ -67,6 +68,7 @@ class _Fused(torch.autograd.Function):
         return out
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None]:
         slots = ctx.slots
         d_table = d_out.new_empty(len(slots.offsets) - 1, d_out.shape[1])

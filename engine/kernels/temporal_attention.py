@@ -7,6 +7,7 @@ from torch import Tensor
 
 from engine.kernels import cpu, cuda
 from engine.kernels import temporal_attention_cpu as cpu_kernels
+from engine.kernels.derivatives import first_order_only
 from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
 
 _THREADS = 128
@@ -86,6 +87,7 @@ class _OnGpu(torch.autograd.Function):
         return out
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
         module, roots = _module(ctx.saved_tensors[1], ctx.around), len(ctx.around.age)
@@ -109,6 +111,7 @@ class _OnCpu(torch.autograd.Function):
         return out
 
     @staticmethod
+    @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
         askers, slots, shares = ctx.askers, ctx.around.slots, torch.get_num_threads()
