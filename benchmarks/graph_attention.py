@@ -15,6 +15,7 @@ from torch_geometric.utils import scatter, softmax
 from benchmarks.common import data_file, print_machine
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.shapes import generate_static
+from engine.kernels.graph_attention.fixed import prepare_graph
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.prepared import PreparedGraph
 from engine.kernels.graph_attention.survey import survey
@@ -66,8 +67,13 @@ class Case:
         out = attention(q, k, v, self.edge_index)
         return [out.detach(), *torch.autograd.grad(out, inputs, self.d_out.to(dtype))]
 
-    def ours(self, schedule: str) -> Attention:
-        attention = partial(graph_attention, schedule=schedule)
+    def ours(self, schedule: str, prepared: bool = True) -> Attention:
+        """On a prepared graph only the schedule's kernels run. Otherwise each call compares the edges too."""
+        graph = prepare_graph(self.edge_index) if prepared else None
+
+        def attention(q: Tensor, k: Tensor, v: Tensor, edge_index: Tensor) -> Tensor:
+            return graph_attention(q, k, v, graph or edge_index, schedule=schedule)
+
         tolerance = 1e-4 if self.d_out.dtype == torch.float32 else 2e-2  # PyG's own sums round too
         for got, expected in zip(self.train(attention), self._expected, strict=True):
             if not (got - expected).norm() <= tolerance * expected.norm():
@@ -91,7 +97,7 @@ class Case:
         return self.called_ms(graph.replay)
 
     def peak_gigabytes(self, attention: Attention) -> float:
-        """Beyond the inputs, on a copy of the edges, so that our prepared graph counts."""
+        """Beyond the inputs, on a copy of the edges, so that our sorted graph counts."""
         self.edge_index = self.edge_index.clone()
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
@@ -117,8 +123,9 @@ def schedules(case: Case) -> Iterator[str]:
 
 
 def beside_pyg(case: Case, compiled: bool) -> Iterator[str]:
-    ours = case.ours("auto")
-    yield f"auto's forward {case.replayed_ms(partial(case.forward, ours)):.3f}"
+    ours = case.ours("auto", prepared=False)
+    yield f"auto's forward {case.replayed_ms(partial(case.forward, case.ours('auto'))):.3f}"
+    yield f"comparing the edges too {case.replayed_ms(partial(case.forward, ours)):.3f}"
     yield f"sorting {case.prepare_ms():.1f}"
     called: dict[str, Attention] = {"through autograd": ours, "PyG": with_pyg}
     if compiled:

@@ -38,7 +38,7 @@ class Network(nn.Module):
 
 
 class Training:
-    """Forward, cross-entropy, backward and Adam, all eager."""
+    """Forward, cross-entropy, backward and Adam, all eager. Both sides get the plain `edge_index`."""
 
     def __init__(self, network: Network, x: Tensor, edge_index: Tensor, labels: Tensor) -> None:
         self.network, self.x, self.edge_index, self.labels = network, x, edge_index, labels

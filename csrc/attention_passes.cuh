@@ -20,6 +20,7 @@ struct Operands {
   float2* row_stats;   // [targets, heads]: that, and d_out . out
   float* d_scores;     // [edges, heads], sorted by target
   const long long* seed;
+  const int* stale;            // if given and set, these are no longer the caller's edges; see watch_edges.cu
   const int* twin;             // for the pass by source: each edge's place among those sorted by target
   const int *offsets, *other;  // this pass's edges, sorted by its rows
   int rows, edges;
@@ -67,12 +68,13 @@ struct Forward : Row {
     for (int i = 0; i < kSums; ++i) sums[i] += terms.x * terms.y * other.v[i];
   }
   __device__ void store(const float* sums, const SoftmaxState& softmax) const {
-    const float inverse = softmax.inverse();
+    const float zero_or_nan = __int_as_float(op.stale && __ldg(op.stale) ? 0x7fffffff : 0);
+    const float inverse = softmax.inverse() + zero_or_nan;
     Values::store(op.out, row, [&](int i) { return sums[i] * inverse; });
     // Backward subtracts nearly equal numbers made from the output, so it also needs what rounding lost.
     if (sizeof(Element) == 2 && op.out_rest)
       Values::store(op.out_rest, row, [&](int i) { return sums[i] * inverse - widen(narrow(sums[i] * inverse), 0); });
-    if (team_lane() == 0) op.log_sum_exp[row] = softmax.log_sum_exp();
+    if (team_lane() == 0) op.log_sum_exp[row] = softmax.log_sum_exp() + zero_or_nan;
   }
 };
 

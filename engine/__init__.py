@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from engine.errors import DgnnError, InputError, SetupError
     from engine.graphs.generate import generate_graph
     from engine.graphs.load import load_graph
+    from engine.kernels.graph_attention.fixed import prepare_graph
     from engine.kernels.graph_attention.operator import graph_attention
     from engine.measure.compare import compare
     from engine.measure.doctor import doctor
@@ -44,6 +45,7 @@ __all__ = [
     "load_model",
     "load_profile",
     "predict",
+    "prepare_graph",
     "record",
     "train",
 ]
@@ -68,6 +70,7 @@ _MODULES = {
     "load_model": "training.trained_model",
     "load_profile": "trace.profile",
     "predict": "analysis.predict",
+    "prepare_graph": "kernels.graph_attention.fixed",
     "record": "measure.record",
     "train": "training.train",
 }

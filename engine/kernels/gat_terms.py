@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from engine.kernels import cuda
+from engine.kernels.derivatives import differentiate_reference, is_transformed, needs_reference
 
 _THREADS, _WARP, _NODES_A_BLOCK = 128, 32, 32
 
@@ -25,10 +25,14 @@ def gat_terms(values: Tensor, for_target: Tensor, for_source: Tensor, *, fused: 
     """Each node's term as a target and as a source, [nodes, heads, 1]. The vectors are [1, heads, width]."""
     tensors = (values, for_target, for_source)
     # The kernels spare an eager step a dozen launches. The compiler fuses the reference by itself.
-    eager = not torch.compiler.is_compiling() and type(values) is Tensor
+    eager = not torch.compiler.is_compiling() and type(values) is Tensor and not is_transformed()
     if fused and eager and all(x.is_cuda and x.dtype == torch.float32 and x.is_contiguous() for x in tensors):
         return _Terms.apply(*tensors)
-    return dot_by_head(values, torch.cat([for_target, for_source])).chunk(2, dim=1)
+    return _reference(*tensors)
+
+
+def _reference(values: Tensor, *vectors: Tensor) -> tuple[Tensor, ...]:
+    return dot_by_head(values, torch.cat(vectors)).chunk(2, dim=1)
 
 
 class _Terms(torch.autograd.Function):
@@ -43,9 +47,10 @@ class _Terms(torch.autograd.Function):
         return terms
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, *d_terms: Tensor) -> tuple[Tensor, ...]:
+    def backward(ctx: Any, *d_terms: Tensor) -> tuple[Tensor | None, ...]:
         values, *vectors = ctx.saved_tensors
+        if any(map(needs_reference, d_terms)):
+            return differentiate_reference(_reference, (values, *vectors), d_terms)
         nodes, heads, width = values.shape
         blocks = cuda.blocks_for(nodes, _NODES_A_BLOCK)
         d_values, d_vectors = torch.empty_like(values), values.new_empty(2, blocks, heads, width)

@@ -1,5 +1,6 @@
 """GAT's attention over a snapshot, on the fused kernels, from buffers that are filled again and again."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -42,6 +43,9 @@ class SnapshotGraph(PreparedGraph):
         """Call when the rows have changed."""
         for adjacency in self._both:
             adjacency.refresh()
+
+    def sorted_edges(self) -> Tensor:
+        return torch.stack([self.rows.other, self.rows.row])[:, : int(self.rows.offsets[-1])].long()
 
 
 def snapshot_attention(q: Tensor, k: Tensor, v: Tensor, graph: SnapshotGraph, *, fused: bool) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.kernels.graph_attention.fixed import prepare_graph
 from engine.measure.attention_inputs import AttentionInputs
 from engine.measure.clocks import free_bytes
 from engine.trace.schedule_run import BASELINE
@@ -31,8 +32,8 @@ class Check:
         self.targets, self.edges = int(sample.sum()), int(degrees[sample].sum())
         self._sample = torch.from_numpy(sample).to(inputs.device)
         self._inputs = dataclasses.replace(inputs, upstream=inputs.upstream * self._sample[:, None, None])
-        edges = inputs.edge_index[:, self._sample[inputs.edge_index[1]]].contiguous()
-        self._expected = self._results(dataclasses.replace(self._inputs.in_float64(), edge_index=edges))
+        graph = prepare_graph(inputs.edge_index[:, self._sample[inputs.edge_index[1]]])
+        self._expected = self._results(dataclasses.replace(self._inputs.in_float64(), graph=graph))
 
     def error(self, schedule: str) -> float:
         return worst_error(self._results(self._inputs, schedule), self._expected)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.kernels.graph_attention.fixed import FixedGraph, edge_tensor, prepare_graph
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.trace.kernel_config import KernelConfig
 from engine.trace.ranges import stage_range
@@ -16,7 +17,8 @@ from engine.trace.ranges import stage_range
 @dataclass(frozen=True, eq=False)
 class AttentionInputs:
     model: str
-    edge_index: Tensor
+    graph: FixedGraph
+    """Fixed, so that a schedule's time holds no comparison of edges."""
     features: dict[str, Tensor]
     """q, k and v, and GATv2's att: all that has a gradient."""
     upstream: Tensor
@@ -35,7 +37,11 @@ class AttentionInputs:
         if config.model == "gatv2":
             features["att"] = draw(config.heads, config.width) * config.width**-0.5  # keeps scores near 1
         upstream = draw(nodes, config.heads, config.width)
-        return cls(config.model, torch.from_numpy(edge_index).to(device), features, upstream)
+        return cls(config.model, prepare_graph(torch.from_numpy(edge_index).to(device)), features, upstream)
+
+    @property
+    def edge_index(self) -> Tensor:
+        return edge_tensor(self.graph)
 
     @property
     def device(self) -> torch.device:
@@ -65,4 +71,4 @@ class AttentionInputs:
     def _attend(self, schedule: str, features: dict[str, Tensor]) -> Tensor:
         q, k, v = features["q"], features["k"], features["v"]
         att = features.get("att")
-        return graph_attention(q, k, v, self.edge_index, score=self.model, att=att, schedule=schedule)
+        return graph_attention(q, k, v, self.graph, score=self.model, att=att, schedule=schedule)

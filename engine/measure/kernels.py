@@ -18,7 +18,8 @@ from engine.config import Progress, RunConfig
 from engine.errors import InputError
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.static import StaticGraph
-from engine.kernels.graph_attention.prepared import prepare
+from engine.kernels.graph_attention.cache import prepare
+from engine.kernels.graph_attention.fixed import edge_tensor, prepare_graph
 from engine.kernels.graph_attention.survey import survey
 from engine.measure.attention_check import EDGE_TENSORS, Check
 from engine.measure.attention_inputs import AttentionInputs
@@ -152,7 +153,7 @@ def _prepare_ms(inputs: AttentionInputs, clock: Clock) -> float | None:
     """A first survey prepares what the schedules need, and a second finds it. `None` if noise hides that."""
 
     def extra_ms() -> float:
-        q, v, fresh = inputs.features["q"], inputs.features["v"], inputs.edge_index.clone()
+        q, v, fresh = inputs.features["q"], inputs.features["v"], edge_tensor(prepare_graph(inputs.graph))
 
         def prepare_both_ways() -> object:
             return survey(q, v, fresh), prepare(fresh, len(v), len(q), self_loops=False).by_source

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from engine.nn.attention_layer import Channels, MultiHeadLayer
+from engine.kernels.graph_attention.fixed import Edges
+from engine.nn.attention_layer import Channels, MultiHeadLayer, widen_under_autocast
 from engine.nn.per_edge import (
     FillValue,
     attention_weights,
@@ -66,7 +67,7 @@ class AdditiveLayer(MultiHeadLayer):
             nn.init.zeros_(self.bias)
 
     def _reference_edges(
-        self, edge_index: Tensor, edge_attr: Tensor | None, sources: int, targets: int
+        self, edge_index: Edges, edge_attr: Tensor | None, sources: int, targets: int
     ) -> tuple[Tensor, Tensor | None]:
         edge_index = enter_reference_path(self, edge_index, edge_attr, sources, targets)
         if not self.add_self_loops:
@@ -84,4 +85,4 @@ class AdditiveLayer(MultiHeadLayer):
         out = self._merge_heads(attended)
         if self.res is not None and x_dst is not None:
             out = out + self.res(x_dst)
-        return out if self.bias is None else out + self.bias
+        return widen_under_autocast(out) if self.bias is None else out + self.bias

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.graph_attention.fixed import Edges
 from engine.kernels.graph_attention.operator import graph_attention
-from engine.nn.attention_layer import AttentionLayer
+from engine.nn.attention_layer import AttentionLayer, widen_under_autocast
 
 
 class AGNNConv(AttentionLayer):
@@ -37,8 +38,15 @@ class AGNNConv(AttentionLayer):
         if self.requires_grad:
             nn.init.ones_(self.beta)
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Edges) -> Tensor:
         self._check_inputs(edge_index, x)
+        if not torch.is_autocast_enabled(x.device.type):
+            return self._attend(x, edge_index)
+        x = widen_under_autocast(x)
+        with torch.autocast(x.device.type, enabled=False):  # there is no product for it to narrow
+            return self._attend(x, edge_index)
+
+    def _attend(self, x: Tensor, edge_index: Edges) -> Tensor:
         one_head = x.unsqueeze(1)
         return graph_attention(
             one_head,

@@ -1,11 +1,16 @@
 """What the graph attention layers share: PyG's conventions for arguments, and the checks on them."""
 
+import inspect
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from engine.errors import InputError
+from engine.kernels.graph_attention.fixed import Edges, edge_tensor
+from engine.kernels.graph_attention.prepared import check_layout
+from engine.nn.pyg_tools import refuse_pyg_tools
 from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES
 
@@ -24,6 +29,11 @@ _MESSAGE_PASSING: dict[str, tuple[tuple[Any, ...], str]] = {
 }
 
 
+def widen_under_autocast(x: Tensor) -> Tensor:
+    """Where PyG's layer mixes a half type with float32, and so returns float32."""
+    return x.float() if x.dtype.itemsize < 4 and torch.is_autocast_enabled(x.device.type) else x
+
+
 class AttentionLayer(nn.Module):
     def __init__(self, schedule: str, message_passing: dict[str, Any]) -> None:
         super().__init__()
@@ -38,14 +48,14 @@ class AttentionLayer(nn.Module):
             raise unknown("schedule", schedule, known)
         self.schedule = schedule
 
-    def _check_inputs(self, edge_index: Any, *features: Tensor | None) -> None:
+    def named_modules(self, *arguments: Any, **options: Any) -> Iterator[tuple[str, nn.Module]]:
+        if not torch.compiler.is_compiling():
+            refuse_pyg_tools(self, inspect.currentframe())
+        return super().named_modules(*arguments, **options)
+
+    def _check_inputs(self, edge_index: Edges, *features: Tensor | None) -> None:
         layer = type(self).__name__
-        if not isinstance(edge_index, Tensor) or edge_index.layout != torch.strided:
-            raise InputError(
-                f"{layer} takes edge_index as a dense [2, edges] tensor, not as a sparse adjacency or a "
-                "list. For a transposed adjacency, make adj_t.to_sparse_coo().coalesce().indices().flip(0) "
-                "once, and pass that."
-            )
+        check_layout(edge_tensor(edge_index))
         for x in features:
             if x is not None and x.dim() != 2:
                 raise InputError(f"{layer} takes features of shape [nodes, channels], not {list(x.shape)}.")
@@ -94,7 +104,7 @@ class MultiHeadLayer(AttentionLayer):
     def _merge_heads(self, x: Tensor) -> Tensor:
         return x.flatten(1) if self.concat else x.mean(1)
 
-    def _both_sides(self, x: Features, edge_index: Any) -> tuple[Tensor, Tensor]:
+    def _both_sides(self, x: Features, edge_index: Edges) -> tuple[Tensor, Tensor]:
         """The features of the sources and of the targets."""
         sources, targets = (x, x) if isinstance(x, Tensor) else x
         if targets is None:

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from engine.errors import InputError
 from engine.kernels.gat_terms import dot_by_head, gat_terms
+from engine.kernels.graph_attention.fixed import Edges
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.reference import by_edge
 from engine.nn.additive_layer import AdditiveLayer
@@ -67,7 +68,7 @@ class GATConv(AdditiveLayer):
     def forward(
         self,
         x: Features,
-        edge_index: Tensor,
+        edge_index: Edges,
         edge_attr: Tensor | None = None,
         size: Size | None = None,
         return_attention_weights: bool | None = None,

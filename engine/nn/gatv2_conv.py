@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional
 
+from engine.kernels.graph_attention.fixed import Edges
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.reference import by_edge
 from engine.nn.additive_layer import AdditiveLayer
@@ -61,7 +62,7 @@ class GATv2Conv(AdditiveLayer):
     def forward(
         self,
         x: Features,
-        edge_index: Tensor,
+        edge_index: Edges,
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
     ) -> Output:

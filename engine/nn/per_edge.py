@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from engine.errors import InputError
+from engine.kernels.graph_attention.fixed import Edges, edge_tensor
 from engine.kernels.graph_attention.reference import edge_softmax, sum_by_target, with_self_loops
 from engine.options import unknown
 
@@ -15,27 +16,23 @@ _REDUCTIONS = {"mean": "mean", "add": "sum", "sum": "sum", "min": "amin", "max":
 
 
 def enter_reference_path(
-    layer: object, edge_index: Tensor, edge_attr: Tensor | None, sources: int, targets: int
+    layer: object, edges: Edges, edge_attr: Tensor | None, sources: int, targets: int
 ) -> Tensor:
-    """Warn of the cost, and check the edges as the fused path would. Returns them as int64."""
+    """Warn of the cost, and check the edges as the fused path would. Returns a copy, as int64."""
     option = "return_attention_weights" if edge_attr is None else "edge_attr"
     warnings.warn(
         f"{type(layer).__name__} cannot fuse {option}, so it takes the reference path, which is slower and "
         "keeps tensors with a row for each edge.",
         stacklevel=2,
     )
-    if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.dtype not in (torch.int32, torch.int64):
-        raise InputError(
-            f"edge_index must be [2, edges] of int64 or int32, not {list(edge_index.shape)} of "
-            f"{edge_index.dtype}."
-        )
+    edge_index = edge_tensor(edges).to(torch.int64, copy=True)
     if edge_attr is not None and len(edge_attr) != edge_index.shape[1]:
         raise InputError(f"edge_attr has {len(edge_attr):,} rows, for {edge_index.shape[1]:,} edges.")
     for ends, count, side in zip(edge_index, (sources, targets), ("source", "target"), strict=True):
         outside = ends[(ends < 0) | (ends >= count)]
         if len(outside):
             raise InputError(f"edge_index names {side} {int(outside[0])}, but there are {count:,} {side}s.")
-    return edge_index.long()
+    return edge_index
 
 
 def attention_weights(scores: Tensor, targets: Tensor, count: int) -> Tensor:

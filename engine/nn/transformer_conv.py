@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from engine.errors import InputError
+from engine.kernels.graph_attention.fixed import Edges
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.reference import by_edge
-from engine.nn.attention_layer import Channels, Features, MultiHeadLayer, Output
+from engine.nn.attention_layer import Channels, Features, MultiHeadLayer, Output, widen_under_autocast
 from engine.nn.per_edge import attention_weights, enter_reference_path, weighted_sum
 from engine.nn.projection import Projection, project_into_heads, projection
 
@@ -57,7 +58,7 @@ class TransformerConv(MultiHeadLayer):
     def forward(
         self,
         x: Features,
-        edge_index: Tensor,
+        edge_index: Edges,
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
     ) -> Output:
@@ -73,7 +74,7 @@ class TransformerConv(MultiHeadLayer):
             out = graph_attention(q, k, v, edge_index, dropout=self._active_dropout(), schedule=self.schedule)
             return self._finish(out, skip)
 
-        src, dst = enter_reference_path(self, edge_index, edge_attr, len(k), len(q))
+        src, dst = edge_index = enter_reference_path(self, edge_index, edge_attr, len(k), len(q))
         keys, values = by_edge(k, src), by_edge(v, src)
         if edge_attr is not None:
             edges = self._project_edges(self.lin_edge, edge_attr)
@@ -94,7 +95,8 @@ class TransformerConv(MultiHeadLayer):
         return q, k, v, self.lin_skip(x_dst) if self.root_weight else None
 
     def _finish(self, attended: Tensor, skip: Tensor | None) -> Tensor:
-        out = self._merge_heads(attended)
+        # Autocast does PyG's sums in float32 on a GPU only.
+        out = self._merge_heads(widen_under_autocast(attended) if attended.is_cuda else attended)
         if skip is None:
             return out
         if self.lin_beta is None:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch_geometric.utils import scatter, softmax
 
 from engine import InputError, graph_attention
-from engine.kernels.graph_attention import prepared, tuning
+from engine.kernels.graph_attention import cache, prepared, tuning
 from engine.kernels.graph_attention.survey import survey
 from tests.kernels.helpers import assert_near, poison
 from tests.support import DEVICES
@@ -208,7 +208,7 @@ def test_self_loops_are_replaced(device):
 def test_edges_are_sorted_once_until_they_change_or_go(monkeypatch, device):
     made, real = [], prepared.PreparedGraph
     monkeypatch.setattr(
-        prepared, "PreparedGraph", lambda *a: made.append(weakref.ref(graph := real(*a))) or graph
+        cache, "PreparedGraph", lambda *a: made.append(weakref.ref(graph := real(*a))) or graph
     )
     inputs, edge_index = [tensor.to(device) for tensor in vectors()], skewed_edges().to(device)
     first = with_gradients(ours, inputs, torch.ones(70, 2, 16), edge_index=edge_index)[0]

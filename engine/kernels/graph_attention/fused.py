@@ -1,15 +1,18 @@
 """The kernels as torch operators, so that autograd and `torch.compile` treat each direction as one step."""
 
-from collections.abc import Callable
+import weakref
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from engine.kernels.graph_attention import cpu_kernels, launch
+from engine.errors import InputError
+from engine.kernels.derivatives import differentiate_reference, needs_reference
+from engine.kernels.graph_attention import cpu_kernels, launch, reference
+from engine.kernels.graph_attention.cache import prepare
 from engine.kernels.graph_attention.operands import Operands
-from engine.kernels.graph_attention.prepared import PreparedGraph, prepare
+from engine.kernels.graph_attention.prepared import PreparedGraph
+from engine.kernels.graph_attention.watch import CAUSE
 
 _INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? att, Tensor? seed, Tensor edge_index"
 _SETTINGS = "bool additive, float coefficient, float dropout, bool self_loops, str schedule"
@@ -19,6 +22,10 @@ _library.define(f"graph_attention({_INPUTS}, {_SETTINGS}, bool training) -> {_TH
 _library.define(
     f"graph_attention_backward(Tensor d_out, Tensor[] outputs, {_INPUTS}, {_SETTINGS}) -> {_THREE}"
 )
+
+# An operator can hand its backward pass only tensors. So the graph that it used, which `edge_index` may no
+# longer hold by then, is found by the log-sum-exp's storage.
+_graphs_used: weakref.WeakKeyDictionary[torch.UntypedStorage, PreparedGraph] = weakref.WeakKeyDictionary()
 
 
 def _dense(tensor: Tensor) -> Tensor:
@@ -52,15 +59,38 @@ def _new_outputs(q: Tensor, _k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, 
     return out, out_rest, q.new_empty(q.shape[:2], dtype=torch.float32)
 
 
-def _forward(*inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
-    q, k, _, _, _, edge_index, *_, self_loops, schedule, _ = inputs
-    by_target = prepare(edge_index, k.shape[0], q.shape[0], self_loops).by_target
+def _graph(inputs: tuple[Any, ...]) -> PreparedGraph:
+    q, k, _, _, _, edges, _, _, _, self_loops, *_ = inputs
+    return edges if isinstance(edges, PreparedGraph) else prepare(edges, k.shape[0], q.shape[0], self_loops)
+
+
+def _graph_used(outputs: list[Tensor], inputs: tuple[Any, ...]) -> PreparedGraph:
+    graph = inputs[5]
+    if not isinstance(graph, PreparedGraph):
+        # It is not found if a hook saved copies of the tensors, but then `edge_index` is a copy too.
+        graph = _graphs_used.get(outputs[2].untyped_storage()) or _graph(inputs)
+    if graph.gave_nan():  # stop before the optimiser spreads it
+        raise InputError(f"{CAUSE} Run the step again, and refill with edge_index.copy_() from now on.")
+    return graph
+
+
+def _forward(graph: PreparedGraph, *inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
+    q, *_, schedule, _ = inputs
     outputs = _new_outputs(*inputs)
-    if by_target.edges:
-        (launch if q.is_cuda else cpu_kernels).forward(_operands(inputs, outputs), by_target, schedule)
+    if graph.by_target.edges:
+        operands = _operands(inputs, outputs)
+        operands.stale = None if graph.watch is None else graph.watch.stale
+        (launch if q.is_cuda else cpu_kernels).forward(operands, graph.by_target, schedule)
     else:
         for output in outputs:
             output.zero_()
+    return outputs
+
+
+def _forward_operator(*inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
+    graph = _graph(inputs)
+    outputs = _forward(graph, *inputs)
+    _graphs_used[outputs[2].untyped_storage()] = graph
     return outputs
 
 
@@ -69,8 +99,8 @@ def _new_gradients(_d_out: Tensor, _outputs: list[Tensor], *inputs: Any) -> tupl
 
 
 def _backward(d_out: Tensor, outputs: list[Tensor], *inputs: Any) -> tuple[Tensor, ...]:
-    q, k, _, _, _, edge_index, *_, self_loops, schedule = inputs
-    graph = prepare(edge_index, k.shape[0], q.shape[0], self_loops)
+    q, *_, schedule = inputs
+    graph = _graph_used(outputs, inputs)
     gradients = _new_gradients(d_out, outputs, *inputs)
     if not graph.by_target.edges:
         return tuple(gradient.zero_() for gradient in gradients)
@@ -91,12 +121,20 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
     ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, d_out: Tensor | None, backward: Callable[..., Any]) -> tuple[Tensor | None, ...]:
+def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
     if d_out is None:
         return (None,) * 12
     saved = ctx.saved_tensors
-    q, k, _v, att = saved[3:7]
-    d_q, d_k, d_v = backward(d_out, list(saved[:3]), *saved[3:], *ctx.settings)
+    outputs, inputs = list(saved[:3]), (*saved[3:], *ctx.settings)
+    q, k, v, att, seed, edges, additive, coefficient, dropout, *_ = inputs
+    if needs_reference(d_out):
+        settings = (_graph_used(outputs, inputs).sorted_edges(), additive, coefficient, dropout, seed)
+        gradients = differentiate_reference(
+            lambda *tensors: reference.attend(*tensors, *settings), (q, k, v, att), d_out
+        )
+        return *gradients, *[None] * 8
+    backward = _backward if isinstance(edges, PreparedGraph) else torch.ops.dgnn.graph_attention_backward
+    d_q, d_k, d_v = backward(d_out, outputs, *inputs)
     d_att = None
     if att is not None:
         # The kernels leave out the factor att. Since LeakyReLU(x) = x × LeakyReLU'(x), the same sums then
@@ -106,33 +144,24 @@ def _differentiate(ctx: Any, d_out: Tensor | None, backward: Callable[..., Any])
     return d_q, d_k, d_v, d_att, *[None] * 8
 
 
-@once_differentiable
-def _differentiate_operator(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
-    return _differentiate(ctx, d_out, torch.ops.dgnn.graph_attention_backward)
-
-
 class _Eager(torch.autograd.Function):
     """The same without torch's dispatcher, which takes longer than a small graph's kernels."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
-        outputs = _forward(*inputs)
-        _save(ctx, inputs, outputs)
+        graph = _graph(inputs)
+        outputs = _forward(graph, *inputs)
+        _save(ctx, (*inputs[:5], graph, *inputs[6:]), outputs)
         return outputs
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
-        return _differentiate(ctx, d_out, _backward)
+    backward = staticmethod(_differentiate)
 
 
-_library.impl("graph_attention", _forward, "CompositeExplicitAutograd")
+_library.impl("graph_attention", _forward_operator, "CompositeExplicitAutograd")
 _library.impl("graph_attention_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("dgnn::graph_attention", _new_outputs, lib=_library)
 torch.library.register_fake("dgnn::graph_attention_backward", _new_gradients, lib=_library)
-torch.library.register_autograd(
-    "dgnn::graph_attention", _differentiate_operator, setup_context=_save, lib=_library
-)
+torch.library.register_autograd("dgnn::graph_attention", _differentiate, setup_context=_save, lib=_library)
 
 
 def attend(
@@ -155,6 +184,7 @@ def attend(
     seed = torch.randint(2**62, (1,), device=q.device) if dropout else None
     training = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, att))
     settings = (additive, coefficient, dropout, self_loops, schedule, training)
-    traced = torch.compiler.is_compiling() or type(q) is not Tensor  # such as a fake tensor
-    run = torch.ops.dgnn.graph_attention if traced else _Eager.apply
+    # A subclass, such as a fake tensor or PyG's EdgeIndex, may have no memory of its own.
+    plain = type(q) is Tensor and (type(edge_index) is Tensor or isinstance(edge_index, PreparedGraph))
+    run = _Eager.apply if plain and not torch.compiler.is_compiling() else torch.ops.dgnn.graph_attention
     return run(q, k, v, att, seed, edge_index, *settings)[0].to(dtype)

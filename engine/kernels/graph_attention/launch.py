@@ -21,7 +21,7 @@ _PASS_NAMES = ("forward", "backward_by_source", "backward_by_target")
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 _TENSORS = (
     *("q", "k", "v", "d_out", "out", "out_rest", "d_q", "d_k", "d_v"),
-    *("att", "log_sum_exp", "row_stats", "d_scores", "seed", "twin"),
+    *("att", "log_sum_exp", "row_stats", "d_scores", "seed", "stale", "twin"),
 )
 _get_tensors = attrgetter(*_TENSORS)
 

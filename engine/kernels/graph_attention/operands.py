@@ -21,6 +21,7 @@ class Operands:
     out: Tensor
     out_rest: Tensor | None = None
     log_sum_exp: Tensor
+    stale: Tensor | None = None
 
     d_out: Tensor | None = None
     d_q: Tensor | None = None

@@ -5,12 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.errors import InputError
+from engine.kernels.derivatives import is_transformed
 from engine.kernels.graph_attention import fused, reference
-from engine.kernels.graph_attention.prepared import check_edges
+from engine.kernels.graph_attention.fixed import Edges, edge_tensor
+from engine.kernels.graph_attention.prepared import check_edges, check_layout
 from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES, SCORES
 
 CPU_SCHEDULES = ("unfused", "node")
+_DEVICES = ("cpu", "cuda")
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
 
@@ -18,7 +21,7 @@ def graph_attention(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    edge_index: Tensor,
+    edge_index: Edges,
     *,
     score: str = "gt",
     scale: float | Tensor | None = None,
@@ -31,7 +34,8 @@ def graph_attention(
     """For each target, the sum of its sources' values, weighted by a softmax of the edges' scores.
 
     `q` is [targets, heads, width]; `k` is [sources, heads, width]; `v` is [sources, heads, any width];
-    `edge_index` is [2, edges], with sources in row 0. A target with no edges gets 0.
+    `edge_index` is [2, edges], with sources in row 0, or what `prepare_graph` made of that. A target with
+    no edges gets 0.
 
     | `score` | An edge's score |
     |---|---|
@@ -47,7 +51,8 @@ def graph_attention(
     if torch.is_autocast_enabled(q.device.type):
         dtype = torch.get_autocast_dtype(q.device.type)
         q, k, v = (x if x.dtype == torch.float64 else x.to(dtype) for x in (q, k, v))
-    _check_tensors(q, k, v, att, edge_index, score)
+    edges = edge_tensor(edge_index)
+    _check_tensors(q, k, v, att, edges, score)
     if not q.is_cuda and schedule not in ("auto", *CPU_SCHEDULES):
         raise InputError(f"{schedule} is a CUDA schedule. On the CPU, use schedule='auto'.")
 
@@ -61,14 +66,18 @@ def graph_attention(
 
     additive = score in ("gat", "gatv2")
     coefficient = float(negative_slope if additive else scale)
-    if schedule != "unfused" and v.dtype != torch.float64 and q.device.type in ("cpu", "cuda"):
+    transformed = is_transformed()
+    if schedule != "unfused" and v.dtype != torch.float64 and q.device.type in _DEVICES and not transformed:
         settings = (additive, coefficient, float(dropout), self_loops, schedule)
-        return fused.attend(q, k, v, att, edge_index, *settings)
-    if not (torch.compiler.is_compiling() or (q.is_cuda and torch.cuda.is_current_stream_capturing())):
-        check_edges(edge_index, k.shape[0], q.shape[0])
+        return fused.attend(q, k, v, att, edges, *settings)
+    traced = transformed or torch.compiler.is_compiling()
+    if not (traced or (q.is_cuda and torch.cuda.is_current_stream_capturing())):
+        check_edges(edges, k.shape[0], q.shape[0])
     if self_loops:
-        edge_index = reference.with_self_loops(edge_index, min(q.shape[0], k.shape[0]))
-    return reference.attend(q, k, v, att, edge_index, additive, coefficient, dropout)
+        edges = reference.with_self_loops(edges, min(q.shape[0], k.shape[0]))
+    elif edges is edge_index:
+        edges = edges.clone()  # it may be refilled before backward
+    return reference.attend(q, k, v, att, edges, additive, coefficient, dropout)
 
 
 def _check_options(score: str, scale: object, att: Tensor | None, dropout: float, schedule: str) -> None:
@@ -105,15 +114,7 @@ def _check_tensors(
         raise InputError(f"att must be [heads, width], {list(q.shape[1:])}, not {list(att.shape)}.")
     if not q.dtype == k.dtype == v.dtype or v.dtype not in _DTYPES:
         raise InputError(f"q, k and v must share a floating dtype, not {q.dtype}, {k.dtype} and {v.dtype}.")
-    if (
-        edge_index.dim() != 2
-        or edge_index.shape[0] != 2
-        or edge_index.dtype not in (torch.int32, torch.int64)
-    ):
-        raise InputError(
-            "edge_index must be [2, edges] of int32 or int64, "
-            f"not {list(edge_index.shape)} of {edge_index.dtype}."
-        )
+    check_layout(edge_index)
     for name, tensor in (("k", k), ("v", v), ("att", att), ("edge_index", edge_index)):
         if tensor is not None and tensor.device != q.device:
             raise InputError(f"q is on {q.device}, but {name} is on {tensor.device}. Move it there.")

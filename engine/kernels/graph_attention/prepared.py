@@ -1,8 +1,5 @@
-"""A graph's edges, sorted both ways, and the cache that spares sorting the same `edge_index` again."""
+"""A graph's edges, sorted both ways."""
 
-import threading
-import weakref
-from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +8,7 @@ from torch import Tensor
 
 from engine.errors import InputError
 from engine.kernels.graph_attention.reference import with_self_loops
+from engine.kernels.graph_attention.watch import Watch
 
 MAX_EDGES = 2**31 - 2**20  # indices are 32-bit, and kernels count a little past the end
 
@@ -92,6 +90,9 @@ def padded_pieces(offsets: Tensor, edges: int, length: int) -> Pieces:
 
 
 class PreparedGraph:
+    watch: Watch | None = None
+    """On a GPU, for edges that their owner may refill."""
+
     def __init__(self, edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> None:
         if edge_index.is_cuda and torch.cuda.is_current_stream_capturing():
             raise InputError("Call attention once with this edge_index before capturing it in a CUDA graph.")
@@ -110,6 +111,24 @@ class PreparedGraph:
         targets = torch.searchsorted(self.by_target.offsets, twin.int(), right=True, out_int32=True) - 1
         return Adjacency(rows, targets, self._sources), twin.int()
 
+    def sorted_edges(self) -> Tensor:
+        """As an `edge_index`, in the order of `by_target`."""
+        return torch.stack([self.by_target.other, self.by_target.edge_row]).long()
+
+    def gave_nan(self) -> bool:
+        return self.watch is not None and self.watch.has_fired()
+
+
+def check_layout(edge_index: object) -> None:
+    if not isinstance(edge_index, Tensor) or edge_index.layout != torch.strided:
+        raise InputError(
+            "edge_index must be a dense [2, edges] tensor, not a sparse adjacency, an array or a list. For a "
+            "transposed adjacency, pass adj_t.to_sparse_coo().coalesce().indices().flip(0), made once."
+        )
+    shape, dtype = edge_index.shape, edge_index.dtype
+    if len(shape) != 2 or shape[0] != 2 or dtype not in (torch.int32, torch.int64):
+        raise InputError(f"edge_index must be [2, edges] of int32 or int64, not {list(shape)} of {dtype}.")
+
 
 def check_edges(edge_index: Tensor, sources: int, targets: int) -> None:
     """A kernel would follow a wrong index into other memory."""
@@ -125,27 +144,3 @@ def check_edges(edge_index: Tensor, sources: int, targets: int) -> None:
                 f"Row {row} of edge_index holds node {wrong}, but {name} has {count} nodes. "
                 "Row 0 holds sources, which index k and v; row 1 holds targets, which index q."
             )
-
-
-# For each storage, and each view of it as a graph: the version that was prepared. Keyed by storage, since
-# autograd and torch.compile hand back other tensor objects for the same edges.
-_cache: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[Hashable, tuple[int, PreparedGraph]]]
-_cache = weakref.WeakKeyDictionary()
-_cache_lock = threading.Lock()
-
-
-def prepare(
-    edge_index: Tensor | PreparedGraph, sources: int, targets: int, self_loops: bool
-) -> PreparedGraph:
-    """The prepared graph, which is kept for as long as `edge_index` lives and torch does not change it."""
-    if not isinstance(edge_index, Tensor):
-        return edge_index
-    if edge_index.is_inference():  # it has no version, so a change could not be noticed
-        return PreparedGraph(edge_index, sources, targets, self_loops)
-    view = (edge_index.storage_offset(), edge_index.shape, edge_index.stride(), edge_index.dtype)
-    key = (*view, sources, targets, self_loops)
-    with _cache_lock:
-        graphs = _cache.setdefault(edge_index.untyped_storage(), {})
-        if key not in graphs or graphs[key][0] != edge_index._version:
-            graphs[key] = (edge_index._version, PreparedGraph(edge_index, sources, targets, self_loops))
-        return graphs[key][1]

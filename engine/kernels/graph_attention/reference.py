@@ -26,10 +26,24 @@ def sum_by_target(messages: Tensor, targets: Tensor, count: int) -> Tensor:
 def edge_softmax(scores: Tensor, targets: Tensor, count: int) -> Tensor:
     """The softmax of [edges, heads] over each target's edges."""
     spread = targets.long()[:, None].expand_as(scores)
-    tops = scores.new_zeros(count, scores.shape[1])
-    tops.scatter_reduce_(0, spread, scores.detach(), "amax", include_self=False)
+    zeros = scores.new_zeros(count, scores.shape[1])
+    tops = zeros.scatter_reduce(0, spread, scores.detach(), "amax", include_self=False)
     powers = (scores - tops[targets]).exp()
     return powers / by_edge(sum_by_target(powers, targets, count), targets)
+
+
+def drop_as_kernels_do(weights: Tensor, dropout: float, seed: Tensor) -> Tensor:
+    """`dropout_factor` of csrc/attention_passes.cuh, for [edges, heads] that are sorted by target."""
+
+    def shifted(bits: Tensor, places: int) -> Tensor:
+        return (bits >> places) & (2 ** (64 - places) - 1)  # as if unsigned
+
+    counters = torch.arange(1, weights.numel() + 1, device=weights.device).view(weights.shape)
+    bits = seed + counters * (0x9E3779B97F4A7C15 - 2**64)
+    bits = (bits ^ shifted(bits, 30)) * (0xBF58476D1CE4E5B9 - 2**64)
+    bits = (bits ^ shifted(bits, 27)) * (0x94D049BB133111EB - 2**64)
+    spared = shifted(bits, 40).float() >= dropout * 2**24
+    return weights * spared * (1 / (1 - dropout) if dropout < 1 else 0)
 
 
 def attend(
@@ -41,8 +55,9 @@ def attend(
     additive: bool,
     coefficient: float,
     dropout: float,
+    seed: Tensor | None = None,
 ) -> Tensor:
-    """`coefficient` is the scale of a dot product, or LeakyReLU's slope."""
+    """`coefficient` is a dot product's scale, or LeakyReLU's slope. `seed` repeats a kernel's dropout."""
     sources, targets = edge_index
     # Summing a hub's edges in a half type would lose most of them.
     dtype = torch.promote_types(v.dtype, torch.float32)
@@ -52,5 +67,6 @@ def attend(
         scores = (parts if att is None else parts * att.to(dtype)).sum(dim=2)
     else:
         scores = coefficient * (queries * keys).sum(dim=2)
-    weights = F.dropout(edge_softmax(scores, targets, len(q)), dropout)
+    weights = edge_softmax(scores, targets, len(q))
+    weights = F.dropout(weights, dropout) if seed is None else drop_as_kernels_do(weights, dropout, seed)
     return sum_by_target(weights[..., None] * by_edge(v.to(dtype), sources), targets, len(q)).to(v.dtype)

@@ -6,10 +6,10 @@ import numpy as np
 from torch import Tensor
 
 from engine.kernels.graph_attention import tuning
+from engine.kernels.graph_attention.cache import prepare
 from engine.kernels.graph_attention.cpu_kernels import thread_rows
 from engine.kernels.graph_attention.launch import shape_of
 from engine.kernels.graph_attention.operator import CPU_SCHEDULES
-from engine.kernels.graph_attention.prepared import prepare
 from engine.strategies.schedules import SCHEDULES
 
 
