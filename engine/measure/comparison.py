@@ -16,7 +16,8 @@ from engine.trace.run import Run
 from engine.training.auto_placement import placed, placement_warnings
 from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
-from engine.workers.place import on_one_machine, speaks
+from engine.workers.neighbours import neighbours
+from engine.workers.place import speaks
 from engine.workers.world import join
 
 
@@ -107,8 +108,9 @@ def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Ite
             batches = f"whole training batches of {run.config.batch_size} events"
             lacking = "training snapshots" if run.config.on_snapshots else batches
             yield f"Timed {run.steps} steps, not {steps}: {run.graph.name} has no more {lacking}."
-        if run.config.workers > (cores := usable_cores()) and run.config.device == "cpu" and on_one_machine():
-            yield f"{run.config.workers} workers shared {cores} cores, which slows them all."
+        sharing = min(run.config.workers, len(neighbours(run.config.timeout).cores))
+        if sharing > (cores := usable_cores()) and run.config.device == "cpu":
+            yield f"{sharing} workers shared {cores} cores, which slows them all."
         if run.contended:
             yield "Another process was using the GPU, so the timings are contended."
         if run.exact and runs[run.baseline].exact and run.matches is False:

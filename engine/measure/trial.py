@@ -15,7 +15,7 @@ from engine.trace.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, 
 from engine.trace.sampler import Sampler
 from engine.training.datasets import AnyDataset
 from engine.training.trainer import PassResult, Trainer
-from engine.workers.place import has_neighbours
+from engine.workers.neighbours import neighbours
 
 MAX_STEPS = 4096
 """The span budget: a traced pass makes about 8 spans a step."""
@@ -56,7 +56,8 @@ class Trial:
 
     def time(self) -> None:
         self.timed.append(self._pass(self.items))
-        if self.gpu and not has_neighbours():  # NVML would take another worker for a stranger
+        # NVML would take another worker for a stranger.
+        if self.gpu and len(neighbours(self.config.timeout).gpus) == 1:
             self.contended = self.contended or self.gpu.contended()
 
     def trace(self) -> None:

@@ -12,17 +12,21 @@ from engine.kernels.nvrtc import nvrtc_version
 from engine.strategies.grid import settled
 from engine.trace import nvml
 from engine.trace.machine import usable_cores
+from engine.workers.neighbours import neighbours
 from engine.workers.place import place
 
 
 def resolve(config: RunConfig) -> RunConfig:
     config, here = settled(config), place()
-    neighbours = min(config.workers, here.local_size) if here else config.workers  # on this machine
+    near = neighbours(config.timeout) if here and config.distributed else None
+    on_cores = min(config.workers, len(near.cores)) if near else config.workers
+    on_gpus = min(config.workers, len(near.gpus)) if near else config.workers
     device, backend = _device(config.device), config.backend
     if config.distributed:
-        backend = _backend(config, device, neighbours)
-        if here and device != "cpu" and (":" not in config.device or (backend == "nccl" and neighbours > 1)):
-            device = f"cuda:{here.local_rank % torch.cuda.device_count()}"
+        backend = _backend(config, device, on_gpus)
+        in_turn = ":" not in config.device or (backend == "nccl" and on_gpus > 1)
+        if here and near and device != "cpu" and in_turn:
+            device = f"cuda:{near.gpus.index(here.rank) % torch.cuda.device_count()}"
     if config.replay == "on" and device == "cpu":
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
     if config.replay == "on" and config.distributed:
@@ -41,20 +45,20 @@ def resolve(config: RunConfig) -> RunConfig:
         device=device,
         backend=backend,
         replay="off" if device == "cpu" or config.replay == "off" or config.distributed else "on",
-        threads=config.threads or max(1, cores // neighbours),
+        threads=config.threads or max(1, cores // on_cores),
     )
 
 
-def _backend(config: RunConfig, device: str, neighbours: int) -> str:
+def _backend(config: RunConfig, device: str, workers: int) -> str:
     gpus = 0 if device == "cpu" else torch.cuda.device_count()
-    if config.backend == "nccl" and gpus < neighbours:
+    if config.backend == "nccl" and gpus < workers:
         raise InputError(
-            f"NCCL needs a GPU for each of the {neighbours} workers on this machine, which may use {gpus}. "
+            f"NCCL needs a GPU for each of the {workers} workers on this machine, which may use {gpus}. "
             "Pass --backend gloo."
         )
     if config.backend != "auto":
         return config.backend
-    return "nccl" if gpus >= neighbours and ":" not in config.device else "gloo"
+    return "nccl" if gpus >= workers and ":" not in config.device else "gloo"
 
 
 def why_no_gpu() -> str | None:

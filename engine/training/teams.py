@@ -16,7 +16,7 @@ _SENDING = ("read", "relay", "write", "sync")
 
 
 def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Under `torchrun`, the default is as many workers as it started."""
+    """Under `torchrun` or `srun`, the default is as many workers as it started."""
     here = place()
     if here is None or here.size == 1:
         return dict(options)
@@ -24,7 +24,7 @@ def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
     if not all(
         applies("workers", model) for model in as_list("model", options.get("model", RunConfig.model))
     ):
-        raise InputError("A snapshot model takes one worker. Run it without torchrun.")
+        raise InputError("A snapshot model takes one worker. Run it without torchrun or srun.")
     return {"workers": here.size, **options}
 
 

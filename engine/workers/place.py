@@ -1,40 +1,39 @@
-"""This process's place among the workers, as `torchrun` or our launcher gives it. It needs no torch."""
+"""This process's place among the workers, from the variables of torch's `env://`. It needs no torch."""
 
 import os
 from typing import NamedTuple
 
+from engine.errors import SetupError
+
 FOLDER_VARIABLE = "DGNN_WORKERS_FOLDER"
-"""Set by our launcher: where its workers meet. Under `torchrun` they meet at MASTER_ADDR."""
+"""Set by our launcher: where its workers meet. Otherwise they meet at MASTER_ADDR."""
 
 
 class Place(NamedTuple):
     rank: int
     size: int
-    local_rank: int
-    local_size: int
+    local_ranks: range | None
+    """Those on this machine. `torchrun` and our launcher give them, and a script under `srun` does not."""
 
 
 def place() -> Place | None:
     """`None` in a process that nothing started as a worker."""
-    if not {"MASTER_ADDR", FOLDER_VARIABLE} & os.environ.keys():
+    given = os.environ.keys()
+    if not ({"RANK", "WORLD_SIZE"} <= given and {"MASTER_ADDR", FOLDER_VARIABLE} & given):
         return None
-    try:
-        return Place(
-            *(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"))
-        )
-    except (KeyError, ValueError):
-        return None
+    rank, size = _number("RANK"), _number("WORLD_SIZE")
+    if rank >= size:
+        raise SetupError(f"RANK is {rank}, but WORLD_SIZE is {size}. Number the workers from 0.")
+    if {"LOCAL_RANK", "LOCAL_WORLD_SIZE"} <= given:
+        first = rank - _number("LOCAL_RANK")
+        return Place(rank, size, range(first, first + _number("LOCAL_WORLD_SIZE")))
+    return Place(rank, size, None) if size > 1 else None  # a job of one task may start workers itself
 
 
-def on_one_machine() -> bool:
-    here = place()
-    return here is None or here.local_size == here.size
-
-
-def has_neighbours() -> bool:
-    """Whether other workers share this machine."""
-    here = place()
-    return here is not None and here.local_size > 1
+def _number(name: str) -> int:
+    if not (text := os.environ[name].strip()).isdecimal():
+        raise SetupError(f"{name} is {text!r}. Set it to a whole number, or unset MASTER_ADDR to run alone.")
+    return int(text)
 
 
 def speaks() -> bool:

@@ -1,6 +1,7 @@
 """All the processes of one job, and the process groups among them."""
 
 import atexit
+import json
 import os
 import sys
 import threading
@@ -35,6 +36,7 @@ class World:
         self.rank, self.size = here.rank, here.size
         self._groups: dict[str, Any] = {}
         self._turns, self._failed = 0, False
+        self._introductions: list[Any] = []
         if not dist.is_available():
             raise SetupError("This build of torch has no torch.distributed, so it can run only one worker.")
         patience = timedelta(seconds=max(timeout, _MEETING_SECONDS))
@@ -85,6 +87,14 @@ class World:
             self._failed = True
             waited = f"worker {self.rank} waited {time.monotonic() - start:.0f} s {purpose}"
             raise WorkerError(self.roll_call.verdict(group, members, waited)) from error
+
+    def introductions(self, own: object) -> list[Any]:
+        """What each worker says of itself, the first time that it asks."""
+        if not self._introductions:
+            with self.watching("introductions", self.size, "to meet"):
+                self._store.set(f"worker {self.rank}", json.dumps(own))
+                self._introductions = [json.loads(self._store.get(f"worker {n}")) for n in range(self.size)]
+        return self._introductions
 
     def follow_first(self, timeout: float) -> None:
         """Wait until worker 0 has come this far, for as long as it lives: it may be timing a run alone."""
