@@ -12,6 +12,7 @@ from engine.measure.rounds import Planned, Rounds
 from engine.strategies.grid import with_repeat_numbers
 from engine.trace.machine import describe_machine, usable_cores
 from engine.trace.profile import Profile
+from engine.trace.redact import redact
 from engine.trace.run import Run
 from engine.training.auto_placement import placed, placement_warnings
 from engine.training.datasets import AnyDataset, Datasets
@@ -64,7 +65,7 @@ class Comparison:
             return None
         listed, trials = list(runs.values()), [self.rounds.trials[position] for position in runs]
         warnings = [self._stopped_warning(listed)] if stopped else []
-        warnings += [warning for run in self.planned.values() for warning in run.dataset.graph.warnings]
+        warnings += [redact(text) for run in self.planned.values() for text in run.dataset.graph.warnings]
         warnings += [warning for config in self._asked for warning in unused_gpu_warnings(config)]
         warnings += [*self._placing, *self.rounds.warnings]
         warnings += _run_warnings(listed, [self.planned[position].config.steps for position in runs])

@@ -31,6 +31,7 @@ from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, TOLERAN
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.machine import describe_machine
 from engine.trace.nvml import Gpu
+from engine.trace.redact import redact
 from engine.trace.schedule_run import BASELINE, ScheduleRun, StaticGraphInfo
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.threads import compute_threads
@@ -70,7 +71,7 @@ def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: 
             f"The features of {loaded.nodes:,} nodes, and their float64 check, do not fit in the memory of "
             f"{config.device}. Lower --heads or --width."
         ) from None
-    profile.warnings[:0] = [*loaded.warnings, *unused_gpu_warnings(hardware)]
+    profile.warnings[:0] = [*map(redact, loaded.warnings), *unused_gpu_warnings(hardware)]
     report(1, "Done")
     return profile
 

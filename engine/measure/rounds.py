@@ -12,6 +12,7 @@ from engine.failures import described
 from engine.measure.trial import Trial
 from engine.process_wide import ProcessWide
 from engine.strategies.named import AUTO, is_exact, strategy_label
+from engine.trace.redact import redact
 from engine.trace.run import Run
 from engine.training.datasets import AnyDataset
 from engine.training.teams import takes_part, team_for
@@ -136,7 +137,7 @@ class Rounds:
 
 
 def failure_warning(label: str, error: BaseException) -> str:
-    return f"The run {label} failed. {described(error)}"
+    return redact(f"The run {label} failed. {described(error)}")
 
 
 def _baselines(runs: Mapping[int, Planned]) -> dict[int, int]:

@@ -148,7 +148,8 @@ def test_a_failed_baseline_is_explained_and_the_other_runs_are_kept(
         ("lookahead d=1", 0, 3),
     ]
     assert all(len(run.spans) for run in profile.runs)
-    assert any(text.startswith("The run serial failed") and message in text for text in profile.warnings)
+    cause = message.partition(".")[0]
+    assert any(text.startswith("The run serial failed") and cause in text for text in profile.warnings)
 
 
 class Diverging(JODIE):

@@ -40,7 +40,10 @@ def test_a_comparison_starts_its_workers_again_without_the_run_that_failed():
         engine.compare(random_graph(), model=["tests.workers.tasks:FailingOnWorker1", "jodie"], **options)
     profile = raised.value.profile
     assert [(run.config.model, len(run.spans) > 0) for run in profile.runs] == [("jodie", True)]
-    assert any("FailingOnWorker1 failed" in warning and "planted" in warning for warning in profile.warnings)
+    assert any(
+        "FailingOnWorker1 failed. Worker 1 failed: The stage embed" in text for text in profile.warnings
+    )
+    assert "planted" in str(raised.value) and "planted" not in str(profile.warnings)
     assert not workers_of(psutil.Process())
 
 

@@ -10,6 +10,7 @@ from engine.report.offline.kernels import add_kernels
 from engine.report.offline.trace import add_trace
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.profile import AnyProfile, Profile
+from engine.trace.redact import redact
 
 
 def write_html(profile: AnyProfile, path: Path) -> None:
@@ -41,5 +42,5 @@ def _start(profile: AnyProfile, title: str, on_gpu: bool, facts: list[str]) -> D
     document = Document(title)
     where = f"Measured on {hardware(profile.machine, on_gpu)}, {profile.created[:10]}"
     document.note(" · ".join([where, *facts]))
-    document.warnings(profile.warnings)
+    document.warnings(map(redact, profile.warnings))  # a stored profile may still hold values
     return document
