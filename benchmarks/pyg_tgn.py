@@ -1,4 +1,4 @@
-"""The peer: TGN from PyTorch Geometric's parts, with our sizes and with all data on the device."""
+"""The first peer: TGN from PyTorch Geometric's parts, with our sizes and with all data on the device."""
 
 import time
 
@@ -14,10 +14,10 @@ from engine.nn.link_scorer import LinkScorer
 
 
 class PygTGN(nn.Module):
-    def __init__(self, graph: EventGraph, config: RunConfig) -> None:
+    def __init__(self, graph: EventGraph, config: RunConfig, events: range) -> None:
         super().__init__()
         torch.manual_seed(config.seed)
-        self.batch_size, self.device = config.batch_size, torch.device(config.device)
+        self.events, self.batch_size, self.device = events, config.batch_size, torch.device(config.device)
         dim, width = config.dim, graph.edge_features.shape[1]
         message = IdentityMessage(width, dim, dim)
         self.memory = TGNMemory(graph.nodes, width, dim, dim, message, LastAggregator())
@@ -35,16 +35,16 @@ class PygTGN(nn.Module):
         self.destinations = self.dst.unique()
         self.position = torch.empty(graph.nodes, dtype=torch.long, device=self.device)
 
-    def time(self, events: range) -> tuple[float, list[float]]:
-        """Train on a stretch, with the neighbour lists filled up to its start: its seconds and losses."""
+    def time(self) -> tuple[float, list[float]]:
+        """Train on the events, with the neighbour lists filled up to their start: the seconds and losses."""
         self.memory.reset_state()
         self.neighbours.reset_state()
-        for batch in self._batches(range(events.start)):
+        for batch in self._batches(range(self.events.start)):
             self.neighbours.insert(self.src[batch], self.dst[batch])
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         start = time.perf_counter()
-        losses = torch.stack([self._step(batch) for batch in self._batches(events)]).tolist()
+        losses = torch.stack([self._step(batch) for batch in self._batches(self.events)]).tolist()
         return time.perf_counter() - start, losses
 
     def _batches(self, events: range) -> list[slice]:

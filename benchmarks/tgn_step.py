@@ -1,4 +1,4 @@
-"""The default TGN training step beside PyG's, on the same batches of Wikipedia, in interleaved rounds."""
+"""The default TGN training step beside PyG's and TGM's, on one stretch of Wikipedia, in turns."""
 
 import argparse
 import dataclasses
@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.common import print_machine, wikipedia
 from benchmarks.pyg_tgn import PygTGN
+from benchmarks.tgm_tgn import TgmTGN
 from engine.analysis.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.measure.trial import stretch
@@ -16,33 +17,38 @@ from engine.training.resolve import resolve
 from engine.training.trainer import Trainer
 
 
-def measure(dataset: Dataset, config: RunConfig, steps: int, repeats: int) -> None:
+def measure(dataset: Dataset, config: RunConfig, steps: int, peer_steps: int, repeats: int) -> None:
     events = stretch(dataset.train, config.batch_size, steps)
     ours = Trainer(dataset, config)
-    peer = PygTGN(dataset.graph, ours.config)
+    first_events = events[: peer_steps * config.batch_size]
+    peers: dict[str, PygTGN | TgmTGN] = {
+        "PyG": PygTGN(dataset.graph, ours.config, first_events),
+        "TGM": TgmTGN(dataset.graph, ours.config, first_events),
+    }
 
-    # These passes also warm both up.
+    # These passes also warm all up.
     plain = Trainer(
         dataset, dataclasses.replace(config, strategy="serial", kernels="reference", replay="off")
     )
     gap, exact = loss_gap(plain.train(events, 0).values.tolist(), ours.train(events, 0).values.tolist())
-    _, peer_losses = peer.time(events)
-    if not exact or not np.mean(peer_losses[-5:]) < np.mean(peer_losses[:5]):
-        sys.exit(f"Not timing a wrong result: our loss gap is {gap:.1e}, and PyG's losses are {peer_losses}.")
+    if not exact:
+        sys.exit(f"Not timing a wrong result: our loss gap is {gap:.1e}.")
+    first_losses = {name: np.mean(peer.time()[1]) for name, peer in peers.items()}
 
-    our_seconds, peer_seconds = [], []
+    ms: dict[str, list[float]] = {name: [] for name in ("ours", *peers)}
     for _ in range(repeats):
         ours.restart()
-        our_seconds.append(ours.train(events, 0).seconds)
-        peer_seconds.append(peer.time(events)[0])
-    ratio = speedup([1 / s for s in peer_seconds], [1 / s for s in our_seconds])
-    per_step = 1e3 / ours.batches_in(events)
-    print(
-        f"batch {config.batch_size}: ours {typical(our_seconds) * per_step:.3f} ms a step, "
-        f"PyG {typical(peer_seconds) * per_step:.1f}; {ratio.value:.2f}× ({ratio.low:.2f}–{ratio.high:.2f}); "
-        f"loss gap {gap:.0e}",
-        flush=True,
-    )
+        ms["ours"].append(1e3 * ours.train(events, 0).seconds / ours.batches_in(events))
+        for name, peer in peers.items():
+            seconds, losses = peer.time()
+            if not np.mean(losses) < first_losses[name]:
+                sys.exit(f"Not timing a wrong result: {name} does not learn. Its losses are {losses}.")
+            ms[name].append(1e3 * seconds / len(losses))
+    print(f"batch {config.batch_size}: ours {typical(ms['ours']):.3f} ms a step; loss gap {gap:.0e}")
+    for name in peers:
+        ratio = speedup([1 / one for one in ms[name]], [1 / one for one in ms["ours"]])
+        interval = f"{ratio.low:.2f}–{ratio.high:.2f}"
+        print(f"  {name} {typical(ms[name]):.1f} ms: {ratio.value:.2f}× ({interval})", flush=True)
 
 
 def main() -> None:
@@ -50,13 +56,15 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--batch-size", type=int, nargs="+", default=[200])
     parser.add_argument("--steps", type=int, default=96)
+    parser.add_argument("--peer-steps", type=int, default=24, help="the peers take only the first so many")
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     device = resolve(RunConfig(device=arguments.device)).device
     print_machine(device)
     dataset = Dataset(wikipedia())
     for batch_size in arguments.batch_size:
-        measure(dataset, RunConfig(device=device, batch_size=batch_size), arguments.steps, arguments.repeats)
+        config = RunConfig(device=device, batch_size=batch_size)
+        measure(dataset, config, arguments.steps, arguments.peer_steps, arguments.repeats)
 
 
 if __name__ == "__main__":
