@@ -19,7 +19,7 @@ def current_precision() -> str:
 def rounding_to(precision: str) -> Iterator[None]:
     """For our products. Below float32, torch's take TF32, the coarsest mode that they know on a GPU."""
     global _current
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore[attr-defined]
     users = [backend.fp32_precision for backend in backends]
     if precision == _current == "float32" and set(users) <= {"none", "ieee"}:
         yield
