@@ -16,7 +16,8 @@ from typing import Any
 
 from engine.config import Progress, RunConfig
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
-from engine.files import AnyPath, output_path, replacing
+from engine.files import AnyPath, expanded, output_path, replacing
+from engine.graphs.catalogue import public_graph
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.options import flags, unknown
@@ -29,6 +30,7 @@ from engine.report.nsight import (
     not_found,
     shell_line,
     tool_environment,
+    training_environment,
 )
 from engine.report.nsight_tables import Export
 from engine.report.processes import last_lines, run_to_end
@@ -71,6 +73,8 @@ def capture(
             f"{not_found('nsys', NSYS_SETTING)} Without it, `dgnn export --format nvtxt` still writes "
             "a profile's timelines for Nsight Systems on another machine."
         )
+
+    _download_if_public(graph, progress)
 
     notes = []
     on_gpu = config.device != "cpu" and gpu_available()
@@ -124,6 +128,15 @@ def _report_path(out: AnyPath, inputs: list[AnyPath]) -> Path:
     return output_path(f"{stem}.nsys-rep", inputs)
 
 
+def _download_if_public(graph: AnyPath, progress: Progress | None) -> None:
+    """Here, since a proxy or a mirror may need credentials, and the report would hold those of the child."""
+    if not expanded(graph).exists() and (public := public_graph(os.fspath(graph))):
+        from engine.graphs.download import fetched  # slow to import
+        from engine.graphs.load import read_download
+
+        fetched(public, read_download, progress)
+
+
 def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:
     for name in ("edge_features", "node_features"):
         if not isinstance(getattr(reading, name), str | os.PathLike | None):
@@ -138,7 +151,7 @@ def _profile(
     profiler: list[str], train: list[str], stem: Path, progress: Progress
 ) -> subprocess.CompletedProcess[str]:
     progress_file = stem.with_suffix(".progress")
-    environment = tool_environment()
+    environment = training_environment()
     search_path = (environment.get("PYTHONPATH"), str(_PACKAGE_FOLDER))
     environment |= {
         # The child must run this `engine`, not a folder of that name where the user stands.

@@ -40,6 +40,13 @@ _KEPT = re.compile(
     |SYSTEMROOT|SYSTEMDRIVE|USERPROFILE|(LOCAL)?APPDATA|PROGRAMDATA|PROGRAMFILES|PATHEXT|TEMP|TMP""",
     re.VERBOSE,
 )
+_KEPT_FOR_TRAINING = re.compile(
+    r"""DGNN_(MIRROR|CACHE_GB|SHARED_MEMORY_BYTES)|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)
+    |(TORCH_)?(NCCL|GLOO)_\w+|GOMP_SPINCOUNT|KMP_BLOCKTIME""",
+    re.VERBOSE,
+)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|(API|_)KEY")
+_ADDRESS_NAME = re.compile(r"DGNN_MIRROR|(?i:(https?|all)_proxy)")
 
 
 def find_nsys() -> Path | None:
@@ -87,6 +94,20 @@ def not_found(program: str, setting: str) -> str:
 def tool_environment() -> dict[str, str]:
     """This process's environment, less all that Python, CUDA and Numba can do without."""
     return {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
+
+
+def training_environment() -> dict[str, str]:
+    """`tool_environment`, and the settings of downloads and workers, with no credential among them."""
+    return tool_environment() | {
+        name: _host_alone(value) if _ADDRESS_NAME.fullmatch(name) or "://" in value else value
+        for name, value in os.environ.items()
+        if _KEPT_FOR_TRAINING.fullmatch(name) and not _SECRET_NAME.search(name)
+    }
+
+
+def _host_alone(address: str) -> str:
+    """With its scheme and port. A password may stand before the host, and a token after it."""
+    return re.sub(r"^(\w+://)?(?:.*@)?([^/?#]*).*", r"\1\2", address, flags=re.DOTALL)
 
 
 def _find(program: str, setting: str, installs: list[Path], folders: Iterable[str]) -> Path | None:

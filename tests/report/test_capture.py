@@ -15,11 +15,13 @@ import pytest
 
 import engine
 from engine.errors import InputError, SetupError, TrainingError
+from engine.graphs.catalogue import public_graph
 from engine.report.isolation import isolating_command
 from engine.report.nsight import find_qdstrm_importer, tool_environment
 from engine.strategies.named import STRATEGIES
 from engine.strategies.schedules import SCHEDULES
 from engine.trace.ranges import stage_range
+from tests.publisher import answer, made_up_file, publishing
 from tests.report.captures import check_kernels_lie_under_stages, to_sqlite
 from tests.report.export_queries import stage_ranges
 from tests.support import ROOT, dgnn
@@ -93,6 +95,34 @@ def test_a_capture_that_cannot_hide_other_processes_says_so(asked_of_nsys, progr
     assert "secrets included" in asked_of_nsys()[1]
 
 
+def test_the_child_has_the_networks_settings_and_no_credential(fake_nsys, tmp_path, monkeypatch):
+    fake_nsys('if [ "$1" = profile ]; then env > "$out.qdstrm"; fi')
+    whole = {"SSL_CERT_FILE": "/etc/ours.pem", "no_proxy": "localhost,10.0.0.0/8", "DGNN_CACHE_GB": "0"}
+    whole |= {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_PKEY": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    addresses = {
+        "https_proxy": (f"http://ann:a/@{SECRET}@proxy.invalid:3128/", "http://proxy.invalid:3128"),
+        "HTTP_PROXY": (f"ann:{SECRET}@proxy.invalid:3128", "proxy.invalid:3128"),
+        "DGNN_MIRROR": (f"https://mirror.invalid/{SECRET}?key={SECRET}", "https://mirror.invalid"),
+    }
+    given = whole | {name: pair[0] for name, pair in addresses.items()} | {"NCCL_PLUGIN_TOKEN": SECRET}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    seen = engine.capture("communities", tmp_path / "run").path
+    expected = whole | {name: pair[1] for name, pair in addresses.items()}
+    assert not {f"{name}={value}" for name, value in expected.items()} - set(seen.read_text().splitlines())
+    assert not occurrences(SECRET, seen)
+
+
+def test_a_public_graph_is_downloaded_before_nsys_starts(asked_of_nsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("DGNN_HOME", str(tmp_path))
+    graph = public_graph("Bitcoin-OTC")
+    with publishing() as server:
+        monkeypatch.setenv("DGNN_MIRROR", f"{server.url}/{SECRET}")
+        server.answers[f"{SECRET}/{graph.file_name}"] = answer(made_up_file(graph))
+        asked_of_nsys("Bitcoin-OTC")
+    assert graph.is_cached()
+
+
 def test_options_reach_the_child_as_text(asked_of_nsys):
     columns = {"src": "$(from)", "dst": 2}
     words, _ = asked_of_nsys(
@@ -156,6 +186,7 @@ def test_a_live_capture_has_each_stage_of_each_batch_and_no_secret(whole_nsys, t
     (tmp_path / "engine").mkdir()
     (tmp_path / "engine" / "__init__.py").write_text("raise SystemExit(3)")
     environment = {**os.environ, "API_TOKEN": SECRET, "TZ": "planted-zone"}
+    environment |= {"https_proxy": f"http://ann:{SECRET}@proxy.invalid:3128"}
     environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": str(ROOT)}
     arguments = ("communities", *SMALL, "--depth", 2, "--steps", 6, "--out", "run %p.nsys-rep", "--json")
     result = dgnn("capture", *arguments, env=environment, cwd=tmp_path)
