@@ -44,3 +44,15 @@ def made_up_trace(*spans):
         command="dgnn import",
         warnings=[],
     )
+
+
+def loop_with_a_slow_loader():
+    """Each of its steps takes 100 ms, and the loader, which has no range, takes 93 of them."""
+    stages = [("forward", 0, 5), ("backward", 5, 7)]
+    return made_up_trace(
+        *[
+            (name, (at + start) * 10**6, (at + end) * 10**6)
+            for at in range(0, 1000, 100)
+            for name, start, end in stages
+        ]
+    )

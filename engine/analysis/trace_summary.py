@@ -17,16 +17,19 @@ UNKNOWABLE = (
     "one that holds the loop back."
 )
 _TIMES = ["start_ns", "end_ns"]
-_FEWEST_NUMBERED, _MOSTLY = 3, 0.8
+_FEWEST_NUMBERED, _MOSTLY, _WORTH_SAYING = 3, 0.8, 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class TraceSummary:
-    wall_ms: float
+    end_ms: float
     """From the start of the first span to the end of the last."""
+    wall_ms: float
+    """The same, or the length of a recording's whole block."""
     ranges: pd.DataFrame
     """range, calls, host_ms, own_ms (outside the ranges within it), and gpu_ms: all the work launched inside
-    it, or for a recording the stream's time from its start to its end. The most `own_ms` comes first."""
+    it, or for a recording the stream's time from its start to its end. The most `own_ms` comes first.
+    The row `NO_RANGE`, which has no calls, is the time outside them all."""
     lanes: pd.DataFrame
     """lane, busy_ms (with a span open), idle_ms, busy_share."""
     gpu_busy: dict[int, float]
@@ -41,7 +44,8 @@ class TraceSummary:
 
 def summarise(profile: TraceProfile) -> TraceSummary:
     spans = profile.spans.assign(ms=(profile.spans["end_ns"] - profile.spans["start_ns"]) / 1e6)
-    wall_ms = float(spans["end_ns"].max() - spans["start_ns"].min()) / 1e6 if len(spans) else 0.0
+    end_ms = float(spans["end_ns"].max() - spans["start_ns"].min()) / 1e6 if len(spans) else 0.0
+    wall_ms = max(end_ms, (profile.recorded_ns or 0) / 1e6)
     spans["range"] = _labels(spans)
     work = spans[spans["kind"].isin(WORK_KINDS)]
     busy = _covered_ms(spans, "lane").reindex(profile.lanes())
@@ -53,10 +57,10 @@ def summarise(profile: TraceProfile) -> TraceSummary:
     kernels = kernels.reset_index().sort_values("gpu_ms", ascending=False, ignore_index=True)
     kernels.insert(2, "full_name", _full_names(profile, kernels))
     kernels = kernels.drop(columns="kernel").rename(columns={"stage": "kernel"})
-    ranges = _ranges(spans)
+    ranges = _ranges(spans, profile.recorded_ns)
     sentences = _sentences(spans, work, ranges, gpu_busy, kernels)
     return TraceSummary(
-        wall_ms, ranges, lanes.reset_index(names="lane"), gpu_busy, kernels, sentences, spans["range"]
+        end_ms, wall_ms, ranges, lanes.reset_index(names="lane"), gpu_busy, kernels, sentences, spans["range"]
     )
 
 
@@ -109,7 +113,7 @@ def _covered_ms(spans: pd.DataFrame, by: str) -> pd.Series:
     return merged(spans, by).groupby(by)["ns"].sum() / 1e6
 
 
-def _ranges(spans: pd.DataFrame) -> pd.DataFrame:
+def _ranges(spans: pd.DataFrame, recorded_ns: int | None) -> pd.DataFrame:
     ranges = spans.loc[spans["kind"].isin(HOST_KINDS), ["range", "ms", "parent", "by_time", *_TIMES]]
     nested = ranges.loc[ranges["parent"].notna() & (ranges["by_time"] == 0), ["parent", *_TIMES]]
     inner = _covered_ms(nested.astype("int64"), "parent").reindex(ranges.index, fill_value=0)
@@ -117,7 +121,22 @@ def _ranges(spans: pd.DataFrame) -> pd.DataFrame:
     groups = ranges.groupby("range")
     rows = groups.agg(calls=("ms", "size"), host_ms=("ms", "sum"), own_ms=("own", "sum"))
     rows["gpu_ms"] = groups["gpu"].sum(min_count=1)
-    return rows.reset_index().sort_values("own_ms", ascending=False, ignore_index=True)
+    rows = rows.reset_index()
+    if outside := _ms_outside_ranges(spans, recorded_ns):
+        work = spans[spans["kind"].isin(WORK_KINDS)]
+        gpu = work.loc[work["parent"].isna(), "ms"].sum() if len(work) else np.nan
+        rows.loc[len(rows)] = [NO_RANGE, 0, outside, outside, gpu]
+    return rows.sort_values("own_ms", ascending=False, ignore_index=True)
+
+
+def _ms_outside_ranges(spans: pd.DataFrame, recorded_ns: int | None) -> float:
+    """When no thread of a process had a range open, between its first and last, or throughout a recording.
+
+    It is not counted for each thread, since one that helps now and then would seem to hold the loop back.
+    """
+    processes = merged(spans[spans["kind"].isin(HOST_KINDS)], "process").groupby("process")
+    whole = (processes["end_ns"].max() - processes["start_ns"].min()).clip(lower=recorded_ns)
+    return float((whole - processes["ns"].sum()).sum()) / 1e6
 
 
 def _gpu_ms(spans: pd.DataFrame) -> pd.Series:
@@ -141,10 +160,7 @@ def _sentences(
     gpu_busy: dict[int, float],
     kernels: pd.DataFrame,
 ) -> list[str]:
-    said = []
-    if (own := ranges["own_ms"].sum()) > 0:
-        name, share = ranges["range"].iloc[0], _percent(ranges["own_ms"].iloc[0] / own)
-        said.append(f"On the host, “{name}” takes the most: {share} of the time in ranges.")
+    said = [_on_the_host(ranges)] if ranges["own_ms"].sum() > 0 else []
     if gpu_busy:
         who = "The GPU is" if len(gpu_busy) == 1 else f"The {len(gpu_busy)} GPUs are"
         said.append(f"{who} busy for {_spread(gpu_busy.values())} of the trace{_in_the_loop(spans, work)}.")
@@ -165,6 +181,20 @@ def _sentences(
             "included. How busy the GPU was, and with which kernels, takes a trace from Nsight Systems."
         )
     return said
+
+
+def _on_the_host(ranges: pd.DataFrame) -> str:
+    shares, outside = ranges["own_ms"] / ranges["own_ms"].sum(), ranges["calls"] == 0
+    name, share = ranges["range"][~outside].iloc[0], _percent(shares[~outside].iloc[0])
+    unmarked = shares[outside].sum()
+    if outside.iloc[0]:
+        return (
+            f"On the host, the time outside every range is the largest part: {_percent(unmarked)}. "
+            "Put a range around what runs there, such as loading data. "
+            f"The longest range, “{name}”, has {share}."
+        )
+    rest = f" Another {_percent(unmarked)} is outside every range." * bool(unmarked >= _WORTH_SAYING)
+    return f"On the host, “{name}” takes the most: {share} of the time.{rest}"
 
 
 def _in_the_loop(spans: pd.DataFrame, work: pd.DataFrame) -> str:

@@ -49,6 +49,7 @@ class Recorder:
         self._stages: list[_Stage] = []
         self._timer: StreamTimer | None = None
         self._lock, self._thread, self._threads = threading.Lock(), threading.local(), 0
+        self._start_ns = time.perf_counter_ns()
 
     @contextmanager
     def stage(self, name: str, batch: int | None = None) -> Iterator[None]:
@@ -117,6 +118,7 @@ class Recorder:
             name=name.removesuffix(".dgnn"),
             source="record",
             spans=spans.reindex(columns=list(TRACE_COLUMNS)).astype(TRACE_COLUMNS),
+            recorded_ns=None if left_out else now - self._start_ns,  # stages that were left out are no gap
             machine=describe_machine(self._timer.gpu if self._timer else None),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             command=f"engine.record({name!r})",

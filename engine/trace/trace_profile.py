@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from engine.trace.checks import LARGEST, check_types, require
+from engine.trace.checks import LARGEST, check_ranges, check_types, require
 from engine.trace.database import read_frame, write_frame, write_meta, writing
 from engine.trace.legible import legible
 from engine.trace.run import Machine, table
@@ -52,6 +52,9 @@ class TraceProfile:
     kernels: pd.DataFrame = field(repr=False, default_factory=lambda: table(KERNEL_COLUMNS))
     """Kernels' full names, which are too long to repeat in every span."""
 
+    recorded_ns: int | None = None
+    """How long a recording's block lasted, with the time before its first stage and after its last."""
+
     machine: Machine
     """Of an imported trace, only the GPU is known: `cpu` and `platform` are empty, and `cores` is 0."""
     created: str
@@ -80,6 +83,7 @@ class TraceProfile:
         frames = {name: read_frame(database, name, columns) for name, columns in _TABLES.items()}
         profile = cls(**{**meta, **frames, "machine": Machine(**meta["machine"])})
         check_types(profile, "it")
+        check_ranges(profile, "it", {"recorded_ns": (0, LATEST_NS)})
         spans, kernels = profile.spans, profile.kernels
         sound = {
             "are not numbered in order": spans["span"] == spans.index,

@@ -254,4 +254,7 @@ def test_a_trace_is_summarised_with_what_cannot_be_known(tmp_path):
     assert "[b]load 3" in text
     printed = json.loads(dgnn(path, "--json"))
     assert printed["runs"] == []
-    assert [(row["range"], row["calls"]) for row in printed["trace"]["ranges"]] == [("[b]load", 3)]
+    assert {row["range"]: row["calls"] for row in printed["trace"]["ranges"]} == {
+        "[b]load": 3,
+        "(no range)": 0,
+    }

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from engine.analysis.nesting import enclosing, merged
 from engine.analysis.trace_summary import summarise
 from engine.analysis.trace_window import MAX_ROWS_A_LANE, cut_trace, default_window, overview
-from tests.traces import made_up_trace
+from tests.traces import loop_with_a_slow_loader, made_up_trace
 
 MS = 10**6
 
@@ -35,6 +35,25 @@ def test_a_summary_counts_no_time_twice():
     assert (summary.wall_ms, summary.gpu_busy) == (12, {0: 0.5})
     assert list(summary.kernels["range"]) == ["forward", "step", "(no range)"]
     assert "“forward” takes the most: 64%" in summary.sentences[0]
+
+
+def test_time_outside_every_range_counts():
+    summary = summarise(loop_with_a_slow_loader())
+    assert summary.ranges[["range", "calls", "own_ms"]].to_numpy().tolist() == [
+        ["(no range)", 0, 837],
+        ["forward", 10, 50],
+        ["backward", 10, 20],
+    ]
+    assert "outside every range is the largest part: 92%" in summary.sentences[0]
+    assert "“forward”, has 5.5%" in summary.sentences[0]
+
+
+def test_only_a_process_with_no_range_open_is_outside_them():
+    logs = [("log", at * MS, (at + 1) * MS, {"lane": "logger"}) for at in (0, 9)]
+    other = [("step", at * MS, (at + 3) * MS, {"lane": "other", "process": 1}) for at in (20, 25)]
+    summary = summarise(made_up_trace(("step", 0, 10 * MS), *logs, *other, kernel("k", 23, 24, None)))
+    assert summary.ranges.set_index("range").loc["(no range)", ["own_ms", "gpu_ms"]].tolist() == [2, 1]
+    assert "“step” takes the most: 80% of the time. Another 10% is outside" in summary.sentences[0]
 
 
 def test_a_long_set_up_does_not_hide_a_busy_gpu():

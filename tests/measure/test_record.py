@@ -1,3 +1,4 @@
+import sys
 import threading
 import time
 
@@ -36,6 +37,24 @@ def test_stages_nest_and_each_thread_has_a_lane(path):
     assert list(spans["batch"].fillna(-1)) == [0, -1, 0, 1, -1, 1]
     assert spans["lane"].nunique() == 3
     assert (spans["end_ns"] - spans["start_ns"]).min() >= 2e6
+
+
+@pytest.mark.filterwarnings("ignore:The budget")
+@pytest.mark.parametrize(("max_spans", "outside_ms"), [(99, 186), (2, 0)])
+def test_the_wait_for_the_first_batch_counts_and_stages_left_out_do_not(
+    path, monkeypatch, max_spans, outside_ms
+):
+    clock = [1]
+    monkeypatch.setattr(time, "perf_counter_ns", lambda: clock[0] * 10**6)
+    monkeypatch.delitem(sys.modules, "torch.cuda", raising=False)
+    with engine.record(path, max_spans=max_spans) as recorder:
+        for _ in range(2):
+            clock[0] += 93
+            for name in ("forward", "backward"):
+                with recorder.stage(name):
+                    clock[0] += 3
+    ranges = summarise(engine.load_profile(path)).ranges
+    assert ranges.loc[ranges["range"] == "(no range)", "own_ms"].sum() == outside_ms
 
 
 def test_a_loop_that_raises_is_saved(path):

@@ -98,9 +98,7 @@ def as_another_account():
         os.seteuid(0)
 
 
-@pytest.mark.skipif(
-    sys.platform != "linux" or os.geteuid() != 0, reason="only root can change user"
-)
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can change user")
 def test_under_streamlit_run_another_account_needs_the_token_and_the_owner_does_not(user):
     start = ["streamlit", "run", str(APP)]
     with served(start, "--server.port", stdout=subprocess.PIPE, text=True, **user) as (server, port):

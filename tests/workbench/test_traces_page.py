@@ -3,12 +3,14 @@ from urllib.parse import urljoin
 
 import pytest
 from streamlit.testing.v1 import AppTest
+from typer.testing import CliRunner
 
 import engine
+from engine.cli.main import build
 from engine.errors import InputError
 from engine.files import home
 from tests.profiles import HOSTILE, made_up_profile
-from tests.traces import LOOP, made_up_trace
+from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace
 from tests.workbench.chromium import download, enter
 from tests.workbench.helpers import rerun, words
 from workbench.traces.upload import keep
@@ -39,6 +41,15 @@ def test_an_import_is_summed_up_with_what_cannot_be_known():
     assert list(open_tab(app, "Ranges").dataframe[0].value["range"][:3]) == ["backward", "forward", "step #"]
     assert len(open_tab(app, "Lanes").dataframe[0].value) == 3
     assert open_tab(app, "Kernels").dataframe[0].value["kernel"][0] == "memcpy Host-to-Device"
+
+
+def test_the_page_the_command_and_the_report_count_time_outside_every_range(tmp_path):
+    app, saved = open_traces(loop_with_a_slow_loader()), home("profiles") / "mine.dgnn"
+    printed = CliRunner().invoke(build(), ["explain", str(saved)]).stdout
+    report = engine.export(saved, tmp_path / "report.html").read_text(encoding="utf-8")
+    for said in (words(app), " ".join(printed.split()), report):
+        assert "the time outside every range is the largest part: 92%" in said
+    assert open_tab(app, "Ranges").dataframe[0].value["range"][0] == "(no range)"
 
 
 def test_a_long_trace_says_what_is_left_out_and_names_stay_text():

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.trace_summary import UNKNOWABLE, TraceSummary
+from engine.analysis.trace_summary import NO_RANGE, UNKNOWABLE, TraceSummary
 from engine.report.figures.traces import range_figure
 from engine.trace.trace_profile import TraceProfile
 from engine.words import milliseconds
@@ -51,7 +51,9 @@ def ranges(profile: TraceProfile, summary: TraceSummary) -> None:
     _table(rows.dropna(axis="columns", how="all"))
     st.caption(
         f"The charts show the longest {_BARS} of {len(rows):,} ranges. " * (len(rows) > _BARS)
-        + "Times are summed over all threads and streams. A # stands for a number that differs in each call."
+        + "Times are summed over all threads and streams. A # stands for a number that differs in each call. "
+        + f"{NO_RANGE} is the time in which no thread of a process had a range open."
+        * bool((rows["calls"] == 0).any())
     )
 
 

@@ -24,7 +24,7 @@ def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, i
     (first, default), shares = _whole_trace(version, profile)
     name, every = f"{version[0]}-{version[1]}", list(summary.lanes["lane"])
     left, middle, right = st.columns([1, 2, 1], vertical_alignment="bottom", gap="large")
-    whole = max(summary.wall_ms, default)
+    whole = max(summary.end_ms, default)
     scaled = (float(f"{default * 2.0**power:.2g}") for power in range(-6, 30) if power)
     width_ms = middle.select_slider(
         "Window",
@@ -80,8 +80,8 @@ def _caption(window: TraceWindow, total: int, hidden_lanes: int, summary: TraceS
         parts.append(
             f"{window.too_deep:,} within it are left out, as a lane has at most {MAX_ROWS_A_LANE} rows."
         )
-    if window.start_ms + window.width_ms > summary.wall_ms * 1.001:
-        parts.append(f"The trace ends at {milliseconds(summary.wall_ms)}.")
+    if window.start_ms + window.width_ms > summary.end_ms * 1.001:
+        parts.append(f"The last span ends at {milliseconds(summary.end_ms)}.")
     if summary.labels[window.spans.index].nunique() > LEGEND_NAMES:
         parts.append(f"The legend names the {LEGEND_NAMES} commonest ranges.")
     if len(summary.kernels):
