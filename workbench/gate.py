@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections import deque
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import MutableHeaders
@@ -10,10 +11,11 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from workbench.peers import is_own_account
+from workbench.peers import Address, is_own_account
 
 PARAMETER = "token"
 
+_REMEMBERED_CONNECTIONS = 32
 _HOST = re.compile(r"(?:localhost|127\.0\.0\.1)(?::(\d{1,5}))?")
 _REFUSAL = """<!DOCTYPE html>
 <html lang="en">
@@ -39,6 +41,7 @@ class TokenGate:
     def __init__(self, app: ASGIApp, token: str, health_path: str, admits_owner: bool = False) -> None:
         self._app, self._token, self._health_path = app, token, health_path
         self._admits_owner = admits_owner
+        self._owners_clients: deque[Address] = deque(maxlen=_REMEMBERED_CONNECTIONS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # The health check says only "ok", and tells a script that the server is up.
@@ -53,7 +56,7 @@ class TokenGate:
             # All ports share a host's cookies. The browser's port tells apps apart, through tunnels too.
             cookie = f"dgnn-token-{host[1] or 80}"
             if self._is_token(request.cookies.get(cookie, "")) or (
-                self._admits_owner and _from_owner(request)
+                self._admits_owner and self._from_owner(request)
             ):
                 needless = PARAMETER in request.query_params and _is_browsing(request)
                 return _without_token(request) if needless else self._app
@@ -63,6 +66,18 @@ class TokenGate:
 
     def _is_token(self, given: str) -> bool:
         return hmac.compare_digest(given.encode(errors="replace"), self._token.encode())
+
+    def _from_owner(self, request: HTTPConnection) -> bool:
+        client, server = request.scope.get("client"), request.scope.get("server")
+        # A proxy speaks for someone else, and Uvicorn takes the client's address from its header.
+        if not client or not server or "x-forwarded-for" in request.headers:
+            return False
+        # Asking takes milliseconds. A connection's requests share one object; a later one may have its port.
+        if any(client is known for known in self._owners_clients):
+            return True
+        if own := is_own_account(client, server):
+            self._owners_clients.append(client)
+        return own
 
     def _admitting(self, request: HTTPConnection, cookie: str) -> ASGIApp:
         """A script, which may keep no cookies, is answered at once."""
@@ -79,14 +94,6 @@ class TokenGate:
             await app(scope, receive, sending)
 
         return with_cookie
-
-
-def _from_owner(request: HTTPConnection) -> bool:
-    """A proxy speaks for someone else, and Uvicorn takes the client's address from its header."""
-    client, server = request.scope.get("client"), request.scope.get("server")
-    return bool(
-        client and server and "x-forwarded-for" not in request.headers and is_own_account(client, server)
-    )
 
 
 def _from_another_page(request: HTTPConnection) -> bool:

@@ -83,6 +83,23 @@ def test_a_socket_that_was_closed_is_nobodys():
         assert not is_own_account(*ends)
 
 
+def test_a_port_that_the_owner_has_given_up_admits_nobody_else(monkeypatch):
+    accounts_are_own = iter([True, False])
+    monkeypatch.setattr("workbench.gate.is_own_account", lambda *_: next(accounts_are_own))
+    gate = TokenGate(PlainTextResponse("private"), TOKEN, "/health", admits_owner=True)
+    statuses = []
+
+    async def send(message):
+        statuses.append(message.get("status"))
+
+    scope = {"type": "http", "path": "/", "query_string": b"", "server": ("127.0.0.1", 8501)}
+    scope["headers"] = [(b"host", b"127.0.0.1:8501")]
+    owners, strangers = (("127.0.0.1", port) for port in (40000, 40000))
+    for client in (owners, owners, strangers):
+        asyncio.run(gate({**scope, "client": client}, None, send))
+    assert statuses[::2] == [200, 200, 403]
+
+
 def test_a_script_needs_no_cookie():
     assert ask("/?token=right")[0] == 200
 
