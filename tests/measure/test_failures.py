@@ -18,11 +18,13 @@ from engine.measure.trial import Trial
 from engine.models.jodie import JODIE
 from engine.trace.profile import Profile
 from engine.training.event_stages import EventStages
+from tests.support import ROOT
 from tests.training.helpers import random_graph
 
 SMALL = {"dim": 8, "batch_size": 20, "threads": 1, "device": "cpu", "steps": 3, "repeats": 3, "depth": 1}
 ARGUMENTS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
 GRAPH = random_graph(events=300)
+EARLIER = (ROOT / "tests" / "trace" / "format1" / "compare.dgnn").read_bytes()
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -87,9 +89,9 @@ def test_a_signal_keeps_the_runs_that_have_an_interval(dgnn, monkeypatch, tmp_pa
 
 def test_a_stopped_comparison_replaces_no_profile(dgnn, monkeypatch, tmp_path):
     in_timed_pass(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGINT))
-    (out := tmp_path / "run.dgnn").write_text("whole")
+    (out := tmp_path / "run.dgnn").write_bytes(EARLIER)
     assert "run.partial.dgnn" in dgnn("compare", "hubs", "--strategy=dedup", *ARGUMENTS, "--out", out)[1]
-    assert out.read_text() == "whole" and engine.load_profile(tmp_path / "run.partial.dgnn").runs
+    assert out.read_bytes() == EARLIER and engine.load_profile(tmp_path / "run.partial.dgnn").runs
 
 
 def test_a_signal_that_lands_in_a_finaliser_is_not_lost(dgnn, monkeypatch):
@@ -180,7 +182,7 @@ def test_a_table_that_the_host_cannot_hold_is_refused_before_it_is_made(monkeypa
 
 
 def test_on_a_full_disk_the_old_profile_stays_and_the_new_goes_elsewhere(dgnn, monkeypatch, tmp_path):
-    (out := tmp_path / "run.dgnn").write_text("old")
+    (out := tmp_path / "run.dgnn").write_bytes(EARLIER)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     limits, save = resource.getrlimit(resource.RLIMIT_FSIZE), Profile.save
 
@@ -194,7 +196,7 @@ def test_on_a_full_disk_the_old_profile_stays_and_the_new_goes_elsewhere(dgnn, m
     monkeypatch.setattr(Profile, "save", save_in_little_room)
     code, said = dgnn("compare", "hubs", "--strategy=dedup", *ARGUMENTS, "--out", out)
     (spare,) = set(tmp_path.iterdir()) - {out}
-    assert (code, out.read_text()) == (2, "old")
+    assert (code, out.read_bytes()) == (2, EARLIER)
     assert f"It was saved as {spare}" in said
     assert len(engine.load_profile(spare).runs) == 1
 
