@@ -128,7 +128,9 @@ def test_a_prepared_graph_compiles_as_one_graph(device):
     layer, x, edges, new = model(device=device)
     fast = compiled(layer, device)
     for given in (edges, new):
-        assert_near(step(fast, x, engine.prepare_graph(given)), step(layer, x, given), 1e-4)
+        with torch.inference_mode():
+            graph = engine.prepare_graph(given)
+        assert_near(step(fast, x, graph), step(layer, x, given), 1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot fuse")

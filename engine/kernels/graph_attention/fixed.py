@@ -11,7 +11,8 @@ class FixedGraph:
     """A private copy of an `edge_index`. It holds only a tensor, so `torch.compile` sees through it."""
 
     def __init__(self, edge_index: Tensor) -> None:
-        self._edge_index = torch.empty(edge_index.shape, dtype=edge_index.dtype, device=edge_index.device)
+        with torch.inference_mode(False):  # so that it serves training too
+            self._edge_index = torch.empty(edge_index.shape, dtype=edge_index.dtype, device=edge_index.device)
         trust(self._edge_index.copy_(edge_index))
 
     def __reduce__(self) -> tuple[type["FixedGraph"], tuple[Tensor]]:
