@@ -125,13 +125,15 @@ def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | No
     if d_out is None:
         return (None,) * 12
     saved = ctx.saved_tensors
-    outputs, inputs = list(saved[:3]), (*saved[3:], *ctx.settings)
+    outputs, inputs = list(saved[:3]), saved[3:] + ctx.settings
     q, k, v, att, seed, edges, additive, coefficient, dropout, *_ = inputs
     if needs_reference(d_out):
-        settings = (_graph_used(outputs, inputs).sorted_edges(), additive, coefficient, dropout, seed)
-        gradients = differentiate_reference(
-            lambda *tensors: reference.attend(*tensors, *settings), (q, k, v, att), d_out
-        )
+        edge_index = _graph_used(outputs, inputs).sorted_edges()
+
+        def unfused(q: Tensor, k: Tensor, v: Tensor, att: Tensor | None) -> Tensor:
+            return reference.attend(q, k, v, att, edge_index, additive, coefficient, dropout, seed)
+
+        gradients = differentiate_reference(unfused, (q, k, v, att), d_out)
         return *gradients, *[None] * 8
     backward = _backward if isinstance(edges, PreparedGraph) else torch.ops.dgnn.graph_attention_backward
     d_q, d_k, d_v = backward(d_out, outputs, *inputs)
