@@ -18,6 +18,7 @@ from engine.strategies.strategy import Strategy, chunk_named
 from engine.trace.run import Traffic
 from engine.training.adam import Adam
 from engine.training.gradients import Gradients
+from engine.training.seeding import SeededDraws
 from engine.training.tapes import Tapes
 from engine.workers.team import Team
 
@@ -44,9 +45,7 @@ class Stages(ABC):
         self._config, self._strategy, self._team = config, strategy, team
         self.chunks = 1
         self._device, self._fused = torch.device(config.device), config.kernels == "fused"
-        # Drawn on the CPU, so that every device starts alike, and without moving the user's generator.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
+        with SeededDraws(config.seed):  # on the CPU, so that every device starts alike
             self.model: Any = build()
         if team:  # a user's model may draw from a generator that the seed does not reach
             team.copy_from_first(self.model.cpu().state_dict().values())
