@@ -97,7 +97,7 @@ class PygSnapshots:
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self._dataset, self._config, self._dtype = dataset, config, dtype
-        self._device, self._destinations = torch.device(config.device), np.unique(dataset.graph.dst)
+        self._device = torch.device(config.device)
         self._signals = dataset.signals(Placement(torch.device("cpu"), on_host=False)).to(dtype)
         self._fixed = torch.from_numpy(dataset.fixed_features(config.dim, config.seed)).to(
             self._device, dtype
@@ -132,9 +132,9 @@ class PygSnapshots:
             forecast = self.model.forecaster(z)
             return forecast, F.mse_loss(forecast, self._signals[step + 1].view_as(forecast).to(self._device))
         graph, scorer = self._dataset.graph, self.model.scorer
-        links = graph.links_after(step)
-        choices = negative_choices(self._config.seed, epoch, links.start, links.stop, len(self._destinations))
-        ends = np.stack([graph.src[links], graph.dst[links], self._destinations[choices]])
+        links, destinations = self._dataset.links_after(step), self._dataset.negatives.of(epoch)
+        choices = negative_choices(self._config.seed, epoch, links.start, links.stop, len(destinations))
+        ends = np.stack([graph.src[links], graph.dst[links], destinations[choices]])
         roots = z[torch.from_numpy(ends).to(self._device)]
         logits = scorer.score((scorer.source(roots[0]) + scorer.destination(roots[1:])).relu())[..., 0]
         labels = logits.new_tensor([[1], [0]]).expand_as(logits)

@@ -136,6 +136,14 @@ class RunConfig(Options):
         limits=(1, 32),
         models=("tgn", "apan"),
     )
+    time_scale: float | None = option(
+        None,
+        "The length of time, in the graph's unit, that the time code takes as 1. By default, it follows from "
+        "the training events.",
+        float,
+        limits=(1e-24, 1e24),
+        models=EVENT_MODELS,
+    )
 
     def __post_init__(self) -> None:
         self._settle("model", model_name(self.model))
@@ -185,7 +193,7 @@ class RunConfig(Options):
     def workload(self) -> tuple[object, ...]:
         """What decides the losses. Runs that share it on one graph should train the same model."""
         batches = (self.batch_size, self.window, self.stride, self.snapshots, self.steps)
-        sizes = (self.dim, self.heads, self.neighbours)
+        sizes = (self.dim, self.heads, self.neighbours, self.time_scale)
         return (self.model, self.seed, self.learning_rate, self.dropout, *batches, *sizes)
 
 

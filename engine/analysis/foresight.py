@@ -12,6 +12,7 @@ from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.split import split_points
 from engine.plan.history import History, build_history
 from engine.plan.planner import Needs, Planner
+from engine.plan.random import Negatives
 from engine.plan.snapshots import SnapshotBuilder
 from engine.plan.tape import REQUESTED, ROWS
 from engine.strategies.named import LOOKAHEAD
@@ -46,7 +47,8 @@ def batch_redundancies(graph: EventGraph, batch_sizes: Sequence[int] = BATCH_SIZ
     """Sizes that exceed the training events are left out. If all do, those events are one batch."""
     history, training = build_history(graph), range(split_points(graph.times)[0])
     fitting = [size for size in batch_sizes if size <= len(training)] or [len(training)]
-    return [_count(history, training, size) for size in fitting]
+    destinations = Negatives(graph.dst, training.stop).of(epoch=0)
+    return [_count(history, training, destinations, size) for size in fitting]
 
 
 def snapshot_overlaps(sequence: SnapshotSequence) -> dict[int, float]:
@@ -64,13 +66,13 @@ def even_sample(count: int, most: int) -> list[int]:
     return [(2 * part + 1) * count // (2 * parts) for part in range(parts)]
 
 
-def _count(history: History, training: range, batch_size: int) -> BatchRedundancy:
+def _count(history: History, training: range, destinations: np.ndarray, batch_size: int) -> BatchRedundancy:
     config = RunConfig(batch_size=batch_size, device="cpu")
     needs = Needs(config.neighbours, mails=None, stage_features=False)
     batches = -(-len(training) // batch_size)
     sampled = even_sample(batches, max(1, SAMPLED_EVENTS // batch_size))
     planner = Planner(history, config, LOOKAHEAD, needs, threads=1)
-    planner.begin(training, epoch=0)
+    planner.begin(training, 0, destinations)
     layout = dataclasses.replace(planner.layout, batches=1)  # so that any batch can start a tape
     tape = layout.view(np.zeros(layout.words, np.int32), np.float32)
     forwarded = dict.fromkeys(DEPTHS, 0)

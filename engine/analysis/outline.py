@@ -22,7 +22,7 @@ from engine.graphs.load_snapshots import as_snapshots
 from engine.graphs.samples import samples
 from engine.graphs.signals import snapshot_samples
 from engine.graphs.snapshots import MAX_SNAPSHOTS, SnapshotSequence
-from engine.graphs.split import split_points
+from engine.graphs.split import split_counts
 from engine.graphs.windows import check_lengths
 
 HEAD_BYTES = 4 << 20
@@ -42,11 +42,7 @@ class SequenceSize(NamedTuple):
 
     def training_steps(self, snapshots_a_step: int) -> int:
         """The last snapshot is only ever predicted."""
-        return (
-            min(split_points(np.arange(max(1, self.snapshots - 1)))[0], self.snapshots - 1)
-            - snapshots_a_step
-            + 1
-        )
+        return min(split_counts(max(1, self.snapshots - 1))[0], self.snapshots - 1) - snapshots_a_step + 1
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import typer
 from engine.cli.options import Command, with_options
 from engine.cli.output import print_json, progress_bar, results, warn
 from engine.config import USE_OPTIONS, Progress, RunConfig
-from engine.errors import InputError
 from engine.graphs.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -22,6 +21,12 @@ Checkpoint = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="CSV; or Parquet, if it ends in .parquet.")]
 OwnModel = Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="The model, if it is your own.")]
+Standalone = Annotated[
+    bool,
+    typer.Option(
+        "--standalone", help="The graph has events of its own, so it need not begin with the model's."
+    ),
+]
 _AS_TRAINED = dict.fromkeys(("batch_size", "placement", "kernels"), "as in training")
 
 
@@ -35,7 +40,6 @@ def answer(
     ask: Callable[["TrainedModel", Progress], "pd.DataFrame"],
     what: str,
     *,
-    graph: str,
     checkpoint: Path,
     model: str | None,
     out: Path,
@@ -44,8 +48,6 @@ def answer(
     from engine.report.tables import check_table_path, write_table
 
     check_table_path(out)
-    if out.exists() and Path(graph).exists() and out.samefile(graph):
-        raise InputError(f"{out} is the graph itself. Give another --out.")
     with progress_bar() as progress:
         from engine.training.trained_model import load_model
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.cli.asking import Checkpoint, Out, OwnModel, answer, with_model_options
+from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
 from engine.config import Progress
 from engine.files import output_path
@@ -30,6 +30,7 @@ def command(
     reading: dict[str, Any],
     time: Time = None,
     model: OwnModel = None,
+    standalone: Standalone = False,
     json: JsonFlag = False,
 ) -> None:
     """Write each node's embedding, after all the graph's events."""
@@ -37,6 +38,10 @@ def command(
 
     def ask(trained: "TrainedModel", progress: Progress) -> "pd.DataFrame":
         progress(0, "Replaying the graph")
-        return trained.embeddings(graph, time=time, **running, **reading).add_prefix("z").reset_index()
+        return (
+            trained.embeddings(graph, time=time, standalone=standalone, **running, **reading)
+            .add_prefix("z")
+            .reset_index()
+        )
 
-    answer(ask, "embeddings", graph=graph, checkpoint=checkpoint, model=model, out=out, json=json)
+    answer(ask, "embeddings", checkpoint=checkpoint, model=model, out=out, json=json)

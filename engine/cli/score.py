@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.cli.asking import Checkpoint, Out, OwnModel, answer, with_model_options
+from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
 from engine.files import output_path
 from engine.graphs.input_files import input_files
@@ -16,14 +16,16 @@ def command(
     running: dict[str, Any],
     reading: dict[str, Any],
     model: OwnModel = None,
+    standalone: Standalone = False,
     json: JsonFlag = False,
 ) -> None:
     """Write each event's score, made before the event updates memory."""
     out = output_path(out, input_files([graph], reading, model))
     answer(
-        lambda trained, progress: trained.score(graph, progress=progress, **running, **reading),
+        lambda trained, progress: trained.score(
+            graph, progress=progress, standalone=standalone, **running, **reading
+        ),
         "scores",
-        graph=graph,
         checkpoint=checkpoint,
         model=model,
         out=out,

@@ -24,6 +24,8 @@ class SnapshotSequence:
     """Finite, and not negative. With none, each is 1."""
     bounds: NDArray[np.int64]
     """[snapshots, 2]: each one's first edge and its end. Neither column ever falls."""
+    cuts: NDArray[np.int64] | None = None
+    """Where counts cut events. `bounds` lie earlier where a snapshot would hold the time that it predicts."""
     nodes: int
     symmetric: bool
     """Whether each listed edge stands for both directions."""
@@ -54,16 +56,20 @@ class SnapshotSequence:
     def edges_of(self, snapshot: int) -> slice:
         return slice(*self.bounds[snapshot].tolist())
 
-    def links_after(self, snapshot: int) -> slice:
-        """The links to predict from a snapshot: the next one's, less any that it holds itself."""
-        following = self.edges_of(snapshot + 1)
-        return slice(max(following.start, self.edges_of(snapshot).stop), following.stop)
+    def link_bounds(self) -> NDArray[np.int64]:
+        """[snapshots − 1, 2]: the links to predict from each, which are the next one's less its own."""
+        cuts = self._as_cut
+        return np.stack([np.maximum(cuts[1:, 0], cuts[:-1, 1]), cuts[1:, 1]], axis=1)
+
+    @property
+    def _as_cut(self) -> NDArray[np.int64]:
+        return self.bounds if self.cuts is None else self.cuts
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same snapshots, however a file spells them."""
         digest = hashlib.sha256()
-        for column in (self.src, self.dst, self.bounds, self.weights, self.signals):
+        for column in (self.src, self.dst, self._as_cut, self.weights, self.signals):
             if column is not None:
                 digest.update(np.ascontiguousarray(column, column.dtype.newbyteorder("<")).ravel().data)
         return digest.hexdigest()[:16]

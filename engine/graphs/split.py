@@ -4,20 +4,44 @@ import numpy as np
 
 _TRAINING_PERCENT = 70
 _TRAINING_AND_VALIDATION_PERCENT = 85
-_LARGEST_MOVE_PERCENT = 5
+_SMALL_MOVE_PERCENT = 5
 
 
 def split_points(times: np.ndarray) -> tuple[int, int]:
     """The end of the training events and the end of the validation events, given sorted times.
 
-    Events that share a time stay on the earlier side, unless that would empty a part or distort the
-    shares; then plain counts decide. Three events are enough for one in each part.
+    Each part holds whole times, and at least one. With fewer than three times counts decide, so that such a
+    graph can still be timed; `has_three_times` says that it cannot be evaluated.
     """
-    events = len(times)
-    training = max(1, min(events * _TRAINING_PERCENT // 100, events - 2))
-    validation = min(events, max(training + 1, events * _TRAINING_AND_VALIDATION_PERCENT // 100))
-    by_time = np.searchsorted(times, times[[training - 1, validation - 1]], side="right").tolist()
-    moved = max(by_time[0] - training, by_time[1] - validation)
-    if by_time[0] < by_time[1] < events and moved * 100 <= events * _LARGEST_MOVE_PERCENT:
-        return by_time[0], by_time[1]
-    return training, validation
+    training, validation = split_counts(len(times))
+    if not has_three_times(times):
+        return training, validation
+    last = _start_of_time(times, len(times) - 1)
+    training = min(
+        max(_nearest_change(times, training), _end_of_time(times, 0)), _start_of_time(times, last - 1)
+    )
+    return training, min(max(_nearest_change(times, validation), _end_of_time(times, training)), last)
+
+
+def split_counts(items: int) -> tuple[int, int]:
+    """Likewise, of items that each have a time of their own. Three are enough for one in each part."""
+    training = max(1, min(items * _TRAINING_PERCENT // 100, items - 2))
+    return training, min(items, max(training + 1, items * _TRAINING_AND_VALIDATION_PERCENT // 100))
+
+
+def has_three_times(times: np.ndarray) -> bool:
+    return _end_of_time(times, 0) < _start_of_time(times, len(times) - 1)
+
+
+def _nearest_change(times: np.ndarray, count: int) -> int:
+    """A time that the count divides stays on the earlier side, unless that is far, and the further way."""
+    start, end = _start_of_time(times, count - 1), _end_of_time(times, count - 1)
+    return end if end - count <= max(count - start, len(times) * _SMALL_MOVE_PERCENT // 100) else start
+
+
+def _start_of_time(times: np.ndarray, event: int) -> int:
+    return int(np.searchsorted(times, times[event]))
+
+
+def _end_of_time(times: np.ndarray, event: int) -> int:
+    return int(np.searchsorted(times, times[event], side="right"))

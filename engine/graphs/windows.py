@@ -32,14 +32,15 @@ def cut_snapshots(
     """
     width, step = _resolved(*_parsed(window, stride), graph.events)
     remarks = Remarks(list(graph.notes), list(graph.warnings))
-    bounds = _by_time(graph, width, step, remarks) if width.unit else _by_count(graph, width, step)
+    cuts = _by_time(graph, width, step, remarks) if width.unit else _by_count(graph, width, step)
+    bounds = cuts if width.unit else _move_before_links(cuts, graph.times)
     events = "" if width.unit else " events"
     remarks.notes.append(
         f"The events are cut into {len(bounds):,} snapshots, with a window of {width}{events} and a stride "
         f"of {step}{events}. Each event is an edge both ways."
     )
     if step.size > width.size:
-        skipped = graph.events - int(np.diff(bounds).sum())
+        skipped = graph.events - int(np.diff(cuts).sum())
         remarks.warnings.append(
             f"--stride {step} is longer than --window {width}, so the events between windows are skipped: "
             f"{skipped:,} of {graph.events:,}."
@@ -52,6 +53,7 @@ def cut_snapshots(
         src=graph.src,
         dst=graph.dst,
         bounds=bounds,
+        cuts=cuts,
         nodes=graph.nodes,
         symmetric=True,
         node_features=graph.node_features,
@@ -92,6 +94,13 @@ def _by_count(graph: EventGraph, width: Length, step: Length) -> np.ndarray:
     _check_count(count, width, step, f"{graph.name} has {graph.events:,} event(s)")
     starts = np.arange(count, dtype=np.int64) * int(step.size)
     return np.stack([starts, np.minimum(starts + int(width.size), graph.events)], axis=1)
+
+
+def _move_before_links(cuts: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Slide each window back until it holds no event of the time at which its links to predict begin."""
+    first_links = np.maximum(cuts[1:, 0], cuts[:-1, 1])
+    overlaps = np.maximum(0, cuts[:-1, 1] - np.searchsorted(times, times[first_links]))
+    return np.maximum(0, cuts - np.append(overlaps, 0)[:, None])
 
 
 def _by_time(graph: EventGraph, width: Length, step: Length, remarks: Remarks) -> np.ndarray:

@@ -25,7 +25,7 @@ _parallel_launch = threading.Lock()
 
 # 1 / 2π in pieces of 29 bits: each one's product with a float32 is exact in float64.
 _TURN_HIGH, _TURN_MIDDLE, _TURN_LOW = 0.15915494272485375, 3.6704158115630214e-10, 5.69002518269599e-19
-_SHORT_AGE = 4e8  # below this, one float64 product places an angle within its turn to 1e-7
+_SHORT_ANGLE = 4e8  # below this, one float64 product places an angle within its turn to 1e-7
 _LINE = 16  # the floats in a cache line
 _F = np.float32
 
@@ -101,8 +101,8 @@ def copy(out: np.ndarray, values: np.ndarray) -> None:
 
 @inner(fastmath={"contract"}, forceinline=True)
 def time_code(out: np.ndarray, frequencies: np.ndarray, age: np.float32) -> None:
-    """cos(frequencies × age), within 1e-6 for frequencies up to 1 and ages up to 1e18."""
-    if abs(age) < _SHORT_AGE:
+    """cos(frequencies × age), within 1e-6 for angles up to 1e18. The highest frequency comes first."""
+    if abs(age * frequencies[0]) < _SHORT_ANGLE:
         for i in range(len(frequencies)):
             out[i] = _cosine(np.float64(frequencies[i] * age) * (0.5 / np.pi))
         return

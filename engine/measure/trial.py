@@ -82,10 +82,12 @@ class Trial:
         """Train from the start of the stream, for longer than a stretch, and take the AP of what follows."""
         trainer = self.trainer
         trained = trainer.dataset.train[: most_steps * trainer.batch_size]
-        following = range(trained.stop, trainer.dataset.validation.stop)[: max(1, len(trained) // 4)]
+        validation = trainer.dataset.validation  # which sizes the buffer of a snapshot model's scores
+        following = range(trained.stop, validation.stop)[: min(max(1, len(trained) // 4), len(validation))]
         if following:
             self._pass(trained)
-            self._ap, self._ap_steps = trainer.scores(following).ap, trainer.batches_in(trained)
+            scores = trainer.dataset.scores_after(trained, trainer.evaluate(following).batches)
+            self._ap, self._ap_steps = scores.ap, trainer.batches_in(trained)
 
     def result(
         self, label: str, baseline: "Trial", baseline_position: int, repeats: int | None = None

@@ -26,7 +26,8 @@ class NeighbourAttention(nn.Module):
 
     def by_head(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
         """[heads, roots, dim / heads]"""
-        fused, by_head = self.fused, (self.heads, -1)
+        # The kernels give frequencies no gradient.
+        fused, by_head = self.fused and not around.frequencies.requires_grad, (self.heads, -1)
         # A CPU projects once for all of a node's roots. On a GPU, summing their gradients would cost as much.
         askers = slots_taken(roots, nodes) if fused and not nodes.is_cuda else None
         if askers is not None:

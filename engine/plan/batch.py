@@ -8,6 +8,7 @@ from engine.plan.jit import entry, inner
 from engine.plan.job import Bounds, Job, bounds, ring_place
 from engine.plan.prefetch import prefetch_at
 from engine.plan.random import kept_neighbours, negative_choice
+from engine.plan.spares import Spares, locate
 from engine.plan.tape import (
     DISTINCT,
     FORWARDED,
@@ -30,12 +31,19 @@ def new_scratch(layout: TapeLayout, batch_size: int) -> np.ndarray:
 
 @entry(_nrt=False)
 def plan_batches(
-    history: History, job: Job, tape: Plan, scratch: np.ndarray, first: int, stop: int, stride: int
+    history: History,
+    spares: Spares,
+    job: Job,
+    tape: Plan,
+    scratch: np.ndarray,
+    first: int,
+    stop: int,
+    stride: int,
 ) -> None:
     """Plan every `stride`-th batch of the pass, from `first` to `stop`. `scratch` holds hash tables."""
     for batch in range(first, stop, stride):
         at = batch % len(tape.position)
-        edges = bounds(job, batch)
+        edges = bounds(history, job, batch)
         tape.position[at, 0] = batch
         weight = 0.5 / (edges.batch_end - edges.batch_begin)  # so that the workers' losses sum to the mean
         for i in range(job.share):
@@ -48,6 +56,8 @@ def plan_batches(
         _find_last_events(history, job, tape, scratch, at, edges.seen)
         _describe_rows(history, job, tape, at, edges.in_flight)
         _point_writes_at_rows(job, tape, at, edges.end - edges.begin)
+        if not job.mailboxes:
+            locate_rows(spares, tape, at, edges, 1)
         staging = job.stage_features and not job.mailboxes
         tape.counts[at, STAGED] = stage_features(tape, scratch, at, rows, job.dedup) if staging else 0
         transpose(tape.root_row[at], tape.root_offsets[at, : rows + 1], tape.root_order[at])
@@ -66,9 +76,9 @@ def _draw_roots(history: History, job: Job, tape: Plan, at: int, edges: Bounds) 
     roots[:] = NONE
     for i in range(edges.end - edges.begin):
         event = edges.begin + i
-        choice = negative_choice(job.seed, job.epoch, event, len(history.destinations))
+        choice = negative_choice(job.seed, job.epoch, event, len(job.destinations))
         roots[i], roots[share + i] = history.src[event], history.dst[event]
-        roots[2 * share + i] = history.destinations[choice]
+        roots[2 * share + i] = job.destinations[choice]
     for i in range(share):
         for side in range(3):
             for head in range(heads):
@@ -109,12 +119,17 @@ def _find_neighbours(history: History, job: Job, tape: Plan, at: int, begin: int
 
 @inner()
 def _plan_writes(history: History, job: Job, tape: Plan, scratch: np.ndarray, at: int, edges: Bounds) -> None:
-    """A node's last event in the batch writes its row, so no two writes collide, even of two workers."""
+    """A node's last event in the batch writes its row, so no two writes collide, even of two workers.
+
+    If that event is held, the last that is not writes too, to the row's other place.
+    """
     write_node = tape.write_node[at]
     write_node[:] = NONE
     seen = new_table(scratch, 2 * job.batch_size)
     nodes = written = 0
     for event in range(edges.batch_end - 1, edges.begin - 1, -1):
+        if event + 1 == edges.held < edges.batch_end:
+            seen = new_table(scratch, 2 * job.batch_size)
         for side in range(2):
             node = history.src[event] if side == 0 else history.dst[event]
             if number_of(seen, node, nodes) == nodes:
@@ -196,6 +211,17 @@ def _point_writes_at_rows(job: Job, tape: Plan, at: int, events: int) -> None:
         wins = event < events if job.mailboxes else write_node[write] != NONE
         write_rows[2 * write] = root_row[side * job.share + event] if wins else NONE
         write_rows[2 * write + 1] = root_row[(1 - side) * job.share + event] if wins else NONE
+
+
+@inner()
+def locate_rows(spares: Spares, tape: Plan, at: int, edges: Bounds, units: int) -> None:
+    """Point the reads and writes of rows that are in their spare places there."""
+    read, write = tape.read_node[at], tape.write_node[at]
+    for i in range(tape.counts[at, ROWS] * units):
+        read[i] = locate(spares, read[i], units, edges.seen)
+    for i in range(len(write)):
+        end = tape.write_source[at, i] if units > 1 else i
+        write[i] = locate(spares, write[i], units, edges.begin + end // 2 + 1)
 
 
 @inner()

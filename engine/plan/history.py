@@ -1,5 +1,6 @@
 """Each node's events in time order: the index that answers "what came before?"."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from engine.plan.prefetch import prefetch_at
 
 AHEAD = 12
 """How many turns of a loop it takes for memory to arrive. On a large graph, planning mostly waits for it."""
+_SAMPLED_AGES = 2048
 
 
 class History(NamedTuple):
@@ -18,8 +20,6 @@ class History(NamedTuple):
     elapsed: np.ndarray
     first_at_time: np.ndarray
     """For each event, the first one with the same time. All before that one are strictly earlier."""
-    destinations: np.ndarray
-    """The nodes from which negatives are drawn."""
     offsets: np.ndarray
     """Node n's entries in the next two arrays are offsets[n] to offsets[n + 1]."""
     events: np.ndarray
@@ -38,11 +38,28 @@ def build_history(graph: EventGraph) -> History:
         dst=dst,
         elapsed=graph.elapsed(),
         first_at_time=np.searchsorted(graph.times, graph.times).astype(np.int32),
-        destinations=np.flatnonzero(np.bincount(dst)).astype(np.int32),
         offsets=offsets,
         events=events,
         peers=peers,
     )
+
+
+def entries_where(offsets: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The node and the position of each marked entry, in lists that `offsets` divides among nodes."""
+    places = np.flatnonzero(marked)
+    return np.searchsorted(offsets, places, side="right") - 1, places
+
+
+def typical_age(history: History, events: int) -> float | None:
+    """Over the ends of the first events, the median time since the node's last. None if no node recurs."""
+    sampled = np.arange(0, events, -(-events // _SAMPLED_AGES))
+    nodes, sampled = np.concatenate([history.src[sampled], history.dst[sampled]]), np.tile(sampled, 2)
+    ages = []
+    for node, before in zip(nodes.tolist(), history.first_at_time[sampled], strict=True):
+        own = history.events[history.offsets[node] : history.offsets[node + 1]]
+        if earlier := own.searchsorted(before):
+            ages.append(history.elapsed[before] - history.elapsed[own[earlier - 1]])
+    return float(statistics.median_low(ages)) if ages else None
 
 
 @entry()

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from engine.plan.history import History
 from engine.plan.jit import inner
 
 
@@ -18,12 +21,16 @@ class Job(NamedTuple):
     mailboxes: bool
     seed: int
     epoch: int
+    destinations: np.ndarray
+    """The nodes from which negatives are drawn."""
     dropout: float
     dedup: bool
     stage_features: bool
     forwarded_batches: int
     stale_batches: int
     slots: int
+    last_seen: int
+    """Memory reflects no event from this one on."""
 
 
 class Bounds(NamedTuple):
@@ -35,16 +42,19 @@ class Bounds(NamedTuple):
     batch_end: int
     seen: int  # memory reflects the events before this
     in_flight: int  # the writes of those from this on are forwarded
+    held: int  # those from this on have the time at which the next batch starts, so it must not see them
 
 
 @inner(forceinline=True)
-def bounds(job: Job, batch: int) -> Bounds:
+def bounds(history: History, job: Job, batch: int) -> Bounds:
     first = job.start + batch * job.batch_size
     last = min(first + job.batch_size, job.stop)
     begin = min(first + job.worker * job.share, last)
-    seen = max(job.start, first - job.stale_batches * job.batch_size)
+    unseen = min(max(job.start, first - job.stale_batches * job.batch_size), job.last_seen)
     in_flight = max(job.start, first - job.forwarded_batches * job.batch_size)
-    return Bounds(begin, min(begin + job.share, last), first, last, seen, in_flight)
+    held = history.first_at_time[last] if last < len(history.src) else last
+    end = min(begin + job.share, last)
+    return Bounds(begin, end, first, last, history.first_at_time[unseen], in_flight, held)
 
 
 @inner(forceinline=True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.plan.batch import stage_features
-from engine.plan.history import History, end_before
+from engine.plan.batch import locate_rows, stage_features
+from engine.plan.history import History, end_before, entries_where
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
-from engine.plan.job import Job, bounds, ring_place
+from engine.plan.job import Bounds, Job, bounds, ring_place
+from engine.plan.spares import Spares
 from engine.plan.tape import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
 
 SLOTS = 10
@@ -35,6 +36,12 @@ def index_mails(history: History, neighbours: int) -> Mails:
     numbers = np.empty(offsets[-1], np.int32)
     _deliver(history, neighbours, offsets.copy(), numbers)
     return Mails(offsets, numbers, neighbours)
+
+
+def slots_written(mails: Mails, by: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The unit that each mail of the marked events goes to, and its event."""
+    nodes, places = entries_where(mails.offsets, by[mails.numbers >> 1])
+    return nodes * UNITS + 1 + (places - mails.offsets[nodes]) % SLOTS, mails.numbers[places] >> 1
 
 
 @entry()
@@ -71,6 +78,7 @@ def _recipients(history: History, mail: int, found: np.ndarray) -> int:
 def plan_mailboxes(
     mails: Mails,
     history: History,
+    spares: Spares,
     job: Job,
     tape: Plan,
     scratch: np.ndarray,
@@ -80,18 +88,18 @@ def plan_mailboxes(
 ) -> None:
     """Finish what `plan_batches` began, for the same batches. A row's mails become its neighbours."""
     for batch in range(first, stop, stride):
-        at = batch % len(tape.position)
-        _plan_reads(mails, history, job, tape, at, batch)
-        _plan_writes(mails, history, job, tape, at, batch)
+        at, edges = batch % len(tape.position), bounds(history, job, batch)
+        _plan_reads(mails, history, job, tape, at, edges)
+        _plan_writes(mails, history, job, tape, at, edges)
+        locate_rows(spares, tape, at, edges, UNITS)
         tape.counts[at, ROWS_WITH_EVENT] = 0
         if job.stage_features:
             tape.counts[at, STAGED] = stage_features(tape, scratch, at, 0, job.dedup)
 
 
 @inner()
-def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, batch: int) -> None:
+def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, edges: Bounds) -> None:
     read, relay, rows = tape.read_node[at], tape.relay_source[at], tape.counts[at, ROWS]
-    edges = bounds(job, batch)
     for row in range(rows - 1, -1, -1):  # backwards, since each row spreads out over later places
         node, own = tape.row_node[at, row], row * UNITS
         read[own], relay[own] = NONE if read[row] == NONE else node * UNITS, relay[row]
@@ -114,18 +122,20 @@ def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, b
 
 
 @inner()
-def _plan_writes(mails: Mails, history: History, job: Job, tape: Plan, at: int, batch: int) -> None:
+def _plan_writes(mails: Mails, history: History, job: Job, tape: Plan, at: int, edges: Bounds) -> None:
     """After the ends' own rows come each mail's slots, less those that the batch fills again."""
-    units, sources, edges = tape.write_node[at], tape.write_source[at], bounds(job, batch)
+    units, sources = tape.write_node[at], tape.write_source[at]
     ends, fan = 2 * job.share, 1 + mails.neighbours
     units[ends:] = NONE
     for end in range(ends):
         units[end] = NONE if units[end] == NONE else units[end] * UNITS
         mail, found = 2 * edges.begin + end, units[ends + end * fan :][:fan]
+        # The next batch reads a mail that only a held one replaces.
+        last = edges.held if mail < 2 * edges.held else edges.batch_end
         for j in range(_recipients(history, mail, found) if mail < 2 * edges.end else 0):
             low, high = mails.offsets[found[j]], mails.offsets[found[j] + 1]
             place = end_before(mails.numbers, low, high, mail)
-            replaced = place + SLOTS < high and mails.numbers[place + SLOTS] < 2 * edges.batch_end
+            replaced = place + SLOTS < high and mails.numbers[place + SLOTS] < 2 * last
             found[j] = NONE if replaced else found[j] * UNITS + 1 + (place - low) % SLOTS
     for i in range(len(units)):
         sources[i] = NONE if units[i] == NONE else i if i < ends else (i - ends) // fan

@@ -19,6 +19,10 @@ class Owners(NamedTuple):
         local[order] = np.arange(len(worker)) - np.searchsorted(worker[order], worker[order])
         return cls(worker.astype(np.int32), local)
 
+    def with_spares(self, nodes: np.ndarray) -> "Owners":
+        """A node's owner holds its spare place too."""
+        return Owners.of(np.concatenate([self.worker, self.worker[nodes]]))
+
 
 def by_range(nodes: int, workers: int) -> Owners:
     return Owners.of(np.arange(nodes) * workers // nodes)

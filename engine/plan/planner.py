@@ -13,6 +13,7 @@ from engine.plan.batch import new_scratch, plan_batches
 from engine.plan.history import History
 from engine.plan.job import Job
 from engine.plan.random import EVALUATION_EPOCH
+from engine.plan.spares import NO_SPARES, Spares
 from engine.plan.tape import (
     COUNTS,
     FLOAT_FIELDS,
@@ -38,13 +39,15 @@ class Needs(NamedTuple):
     neighbours: int
     mails: mailbox.Mails | None
     stage_features: bool
+    spares: Spares = NO_SPARES
+    """A plan that is only counted needs none."""
 
 
 def _tape_layout(
     history: History, config: RunConfig, strategy: Strategy, needs: Needs, share: int
 ) -> TapeLayout:
     nodes, units = len(history.offsets) - 1, mailbox.UNITS if needs.mails else 1
-    if max(nodes * units, 2 * len(history.src) if needs.mails else 0) >= 2**31:
+    if max((nodes + len(needs.spares.nodes)) * units, 2 * len(history.src) if needs.mails else 0) >= 2**31:
         raise InputError(f"This graph is too large for {config.model}, which numbers its mails in 32 bits.")
     neighbours = mailbox.SLOTS if needs.mails else needs.neighbours
     max_rows = 3 * share * (1 + needs.neighbours)
@@ -76,7 +79,7 @@ class Planner:
         threads: int,
         worker: int = 0,
     ) -> None:
-        self._history, self._mails = history, needs.mails
+        self._history, self._mails, self._spares = history, needs.mails, needs.spares
         self.batch_size = min(config.batch_size, len(history.src))
         self.layout = _tape_layout(history, config, strategy, needs, -(-self.batch_size // config.workers))
         self._training = Job(
@@ -89,24 +92,26 @@ class Planner:
             mailboxes=needs.mails is not None,
             seed=config.seed,
             epoch=0,
+            destinations=np.empty(0, np.int32),
             dropout=config.dropout if needs.neighbours else 0.0,
             dedup=strategy.dedup,
             stage_features=needs.stage_features,
             forwarded_batches=strategy.forwarded_batches,
             stale_batches=strategy.stale_batches,
             slots=strategy.slots(),
+            last_seen=len(history.src),
         )
         self._scratches = [new_scratch(self.layout, self.batch_size) for _ in range(threads)]
         # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
 
-    def miss_all_writes(self) -> None:
-        self._training = self._training._replace(stale_batches=len(self._history.src))
+    def miss_writes_from(self, event: int) -> None:
+        self._training = self._training._replace(last_seen=event)
 
-    def begin(self, events: range, epoch: int) -> None:
+    def begin(self, events: range, epoch: int, destinations: np.ndarray) -> None:
         dropout = 0.0 if epoch == EVALUATION_EPOCH else self._training.dropout
         self._job = self._training._replace(
-            start=events.start, stop=events.stop, epoch=epoch, dropout=dropout
+            start=events.start, stop=events.stop, epoch=epoch, destinations=destinations, dropout=dropout
         )
         self.counts = np.zeros((-(-len(events) // self.batch_size), COUNTS), np.int64)
         """`Plan.counts` of each batch of the pass."""
@@ -114,7 +119,7 @@ class Planner:
     def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
         threads = self._threads_for(len(batches))
         shares = [
-            (self._history, self._job, tape, scratch, first, batches.stop, threads)
+            (self._history, self._spares, self._job, tape, scratch, first, batches.stop, threads)
             for scratch, first in zip(self._scratches[:threads], batches, strict=False)
         ]
         helping = [self._helpers.submit(self._plan, *share) for share in shares[1:]]
@@ -126,18 +131,20 @@ class Planner:
             return [pad(tape, len(batches), self.layout.units)] * len(batches)
         return [(rows, staged) for rows, staged in counts[:, [ROWS, STAGED]].tolist()]
 
-    def demand(self, events: range) -> np.ndarray:
+    def demand(self, events: range, destinations: np.ndarray) -> np.ndarray:
         """How many of each node's rows this worker reads or writes in an epoch, or an even sample of it."""
-        self.begin(events, epoch=0)
+        self.begin(events, 0, destinations)
         layout, batches = self.layout, range(len(self.counts))
         tape, firsts = layout.view(np.zeros(layout.words, np.int32), np.float32), batches[:: layout.batches]
-        demand = np.zeros(len(self._history.offsets) - 1, np.int32)
+        nodes = len(self._history.offsets) - 1
+        demand = np.zeros(nodes + len(self._spares.nodes), np.int32)
         for first in firsts[:: -(-len(firsts) // _DEMAND_TAPES)]:
             for at, shape in enumerate(self.fill(tape, batches[first:][: layout.batches], padded=False)):
                 plan = layout.cut(tape, at, shape)
                 units = np.concatenate([plan.read_node, plan.write_node])
                 np.add.at(demand, units[units != NONE] // layout.units, np.int32(1))
-        return demand
+        demand[self._spares.nodes] += demand[nodes:]
+        return demand[:nodes]
 
     def _threads_for(self, batches: int) -> int:
         """Threads wake one after another, so the time is least at a square root of the work."""

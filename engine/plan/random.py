@@ -11,6 +11,18 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NEGATIVE_SLOT = 0
 
 
+class Negatives:
+    """The nodes from which negatives are drawn. Training must not learn which only later events reach."""
+
+    def __init__(self, dst: np.ndarray, training_events: int) -> None:
+        self._in_training, self._in_evaluation = (
+            np.flatnonzero(np.bincount(ends)).astype(np.int32) for ends in (dst[:training_events], dst)
+        )
+
+    def of(self, epoch: int) -> np.ndarray:
+        return self._in_evaluation if epoch == EVALUATION_EPOCH else self._in_training
+
+
 @inner(forceinline=True)
 def mix(key: np.uint64, counter: int) -> np.uint64:
     """SplitMix64 (Steele, Lea and Flood, 2014): the `counter`-th number of the sequence `key`."""

@@ -100,6 +100,7 @@ class SnapshotPlanner:
     def __init__(
         self,
         sequence: SnapshotSequence,
+        link_bounds: np.ndarray,
         builder: SnapshotBuilder,
         layout: StepLayout,
         reuse: Reuse,
@@ -107,16 +108,15 @@ class SnapshotPlanner:
         threads: int,
     ) -> None:
         self._sequence, self._builder, self._layout = sequence, builder, layout
-        self._reuse, self._records = reuse, records
+        self._link_bounds, self._reuse, self._records = link_bounds, reuse, records
         self._ends = [np.require(ends, np.int32, ["C", "W"]) for ends in (sequence.src, sequence.dst)]
-        self._destinations = np.flatnonzero(np.bincount(sequence.dst)).astype(np.int32)
         self._signal_words = 0 if sequence.signals is None else sequence.signals[0].size
         self._helpers = ThreadPoolExecutor(threads, "dgnn planner") if threads > 1 else None
         self.cached: dict[int, int] = {}
         """Snapshot → slot. It keeps its first entries, since an LRU never hits on a cyclic scan."""
 
-    def begin(self, steps: range, seed: int, epoch: int) -> None:
-        self._steps, self._seed, self._epoch = steps, seed, epoch
+    def begin(self, steps: range, seed: int, epoch: int, destinations: np.ndarray) -> None:
+        self._steps, self._draws = steps, (seed, epoch, destinations)
         self._has_previous = False
         self.sent: list[Sent] = []
         self.rows = np.zeros(len(steps), np.int64)
@@ -165,7 +165,7 @@ class SnapshotPlanner:
         return Arrival(self._reuse.keeps_edges or not loads, loads, stores)
 
     def _links(self, step: int) -> slice:
-        return self._sequence.links_after(self._steps[step])
+        return slice(*self._link_bounds[self._steps[step]].tolist())
 
     def _plan_step(self, tape: StepPlan, step: int, links: slice, width: int) -> int:
         """Returns the number of rows that it embeds."""
@@ -173,8 +173,9 @@ class SnapshotPlanner:
         plan.position[0], plan.target[:] = step, (self._steps[step] + 1, self._signal_words)
         if not width:
             return self._sequence.nodes
-        draws = (self._seed, self._epoch, self._destinations)
-        return _plan_links(*self._ends, self._sequence.nodes, links.start, links.stop, width, *draws, plan)
+        return _plan_links(
+            *self._ends, self._sequence.nodes, links.start, links.stop, width, *self._draws, plan
+        )
 
 
 def _nothing() -> Built:

@@ -15,11 +15,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from engine.config import applies
 from engine.errors import InputError
 from engine.files import checksum, put_in_place
 from engine.room import require_room
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "checkpoint.json"
 _LOCK, _LOCK_SECONDS = ".lock", 5.0
 _TENSORS = re.compile(r"(model|state\d+)-[0-9a-f]{8}\.safetensors")
@@ -58,7 +59,7 @@ def write_tensors(folder: Path, part: str, tensors: Mapping[str, Tensor]) -> str
     }
     with _unfinished(folder, part) as path:
         path.touch()
-        usual = path.stat().st_mode
+        usual = (folder / MANIFEST if holds_checkpoint(folder) else path).stat().st_mode
         try:
             save_file(apart, path)
         except SafetensorError as error:
@@ -113,6 +114,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             )
         if manifest.pop("checksum") != _sum_of(manifest):
             raise ValueError(f"{MANIFEST} has changed since it was written")
+        if manifest["format"] == 1:
+            manifest["graph"] |= {"edge_feature_names": [], "node_feature_names": [], "times": None}
+            if applies("time_scale", manifest["config"]["model"]):
+                manifest["config"]["time_scale"] = 1
         return dict(manifest)
 
 

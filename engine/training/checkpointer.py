@@ -17,6 +17,7 @@ from engine.options import flag
 from engine.strategies.grid import settled
 from engine.strategies.named import named_strategy
 from engine.training import checkpoint_folder as stored
+from engine.training import format1
 from engine.training.event_stages import EventStages
 from engine.training.provenance import Provenance
 from engine.training.result import TrainResult
@@ -26,7 +27,7 @@ from engine.workers.place import speaks
 
 _ROUNDING = ("device", "threads", "kernels", "precision", "replay", "backend")
 _MAY_CHANGE = (*_ROUNDING, "placement", "cache", "timeout", "epochs", "steps")
-_PROBED = ("strategy", "depth", "chunks")
+_PROBED = ("strategy", "depth", "chunks", "time_scale")
 _DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING = 60.0, 20
 
 
@@ -108,11 +109,12 @@ class Checkpointer:
             losses = state["losses"].tolist()
             result = TrainResult.from_dict({**asdict(fresh), **training["result"], "losses": losses})
             result.exact &= fresh.exact  # its precision may have changed, either way
-            self._load(state, len(losses))
+            result.model = dataclasses.replace(saved, config=config, trained_on=graph)
+            (self._migrate if manifest["format"] == 1 else self._load)(state, result)
             changed = {name: getattr(self._asked, name) for name in (*_MAY_CHANGE, "model")}
             self._asked = RunConfig(**training["asked"] | changed)
             result.warnings += _rounding_warnings(saved.config, config, training["torch"])
-        if config.steps is None and len(result.epochs) != len(losses) // self._epoch_steps:
+        if config.steps is None and len(result.epochs) != result.position // self._epoch_steps:
             raise InputError(
                 f"The run in {self._folder} took --steps, so its epochs have no validation scores. Resume it "
                 "with --steps."
@@ -122,7 +124,8 @@ class Checkpointer:
                 f"The run in {self._folder} chooses its model by validation, which --steps skips. Raise "
                 "--epochs instead."
             )
-        result.model = dataclasses.replace(saved, config=config)
+        if manifest["format"] < stored.FORMAT:  # even if no step is left, its model gains what was not kept
+            self.save(result)
         return result
 
     def next_leg(self, rest: range, ms_per_step: float) -> range:
@@ -142,7 +145,7 @@ class Checkpointer:
                 f"The model's weights are not finite after step {len(result.losses):,}, so they were not "
                 "saved. Lower --learning-rate, or scale the graph's features down."
             )
-        state = self._state(len(result.losses)) | self._owned() | self._generators()
+        state = self._state(result.position) | self._owned() | self._generators()
         names = [stored.write_tensors(folder, self._part, state | {"losses": torch.tensor(result.losses)})]
         if self._team:
             names = [name.item() for name in self._team.gather(np.array(names[0]))]
@@ -166,14 +169,34 @@ class Checkpointer:
             return {}
         return {"nodes": torch.from_numpy(np.flatnonzero(stages.owners.worker == self._team.rank))}
 
-    def _load(self, state: Mapping[str, torch.Tensor], steps: int) -> None:
+    def _load(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
         mine = self._owned().get("nodes")
-        if "memory" in state and mine is not None and not mine.equal(state.get("nodes", mine)):
+        if (
+            result.position % self._epoch_steps
+            and mine is not None
+            and not mine.equal(state.get("nodes", mine))
+        ):
             raise InputError(
                 f"The workers of the run in {self._folder} shared out the nodes otherwise. Resume it on the "
                 "kind of device that it had."
             )
-        for name, tensor in self._state(steps).items():
+        self._fill(self._state(result.position), state)
+
+    def _migrate(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
+        trainer, stages = self._trainer, self._trainer.stages
+        self._fill(stages.learned(), state)
+        if format1.ties_leaked(trainer):
+            format1.move_result(trainer, result, evaluates=trainer.config.steps is None)
+        epoch, step = divmod(result.position, self._epoch_steps)
+        if step and format1.memory_is_outdated(trainer):
+            trainer.rebuild_memory(step, epoch)
+            self._fill(stages.learned() | stages.pending_gradients(), state)
+        else:
+            self._load(state, result)
+
+    def _fill(self, tensors: Mapping[str, torch.Tensor], state: Mapping[str, torch.Tensor]) -> None:
+        """The given tensors, and torch's generators."""
+        for name, tensor in tensors.items():
             if state[name].shape != tensor.shape:
                 raise ValueError(f"its {name} is {list(state[name].shape)}, not {list(tensor.shape)}")
             tensor.copy_(state[name])

@@ -40,7 +40,7 @@ class EventStages(Stages):
     def __init__(
         self, dataset: Dataset, config: RunConfig, strategy: Strategy, planners: int, team: Team | None
     ) -> None:
-        graph = dataset.graph
+        self._dataset, graph = dataset, dataset.graph
         edge_width, node_width = graph.edge_features.shape[1], graph.node_features.shape[1]
 
         if team:
@@ -58,14 +58,15 @@ class EventStages(Stages):
         self._on_host = placement.on_host
         self._features = features = dataset.features(placement)
         mails = dataset.mails(config.neighbours) if model.has_mailbox else None
-        needs = Needs(config.neighbours * model.samples_neighbours, mails, features.staged)
+        self.spares = dataset.spares(config)
+        needs = Needs(config.neighbours * model.samples_neighbours, mails, features.staged, self.spares)
         self._planner = Planner(dataset.history, config, strategy, needs, planners, team.rank if team else 0)
         layout = self._layout = self._planner.layout
         self.batch_size = self._planner.batch_size
 
-        self._exchange, held = None, graph.nodes
+        self._exchange, held = None, graph.nodes + len(self.spares.nodes)
         if team:
-            self.owners = self._partition(dataset, team)
+            self.owners = self._partition(dataset, team).with_spares(self.spares.nodes)
             held = int((self.owners.worker == team.rank).sum())
             self._exchange = Exchange(self._planner, team, self.owners, strategy, self._device, self._fused)
         self.memory = NodeMemory(held * layout.units, 2 * model.dim, placement, fused=self._fused)
@@ -91,16 +92,17 @@ class EventStages(Stages):
 
     def _partition(self, dataset: Dataset, team: Team) -> partition.Owners:
         if self._config.partition == "balanced":
-            return partition.balanced(np.stack(team.gather(self._planner.demand(dataset.train)), axis=1))
+            demand = self._planner.demand(dataset.train, dataset.negatives.of(epoch=0))
+            return partition.balanced(np.stack(team.gather(demand), axis=1))
         return getattr(partition, f"by_{self._config.partition}")(dataset.graph.nodes, team.size)
 
     def new_epoch(self) -> None:
         self.memory.reset()
 
-    def hold_memory(self) -> None:
-        """From now on nothing is written, and every batch sees memory as its pass found it."""
+    def hold_memory(self, event: int) -> None:
+        """From now on nothing is written, and every batch sees memory as one that starts at `event` does."""
         self._memory_held = True
-        self._planner.miss_all_writes()
+        self._planner.miss_writes_from(event)
 
     def pending(self) -> dict[str, Tensor]:
         pending = super().pending() | {"memory": self.memory.rows}
@@ -114,7 +116,9 @@ class EventStages(Stages):
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         super().begin(items, epoch, replay)
         self._events = items
-        self._planner.begin(items, epoch)
+        # Other batches would start within times whose writes have no spare rows to go to.
+        assert self._memory_held or items.start in self._dataset.batch_starts(self.batch_size)
+        self._planner.begin(items, epoch, self._dataset.negatives.of(epoch))
         if self._exchange:
             self._exchange.chunks = self.chunks
         if not self._strategy.forwarded_batches:
@@ -152,7 +156,7 @@ class EventStages(Stages):
         if features.nodes.shape[1]:
             gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=self._on_host)
         if not self.model.has_mailbox:
-            described = (slot.edge_features, plan.row_feature, plan.row_gap, self.model.frequencies)
+            described = (slot.edge_features, plan.row_feature, plan.row_gap, self.model.frequencies.detach())
             describe_events(slot.inputs, *described, fused=fused)
 
     def _read(self, plan: Plan, batch: int, chunk: int = -1) -> None:
@@ -175,6 +179,9 @@ class EventStages(Stages):
         part = chunk_of(len(plan.row_node), chunk % self.chunks, self.chunks)
         inputs = slot.inputs[:: self._layout.units][part]
         mailbox = self._neighbourhood(plan, slot, part, 0.0) if model.has_mailbox else None
+        if model.frequencies.requires_grad and not model.has_mailbox:  # `fetch` takes no gradients
+            code = model.time_code(torch.where(plan.row_feature[part] >= 0, plan.row_gap[part], -1))
+            inputs = torch.cat([inputs[:, : -model.dim], code], dim=1)
         rows = Rows(inputs, inputs[:, : model.dim], plan.row_feature[part], slot.inputs, mailbox)
         self._carried.append(self._checked("update", model.update(rows), len(inputs)))
         if chunk == -1:

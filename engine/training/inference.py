@@ -31,6 +31,10 @@ from engine.training.trainer import Trainer
 # Scores are exact whichever strategy trained the model, and the machine is chosen afresh.
 _AFRESH = ("depth", "chunks", "workers", "partition", "backend", "device", "precision", "replay", "threads")
 _PASSES = 20
+_UNCHECKED = (
+    "The model is of checkpoint format 1, which kept neither its times nor its features' names, so this "
+    "graph's unit, history and order of features could not be checked. Resuming its run once adds them."
+)
 
 
 class Inference(ABC):
@@ -44,15 +48,15 @@ class Inference(ABC):
     def score(self, progress: Progress) -> pd.DataFrame: ...
 
     @abstractmethod
-    def _embed(self, time: Any) -> tuple[Trainer, Tensor]:
+    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
         """On the host, since with host placement they may not fit on the device."""
 
     def embeddings(self, time: Any) -> pd.DataFrame:
-        return self._frame(self._embed(time)[1].numpy(), self._names.index())
+        return self._frame(self._embed(time, as_next_event=False)[1].numpy(), self._names.index())
 
     def score_links(self, sources: Iterable[Any], destinations: Iterable[Any], time: Any) -> pd.DataFrame:
         src, dst = self._names.pairs(sources, destinations)
-        trainer, embeddings = self._embed(time)
+        trainer, embeddings = self._embed(time, as_next_event=True)
         with torch.no_grad():
             logits = _scorer(trainer).cpu()(embeddings[torch.from_numpy(np.concatenate([src, dst, dst]))])
         return self._table(src, dst, {}, logits.numpy())
@@ -79,19 +83,19 @@ class Inference(ABC):
 
 
 class _OnEvents(Inference):
-    def __init__(self, config: RunConfig, weights: Mapping[str, Tensor], graph: EventGraph) -> None:
-        super().__init__(config, weights, graph)
-        self._graph = graph
+    def __init__(self, config: RunConfig, weights: Mapping[str, Tensor], dataset: Dataset) -> None:
+        super().__init__(config, weights, dataset.graph)
+        self._dataset, self._graph = dataset, dataset.graph
 
     def score(self, progress: Progress) -> pd.DataFrame:
         graph = self._graph
         progress(0, "Compiling and warming up")
-        trainer = self._trainer(Dataset(graph))
+        trainer = self._trainer(self._dataset)
         length = trainer.batch_size * math.ceil(trainer.batches_in(range(graph.events)) / _PASSES)
         logits = _in_passes(trainer, range(graph.events), length, progress)
         return self._table(graph.src, graph.dst, {"time": graph.times}, logits)
 
-    def _embed(self, time: Any) -> tuple[Trainer, Tensor]:
+    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
         """After the events comes one from each node to itself, which is embedded and leaves no trace."""
         graph, nodes = self._graph, np.arange(self._graph.nodes, dtype=np.int32)
         elapsed = graph.elapsed()
@@ -104,12 +108,13 @@ class _OnEvents(Inference):
             dst=np.concatenate([graph.dst, nodes]),
             times=np.concatenate([elapsed, np.full(graph.nodes, when)]),
         )
-        dataset = Dataset(probed)
-        dataset.train = range(graph.events)  # for the warm-up, since the added events have no features
-        trainer = self._trainer(dataset, replay="off")
+        trainer = self._trainer(Dataset(probed, graph.events), replay="off")
         assert isinstance(trainer.stages, EventStages)
-        trainer.evaluate(dataset.train)
-        trainer.stages.hold_memory()
+        # The next event would join the last batch, if that has room, and see the memory that it does.
+        remembered = graph.events - (graph.events % self._config.batch_size if as_next_event else 0)
+        if remembered:
+            trainer.evaluate(range(remembered))
+        trainer.stages.hold_memory(remembered)
         sources: list[Tensor] = []
         with _scorer(trainer).register_forward_pre_hook(
             lambda _, roots: sources.append(roots[0].chunk(3)[0].to("cpu", copy=True))
@@ -130,11 +135,11 @@ class _OnSnapshots(Inference):
         _scorer(trainer)
         steps = range(dataset.train.start, dataset.test.stop)
         logits = _in_passes(trainer, steps, len(trainer.dataset.test), progress)
-        links = np.r_[tuple(map(graph.links_after, steps))]
+        links = np.r_[tuple(map(dataset.links_after, steps))]
         when = {"snapshot": np.repeat(np.array(steps) + 1, dataset.links[steps])}
         return self._table(graph.src[links], graph.dst[links], when, logits)
 
-    def _embed(self, time: Any) -> tuple[Trainer, Tensor]:
+    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
         if time is not None:
             raise InputError("A snapshot model embeds nodes after its last snapshot. Leave the time out.")
         trainer = self._trainer(self._dataset.open_ended(), replay="off")
@@ -150,11 +155,18 @@ def inference(
     weights: Mapping[str, Tensor],
     graph: Any,
     running: Mapping[str, Any],
+    standalone: bool,
 ) -> Inference:
     afresh = {name: getattr(RunConfig, name) for name in _AFRESH}
     config = dataclasses.replace(trained, **{**afresh, "strategy": "dedup", **running})
     if not config.on_snapshots:
-        return _OnEvents(config, weights, trained_on.fitted(require_events(graph)))
+        graph = trained_on.fit_features(require_events(graph))
+        if trained_on.times is None and graph.fingerprint != trained_on.fingerprint and not standalone:
+            graph = dataclasses.replace(graph, warnings=(*graph.warnings, _UNCHECKED))
+        events = Dataset(graph)
+        if trained_on.times and not standalone:
+            trained_on.times.require_fit(events)
+        return _OnEvents(config, weights, events)
     dataset = Datasets(graph)[config]
     assert isinstance(dataset, SnapshotDataset)
     trained_on.require_same(

@@ -17,7 +17,10 @@ class Leg:
     keep their tapes and buffers, so where the cuts fall changes no bit.
     """
 
-    def __init__(self, stages: EventStages, strategy: Strategy, epoch: range, steps: range) -> None:
+    def __init__(
+        self, stages: EventStages, strategy: Strategy, epoch: range, steps: range, learns: bool = True
+    ) -> None:
+        self._learns = learns
         self._whole, self._epoch, self._steps, self._depth = stages, epoch, steps, strategy.depth
         self._batches = -(-len(epoch) // stages.batch_size)
         lead = strategy.stale_batches
@@ -46,6 +49,8 @@ class Leg:
         return self._whole.cue(tape, keep_previous), done
 
     def does(self, stage: str, batch: int) -> bool:
+        if stage == "step" and not self._learns:
+            return False
         number = batch + (self.first if self._cued is None else self._cued)
         return number in (self._reads if chunk_named(stage)[0] == "read" else self._steps)
 

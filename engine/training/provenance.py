@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from engine.graphs.events import EventGraph
 from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.graphs.snapshots import SnapshotSequence
+from engine.training.trained_times import TrainedTimes
 
 _HASHED_ROWS = 2**16
 # What a file's values mean holds for the next file too. Its delimiter, rows and other files do not.
@@ -41,10 +42,20 @@ class Provenance:
     node_features: int
     feature_scales: tuple[tuple[str, float, float], ...]
     """The name, mean and divisor of each column that the reader standardised."""
+    edge_feature_names: tuple[str, ...]
+    node_feature_names: tuple[str, ...]
+    times: TrainedTimes | None
+    """None for a snapshot model, and for one of format 1."""
     reading: dict[str, Any]
 
     @classmethod
-    def of(cls, graph: EventGraph | SnapshotSequence, reading: dict[str, Any], hashed: bool) -> Self:
+    def of(
+        cls,
+        graph: EventGraph | SnapshotSequence,
+        reading: dict[str, Any],
+        hashed: bool,
+        times: TrainedTimes | None = None,
+    ) -> Self:
         return cls(
             name=graph.name,
             fingerprint=graph.fingerprint,
@@ -53,6 +64,9 @@ class Provenance:
             edge_features=graph.edge_features.shape[1] if isinstance(graph, EventGraph) else 0,
             node_features=graph.node_features.shape[1],
             feature_scales=graph.feature_scales if isinstance(graph, EventGraph) else (),
+            edge_feature_names=graph.edge_feature_names if isinstance(graph, EventGraph) else (),
+            node_feature_names=graph.node_feature_names if isinstance(graph, EventGraph) else (),
+            times=times,
             reading=reading,
         )
 
@@ -62,7 +76,9 @@ class Provenance:
             (str(name), float(mean), float(divisor)) for name, mean, divisor in data["feature_scales"]
         )
         reading = {name: data["reading"][name] for name in _MEANINGS if name in data["reading"]}
-        data = data | {"feature_scales": scales, "reading": reading}
+        names = {key: tuple(map(str, data[key])) for key in ("edge_feature_names", "node_feature_names")}
+        times = data["times"] and TrainedTimes.from_dict(data["times"])
+        data = data | {"feature_scales": scales, "reading": reading, "times": times, **names}
         return cls(**data)
 
     def reading_for(self, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,8 +87,8 @@ class Provenance:
             return dict(given)
         scales = ScaledFeatures({name: (mean, divisor) for name, mean, divisor in self.feature_scales})
         options = {**self.reading, **given}
-        named = [str(name) for name in ReadOptions(features=given.get("features")).chosen_features()]
-        return options | {"features": scales} if scales and named in ([], list(scales)) else options
+        named = {str(name) for name in ReadOptions(features=given.get("features")).chosen_features()}
+        return options | {"features": scales} if scales and named in (set(), set(scales)) else options
 
     def read(self, source: Any, given: Mapping[str, Any]) -> Any:
         """A graph to ask the model about."""
@@ -101,16 +117,21 @@ class Provenance:
                 "files and reading options."
             )
 
-    def fitted(self, graph: EventGraph) -> EventGraph:
-        """One that was loaded beforehand has its own scales, in place of training's."""
+    def fit_features(self, graph: EventGraph) -> EventGraph:
+        """Put columns that have names in training's order, and standardised ones on training's scale."""
         self._require_like_features(self.of(graph, {}, hashed=False))
-        if graph.feature_scales == self.feature_scales:
-            return graph
-        features = np.array(graph.edge_features)
-        for column, (own, trained) in enumerate(zip(graph.feature_scales, self.feature_scales, strict=True)):
-            values = features[:, column].astype(np.float64) * own[2] + own[1]
-            features[:, column] = (values - trained[1]) / trained[2]
-        return dataclasses.replace(graph, edge_features=features, feature_scales=self.feature_scales)
+        trained, own = self.edge_feature_names, graph.edge_feature_names
+        if not (trained and own):  # the standardised columns, which lead, always have names
+            trained, own = (tuple(name for name, _, _ in each.feature_scales) for each in (self, graph))
+        edges = _reorder(graph.edge_features, own, trained, f"edge features of {graph.name}")
+        if graph.feature_scales != self.feature_scales:
+            edges, scales = np.array(edges), {name: scale for name, *scale in graph.feature_scales}
+            for column, (name, mean, divisor) in enumerate(self.feature_scales):
+                values = edges[:, column].astype(np.float64) * scales[name][1] + scales[name][0]
+                edges[:, column] = (values - mean) / divisor
+        names = (graph.node_feature_names, self.node_feature_names)
+        nodes = _reorder(graph.node_features, *names, f"node features of {graph.name}")
+        return dataclasses.replace(graph, edge_features=edges, node_features=nodes)
 
     def _require_like_features(self, other: Self) -> None:
         if other._features_in_words() != self._features_in_words():
@@ -120,9 +141,22 @@ class Provenance:
             )
 
     def _features_in_words(self) -> str:
-        columns = ",".join(name for name, _, _ in self.feature_scales)
+        columns = ",".join(sorted(name for name, _, _ in self.feature_scales))
         named = f" (--features {columns})" * bool(columns)
         return f"{self.edge_features} edge features{named} and {self.node_features} node features"
+
+
+def _reorder(table: np.ndarray, own: Sequence[str], trained: Sequence[str], what: str) -> np.ndarray:
+    """The leading columns, from their own order to training's. Those without names go by position."""
+    if not own or not trained or own == trained:
+        return table
+    if set(own) != set(trained):
+        lacking, extra = ([name for name in a if name not in b] for a, b in [(trained, own), (own, trained)])
+        raise InputError(
+            f"The {what} lack {lacking[0]!r}, which the model was trained with, and have {extra[0]!r}. "
+            "Features are matched by name: give the columns the names that training's had."
+        )
+    return np.take(table, [*map(own.index, trained), *range(len(own), table.shape[1])], axis=1)
 
 
 def _hash_of_features(graph: EventGraph | SnapshotSequence) -> str:

@@ -57,6 +57,8 @@ class TrainResult:
     def __post_init__(self) -> None:
         # The weights of `best_epoch`, or else the last. No field, so that `asdict` gives plain data.
         self.model: TrainedModel
+        # In steps. It differs from the count of losses once a run of format 1 has had its split moved.
+        self.position = len(self.losses)
 
     @property
     def best(self) -> Scores:
@@ -65,22 +67,26 @@ class TrainResult:
     def add_pass(self, passed: "PassResult") -> None:
         milliseconds = self.ms_per_step * len(self.losses) + 1e3 * passed.seconds
         self.losses += passed.values.tolist()
+        self.position += len(passed.batches)
         self.ms_per_step = milliseconds / len(self.losses)
         for name in ("rows_moved", "bytes_moved", "gradient_bytes", "row_bytes_sent"):
             setattr(self, name, getattr(self, name) + getattr(passed.traffic, name))
         self.imbalance = passed.traffic.imbalance
 
-    def add_epoch(self, validation: Scores, test: Scores | None) -> None:
-        """Close the epoch that the passes have filled. Only the best so far has test scores."""
+    def add_epoch(self, validation: Scores, test: Scores | None, steps: int) -> None:
+        """Close the epoch that the last steps have filled. Only the best so far has test scores."""
         if test is not None:
-            self.best_epoch = len(self.epochs)
-            self.val_ap, self.val_auc, self.val_mse = astuple(validation)
-            self.test_ap, self.test_auc, self.test_mse = astuple(test)
+            self.set_best(len(self.epochs), validation, test)
         count = len(self.epochs) + 1
-        loss = float(np.array(self.losses[-len(self.losses) // count :], np.float32).mean())
+        loss = float(np.array(self.losses[-steps:], np.float32).mean())
         ms_per_step = self.ms_per_step * count - sum(epoch.ms_per_step for epoch in self.epochs)
         moved = self.bytes_moved - sum(epoch.bytes_moved for epoch in self.epochs)
         self.epochs.append(Epoch(loss, validation.ap, validation.auc, validation.mse, ms_per_step, moved))
+
+    def set_best(self, epoch: int | None, validation: Scores, test: Scores) -> None:
+        self.best_epoch = epoch
+        self.val_ap, self.val_auc, self.val_mse = astuple(validation)
+        self.test_ap, self.test_auc, self.test_mse = astuple(test)
 
     def progress(self) -> dict[str, Any]:
         """What a resumed run takes over, besides the losses."""
@@ -93,4 +99,7 @@ class TrainResult:
         """The inverse of `asdict`, after a trip through JSON, for a run without `trivial`."""
         epochs = [Epoch(**epoch) for epoch in data["epochs"]]
         data = data | {"config": RunConfig(**data["config"]), "epochs": epochs}
-        return cls(**data)
+        position = data.pop("position", len(data["losses"]))
+        result = cls(**data)
+        result.position = position
+        return result

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from torch import Tensor
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.snapshots import SnapshotSequence
-from engine.graphs.split import split_points
-from engine.plan.random import EVALUATION_EPOCH, negative_choices
+from engine.graphs.split import split_counts
+from engine.plan.random import EVALUATION_EPOCH, Negatives, negative_choices
 from engine.plan.snapshots import SnapshotBuilder
 from engine.state.placement import Placement
 from engine.trace.run import GraphInfo
@@ -27,7 +28,7 @@ class SnapshotDataset:
         self.graph = sequence
         # The split is the same for any length of step, so that their scores can be compared.
         steps = max(1, sequence.snapshots - 1)
-        train_end, validation_end = split_points(np.arange(steps))
+        train_end, validation_end = split_counts(steps)
         if min(train_end, sequence.snapshots - 1) < snapshots_a_step:
             raise InputError(
                 f"{sequence.name} has {sequence.snapshots} snapshots, too few to train on {snapshots_a_step} "
@@ -38,8 +39,10 @@ class SnapshotDataset:
 
         self.builder = SnapshotBuilder(sequence)
         self.channels = 0 if sequence.signals is None else sequence.signals.shape[2]
-        self._link_ranges = [sequence.links_after(step) for step in range(steps)]
-        self.links = np.array([part.stop - part.start for part in self._link_ranges])
+        self.link_bounds = sequence.link_bounds()
+        self.has_enough_times = self._part_links_by_time()
+        self.links = np.diff(self.link_bounds).ravel()
+        self.negatives = Negatives(sequence.dst, self.link_bounds[train_end - 1, 1])
         self.max_links = 0 if self.channels else int(self.links.max())
         if not self.channels and not self.links[self.train].any():
             raise InputError(
@@ -50,10 +53,29 @@ class SnapshotDataset:
             self._standard = _standardised(sequence.signals.reshape(sequence.snapshots, -1), train_end + 1)
         self._placed: dict[Placement, Tensor] = {}
 
+    def _part_links_by_time(self) -> bool:
+        """Links of a time that two parts share go to the later. False, changing none, if that empties one."""
+        graph, links = self.graph, self.link_bounds.copy()
+        for first in (part.start for part in (self.validation, self.test) if part):
+            time_begins = graph.bounds[first, 1]
+            if time_begins < links[first - 1, 1]:
+                links[first, 0] = max(time_begins, links[0, 0])
+                links[:first] = np.minimum(links[:first], links[first, 0])
+        before, after = (np.diff(bounds).ravel() for bounds in (self.link_bounds, links))
+        if any(before[part].any() and not after[part].any() for part in (self.train, self.validation)):
+            return False
+        self.link_bounds = links
+        return True
+
+    def links_after(self, step: int) -> slice:
+        return slice(*self.link_bounds[step].tolist())
+
     def open_ended(self) -> Self:
         """With one more test step, which ends at the last snapshot and predicts an empty one."""
         longer, bounds = copy.copy(self), self.graph.bounds
-        longer.graph = dataclasses.replace(self.graph, bounds=np.vstack([bounds, bounds[-1, [1, 1]]]))
+        nothing = bounds[-1, [1, 1]]
+        longer.graph = dataclasses.replace(self.graph, bounds=np.vstack([bounds, nothing]), cuts=None)
+        longer.link_bounds = np.vstack([self.link_bounds, nothing])
         longer.test, longer.links = range(self.test.start, self.test.stop + 1), np.append(self.links, 0)
         longer._standard, longer._placed = np.pad(self._standard, [(0, 1), (0, 0)]), {}
         return longer
@@ -87,6 +109,11 @@ class SnapshotDataset:
     def scores(self, results: Sequence[np.ndarray]) -> Scores:
         return Scores(mse=float(np.mean(results))) if self.channels else link_scores(results)
 
+    def scores_after(self, trained: range, results: Sequence[np.ndarray]) -> Scores:
+        """Of the steps that follow, less those that begin within a time that the weights have seen."""
+        untied = self.graph.bounds[trained.stop :, 1] >= self.link_bounds[trained[-1], 1]
+        return self.scores(list(compress(results, untied)))
+
     def trivial_scores(self, seed: int) -> dict[str, Scores]:
         """What guesses that need no training score on the test steps."""
         if self.channels:
@@ -103,9 +130,9 @@ class SnapshotDataset:
             return low.astype(np.int64) << 32 | high
 
         known, first_seen = np.unique(pairs(graph.src, graph.dst), return_index=True)
-        destinations, logits = np.unique(graph.dst), []
+        destinations, logits = self.negatives.of(EVALUATION_EPOCH), []
         for step in self.test:
-            part = self._link_ranges[step]
+            part = self.links_after(step)
             negatives = negative_choices(seed, EVALUATION_EPOCH, part.start, part.stop, len(destinations))
             asked = pairs(graph.src[part], np.stack([graph.dst[part], destinations[negatives]]))
             found = np.searchsorted(known, asked).clip(max=len(known) - 1)

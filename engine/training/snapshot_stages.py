@@ -75,7 +75,9 @@ class SnapshotStages(Stages):
         self._records = pinned.place(records).view(torch.int32)
         reuse = Reuse(dedup=strategy.dedup, cache_slots=slots, keeps_edges=model.propagates)
         words = records.numpy().view(np.int32)
-        self._planner = SnapshotPlanner(sequence, dataset.builder, layout, reuse, words, planners)
+        self._planner = SnapshotPlanner(
+            sequence, dataset.link_bounds, dataset.builder, layout, reuse, words, planners
+        )
         self.tapes = Tapes(layout, self._planner, self._device)
         # These grow with the sequence, so they stay off the device.
         self._losses = pinned.place(torch.zeros(sequence.snapshots))
@@ -100,7 +102,7 @@ class SnapshotStages(Stages):
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         super().begin(items, epoch, replay)
         self._steps = items
-        self._planner.begin(items, self._config.seed, epoch)
+        self._planner.begin(items, self._config.seed, epoch, self._dataset.negatives.of(epoch))
 
     def results(self) -> list[np.ndarray]:
         if self.model.training or self._dataset.channels:

@@ -74,6 +74,9 @@ class Stages(ABC):
 
     def pending(self) -> dict[str, Tensor]:
         """Likewise, all else that the batches so far have left for the rest of their epoch."""
+        return self.pending_gradients()
+
+    def pending_gradients(self) -> dict[str, Tensor]:
         return self._by_weight(self._gradients.pending())
 
     def _by_weight(self, parts: dict[str, list[Tensor]]) -> dict[str, Tensor]:

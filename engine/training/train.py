@@ -25,6 +25,7 @@ from engine.training.snapshot_dataset import SnapshotDataset
 from engine.training.teams import with_workers, workers_to_start
 from engine.training.torch_defaults import torch_defaults
 from engine.training.trained_model import TrainedModel, load_model
+from engine.training.trained_times import TrainedTimes
 from engine.training.trainer import Trainer
 from engine.workers.launch import launched
 from engine.workers.place import speaks
@@ -96,7 +97,8 @@ def _train(
             "`dgnn compare` shows what that costs in accuracy."
         )
     checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None
-    trained_on = Provenance.of(dataset.graph, reading, hashed=bool(checkpointer) or config.on_snapshots)
+    times = None if isinstance(dataset, SnapshotDataset) else TrainedTimes.of(dataset)
+    trained_on = Provenance.of(dataset.graph, reading, bool(checkpointer) or config.on_snapshots, times)
     if checkpointer:
         result = checkpointer.restore(result, trained_on)
     _take_steps(trainer, result, trained_on, checkpointer, report)
@@ -120,6 +122,12 @@ def _require_evaluation(dataset: AnyDataset) -> None:
             f"{info.name} has {size}, too few to split so that validation and test have something to "
             "predict. Pass --steps to train without evaluating."
         )
+    if not dataset.has_enough_times:
+        raise InputError(
+            f"{dataset.graph.name} has too few distinct times to evaluate on: training, validation and test "
+            "each need a time of their own, or one would hold the next one's answers. Give finer times, or "
+            "pass --steps to train without evaluating."
+        )
 
 
 def _take_steps(
@@ -132,10 +140,11 @@ def _take_steps(
     """From wherever `result` has come to."""
     config, events = trainer.config, trainer.dataset.train
     epoch_steps = trainer.batches_in(events)
-    total = int(min(config.steps or math.inf, config.epochs * epoch_steps))
-    if len(result.losses) > total:
+    steps_left = (config.steps or math.inf) - len(result.losses)
+    total = int(min(result.position + steps_left, config.epochs * epoch_steps))
+    if result.position > total:
         result.warnings.append(f"The checkpoint has {len(result.losses):,} steps already, so none was taken.")
-    while (done := len(result.losses)) < total:
+    while (done := result.position) < total:
         epoch, step = divmod(done, epoch_steps)
         rest = range(step, min(epoch_steps, step + total - done))
         message = f"Epoch {epoch + 1}" + (f" (validation {result.best})" if result.epochs else "")
@@ -147,12 +156,11 @@ def _take_steps(
         else:
             passed = trainer.train(events[: len(rest) * trainer.batch_size], epoch, on_progress=on_progress)
         result.add_pass(passed)
-        evaluated = config.steps is None and len(result.losses) % epoch_steps == 0
+        evaluated = config.steps is None and result.position % epoch_steps == 0
         if evaluated:
             _evaluate(trainer, result)
         if result.best_epoch is None or (evaluated and result.best_epoch == epoch):
-            weights = {name: value.to("cpu", copy=True) for name, value in trainer.model.state_dict().items()}
-            result.model = TrainedModel(config=config, trained_on=trained_on, weights=weights)
+            result.model = TrainedModel(config=config, trained_on=trained_on, weights=trainer.copy_weights())
         if checkpointer:
             checkpointer.save(result)
 
@@ -165,4 +173,5 @@ def _evaluate(trainer: Trainer, result: TrainResult) -> None:
     """Memory runs on from training through validation and, in the best epoch so far, through test."""
     scores = trainer.scores(trainer.dataset.validation)
     is_best = not result.epochs or scores.beats(result.best)
-    result.add_epoch(scores, trainer.scores(trainer.dataset.test) if is_best else None)
+    test = trainer.scores(trainer.dataset.test) if is_best else None
+    result.add_epoch(scores, test, trainer.batches_in(trainer.dataset.train))

@@ -26,7 +26,7 @@ class TrainedModel:
     """It keeps no node memory: each question replays the graph that it is given, from the first event.
 
     The `options` of a question are reading options, and `device`, `placement`, `kernels`, `threads` and
-    `batch_size`.
+    `batch_size`. With `standalone=True`, the graph need not begin with the model's events.
     """
 
     config: RunConfig
@@ -71,15 +71,15 @@ class TrainedModel:
                 )
             commit_model(self, path, {}, None)
 
-    def _on(self, graph: Any, options: Mapping[str, Any]) -> Inference:
+    def _on(self, graph: Any, options: dict[str, Any]) -> Inference:
+        standalone = bool(options.pop("standalone", False))
         for name in options.keys() - {*USE_OPTIONS, *ReadOptions.names()}:
-            raise unknown("option", name, (*USE_OPTIONS, *ReadOptions.names()))
+            raise unknown("option", name, (*USE_OPTIONS, *ReadOptions.names(), "standalone"))
         reading = {name: value for name, value in options.items() if name not in USE_OPTIONS}
         running = {name: value for name, value in options.items() if name in USE_OPTIONS}
         running["model"] = self._own_class or self.config.model
-        return inference(
-            self.config, self.trained_on, self.weights, self.trained_on.read(graph, reading), running
-        )
+        graph = self.trained_on.read(graph, reading)
+        return inference(self.config, self.trained_on, self.weights, graph, running, standalone)
 
 
 def load_model(folder: str | os.PathLike[str], model: Any = None) -> TrainedModel:

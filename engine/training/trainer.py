@@ -116,10 +116,22 @@ class Trainer:
         passed = self._run(leg.items, epoch, leg=leg, on_progress=report)
         return dataclasses.replace(passed, batches=passed.batches[skipped:])
 
+    def rebuild_memory(self, steps: int, epoch: int) -> None:
+        """Leave memory as an epoch's first steps would with these weights, which stay as they are."""
+        assert isinstance(self.stages, EventStages)
+        self.stages.new_epoch()
+        leg = Leg(self.stages, self.strategy, self.dataset.train, range(steps), learns=False)
+        self._run(leg.items, epoch, leg=leg, labelled=False, eager=True)
+
+    def copy_weights(self) -> dict[str, torch.Tensor]:
+        return {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+
     def probes(self, traced: bool = False) -> Iterator[PassResult]:
         """For an adaptive choice: a few steps from the middle of the stream, several times from scratch."""
         train = self.dataset.train
-        items = train[len(train) // 2 :][: _PROBE_STEPS[self.device.type] * self.batch_size]
+        items = train[self.batches_in(train) // 2 * self.batch_size :][
+            : _PROBE_STEPS[self.device.type] * self.batch_size
+        ]
         for _ in range(_PROBE_REPEATS):
             yield self._run(items, epoch=0, traced=traced, labelled=False)
             self.restart()
@@ -136,6 +148,9 @@ class Trainer:
             cut = dataset.graph
             self.config = dataclasses.replace(self.config, window=cut.window, stride=cut.stride)
             return SnapshotStages(dataset, self.config, self.strategy, self._threads.planners)
+        self.config = dataclasses.replace(
+            self.config, time_scale=self.config.time_scale or dataset.time_scale
+        )
         return EventStages(dataset, self.config, self.strategy, self._threads.planners, self.team)
 
     def _use_chunks(self, chunks: int) -> None:

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -44,11 +45,14 @@ def test_cuts_match_brute_force(times, window, stride, timed):
             cut_snapshots(events_at(times), *lengths)
         return
     cut, events = cut_snapshots(events_at(times), *lengths), list(range(len(times)))
-    assert [events[cut.edges_of(k)] for k in range(cut.snapshots)] == expected
-    links = [events[cut.links_after(k)] for k in range(cut.snapshots - 1)]
-    assert all(set(targets).isdisjoint(inputs) for targets, inputs in zip(links, expected, strict=False))
+    links = [[event for event in later if event not in earlier] for earlier, later in pairwise(expected)]
+    assert [events[start:stop] for start, stop in cut.link_bounds()] == links
     if stride <= window:
         assert [event for part in (expected[0], *links) for event in part] == events
+    for inputs, targets in zip(expected, links, strict=False):
+        while inputs and targets and times[inputs[-1]] == times[targets[0]]:
+            inputs[:] = [event - 1 for event in inputs if event]
+    assert [events[cut.edges_of(k)] for k in range(cut.snapshots)] == expected
     warnings = " ".join(cut.warnings)
     assert ("are skipped" in warnings) == (stride > window)
     assert (f"{expected.count([])} of the {len(expected)} snapshots" in warnings) == ([] in expected)

@@ -51,10 +51,10 @@ def test_a_record_is_copied_bit_for_bit_as_it_is_now(device, fused, on_host, wid
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("fused", [True, False])
-@pytest.mark.parametrize("width", [0, 5, 172])
-def test_the_time_code_is_right_from_seconds_to_nanoseconds(device, fused, width):
+@pytest.mark.parametrize(("width", "scale"), [(0, 1), (5, 1e-6), (172, 1e9)])
+def test_the_time_code_is_right_at_any_age_and_scale(device, fused, width, scale):
     torch.manual_seed(0)
-    gap, frequencies = 10 ** (18 * torch.rand(2000)), torch.logspace(0, -9, 100)
+    gap, frequencies = scale * 10 ** (18 * torch.rand(2000)), torch.logspace(0, -9, 100) / scale
     features, index = torch.randn(30, width), torch.randint(-1, 30, (2000,), dtype=torch.int32)
     out = torch.full((2000, 8 + width + 100), 9.0, device=device)
     describe_events(out, *(part.to(device) for part in (features, index, gap, frequencies)), fused=fused)

@@ -6,21 +6,27 @@ from hypothesis import strategies as st
 from engine.config import RunConfig
 from engine.graphs.generate import generate_graph
 from engine.graphs.load import load_graph
-from engine.plan.history import build_history
 from engine.plan.planner import Needs, Planner, capacity
 from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import NONE
 from engine.strategies.named import named_strategy
+from engine.training.dataset import Dataset
 
 
 def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
     """Yield each batch's events and plan."""
-    history, strategy = build_history(graph), named_strategy(strategy, depth)
-    planner = Planner(history, RunConfig(batch_size=batch_size), strategy, Needs(10, None, True), threads)
+    dataset, strategy, config = (
+        Dataset(graph),
+        named_strategy(strategy, depth),
+        RunConfig(batch_size=batch_size),
+    )
+    planner = Planner(
+        dataset.history, config, strategy, Needs(10, None, True, dataset.spares(config)), threads
+    )
     layout, size = planner.layout, planner.batch_size
     tape = layout.view(np.full(layout.words, -7, np.int32), np.float32)
     batches = range(-(-graph.events // size))
-    planner.begin(range(graph.events), epoch=0)
+    planner.begin(range(graph.events), 0, dataset.negatives.of(0))
     for first in batches[:: layout.batches]:
         shapes = planner.fill(tape, batches[first : first + layout.batches], padded=False)
         for at, batch in enumerate(batches[first : first + layout.batches]):
@@ -56,9 +62,9 @@ streams = st.lists(
 )
 
 
-def graph_of(stream):
+def graph_of(stream, coarseness=1):
     src, dst, gaps = np.array(stream).T
-    return load_graph((src, dst, gaps.cumsum()))
+    return load_graph((src, dst, gaps.cumsum() // coarseness))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -79,25 +85,40 @@ def test_a_hub_that_fills_a_batch():
     )
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
-@given(streams, st.integers(1, 5), st.integers(0, 8))
-def test_each_row_comes_from_its_newest_writer(stream, batch_size, depth):
-    """Play the plans on a ring whose entries are the node and event that wrote them."""
-    graph, slots = graph_of(stream), named_strategy("lookahead", depth).slots()
-    ring = {}
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(streams, st.integers(1, 5), st.integers(0, 8), st.sampled_from([1, 4]))
+def test_each_row_comes_from_its_newest_strictly_earlier_writer(stream, batch_size, depth, coarseness):
+    """Play the plans on a table and a ring whose entries are the node and event that wrote them."""
+    graph, slots = graph_of(stream, coarseness), named_strategy("lookahead", depth).slots()
+    ring, tables = {}, [{}]
     for batch, (events, plan) in enumerate(plans(graph, batch_size, depth=depth)):
         size = len(plan.event_weight)
         assert len(set(plan.row_node)) == len(plan.row_node)
         for node, read, source in zip(plan.row_node, plan.read_node, plan.relay_source, strict=True):
-            earlier = [event for event in events_of(graph, node) if event < events.start]
+            earlier = [
+                event for event in events_of(graph, node) if graph.times[event] < graph.times[events[0]]
+            ]
+            writer = (node, earlier[-1]) if earlier else None
             if earlier and earlier[-1] // size >= batch - depth:
-                assert (read, ring[source]) == (NONE, (node, earlier[-1]))
-            else:
-                assert (read, source) == (node, NONE)
-        written = plan.write_node[plan.write_node != NONE]
-        assert sorted(written) == sorted({*graph.src[events], *graph.dst[events]})
-        for write, node in enumerate(plan.write_node):
-            ring[batch % slots * 2 * size + write] = (node, events.start + write // 2)
+                assert (read, ring[source]) == (NONE, writer)
+            else:  # any of the batches in flight may have written by now
+                assert source == NONE
+                assert {table.get(read) for table in tables[-1 - depth :]} == {writer}
+        written = {}
+        for write, row in enumerate(plan.write_node):
+            if row != NONE:
+                assert row not in written
+                written[row] = (plan.row_node[plan.write_rows[2 * write]], events.start + write // 2)
+            ring[batch % slots * 2 * size + write] = written.get(row)
+        tables.append(tables[-1] | written)
+
+
+def test_only_nodes_of_a_time_that_a_batch_divides_get_a_spare_row():
+    times = np.arange(100)
+    times[[9, 10]], times[[13, 14]] = 9, 13
+    dataset = Dataset(load_graph((2 * np.arange(100), 2 * np.arange(100) + 1, times)))
+    assert dataset.spares(RunConfig(batch_size=10)).nodes.tolist() == [18, 19, 20, 21]
+    assert dataset.spares(RunConfig(batch_size=11)).nodes.tolist() == []
 
 
 def test_the_transposed_index_lists_each_rows_slots_in_order():

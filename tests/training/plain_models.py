@@ -9,7 +9,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from engine.plan.random import kept_neighbours, negative_choice
+from engine.graphs.split import split_points
+from engine.plan.random import EVALUATION_EPOCH, kept_neighbours, negative_choice
 
 
 class Plain:
@@ -20,18 +21,18 @@ class Plain:
         self.w = {name: value.detach().cpu().double().requires_grad_() for name, value in weights.items()}
         self.adam = torch.optim.Adam(self.w.values(), lr=config.learning_rate)
         self.features = torch.from_numpy(graph.edge_features).double()
-        self.destinations = sorted(set(graph.dst.tolist()))
         self.pending_writes, self.pending_gradients = [], []
         self.reset()
 
     def reset(self):
         self.rows = {}  # node → (s, p, last event, gap)
         self.mailboxes = {}  # node → [(mail, event)], oldest first
+        self.held = []  # (event, the memories of its batch), until the time has moved on
 
     @functools.cache  # noqa: B019
     def phi(self, delta):
         dim = self.config.dim
-        frequencies = (10.0 ** (-9 * np.arange(dim) / (dim - 1))).astype(np.float32)
+        frequencies = (10.0 ** (-9 * np.arange(dim) / (dim - 1)) / self.config.time_scale).astype(np.float32)
         return torch.from_numpy(frequencies * np.float32(delta)).double().cos()
 
     def zeros(self):
@@ -69,9 +70,10 @@ class Plain:
         ]
         return torch.cat([weights[head] @ v[:, head] for head in range(len(q))])
 
-    def write(self, events, h):
+    def write_before(self, time):
         graph = self.graph
-        for event in events:
+        while self.held and graph.times[self.held[0][0]] < time:
+            event, h = self.held.pop(0)
             u, v = int(graph.src[event]), int(graph.dst[event])
             for node, peer in dict.fromkeys([(u, v), (v, u)]):
                 gap = graph.times[event] - graph.times[self.rows[node][2]] if node in self.rows else 0
@@ -82,12 +84,15 @@ class Plain:
     def logits(self, events, epoch, dropout):
         """Score a batch, [2, events], and write its rows."""
         graph = self.graph
+        self.write_before(graph.times[(self.pending_writes[0][0] if self.pending_writes else events)[0]])
+        known = None if epoch == EVALUATION_EPOCH else split_points(graph.times)[0]
+        destinations = sorted(set(graph.dst[:known].tolist()))
         seen = h = torch.stack([self.update(node) for node in range(graph.nodes)])
         if "node_projection.weight" in self.w:
             seen = h + self.linear("node_projection", torch.from_numpy(graph.node_features).double())
         scores = []
         for event in events:
-            other = self.destinations[negative_choice(self.config.seed, epoch, event, len(self.destinations))]
+            other = destinations[negative_choice(self.config.seed, epoch, event, len(destinations))]
             roots = enumerate((graph.src[event], graph.dst[event], other))
             z = [self.embed(seen, node, event, side, epoch, dropout) for side, node in roots]
             hidden = self.linear("scorer.source", z[0]) + self.linear(
@@ -107,7 +112,8 @@ class Plain:
 
     def drain(self, writes_left=0, gradients_left=0):
         while len(self.pending_writes) > writes_left:
-            self.write(*self.pending_writes.pop(0))
+            events, h = self.pending_writes.pop(0)
+            self.held += [(event, h) for event in events]
         while len(self.pending_gradients) > gradients_left:
             for weight, gradient in zip(self.w.values(), self.pending_gradients.pop(0), strict=True):
                 weight.grad = gradient

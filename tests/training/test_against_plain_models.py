@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from engine.analysis.speedups import loss_gap
+from engine.graphs.load import load_graph
 from engine.plan.random import EVALUATION_EPOCH
 from engine.training.threads import compute_threads
 from tests.training.helpers import MODES, epoch_losses, in_mode, random_graph, trainer_for
@@ -17,6 +18,16 @@ def one_thread():
 
 def batches(events, size):
     return [events[start : start + size] for start in range(0, len(events), size)]
+
+
+def final_rows(trainer):
+    """Each node's own row, from whichever of its two places holds it."""
+    rows, spares, graph = trainer.stages.memory.rows.cpu(), trainer.stages.spares, trainer.dataset.graph
+    units = len(rows) // (graph.nodes + len(spares.nodes))
+    moved = np.diff(spares.offsets)[::units] % 2 == 1
+    place = np.arange(graph.nodes)
+    place[spares.nodes[moved]] = graph.nodes + np.flatnonzero(moved)
+    return rows[place * units]
 
 
 def assert_matches_plain(graph, delays, **options):
@@ -39,9 +50,9 @@ def assert_matches_plain(graph, delays, **options):
             )
         plain.drain()
         np.testing.assert_allclose(trainer.evaluate(split).values, expected, atol=1e-4)
+    plain.write_before(np.inf)
     rows = torch.stack([torch.cat(plain.rows[node][:2]) for node in range(graph.nodes)])
-    own_rows = trainer.stages.memory.rows.unflatten(0, (graph.nodes, -1))[:, 0]
-    np.testing.assert_allclose(own_rows.cpu(), rows, atol=1e-4)
+    np.testing.assert_allclose(final_rows(trainer), rows, atol=1e-4)
 
 
 @pytest.mark.parametrize("mode", [MODES[0], MODES[-1]])
@@ -75,6 +86,25 @@ def test_training_and_evaluation_match_a_loop_by_loop_model(monkeypatch, mode, m
 def test_inexact_strategies_match_a_loop_with_the_same_delay(monkeypatch, mode, model, options, delays):
     options = {"model": model, "placement": "host", **options, **in_mode(mode, monkeypatch)}
     assert_matches_plain(random_graph(190, 30), delays, **options)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("model", "options", "delays"),
+    [
+        ("tgn", {"strategy": "lookahead", "depth": 2}, {}),
+        ("jodie", {"strategy": "stale", "depth": 1}, {"stale": 1}),
+        ("apan", {"strategy": "lookahead", "depth": 1}, {}),
+        ("apan", {"strategy": "stale", "depth": 2}, {"stale": 2}),
+    ],
+)
+def test_times_that_outlast_batches_match_a_loop_that_holds_their_writes(
+    monkeypatch, mode, model, options, delays
+):
+    times = np.repeat(np.arange(12) * 50, [4, 31, 2, 12, 9, 1, 20, 3, 6, 19, 11, 12])
+    src, dst = np.random.default_rng(0).integers(5, size=(2, len(times)))  # so mailboxes overflow in a time
+    graph = load_graph((src, dst, times), random_edge_features=2)
+    assert_matches_plain(graph, delays, model=model, **options, **in_mode(mode, monkeypatch))
 
 
 @pytest.mark.parametrize("model", PLAIN)

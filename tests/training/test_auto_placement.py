@@ -1,6 +1,7 @@
 import dataclasses
 import gc
 
+import numpy as np
 import pytest
 import torch
 
@@ -31,7 +32,8 @@ MIB = 2**20
 )
 def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room, expected):
     # 10 MiB of features, and 1.2 of a run's own.
-    dataset = Dataset(engine.generate_graph("uniform", events=20_480, nodes=1000, edge_features=128))
+    graph = engine.generate_graph("uniform", events=20_480, nodes=1000, edge_features=128)
+    dataset = Dataset(dataclasses.replace(graph, times=np.arange(graph.events)))
     monkeypatch.setattr(
         auto_placement, "resolve", lambda config: dataclasses.replace(config, device="cuda:0")
     )
@@ -72,3 +74,11 @@ def test_a_run_that_really_runs_out_of_gpu_memory_costs_the_comparison_no_other(
     profile = finished(raised.value)
     assert [run.config.placement for run in profile.runs] == ["host"]
     assert any("Chose --placement host" in warning for warning in profile.warnings)
+
+
+def test_spare_rows_count_towards_a_runs_tables():
+    graph = engine.generate_graph("uniform", events=20_000, nodes=1000)
+    fine, coarse = (
+        Dataset(dataclasses.replace(graph, times=np.arange(20_000) // tied)) for tied in (1, 1000)
+    )
+    assert coarse.state_bytes(RunConfig()) - fine.state_bytes(RunConfig()) == 1000 * 4 * 200

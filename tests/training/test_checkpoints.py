@@ -1,10 +1,8 @@
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +18,6 @@ from tests.training.helpers import MODES, SMALL, in_mode, random_graph
 
 GRAPH = random_graph(events=500, nodes=40)  # 18 steps an epoch
 SNAPSHOTS = {"dim": 12, "threads": 1, "device": "cpu", "window": 40, "stride": 20, "snapshots": 2}
-FORMAT_1 = Path(__file__).parent / "format1"
 
 
 class PausedError(Exception):
@@ -198,6 +195,13 @@ def test_two_runs_cannot_share_a_folder_and_users_files_stay(saved, monkeypatch)
     assert len({path.stat().st_mode for path in saved.glob("*.safetensors")}) == 1
 
 
+def test_a_private_checkpoint_stays_private(saved):
+    for path in saved.iterdir():
+        path.chmod(0o600)
+    engine.train(GRAPH, checkpoint=saved, resume=True, steps=6)
+    assert {path.stat().st_mode & 0o777 for path in saved.glob("[!.]*")} == {0o600}
+
+
 @pytest.mark.parametrize("damage", ["cut", "flipped", "gone"])
 @pytest.mark.parametrize("pattern", ["checkpoint.json", "model-*", "state0-*"])
 def test_any_damage_is_found(saved, pattern, damage):
@@ -213,8 +217,8 @@ def test_any_damage_is_found(saved, pattern, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    (saved / "checkpoint.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(engine.InputError, match=r"format 2.*Upgrade"):
+    (saved / "checkpoint.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(engine.InputError, match=r"format 3.*Upgrade"):
         engine.load_model(saved)
 
 
@@ -247,13 +251,3 @@ def test_after_kill_9_at_random_moments_every_file_opens_and_the_losses_are_the_
     assert len(set(found["steps_at_kills"])) > 5
     assert found["profiles_opened"] == 20
     assert found["resumed"] == found["whole"]
-
-
-@pytest.mark.parametrize("name", ["stale", "hierarchical", "lookahead", "tgcn"])
-def test_a_checkpoint_of_format_1_resumes_and_scores_as_it_did(tmp_path, name):
-    folder = shutil.copytree(FORMAT_1 / name, tmp_path / name)
-    expected, graph = json.loads((FORMAT_1 / "expected.json").read_text())[name], FORMAT_1 / "events.csv"
-    scores = engine.load_model(folder).score(graph, device="cpu")["score"]
-    np.testing.assert_allclose(scores[-20:], expected["scores"], rtol=0, atol=1e-5)
-    resumed = engine.train(graph, checkpoint=folder, resume=True, epochs=2)
-    np.testing.assert_allclose(resumed.losses, expected["losses"], rtol=0, atol=1e-5)

@@ -8,7 +8,7 @@ import torch
 import engine
 from engine.models.tgn import TGN
 from tests.support import DEVICES, ROOT
-from tests.training.helpers import SMALL, assert_exact, epoch_losses, random_graph, trainer_for
+from tests.training.helpers import SMALL, assert_exact, epoch_losses, random_events, random_graph, trainer_for
 
 EXAMPLE = ROOT / "examples" / "decaying_memory.py"
 
@@ -77,6 +77,52 @@ def test_a_hook_on_a_layer_is_called(name, device):
     assert len(trainer.train(trainer.dataset.train, epoch=0).values) == len(calls) > 0
 
 
+class Tuned(TGN):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.frequencies = torch.nn.Parameter(self.frequencies.clone())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_learnable_frequencies_get_their_whole_gradient(device):
+    graph = engine.load_graph((*random_events(300, 30)[:2], np.arange(300)))
+    options = {"learning_rate": 0, "dropout": 0, "time_scale": 10, "device": device}
+    trainer = trainer_for(graph, model=Tuned, **options)
+    trainer.train(range(20), epoch=0)
+    trainer.stages._optimiser.reset()
+    memory, frequencies = trainer.stages.memory.rows.clone(), trainer.model.frequencies.data
+
+    def loss(change):
+        trainer.stages.memory.rows.copy_(memory)
+        frequencies[0] += change
+        value = trainer.train(range(20, 40), epoch=0).values.item()
+        frequencies[0] -= change
+        return value
+
+    loss(0)
+    gradient = 10 * trainer.stages.learned()["mean.frequencies"][0].item()  # Adam's mean is a tenth of it
+    assert gradient == pytest.approx((loss(5e-4) - loss(-5e-4)) / 1e-3, rel=0.05) and abs(gradient) > 1e-3
+    trained = engine.train(graph, model=Tuned, steps=3, **SMALL | {"device": device}).model
+    assert (trained.weights["frequencies"] < 0).any(), "the lowest should have been moved past 0"
+
+
+class OwnScorer(TGN):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.scorer = torch.nn.Bilinear(self.dim, self.dim, 1)
+
+
+class OwnProjection(TGN):
+    def node_projection(self, features):
+        return features
+
+
+class FewFrequencies(TGN):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.frequencies = torch.ones(3)
+
+
 class Narrow(engine.MemoryModel):
     def update(self, rows):
         return rows.memory[:, :3]
@@ -90,6 +136,9 @@ class Idle(engine.MemoryModel):
     ("model", "message"),
     [
         (Narrow, r"`update` of .*Narrow must return .*, 12\).*, not .*, 3\)"),
+        (OwnScorer, "OwnScorer defines `scorer`, which is the name of a layer that the engine adds"),
+        (OwnProjection, "defines `node_projection`"),
+        (FewFrequencies, "`frequencies` of FewFrequencies must be a float32 tensor of 12"),
         (Idle, "has no `update` method"),
         (np.ndarray, "not a subclass of engine.MemoryModel"),
         ("missing.py:Model", "there is no file missing.py"),

@@ -136,7 +136,7 @@ def test_a_later_epoch_of_t_gcn_moves_no_edges():
 def test_what_comes_after_a_step_changes_none_of_its_scores(model):
     sequence = sliding()
     step = 70
-    last = sequence.links_after(step).stop - 1
+    last = sequence.link_bounds()[step, 1] - 1
     changed = dataclasses.replace(sequence, src=sequence.src.copy())
     changed.src[last:] = (sequence.src[last:] + 1) % sequence.nodes
     before, after = (

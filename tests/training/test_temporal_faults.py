@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def all_logits(graph, **options):
-    trainer = trainer_for(graph, **options)
+    trainer = trainer_for(graph, time_scale=1, **options)  # like the weights, it would follow the graph
     return trainer.evaluate(range(graph.events)).values
 
 
@@ -96,7 +96,8 @@ def test_a_neighbours_feature_reaches_the_root_in_either_direction(device, first
 def test_memory_is_sized_by_the_nodes_not_by_their_ids(rename):
     src, dst, times = random_events(300)
     graph = engine.load_graph((rename(src), rename(dst), times))
-    assert len(trainer_for(graph).stages.memory.rows) == len({*src, *dst})
+    stages = trainer_for(graph).stages
+    assert len(stages.memory.rows) - len(stages.spares.nodes) == len({*src, *dst})
     np.testing.assert_array_equal(epoch_losses(graph), epoch_losses(engine.load_graph((src, dst, times))))
 
 

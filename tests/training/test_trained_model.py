@@ -72,6 +72,22 @@ def test_a_link_scores_what_it_would_as_the_next_event(name, device):
     np.testing.assert_allclose(links["score"], expected["score"], atol=1e-5)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["tgn", "jodie", "apan"])
+def test_a_link_scores_as_the_next_event_wherever_in_a_batch_that_falls(name, device):
+    frame = pd.DataFrame(
+        dict(zip(["src", "dst"], random_events(100, 4), strict=False), time=np.arange(100) // 3)
+    )
+    trained = engine.train(frame, model=name, steps=3, **SMALL).model
+    expected = trained.score(frame, device=device)["score"]
+    for count in (18, 60, 81, 99):  # within the first batch; on a boundary; in a batch that divides a time
+        event = frame.iloc[count]
+        links = trained.score_links(
+            frame[:count], event["src"], event["dst"], time=event["time"], device=device
+        )
+        assert links["score"].item() == pytest.approx(expected[count], abs=1e-6)
+
+
 def test_a_name_is_found_however_its_accents_are_written(model):
     links = model.score_links(payments(), ['Zo\u00eb, "Z"', 'Zoe\u0308, "Z"'], "n1", device="cpu")
     assert links["source"].tolist() == ['Zo\u00eb, "Z"'] * 2

@@ -6,6 +6,8 @@ import random
 import signal
 import time
 
+import numpy as np
+
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.models.jodie import JODIE
@@ -45,14 +47,19 @@ def outcome(dataset, options):
     trainer = Trainer(dataset, RunConfig(**options))
     trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
     rows = stages.memory.rows.cpu().numpy().copy()
-    shards = [len(rows)]
+    rows, shards = rows.reshape(-1, stages._layout.units * rows.shape[1]), None
+    last_shares = [int(stages.tapes[len(trained.batches) - 1].event_weight.count_nonzero())]
     if trainer.team:
-        held = trainer.team.gather(rows.reshape(-1, stages._layout.units * rows.shape[1]))
-        rows = [held[worker][local].tolist() for worker, local in zip(*stages.owners, strict=True)]
-        shards = [len(shard) for shard in held]
+        held = trainer.team.gather(rows)
+        rows = np.stack([held[worker][local] for worker, local in zip(*stages.owners, strict=True)])
+        shards = np.bincount(stages.owners.worker[: dataset.graph.nodes]).tolist()
+        assert [len(shard) for shard in held] == np.bincount(stages.owners.worker).tolist()
+        last_shares = np.concatenate(trainer.team.gather(np.array(last_shares))).tolist()
     return {
         "losses": trained.values.tolist(),
-        "rows": rows if trainer.team else rows.reshape(dataset.graph.nodes, -1).tolist(),
+        "rows": rows.tolist(),
+        "last_shares": last_shares,
+        "mean_gradient": stages.learned()["mean.scorer.score.weight"].flatten().tolist(),
         "logits": trainer.evaluate(dataset.validation).values.tolist(),
         "traffic": vars(trained.traffic),
         "shards": shards,

@@ -71,8 +71,16 @@ def alone(**options):
     return outcome(Dataset(GRAPH), BASE | options)
 
 
-def test_the_last_batch_leaves_workers_with_no_events():
-    assert len(Dataset(GRAPH).train) % 22 == 3
+@pytest.mark.parametrize("model", MODELS)
+def test_workers_with_no_events_in_the_last_batch_add_nothing_to_it(model):
+    got, expected = (
+        outcomes("cpu")[f"4 {model} lookahead"],
+        alone(model=model, strategy="serial", learning_rate=1e-3),
+    )
+    assert got["last_shares"] == [3, 0, 0, 0]
+    assert got["losses"][-1] == pytest.approx(expected["losses"][-1], abs=1e-4)
+    # Adam's mean is the first place where a gradient from an idle worker's padding would show.
+    np.testing.assert_allclose(got["mean_gradient"], expected["mean_gradient"], rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(("setup", "name"), CASES)
@@ -89,6 +97,7 @@ def test_workers_train_the_model_that_one_does(setup, name):
     # A row that several workers would write is written once.
     assert got["traffic"]["rows_written"] == expected["traffic"]["rows_written"]
     assert sum(got["shards"]) == GRAPH.nodes and max(got["shards"]) < 1.2 * GRAPH.nodes / run["workers"]
+    assert len(got["rows"]) > GRAPH.nodes, "some writes should have been held in spare rows"
 
 
 @pytest.mark.parametrize(
