@@ -26,7 +26,7 @@ from engine.graphs.questions import AmbiguityError
 from engine.options import flag
 from tests.graphs.saving import GRAPH, as_parquet, parquet_files, put, small_blocks, text_files, zipped
 
-BLOCKS = st.sampled_from([0, 500, 2000])
+BLOCKS = st.sampled_from([500, 2000])
 PIECES = [
     b'"',
     b"\n",
@@ -62,20 +62,24 @@ def answered(path, answers):
     options = {}
     while True:
         try:
-            return load_graph(path, **options)
+            return load_graph(path, **options), options
         except AmbiguityError as question:
             event(f"asked for {question.option}")
             assert flag(question.option) in str(question) and question.option not in options
             options[question.option] = answers[question.option]
 
 
-@cases(120)
+@cases(100)
 @given(st.one_of(text_files(), parquet_files()), BLOCKS)
 def test_every_way_of_saving_gives_the_same_graph(saved, block):
     files, answers = saved
-    with tempfile.TemporaryDirectory() as folder, small_blocks(block):
-        graph = answered(put(Path(folder), files), answers)
-    assert (graph.fingerprint, graph.nodes) == (GRAPH.fingerprint, GRAPH.nodes)
+    with tempfile.TemporaryDirectory() as folder:
+        path = put(Path(folder), files)
+        whole, options = answered(path, answers)
+        with small_blocks(block):  # no further answer is needed
+            in_blocks = load_graph(path, **options)
+    for graph in (whole, in_blocks):
+        assert (graph.fingerprint, graph.nodes) == (GRAPH.fingerprint, GRAPH.nodes)
 
 
 def written(save, *arguments, **keywords):
@@ -156,7 +160,7 @@ def outcome(path, options):
     st.integers(0, 2**32),
 )
 def test_a_mutated_file_gives_one_sound_graph_or_a_message(saved, seed):
-    """Five mutants a case. The size of the blocks never changes which graph is read."""
+    """Five mutants a case. The size of the blocks never changes the graph, or has a sound file refused."""
     files, answers = saved
     chance = random.Random(seed)
     for _ in range(5):
@@ -166,7 +170,9 @@ def test_a_mutated_file_gives_one_sound_graph_or_a_message(saved, seed):
             whole = outcome(path, options)
             with small_blocks(1000):
                 in_blocks = outcome(path, options)
-            assert whole == in_blocks or None in (whole, in_blocks)
+            # In blocks, damage goes unseen if it lies in rows, or in columns of Parquet, that are not used.
+            is_partly_read = "rows" in options or b"PAR1" in files[name] or b".parquet" in files[name]
+            assert whole == in_blocks or (whole is None and is_partly_read)
             try:
                 shown = preview(path, **options)
             except InputError:
