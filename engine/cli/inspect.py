@@ -129,16 +129,18 @@ def _describe_snapshots(graph: "SnapshotSequence") -> Description:
 def _describe_static(graph: "StaticGraph") -> Description:
     graphs = 1 if graph.graph_of_node is None else int(graph.graph_of_node.max()) + 1
     classes = None if graph.labels is None else len(set(graph.labels.tolist()))
+    weighted = graph.weights is not None
     facts = {
         "kind": "static",
         "edges": graph.edges,
         "edge_features": 0,
         "symmetric": graph.symmetric,
+        "weighted": weighted,
         "graphs": graphs,
         "classes": classes,
     }
     return facts, {
-        "Edges": f"{graph.edges:,}" + " (each both ways)" * graph.symmetric,
+        "Edges": f"{graph.edges:,}" + " weighted" * weighted + " (each both ways)" * graph.symmetric,
         "Kind": "static" if graphs == 1 else f"static, a batch of {graphs:,} graphs",
         "Features": f"{graph.node_features.shape[1]:,} a node",
         "Labels": "none" if classes is None else f"{classes:,} classes of node",

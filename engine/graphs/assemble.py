@@ -6,11 +6,12 @@ from engine.graphs import features
 from engine.graphs.column_features import Scales, column_features
 from engine.graphs.events import EventGraph
 from engine.graphs.ids import read_ids
-from engine.graphs.layout import Layout, holds_ratings
+from engine.graphs.layout import Layout
 from engine.graphs.missing import whole_rows_of
 from engine.graphs.numbering import Nodes, is_bipartite, number_nodes
 from engine.graphs.options import ReadOptions
 from engine.graphs.ordering import in_order, time_order
+from engine.graphs.questions import AmbiguityError
 from engine.graphs.split import split_points
 from engine.graphs.table import Remarks, Table
 from engine.graphs.times import read_times, time_parts
@@ -54,17 +55,7 @@ def read_nodes(
     remarks: Remarks,
 ) -> tuple[Nodes, Nodes, np.ndarray, features.Features]:
     """The rows' sources and destinations in the given order, and each node's id and features."""
-    src, dst, ids = read_ids(table, *ends, remarks)
-    shared_ids = two_id_spaces is not False and not is_bipartite(src, dst, len(ids))
-    if two_id_spaces and shared_ids:
-        remarks.notes.append("Sources and destinations are different nodes, even where their ids are equal.")
-        dst += len(ids)
-        ids = np.concatenate([ids, ids])
-    elif shared_ids:
-        (remarks.warnings if table.names or holds_ratings(table, ends) else remarks.notes).append(
-            "A source and a destination with the same id are one node. If they are not, as users and the "
-            "items that they rate are not, pass --bipartite."
-        )
+    src, dst, ids, _ = read_ends(table, ends, two_id_spaces, remarks)
     src = in_order(src, order)
     dst = in_order(dst, order)
     src, dst, used = number_nodes(src, dst, len(ids), in_place=True)
@@ -74,6 +65,30 @@ def read_nodes(
     if options.node_features is not None:
         node_features = features.given_node_features(options.node_features, node_ids, remarks)
     return src, dst, node_ids, node_features
+
+
+def read_ends(
+    table: Table, ends: tuple[int, int], two_id_spaces: bool | None, remarks: Remarks
+) -> tuple[Nodes, Nodes, np.ndarray, int]:
+    """As `read_ids`. If destinations get codes of their own, the last result is the first of those."""
+    src, dst, ids = read_ids(table, *ends, remarks)
+    if (two_id_spaces is False and table.names) or is_bipartite(src, dst, len(ids)):
+        return src, dst, ids, 0
+    if two_id_spaces:
+        remarks.notes.append("Sources and destinations are different nodes, even where their ids are equal.")
+        dst += len(ids)
+        return src, dst, np.concatenate([ids, ids]), len(ids)
+    # Two lists of names share one only by design, but any two counts share their numbers.
+    if two_id_spaces is None and str(ids[0]).lstrip("-").isdigit():
+        raise AmbiguityError(
+            f"Some ids are in both {table.label(ends[0])} and {table.label(ends[1])}, and could be one node "
+            "or two. Pass --bipartite if the ends are two kinds of thing, as users and items are, or else "
+            "--no-bipartite.",
+            "bipartite",
+            (True, False),
+        )
+    remarks.notes.append("A source and a destination with the same id are one node; --bipartite parts them.")
+    return src, dst, ids, 0
 
 
 def _edge_features(

@@ -14,7 +14,6 @@ import tempfile
 import time
 import uuid
 import weakref
-import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -36,14 +35,15 @@ LEAST_BYTES = 8 << 20
 _DEFAULT_GB = 32
 _KINDS = {kind.__name__: kind for kind in get_args(Graph)}
 _FOLDER, _CONTENTS, _IDS = "parsed", "contents.json", "ids.arrow"
-_SAMPLED_BYTES = 1 << 16
+_CHECKED_BYTES_A_ROW = 1000
+"""Checking this many takes longer than parsing a row."""
 _ABANDONED_SECONDS = 24 * 3600
 
 
-def cached(paths: Iterable[Path], settings: Any, read: Callable[[], Graph]) -> Graph:
+def cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Callable[[], Graph]) -> Graph:
     """What `read` gives, which must depend on nothing but those files and `settings`."""
     room, paths = _room(), list(paths)
-    key = _key(paths, settings) if room else None
+    key = _key(paths, settings, rows) if room else None
     if key is None:
         return read()
     with suppress(OSError, InputError):
@@ -51,7 +51,7 @@ def cached(paths: Iterable[Path], settings: Any, read: Callable[[], Graph]) -> G
             return graph
     graph = read()
     size = sum(array.nbytes for array in _arrays(graph))
-    if LEAST_BYTES <= size <= room and _key(paths, settings) == key:  # or a file changed as it was read
+    if LEAST_BYTES <= size <= room and _key(paths, settings, rows) == key:  # or a file changed as it was read
         # JSON's ids may mix names and numbers of any size, which no Arrow column holds.
         with suppress(OSError, ValueError, OverflowError, pa.ArrowTypeError):
             _store(graph, home(_FOLDER) / key, size, room)
@@ -73,23 +73,22 @@ def _reader_version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def _key(paths: list[Path], settings: Any) -> str | None:
+def _key(paths: list[Path], settings: Any, rows: int | None) -> str | None:
     try:
+        if rows and sum(path.stat().st_size for path in paths) > rows * _CHECKED_BYTES_A_ROW:
+            return None
         facts = [_reader_version(), settings, [_identity(path) for path in paths]]
     except (OSError, ValueError):  # the reader will say what is wrong
         return None
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def _identity(path: Path) -> tuple[str, int, int, int, int]:
-    """Not the device or inode, which differ between hosts. Opening makes NFS refresh the times."""
+def _identity(path: Path) -> tuple[str, int, int, int]:
+    """All of its bytes count, since writing to a mapped file need not change its times."""
     if not path.is_file():
         raise ValueError("a pipe can be read only once")
-    with path.open("rb") as file:
-        status, ends = os.fstat(file.fileno()), file.read(_SAMPLED_BYTES)
-        file.seek(max(0, status.st_size - _SAMPLED_BYTES))
-        sampled = zlib.crc32(ends + file.read(_SAMPLED_BYTES))  # some file systems count whole seconds
-    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns, sampled
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, checksum(path)
 
 
 def _arrays(graph: Graph) -> list[np.ndarray]:

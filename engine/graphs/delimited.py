@@ -18,7 +18,7 @@ from engine.graphs.delimiters import BLANKS
 from engine.graphs.limits import MAX_ROW_BYTES
 from engine.graphs.options import ReadOptions
 from engine.graphs.sniff import Dialect, shows_dialect, sniff
-from engine.graphs.table import Remarks, Table, quote
+from engine.graphs.table import Remarks, Table
 from engine.graphs.times import time_parts
 from engine.graphs.unpack import File
 from engine.graphs.values import is_blank
@@ -34,7 +34,7 @@ def read_delimited(file: File, options: ReadOptions, remarks: Remarks, kinds: Ki
         first = next(blocks)
         while len(first) < MAX_ROW_BYTES and not shows_dialect(first) and (more := next(blocks, None)):
             first += more
-        dialect = sniff(first, options.delimiter, remarks)
+        dialect = sniff(first, options, remarks)
         texts = whole_rows(chain([first[dialect.start :]], blocks), dialect)
         collector, lines, comments = Collector(dialect.width, kinds or {}, pool), [], 0
         total: int | None = 0
@@ -97,11 +97,6 @@ def _names(
 ) -> list[str] | None:
     """The header, with exactly one name a column."""
     if dialect.header is None:
-        first = [str(column[0]) for column in columns]
-        if first == [str(index) for index in range(dialect.width)] and dialect.delimiter == ",":
-            remarks.warnings.append(
-                f"The first line, {quote(','.join(first))}, is read as an event. Remove it if it is a header."
-            )
         return None
     header = list(dialect.header)
     while len(header) > dialect.width and not header[-1]:

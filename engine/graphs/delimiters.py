@@ -3,8 +3,10 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from engine.graphs import names
+from engine.graphs.questions import AmbiguityError
 
 BLANKS = " "
 COLONS = ":"
@@ -12,11 +14,12 @@ COLONS = ":"
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "blanks"}
 BY_NAME = {name.removesuffix("s"): delimiter for delimiter, name in DELIMITERS.items()}
 _FEW_ROWS = 5
-_GROUPED = re.compile(r"\d{1,3}(,\d{3}){2,}")
+_UNCUT = re.compile(r"(?![-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?)$).*[,;|\t]")
+"""A value that still has a delimiter in it, other than the commas of a number."""
 _RATING = re.compile(r"\w+::\w+::[\d.]+::\d+")
 NUMBER = re.compile(r"[-+]?(\d[\d,.]*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d|.*\d:\d\d|.*\w,? (19|20)\d\d$")
-_TWO_NUMBERS = re.compile(r"\d+[ \t]+\d+([ \t]|$)")
+_TWO_NUMBERS = re.compile(r"-?[\d.]+[ \t]+-?[\d.]+([ \t]|$)")
 
 
 def split(text: str, delimiter: str) -> list[str]:
@@ -32,47 +35,54 @@ def split(text: str, delimiter: str) -> list[str]:
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """The first delimiter that cuts most lines into three or more values, or failing that, two."""
+    """The one that the header uses; or else the one that gives events, and leaves the fewest values uncut."""
     if 2 * sum(bool(_RATING.fullmatch(line)) for line in lines) >= len(lines):
         return COLONS
-    cut = {delimiter: [split(line, delimiter) for line in lines] for delimiter in DELIMITERS}
-    for least in (3, 2):
-        found = [delimiter for delimiter, rows in cut.items() if _is_cut(rows, least)]
-        if found:
-            return next((rival for rival in found[1:] if _outranks(cut[rival], cut[found[0]])), found[0])
-    return BLANKS
+    cuts = {delimiter: [split(line, delimiter) for line in lines] for delimiter in DELIMITERS}
+
+    def mostly(delimiter: str, test: Callable[[list[str]], object]) -> bool:
+        return 2 * sum(bool(test(row)) for row in cuts[delimiter]) >= len(lines)
+
+    found = [delimiter for delimiter in DELIMITERS if delimiter != BLANKS and mostly(delimiter, _is_cut)]
+    if not found:
+        return BLANKS
+    for delimiter in (*found, BLANKS):
+        heads = [row for row in cuts[delimiter][:_FEW_ROWS] if len(row) == usual_width(cuts[delimiter])]
+        # Any title has blanks between its words, so there it takes a time's name to make a header.
+        if any(names_roles(row) and (delimiter != BLANKS or names.hinted_time_columns(row)) for row in heads):
+            return delimiter
+    uncut = {
+        each: sum(bool(_UNCUT.match(value)) for row in rows for value in row) for each, rows in cuts.items()
+    }
+    timed = [each for each in found if mostly(each, _has_time)]
+    found = [each for each in timed or found if uncut[each] == min(map(uncut.__getitem__, timed or found))]
+    rivalled = not timed or not (uncut[BLANKS] or "\t" in timed)
+    if rivalled and mostly(BLANKS, _starts_as_event):
+        found.append(BLANKS)
+    if len(found) > 1:
+        choices = tuple(name for name, delimiter in BY_NAME.items() if delimiter in found)
+        problem = f"Its values could be separated by {' or by '.join(map(DELIMITERS.__getitem__, found))}."
+        raise AmbiguityError(f"{problem} Pass --delimiter {' or '.join(choices)}.", "delimiter", choices)
+    return found[0]
 
 
-def _is_cut(rows: list[list[str]], least: int) -> bool:
-    # Two numbers in one value mean that blanks separate too, as in "1 2 3,5".
-    return 2 * sum(len(row) >= least and not _TWO_NUMBERS.match(row[0]) for row in rows) >= len(rows)
-
-
-def _outranks(rival: list[list[str]], usual: list[list[str]]) -> bool:
-    """Whether the usual delimiter only occurs within the values that a rarer one separates."""
-    width = usual_width(rival)
-    alone = [row for row, other in zip(rival[:_FEW_ROWS], usual, strict=False) if len(other) == 1]
-    if any(
-        len(row) == width and names.endpoint_pairs(row) and names.hinted_time_columns(row) for row in alone
-    ):
-        return not any(len(row) > 1 and names_roles(row) for row in usual[:_FEW_ROWS])
-    return all(
-        len(row) == width and any(map(could_be_time, row)) and _is_miscut(other, row)
-        for row, other in zip(rival[-_FEW_ROWS:], usual[-_FEW_ROWS:], strict=True)
+def _is_cut(row: list[str]) -> bool:
+    """Not if a value has two numbers, as in "1 2 3,5", or if quotes end in the midst of values."""
+    stray_quotes = sum(value.endswith('"') or '" ' in value for value in row)
+    return (
+        len(row) > 1
+        and not any(map(_TWO_NUMBERS.match, row if len(row) == 2 else row[:1]))
+        and stray_quotes < 2
     )
 
 
-def _is_miscut(row: list[str], rival: list[str]) -> bool:
-    """Whether it has commas of thousands, bars, or the ends of quotes where the rival has whole values."""
-    if _GROUPED.fullmatch(rival[0]) or row[0].count("|") > 1:
-        return True
-    if any("|" in field for field in row) and all("|" in field for field in row if could_be_time(field)):
-        return not any("|" in field for field in rival)
-    return _stray_quotes(row) > 1 >= _stray_quotes(rival)
+def _has_time(row: list[str]) -> bool:
+    return len(row) > 2 and any(could_be_time(value) and not {*value} & {*";|\t"} for value in row)
 
 
-def _stray_quotes(row: list[str]) -> int:
-    return sum(field.endswith('"') or '" ' in field for field in row)
+def _starts_as_event(row: list[str]) -> bool:
+    """Names have blanks in them, so this takes a number where events have their time."""
+    return len(row) > 2 and any(map(NUMBER.fullmatch, row[:3:2])) and not any(map(_UNCUT.match, row[:3]))
 
 
 def usual_width(rows: list[list[str]]) -> int:

@@ -8,13 +8,12 @@ import pyarrow.compute as pc
 
 from engine.errors import InputError
 from engine.graphs.questions import AmbiguityError
-from engine.graphs.table import Remarks, Table
-from engine.graphs.times import CHOOSE_TIME, holds_dates
+from engine.graphs.table import Table
+from engine.graphs.times import holds_dates
 from engine.graphs.values import finite_numbers, read_numbers
 
 _UNIX_SECONDS = (10**8, 2**32)  # 1973 to 2106
 _ORDERED_SHARE = 0.9  # real logs are often several sorted runs
-_ROWS_A_DISTINCT_TIME = 10
 _CONTACT_SECONDS = 20
 
 
@@ -32,12 +31,13 @@ class NoTimeColumn(AmbiguityError):
 
 def ask(table: Table, problem: str, error: type[AmbiguityError] = AmbiguityError) -> AmbiguityError:
     return error(
-        f"{problem} Say which column is which with --columns src=…,dst=…,time=…, "
-        f"by name or position. The columns are {table.preview()}."
+        f"{problem} Say which column is which with --columns src=…,dst=…,time=…, by name or position. In "
+        "place of time=…, snapshots take snapshot=…, and a static graph weight=… or time=none. "
+        f"The columns are {table.preview()}."
     )
 
 
-def _numbers(table: Table, column: int) -> np.ndarray | None:
+def numbers_of(table: Table, column: int) -> np.ndarray | None:
     """The column's good numbers, if most values are: a time with a bad value must still be found."""
     if pa.types.is_dictionary(table.columns[column].type):
         return None
@@ -51,7 +51,7 @@ def _numbers(table: Table, column: int) -> np.ndarray | None:
 def signs_of_time(table: Table, column: int) -> set[Sign]:
     if holds_dates(table.columns[column]):
         return set(Sign)
-    values = _numbers(table, column)
+    values = numbers_of(table, column)
     if values is None:
         return set()
     signs = set()
@@ -65,13 +65,11 @@ def signs_of_time(table: Table, column: int) -> set[Sign]:
 
 
 def counts_rows(table: Table, column: int) -> bool:
-    values = _numbers(table, column)
-    return (
-        values is not None and len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    )
+    values = numbers_of(table, column) if table.rows > 3 else None
+    return values is not None and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
+def guess_time(table: Table, columns: list[int]) -> int:
     """The time among three or more columns. By convention it follows the source and the destination."""
     signs = {column: signs_of_time(table, column) for column in columns}
     dates = [column for column in columns if Sign.DATES in signs[column]]
@@ -87,7 +85,7 @@ def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
             continue
         # An id can look like a time too: in a file sorted by source, or where ids are huge.
         # The two ends of events give themselves away by holding the same values.
-        as_id, as_time = _overlap(table, early, partner), _overlap(table, partner, third)
+        as_id, as_time = overlap(table, early, partner), overlap(table, partner, third)
         if as_time > max(0.5, 2 * as_id):
             if Sign.ORDERED in signs[early] and not later_signs:
                 return early
@@ -96,46 +94,34 @@ def guess_time(table: Table, columns: list[int], remarks: Remarks) -> int:
         if early == first and not later_signs and _in_contact_steps(table, early):
             return early
         raise ask(table, f"The time could be {table.label(early)} or a later one.")
-    if len(later) == 1:
-        return _only_candidate(table, third, signs[third], remarks)
-    for column in later:
-        others = [other for other in later if other != column]
-        if all(signs[other] < signs[column] for other in others) and (
-            Sign.UNIX in signs[column]
-            or all(_distinct(table, other) <= _distinct(table, column) for other in others)
+    return later_time(table, later)
+
+
+def later_time(table: Table, columns: list[int]) -> int:
+    """The time among the columns that are not ends. One that never changes is not the time."""
+    signs = {column: signs_of_time(table, column) for column in columns}
+    varying = [c for c in columns if signs[c] or table.rows == 1 or distinct(table, c) > 1]
+    for column in varying:
+        # In "source, destination, 1, x", the 1 is the weight, so x is not.
+        follows_weight = columns == [column - 1, column] and numbers_of(table, column) is not None
+        if (signs[column] or follows_weight or table.rows == 1) and all(
+            signs[other] < signs[column]
+            and (Sign.UNIX in signs[column] or distinct(table, other) <= distinct(table, column))
+            for other in varying
+            if other != column
         ):
             return column
-    raise ask(table, f"The time could be any of {table.labels(later)}.")
+    if len(varying) > 1:
+        raise ask(table, f"The time could be any of {table.labels(varying)}.")
+    doubt = f"{table.label((varying or columns)[0])} does not rise or fall, and is like a weight"
+    raise ask(table, f"There seems to be no time column: {doubt}.", NoTimeColumn)
 
 
 def _in_contact_steps(table: Table, column: int) -> bool:
     """SocioPatterns' sensors report every 20 seconds, and its files start with the time."""
-    values = _numbers(table, column)
+    values = numbers_of(table, column)
     steps = np.zeros(1) if values is None else np.diff(values)
-    return bool(
-        steps.min(initial=0) >= 0
-        and (steps == _CONTACT_SECONDS).any()
-        and not (steps % _CONTACT_SECONDS).any()
-    )
-
-
-def _only_candidate(table: Table, column: int, signs: set[Sign], remarks: Remarks) -> int:
-    if signs:
-        return column
-    rows = len(read_numbers(table, column, CHOOSE_TIME))
-    distinct = _distinct(table, column)
-    if rows > 1 and (distinct == 1 or distinct * _ROWS_A_DISTINCT_TIME < rows):
-        raise ask(
-            table,
-            f"There seems to be no time column: {table.label(column)} has only {distinct} distinct "
-            "value(s), in no order, like a weight.",
-            NoTimeColumn,
-        )
-    remarks.warnings.append(
-        f"The time is taken from {table.label(column)}, although its values could be weights. "
-        f"Pass --columns time={column} to confirm it."
-    )
-    return column
+    return bool(_CONTACT_SECONDS in steps and ((steps >= 0) & (steps % _CONTACT_SECONDS == 0)).all())
 
 
 def _values(table: Table, column: int) -> pa.Array:
@@ -154,11 +140,11 @@ def _are_apart(table: Table, numeric: int, other: int) -> bool:
     return least is None or most is None or least > most
 
 
-def _distinct(table: Table, column: int) -> int:
+def distinct(table: Table, column: int) -> int:
     return len(_values(table, column))
 
 
-def _overlap(table: Table, first: int, second: int) -> float:
+def overlap(table: Table, first: int, second: int) -> float:
     """The share of two columns' distinct values that both hold."""
     if _are_apart(table, first, second) or _are_apart(table, second, first):
         return 0

@@ -2,7 +2,7 @@
 
 from engine.errors import InputError
 from engine.graphs.assemble import assemble
-from engine.graphs.edge_list import assemble_edge_list, may_be_edge_list, plainly_timeless
+from engine.graphs.edge_list import assemble_edge_list, is_edge_list
 from engine.graphs.events import EventGraph
 from engine.graphs.guess import NoTimeColumn
 from engine.graphs.layout import choose_layout
@@ -22,10 +22,12 @@ def graph_of_table(
     label = snapshot_column(table, options, remarks)
     if label is not None:
         return assemble_snapshots(name, table, label, options, remarks)
+    if options.snapshot_order is not None:
+        raise InputError("--snapshot-order needs a snapshot column. Name it with --columns snapshot=….")
     try:
         layout = choose_layout(table, options, remarks)
     except NoTimeColumn:
-        if may_be_edge_list(table, options) and (not times_wanted or plainly_timeless(table)):
+        if is_edge_list(table, options, times_wanted):
             return assemble_edge_list(name, table, options, remarks)
         raise
     return assemble(name, table, layout, options, remarks)

@@ -31,8 +31,9 @@ def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
 
     `source` is a path, the name of a sample or a public graph, a DataFrame, arrays (src, dst, time), PyG's
     `TemporalData` or `Data`, or a graph. The options are `columns`, `features`, `rows`, `bipartite`,
-    `edge_features`, `node_features`, `random_edge_features`, `delimiter`, `date_order`, `decimal`, `missing`
-    and `member`. What the reader decided is in the graph's `notes`, and what it changed is in its `warnings`.
+    `edge_features`, `node_features`, `random_edge_features`, `delimiter`, `header`, `date_order`,
+    `snapshot_order`, `decimal`, `missing` and `member`. What the reader decided is in the graph's `notes`,
+    and what it changed is in its `warnings`.
     """
     return read_source(source, reading_options, times_wanted=True)
 

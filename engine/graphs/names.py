@@ -1,61 +1,42 @@
 """What the names in a header mean."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import product
+from itertools import product, takewhile
 
-_SOURCES = {"src", "source", "from", "sender", "origin", "caller", "payer", "head"}
-_DESTINATIONS = {
-    "dst",
-    "dest",
-    "destination",
-    "target",
-    "to",
-    "receiver",
-    "recipient",
-    "callee",
-    "payee",
-    "tail",
-}
+
+def _set(words: str) -> set[str]:
+    return set(words.split())
+
+
+_SOURCES = _set("src source from sender origin caller payer head")
+_DESTINATIONS = _set("dst dest destination target to receiver recipient callee payee tail")
 # One of each of these means two id spaces: user 7 is not item 7.
-_ACTORS = {
-    "user",
-    "customer",
-    "card",
-    "client",
-    "buyer",
-    "student",
-    "reviewer",
-    "editor",
-    "visitor",
-    "author",
-}
-_THINGS = {
-    *("item", "product", "merchant", "movie", "book", "song", "track", "artist", "video", "game"),
-    *("page", "article", "paper", "course", "business", "shop", "store", "venue", "subreddit"),
-}
-# These are tried only where the columns' order leaves the ends in doubt.
-_RARER_THINGS = {
-    *("asin", "isbn", "sku", "anime", "film", "show", "album", "recipe", "hotel", "restaurant", "beer"),
-    *("app", "poi", "location", "tag", "genre", "token", "repo", "question", "listing", "news"),
-}
-_RARER_PAIRS = (
-    (_ACTORS, _RARER_THINGS),
-    ({"orig"}, {"dest"}),
-    ({"follower"}, {"followee", "followed"}),
-    ({"rater"}, {"ratee"}),
-    ({"trustor", "truster"}, {"trustee"}),
-    ({"citing"}, {"cited"}),
-    ({"subject"}, {"object"}),
-    ({"buyer"}, {"seller"}),
+_ACTORS = _set("user uid customer card client buyer student reviewer editor visitor author")
+_THINGS = _set(
+    "item iid product merchant movie book song track artist video game page article paper course business "
+    "shop store venue subreddit"
 )
-_RATINGS = {"rating", "ratings", "stars", "overall"}
+# These are tried last, since they often describe an event between two others.
+_RARER_THINGS = _set(
+    "asin isbn sku anime film show album recipe hotel restaurant beer app poi location tag genre token repo "
+    "question listing news"
+)
+_RARER_PAIRS = [
+    (_set(first), _set(second))
+    for first, second in zip(
+        ("orig", "follower", "rater", "trustor truster", "citing", "subject", "buyer", "left"),
+        ("dest", "followee followed", "ratee", "trustee", "cited", "object", "seller", "right"),
+        strict=True,
+    )
+]
 _DYGLIB = ["u", "i", "ts", "label", "idx"]
 _LONGEST_NAME = 200
 _MOST_RIVALS = 100  # two are enough to ask
-_LETTER_PAIRS = (("u", "v"), ("u", "i"), ("i", "j"))
+_LETTER_PAIRS = (({"u"}, {"v", "i"}), ({"i"}, {"j"}))
 _TIMES = {"time", "timestamp", "timestamps", "ts", "t", "date", "datetime", "unixtime", "unixts"}
 _TIME_HINTS = _TIMES | {"at", "when", "created", "epoch", "seconds", "day", "year", "step", "snapshot"}
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_TIME_PARTS = ("year", "quarter", "month", "week", "date", "day", "hour", "time", "minute", "second")
 _WEIGHTS = {"weight", "weights", "w", "value", "rating", "sign", "label", "type", "cost", "distance"}
 _STRENGTHS = {"weight", "weights", "w", "edgeweight", "edgeweights"}
 _SNAPSHOTS = {
@@ -75,50 +56,46 @@ def _words(name: str) -> list[str]:
     return [word for word in words if word not in _FILLERS]
 
 
+def _is_among(word: str, synonyms: set[str]) -> bool:
+    """As 'user' and 'userid' are."""
+    return word in synonyms or (len(word) > 3 and word.removesuffix("id") in synonyms)
+
+
 def _named(names: list[str], synonyms: set[str]) -> list[int]:
-    spellings = ["".join(_words(name)) for name in names]
-    return [i for i, text in enumerate(spellings) if text in synonyms or text.removesuffix("id") in synonyms]
+    return [index for index, name in enumerate(names) if _is_among("".join(_words(name)), synonyms)]
 
 
 def _mentioning(names: list[str], synonyms: set[str]) -> list[int]:
-    return [index for index, name in enumerate(names) if synonyms.intersection(_words(name))]
+    return [i for i, name in enumerate(names) if any(_is_among(word, synonyms) for word in _words(name))]
 
 
 def endpoint_pairs(names: list[str]) -> list[tuple[int, int]]:
-    """Every pair of columns that the names offer as source and destination."""
-    kinds = [(_SOURCES, _DESTINATIONS), (_ACTORS, _THINGS), *(({a}, {b}) for a, b in _LETTER_PAIRS)]
-    for match, choices in ((_named, kinds), (_mentioning, kinds[:2])):
-        if pairs := _pairs(names, match, choices):
+    """Every pair of columns that the plainest of the names offer as source and destination."""
+    usual = [(_SOURCES, _DESTINATIONS), (_ACTORS, _THINGS)]
+    numbered = [index for index, name in enumerate(names) if _NUMBERED_END.fullmatch(name)]
+    for sides in (
+        [[_named(names, side) for side in pair] for pair in (*usual, *_LETTER_PAIRS)],
+        [[_mentioning(names, side) for side in pair] for pair in usual],
+        [
+            [[a], [b]]
+            for a, b in product(numbered[:_MOST_RIVALS], repeat=2)
+            if are_numbered(names[a], names[b])
+        ],
+        [[_mentioning(names, side) for side in pair] for pair in (*_RARER_PAIRS, (_ACTORS, _RARER_THINGS))],
+    ):
+        pairs = [pair for src, dst in sides for pair in product(src[:_MOST_RIVALS], dst[:_MOST_RIVALS])]
+        if pairs := [(src, dst) for src, dst in pairs if src != dst]:
             return pairs
     return []
 
 
-def _pairs(
-    names: list[str],
-    match: Callable[[list[str], set[str]], list[int]],
-    kinds: Iterable[tuple[set[str], set[str]]],
-) -> list[tuple[int, int]]:
-    return [
-        (src, dst)
-        for ends in kinds
-        for src, dst in product(*(match(names, synonyms)[:_MOST_RIVALS] for synonyms in ends))
-        if src != dst
-    ]
+def are_numbered(first: str, second: str) -> bool:
+    """As 'node1' and 'node2' are, or 'gene_a' and 'gene_b'."""
+    return first[:-1] == second[:-1] != "" and (first[-1] + second[-1]).lower() in ("12", "ab")
 
 
-def rarer_pair(names: list[str], free: list[int], roles: dict[str, int]) -> tuple[int, int] | None:
-    """The one pair of free columns with rarer names for ends, or numbered ones as `node1` and `node2`."""
-    ends = [[roles[role]] if role in roles else free for role in ("src", "dst")]
-    pairs = _pairs(names, _mentioning, _RARER_PAIRS)
-    numbered = {name.lower(): index for index, name in enumerate(names) if _NUMBERED_END.fullmatch(name)}
-    pairs += [
-        (src, numbered[f"{name[:-1]}{second}"])
-        for name, src in numbered.items()
-        for first, second in ("12", "ab")
-        if name[-1] == first and f"{name[:-1]}{second}" in numbered
-    ]
-    pairs = [(src, dst) for src, dst in pairs if src != dst and src in ends[0] and dst in ends[1]]
-    return pairs[0] if len(pairs) == 1 else None
+def is_id(name: str) -> bool:
+    return "".join(_WORD.findall(name, 0, _LONGEST_NAME)[-1:]).lower() in {*_FILLERS, "key", "index"}
 
 
 def is_dyglib(names: list[str]) -> bool:
@@ -128,12 +105,6 @@ def is_dyglib(names: list[str]) -> bool:
 
 def is_tgl(names: list[str]) -> bool:
     return bool(names) and is_unnamed(names[0]) and {"src", "dst", "time", "ext_roll"} <= set(names)
-
-
-def rates(names: list[str], src: int, dst: int) -> bool:
-    """Whether this is a table of ratings, which users give to things that are not users."""
-    actors, things = _mentioning(names, _ACTORS), _mentioning(names, _RARER_THINGS)
-    return src in actors and dst in things and dst not in actors and bool(_mentioning(names, _RATINGS))
 
 
 def lone_endpoints(names: list[str]) -> tuple[list[int], list[int]]:
@@ -150,9 +121,39 @@ def hinted_time_columns(names: list[str]) -> list[int]:
     return _mentioning(names, _TIME_HINTS)
 
 
+def time_part(name: str) -> str:
+    """'start_day' gives 'day'."""
+    return next((word for word in _words(name)[-1:] if word in _TIME_PARTS), "")
+
+
+def time_part_rank(name: str) -> int:
+    return _TIME_PARTS.index(time_part(name) or "time")
+
+
+def time_part_columns(names: list[str], time: int, within_a_day: bool) -> list[int]:
+    """Columns named as further parts of that time. A 'second' may be a node, so it needs a 'minute'."""
+    parts = {
+        i: time_part(name) for i, name in enumerate(names) if _words(name)[:-1] == _words(names[time])[:-1]
+    }
+    wanted = _TIME_PARTS[
+        _TIME_PARTS.index("hour") * within_a_day : None if "minute" in parts.values() else -1
+    ]
+    return [index for index, part in parts.items() if part in wanted]
+
+
+def calendar_columns(names: list[str]) -> list[int]:
+    """The year, the month, and as many finer parts as follow without a gap."""
+    found = list(takewhile(bool, (_named(names, {part}) for part in _CALENDAR)))
+    return [columns[0] for columns in found] if len(found) > 1 else []
+
+
 def weight_columns(names: list[str]) -> list[int]:
     """Columns that describe an edge, and are named as something other than a time."""
     return _named(names, _WEIGHTS)
+
+
+def edge_id_columns(names: list[str]) -> list[int]:
+    return [index for index, name in enumerate(names) if re.fullmatch(r"(?i)(edge[_ ]?)?id", name)]
 
 
 def strength_columns(names: list[str]) -> list[int]:
@@ -175,14 +176,17 @@ def feature_columns(names: list[str]) -> list[int]:
 
 def two_kinds(first: str, second: str) -> bool:
     """Whether the names are of different kinds of thing, such as users and items."""
-    pair = [first, second]
-    actors, things = _mentioning(pair, _ACTORS), _mentioning(pair, _THINGS)
-    return len(actors) == len(things) == 1 and actors != things
+    actors = _mentioning([first, second], _ACTORS)
+    return len(actors) == 1 and 1 - actors[0] in _mentioning([first, second], _THINGS | _RARER_THINGS)
 
 
 def one_kind(first: str, second: str) -> bool:
     """Whether the names say that both ends are of one kind: 'from' and 'to', 'user1' and 'user2'."""
-    if [first, second] == ["u", "i"]:  # user and item, but DyGLib writes them for any graph
+    words = [_words(first), _words(second)]
+    if words == [["u"], ["i"]]:  # user and item, but DyGLib writes them for any graph
         return False
-    stems = [_words(name)[:-1] for name in (first, second)]
-    return bool(endpoint_pairs([first, second])) or stems[0] == stems[1] != [] or "node" in first.lower()
+    short, long = sorted(
+        ({word for word in each if word[1:] and not word.isdigit()} for each in words), key=len
+    )
+    alike = short <= long if short else not long and len(words[0]) == len(words[1])
+    return alike or bool(endpoint_pairs([first, second]))

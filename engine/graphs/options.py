@@ -1,6 +1,6 @@
 """The options for reading and generating graphs. `dgnn --help` imports this, so it stays light."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ from engine.options import Options, option, unknown
 
 ROLES = ("src", "dst", "time")
 _SNAPSHOT_ROLES = ("snapshot", "weight")
+NO_TIME = ("time", "none")
+"""In `--columns`, this asks for a static graph."""
 KINDS = ("communities", "repeats", "hubs", "drift", "uniform")
 _MAX_FEATURES = 4096
 
@@ -24,7 +26,8 @@ class ReadOptions(Options):
     columns: str | Mapping[str, str | int] | None = option(
         None,
         "Which column is which, as src=…,dst=…,time=…; by name, or by position from 0. "
-        "For snapshots, snapshot=… and weight=… in place of time=….",
+        "time=day+hour joins columns. In place of time=…, snapshots take snapshot=… and a static graph "
+        "time=none, each with weight=… if there is one.",
     )
     features: str | Iterable[str | int] | None = option(
         None, "Columns to use as edge features, as COLUMN,…; standardised on the training split."
@@ -45,8 +48,14 @@ class ReadOptions(Options):
         "What separates values, where several could.",
         choices=("comma", "semicolon", "tab", "bar", "blank"),
     )
+    header: bool | None = option(None, "The first row names the columns.", bool)
     date_order: str | None = option(
-        None, "How to read a date such as 01/02/24.", choices=("day-first", "month-first", "year-first")
+        None,
+        "How to read a date such as 01/02/24 or 010224. With none, digits are plain numbers.",
+        choices=("day-first", "month-first", "year-first", "none"),
+    )
+    snapshot_order: str | Sequence[str] | None = option(
+        None, "The snapshots' labels in time order, as A,B,…; or listed, for the order in which they appear."
     )
     decimal: str | None = option(
         None, "What marks decimals, in numbers such as 1,234 and 1.234.", choices=("point", "comma")
@@ -61,8 +70,9 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.bipartite not in (None, True, False):
-            raise InputError(f"bipartite must be True or False, not {self.bipartite!r}.")
+        for name in ("bipartite", "header"):
+            if getattr(self, name) not in (None, True, False):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if not isinstance(self.member, str | None):
             raise InputError(f"member must be a file's name, not {self.member!r}.")
         if isinstance(self.features, Iterator):
@@ -101,11 +111,10 @@ class ReadOptions(Options):
         return all(str(wanted).isdecimal() for wanted in self.chosen_columns().values())
 
     def chosen_features(self) -> list[str | int]:
-        if isinstance(self.features, str):
-            return [item.strip() for item in self.features.split(",") if item.strip()]
-        if isinstance(self.features, Iterable):
-            return list(self.features)
-        return [] if self.features is None else [self.features]
+        return _items(self.features)
+
+    def chosen_order(self) -> list[str]:
+        return list(map(str, _items(self.snapshot_order)))
 
     def given_scales(self) -> ScaledFeatures:
         return self.features if isinstance(self.features, ScaledFeatures) else ScaledFeatures()
@@ -116,6 +125,12 @@ class ReadOptions(Options):
 
     def _names_edge_features(self) -> bool:
         return bool(self.chosen_features()) or self.edge_features is not None
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return list(value) if isinstance(value, Iterable) else [value] * (value is not None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,11 +9,11 @@ from typing import Any
 from engine.errors import InputError
 from engine.files import expanded
 from engine.graphs.containers import find_contents
-from engine.graphs.edge_list import end_columns, may_be_edge_list, plainly_timeless
+from engine.graphs.edge_list import is_edge_list, with_ends
 from engine.graphs.guess import NoTimeColumn
 from engine.graphs.layout import add_header_roles, choose_layout, chosen_roles
 from engine.graphs.load import reading
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.snapshot_list import snapshot_column, snapshot_roles
 from engine.graphs.table import Remarks, Table
 from engine.graphs.tables import read_head
@@ -46,7 +46,10 @@ def preview(path: str | os.PathLike[str], **reading_options: Any) -> Preview:
             table = read_head(contents, dataclasses.replace(options, rows=_SHOWN_ROWS), Remarks())
     columns = [table.reference(column) for column in range(len(table.columns))]
     cells = (as_text(values[:_SHOWN_ROWS]).fill_null("").to_pylist() for values in table.columns)
-    roles = {role: columns[column] for role, column in _roles(table, options).items()}
+    roles = {
+        role: "+".join(columns[part] for part in (table.joined if column in table.joined[:1] else [column]))
+        for role, column in _roles(table, options).items()
+    }
     return Preview(columns, [list(row) for row in zip(*cells, strict=True)], roles)
 
 
@@ -56,12 +59,13 @@ def _roles(table: Table, options: ReadOptions) -> dict[str, int]:
         roles = chosen_roles(table, options)
         if (label := snapshot_column(table, options, Remarks())) is not None:
             roles["snapshot"] = label
-            return snapshot_roles(table, roles)
-        add_header_roles(table, roles)
+            return snapshot_roles(table, roles, options)
+        if NO_TIME not in options.chosen_columns().items():
+            add_header_roles(table, roles)
         try:
             layout = choose_layout(table, options, Remarks())
             return {"src": layout.src, "dst": layout.dst, "time": layout.time}
         except NoTimeColumn:
-            if may_be_edge_list(table, options) and plainly_timeless(table):
-                roles["src"], roles["dst"] = end_columns(table, roles)
+            if is_edge_list(table, options, times_wanted=True):
+                return with_ends(table, roles, options)
     return roles

@@ -34,13 +34,15 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
     if not use_cache or not all(isinstance(matrix, str | os.PathLike) for matrix in matrices):
         return read()  # nothing tells whether an array has changed
     settings |= {"columns": sorted(options.chosen_columns().items()), "features": options.chosen_features()}
+    settings["snapshot_order"] = options.chosen_order()
     if scales := options.given_scales():
         settings["features"] = list(scales.items())
     if options.random_edge_features is not None:
         settings["random_edge_features"] = True  # they are added afterwards
     paths = [file.path for file in (*contents.files.values(), *files_beside(contents.file))]
     paths += map(expanded, matrices)
-    return cached(dict.fromkeys(paths), (contents.name, [*contents.files], settings, times_wanted), read)
+    key = (contents.name, [*contents.files], settings, times_wanted)
+    return cached(dict.fromkeys(paths), key, options.rows, read)
 
 
 def _read_whole(contents: Contents) -> Graph:

@@ -1,82 +1,102 @@
 """Puts the labels of a snapshot column in order, whether they are numbers, dates or text."""
 
+import dataclasses
 import re
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from engine.errors import InputError
+from engine.graphs.questions import AmbiguityError
 from engine.graphs.snapshots import MAX_SNAPSHOTS
-from engine.graphs.table import Remarks, Table, quote
+from engine.graphs.table import Remarks, Table, quote, quote_some
 from engine.graphs.times import holds_dates, read_times
-from engine.graphs.values import (
-    MEND_ROW,
-    MISSING,
-    check_present,
-    finite_numbers,
-    is_text,
-    matches,
-    read_numbers,
-)
+from engine.graphs.values import MEND_ROW, as_text, dictionary_codes, finite_numbers, is_text, missing_values
 
-_SMALL = 10_000  # takes in years, and leaves out codes such as 202312, which 202401 follows
-_SHOWN_LABELS = 6
-_YEAR = re.compile(r"(19|20)\d\d")
+_SMALL = 10_000  # takes in years, and leaves out codes, which do not count one by one
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
-    name[:length]: str(number) for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
+    name[:length]: f" {number} "
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, 9)
 }
+_LISTED = ["listed"]
 
 
-class _TextKey(NamedTuple):
-    words: tuple[str, ...]
-    numbers: tuple[int, ...]
-
-
-def read_labels(table: Table, column: int, remarks: Remarks) -> np.ndarray:
-    """Each row's snapshot, from 0."""
-    check_present(table, column, "a snapshot")
+def read_labels(table: Table, column: int, order: list[str], remarks: Remarks) -> np.ndarray:
+    """Each row's snapshot, from 0. `order` is the user's, if there is one."""
     values = table.columns[column]
-    if is_text(values):
-        text = pc.utf8_trim_whitespace(values)
-        missing = matches(text, MISSING) | matches(text, "^$")
-        if missing.any():
-            raise table.bad_value(column, int(np.argmax(missing)), "where a snapshot should be", MEND_ROW)
-    dated = holds_dates(values)
-    numbers = read_times(table, column, Remarks())[0] if dated else _numbers(table, column, remarks)
-    keys = _text_ranks(table, column, remarks) if numbers is None else numbers
-    labels, first_rows, snapshot = np.unique(keys, return_index=True, return_inverse=True)
-    if len(labels) > MAX_SNAPSHOTS:
+    if (missing := np.flatnonzero(missing_values(values))).size:
+        raise table.bad_value(column, int(missing[0]), "where a snapshot should be", MEND_ROW)
+    keys, dated = None, column in table.joined
+    # A few words among numbers are mistakes, which reading them as times reports.
+    timed = not is_text(values) or holds_dates(values) or 2 * len(finite_numbers(values)) > len(values)
+    if dated or (timed and not order):
+        keys, in_seconds = read_times(dataclasses.replace(table, columns=[*table.columns]), column, remarks)
+        dated |= in_seconds
+    if keys is None or not dated:
+        keys = _keys(table, column, keys, order)
+    _, first_rows, snapshot = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first_rows) > MAX_SNAPSHOTS:
         raise InputError(
-            f"There are {len(labels):,} labels in {table.label(column)}, and the limit is {MAX_SNAPSHOTS:,} "
-            f"snapshots. If they are times, pass --columns time={column}."
+            f"There are {len(first_rows):,} labels in {table.label(column)}, and the limit is "
+            f"{MAX_SNAPSHOTS:,} snapshots. If they are times, pass --columns time={column}."
         )
-    long = len(labels) > _SHOWN_LABELS
-    shown = [quote(table.cell(column, row)) for row in (first_rows[[0, 1, 2, -1]] if long else first_rows)]
-    remarks.notes.append(
-        f"The snapshots are in the order {', '.join([*shown[:3], *'…' * long, *shown[3:]])}."
-    )
-    if numbers is None or dated:
-        return snapshot
-    return _with_gaps(labels, remarks)[snapshot]
+    shown = quote_some([table.cell(column, row) for row in first_rows[:100]])
+    remarks.notes.append(f"The snapshots are in the order {shown}.")
+    return _with_gaps(keys[first_rows], remarks)[snapshot] if timed and not dated and not order else snapshot
 
 
-def _numbers(table: Table, column: int, remarks: Remarks) -> np.ndarray | None:
-    """None for text. A few words among numbers are mistakes."""
-    values = table.columns[column]
-    try:
-        numbers = read_numbers(table, column)
-    except InputError:
-        if not is_text(values) or 2 * len(finite_numbers(values)) > len(values):
-            raise
+def _keys(table: Table, column: int, numbers: np.ndarray | None, order: list[str]) -> np.ndarray:
+    """What to sort the rows by. Labels that show no order keep the file's, if it has each in one run."""
+    codes, distinct = dictionary_codes(pc.utf8_trim_whitespace(as_text(table.columns[column])))
+    labels = distinct.to_pylist()
+    if order == _LISTED:
+        return codes
+    if order:
+        place = {label: index for index, label in enumerate(order)}
+        if unplaced := [label for label in labels if label not in place]:
+            raise _ask(f"The order of the snapshots leaves out {quote_some(unplaced)}.", labels)
+        return np.array([place[label] for label in labels])[codes]
+    if numbers is None:
+        keys = _counted(labels)
+    else:
+        keys = numbers[np.unique(codes, return_index=True)[1]]
+        # 2020.9 may come before 2020.13, and 1.1 need not be 1.10.
+        if (keys % 1).any() and (_YEAR.match(labels[0]) or len(set(keys)) < len(keys)):
+            keys = None
+    grouped = (np.diff(codes) >= 0).all()
+    if keys is None:
+        # A file that was sorted by its labels is grouped too, and says nothing of their order in time.
+        alphabetical = len({label[:-1] for label in labels}) > 2 and labels == sorted(labels)
+        if grouped and not alphabetical:
+            return codes
+    elif not (grouped and len(keys) > 3 and (np.diff(keys) < 0).sum() == 1 and keys[-1] < keys[0]):
+        return keys[codes]  # unless they rise and start again, as the months of two years do
+    raise _ask(f"The labels in {table.label(column)} do not show their order: {quote_some(labels)}.", labels)
+
+
+def _ask(problem: str, labels: list[str]) -> AmbiguityError:
+    remedy = "Give it with --snapshot-order A,B,…, or pass --snapshot-order listed if they appear in order."
+    return AmbiguityError(f"{problem} {remedy}", "snapshot_order", tuple(labels))
+
+
+def _counted(labels: list[str]) -> np.ndarray | None:
+    """The ranks of labels that end in a count, as 'week2', or have a year and a part of it, as 'Q4 2020'."""
+    plain = [label.casefold() for label in labels]
+    if all(map(_YEAR.search, labels)):
+        plain = [re.sub("[a-z]+", lambda word: _MONTHS.get(word[0], word[0]), label) for label in plain]
+    parts = [re.split(r"\s*(\d{1,18})\s*", label) for label in plain]
+    words, *others = {tuple(each[::2]) for each in parts}
+    if others:
         return None
-    if (numbers != np.floor(numbers)).any() and len(np.unique(numbers)) < len(values.unique()):
-        remarks.warnings.append(
-            "Labels that are equal as numbers, as 2020.1 and 2020.10 are, make one snapshot. "
-            "To keep them apart, write them as 2020-1 and 2020-10."
-        )
-    return numbers
+    numbers = np.array([each[1::2] for each in parts]).astype(np.int64)
+    years = ((numbers >= 1900) & (numbers < 2100)).all(axis=0)
+    if len(years) == 2 and years.any():
+        return np.unique(numbers[:, :: 1 if years[0] else -1], axis=0, return_inverse=True)[1].ravel()
+    # The hyphen of 't-2' may be a minus.
+    return numbers[:, 0] if len(years) == 1 and not words[1] and not words[0].endswith("-") else None
 
 
 def _with_gaps(labels: np.ndarray, remarks: Remarks) -> np.ndarray:
@@ -91,52 +111,7 @@ def _with_gaps(labels: np.ndarray, remarks: Remarks) -> np.ndarray:
     if skipped := places[-1] - ranks[-1]:
         first = int(labels[0]) + step * int(np.argmax(places != ranks))
         remarks.warnings.append(
-            f"{skipped:,} label(s) between {labels[0]:g} and {labels[-1]:g}, such as {first}, have no "
-            "rows, and become empty snapshots. To close the gaps, number the snapshots consecutively."
+            f"{skipped:,} label(s), such as {quote(first)}, have no rows, and become empty snapshots. "
+            "To close the gaps, number the snapshots consecutively."
         )
     return places
-
-
-def _text_ranks(table: Table, column: int, remarks: Remarks) -> np.ndarray:
-    encoded = pc.utf8_trim_whitespace(table.columns[column]).dictionary_encode().combine_chunks()
-    labels = encoded.dictionary.to_pylist()
-    keys = _year_first([_text_key(label) for label in labels])
-    if other := next(
-        (label for label, key in zip(labels, keys, strict=True) if key.words != keys[0].words), ""
-    ):
-        remarks.warnings.append(
-            f"Labels such as {quote(labels[0])} and {quote(other)} differ in more than a number, so their "
-            "order is alphabetical. If that is not their order in time, number the snapshots."
-        )
-        # The last word has no number after it.
-        order = [tuple(zip(key.words, (*key.numbers, -1), strict=True)) for key in keys]
-    else:
-        order = [tuple(("", number) for number in key.numbers) for key in keys]
-        varying = [
-            set(place) for place in zip(*(key.numbers for key in keys), strict=True) if len(set(place)) > 1
-        ]
-        if len(varying) > 1 and not all(_YEAR.fullmatch(str(number)) for number in varying[0]):
-            remarks.warnings.append(
-                f"Labels such as {quote(labels[0])} are ordered by their numbers and months, from the left. "
-                "If that is not their order in time, number the snapshots."
-            )
-    rank = {key: index for index, key in enumerate(sorted(set(order)))}
-    return np.array([rank[key] for key in order])[encoded.indices.to_numpy()]
-
-
-def _text_key(label: str) -> _TextKey:
-    """The numbers in a label, of which a month's name is one, and the words around them."""
-    plain = re.sub(
-        r"[a-z]+", lambda word: f" {_MONTHS[word[0]]} " if word[0] in _MONTHS else word[0], label.casefold()
-    )
-    parts = re.split(r"(\d{1,100})", plain)
-    return _TextKey(tuple(part.strip() for part in parts[::2]), tuple(map(int, parts[1::2])))
-
-
-def _year_first(keys: list[_TextKey]) -> list[_TextKey]:
-    """'Q4 2020' comes before 'Q1 2021'."""
-    if len({key.words for key in keys}) > 1 or len(keys[0].numbers) != 2:
-        return keys
-    if all(key.numbers[0] < 1000 and _YEAR.fullmatch(str(key.numbers[1])) for key in keys):
-        return [_TextKey(key.words, key.numbers[::-1]) for key in keys]
-    return keys

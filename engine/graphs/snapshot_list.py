@@ -1,16 +1,14 @@
 """Builds a `SnapshotSequence` from a table of edges that has a snapshot column."""
 
-import re
-
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.errors import InputError
 from engine.graphs import names
 from engine.graphs.assemble import read_nodes
-from engine.graphs.edge_list import data_columns, end_columns, with_header_as_edge
+from engine.graphs.edge_list import read_weights, with_ends
+from engine.graphs.ends import free_columns, two_id_spaces
 from engine.graphs.guess import signs_of_time
-from engine.graphs.layout import chosen_roles, two_id_spaces
+from engine.graphs.layout import chosen_roles
 from engine.graphs.missing import whole_rows_of
 from engine.graphs.numbering import is_bipartite
 from engine.graphs.options import ReadOptions
@@ -18,10 +16,7 @@ from engine.graphs.questions import AmbiguityError
 from engine.graphs.snapshot_labels import read_labels
 from engine.graphs.snapshots import SnapshotSequence, consecutive_bounds
 from engine.graphs.table import Remarks, Table
-from engine.graphs.times import holds_dates, time_parts
-from engine.graphs.values import as_text, read_numbers
-
-_NO_WEIGHTS = "To leave the weights out, give that column another name."
+from engine.graphs.times import holds_dates
 
 
 def snapshot_column(table: Table, options: ReadOptions, remarks: Remarks) -> int | None:
@@ -30,7 +25,7 @@ def snapshot_column(table: Table, options: ReadOptions, remarks: Remarks) -> int
     if "snapshot" in roles:
         return roles["snapshot"]
     named = [column for column in names.snapshot_columns(table.names or []) if column not in roles.values()]
-    if named and "time" not in roles:
+    if named and "time" not in options.chosen_columns():
         if times := [column for column in _time_columns(table) if column not in named]:
             remarks.warnings.append(
                 f"The rows are read as timed events, because of {table.label(times[0])}. For the snapshots "
@@ -38,11 +33,6 @@ def snapshot_column(table: Table, options: ReadOptions, remarks: Remarks) -> int
             )
         else:
             return _only(table, named, "snapshot")
-    if "weight" in roles:
-        raise InputError(
-            "Only snapshots have weights. Name their column too, with --columns snapshot=…; or, for events, "
-            "make the weight a feature with --features."
-        )
     return None
 
 
@@ -54,29 +44,25 @@ def assemble_snapshots(
             "It lists snapshots, whose edges have weights but no features. Leave out --features, "
             "--edge-features and --random-edge-features; --columns weight=… chooses a weight."
         )
-    roles = {**chosen_roles(table, options), "snapshot": label}
-    if _header_is_edge(table, label, options):
-        table = with_header_as_edge(table, options, remarks)
-    roles = snapshot_roles(table, roles)
+    roles = snapshot_roles(table, {**chosen_roles(table, options), "snapshot": label}, options)
     src_column, dst_column, weight = roles["src"], roles["dst"], roles.get("weight")
     remarks.notes.append(
         f"The source is {table.label(src_column)}, the destination {table.label(dst_column)}, "
         + ("" if weight is None else f"the weight {table.label(weight)}, ")
         + f"and the snapshot {table.label(label)}. Each edge goes both ways."
     )
-    used = {src_column, dst_column, weight, *time_parts(table, label)}
-    if ignored := [column for column in data_columns(table) if column not in used]:
+    if ignored := free_columns(table, roles):
         remarks.notes.append(f"Ignored: {table.labels(ignored)}. --columns weight=… chooses a weight.")
 
     ends = (src_column, dst_column)
     others = {roles[role]: f"a {role}" for role in ("snapshot", "weight") if role in roles}
     with whole_rows_of(table, options, remarks, ends, others) as table:
-        snapshot = read_labels(table, label, remarks)
+        snapshot = read_labels(table, label, options.chosen_order(), remarks)
         order = np.argsort(snapshot, kind="stable")
         src, dst, ids, features = read_nodes(
-            table, ends, two_id_spaces(table, *ends, options), order, options, remarks
+            table, ends, two_id_spaces(table, roles, options), order, options, remarks
         )
-        weights = None if weight is None else _weights(table, weight)[order]
+        weights = None if weight is None else read_weights(table, weight)[order]
     return SnapshotSequence(
         name=name,
         src=src,
@@ -93,14 +79,13 @@ def assemble_snapshots(
     )
 
 
-def snapshot_roles(table: Table, known: dict[str, int]) -> dict[str, int]:
+def snapshot_roles(table: Table, known: dict[str, int], options: ReadOptions) -> dict[str, int]:
     """With the ends, and the weight if there is one."""
     roles = dict(known)
     named = [column for column in names.strength_columns(table.names or []) if column not in roles.values()]
     if named and "weight" not in roles:
         roles["weight"] = _only(table, named, "weight")
-    roles["src"], roles["dst"] = end_columns(table, roles)
-    return roles
+    return with_ends(table, roles, options)
 
 
 def _time_columns(table: Table) -> list[int]:
@@ -116,24 +101,3 @@ def _only(table: Table, columns: list[int], role: str) -> int:
             f"The {role} could be any of {table.labels(columns)}. Say which with --columns {role}=…."
         )
     return columns[0]
-
-
-def _header_is_edge(table: Table, label: int, options: ReadOptions) -> bool:
-    """'ann,bob,week1' has no number or date, so it looked like a header. Its label is like the others."""
-    if not (table.names and table.delimiter and options.columns_by_position()):
-        return False
-    first, labels = table.names[label], as_text(table.columns[label]).unique().to_pylist()
-    return re.sub(r"\d+", "0", first) in {re.sub(r"\d+", "0", other.strip()) for other in labels}
-
-
-def _weights(table: Table, column: int) -> NDArray[np.float32]:
-    weights = read_numbers(table, column, _NO_WEIGHTS)
-    bad = (weights < 0) | (weights > np.finfo(np.float32).max)
-    if bad.any():
-        raise table.bad_value(
-            column,
-            int(np.argmax(bad)),
-            "but a weight cannot be negative, or too large for float32",
-            f"Rescale them. {_NO_WEIGHTS}",
-        )
-    return weights.astype(np.float32)

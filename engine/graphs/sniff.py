@@ -2,10 +2,12 @@
 
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.errors import InputError
+from engine.graphs import names
 from engine.graphs.delimiters import (
     BY_NAME,
     DELIMITERS,
@@ -17,6 +19,8 @@ from engine.graphs.delimiters import (
     usual_width,
 )
 from engine.graphs.limits import check_columns
+from engine.graphs.options import ReadOptions
+from engine.graphs.questions import AmbiguityError
 from engine.graphs.table import Remarks, quote
 
 _SAMPLE_LINES = 100
@@ -24,6 +28,18 @@ _MOST_LINES_ABOVE = 100_000
 _QUOTED_ROW = re.compile(rb'(?:(?<![^,;|\s])"[^"]*+(?:""[^"]*+)*+"(?![^,;|\s])|[^"\n])*+(?:\n|\Z)')
 _COMMENT = re.compile(r"[#%]([\s#%]|$)")
 _COMMENTED_NAMES = re.compile(r"[#%][^\d]*$")
+_DIGITS = re.compile(r"\d+")
+_SAVE = "Save its edges as delimited text, such as CSV"
+_OTHER_FORMATS = {
+    r'(\{\s*("|$)|\[\s*([\[{]|$))': f"JSON. {_SAVE}; or, if it holds snapshots, end its name in .json.",
+    r"(?=<).*<graphml\b": f"GraphML. {_SAVE}: NetworkX has read_graphml and write_edgelist.",
+    r"(?=<).*<gexf\b": f"GEXF. {_SAVE}, as Gephi can.",
+    r"(?=<).*<(!doctype )?html\b": "a web page, not a list of events. Was its download refused?",
+    r"<(\?xml|!doctype)": f"XML. {_SAVE}.",
+    r"(creator [^\n]*\s*)?graph\s*\[|\*(vertices|network)\b|(strict )?(di)?graph\b[^\n,]*\{": (
+        f"a graph in GML, Pajek or DOT. {_SAVE}."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -43,28 +59,28 @@ class _Line(NamedTuple):
     text: str
 
 
-def sniff(data: bytes, chosen: str | None, remarks: Remarks) -> Dialect:
-    """`chosen` is the name of the delimiter, if the user gave one."""
+def sniff(data: bytes, options: ReadOptions, remarks: Remarks) -> Dialect:
     lines, comments = _first_lines(data)
     if not lines:
         where = f" in its first {_MOST_LINES_ABOVE:,} lines" * (data.count(b"\n") > _MOST_LINES_ABOVE)
         raise InputError(f"It holds no events{where}: it is empty, or has only comments.")
-    _refuse_other_formats(lines[0].text, comments)
-    delimiter = BY_NAME[chosen] if chosen else find_delimiter([line.text for line in lines])
+    _refuse_other_formats(lines, comments)
+    delimiter = BY_NAME.get(options.delimiter or "") or find_delimiter([line.text for line in lines])
     rows = [split(line.text, delimiter) for line in lines]
     width = usual_width(rows)
     check_columns(max(map(len, rows)))
     heading = _header_row(rows, width)
-    first = heading + 1 if heading is not None else _first_event(rows, width)
+    first = _first_event(rows, width) if heading is None else heading
+    titles, has_header = lines[:first], _is_header(rows[first:], heading is not None, delimiter, options)
+    first += has_header
     if first == len(rows):
         raise InputError("It holds a header and no events.")
-    titles = lines[: first if heading is None else heading]
     if titles:
         remarks.warnings.append(
             f"Left out {len(titles)} line(s) above the table, starting with {quote(titles[0].text)}."
         )
     above = [comment.text for comment in comments if comment.number < lines[first].number]
-    header = _commented_header(above, delimiter, width) if heading is None else rows[heading]
+    header = rows[first - 1] if has_header else _commented_header(above, delimiter, width)
     separator = DELIMITERS.get(delimiter, "double colons")
     remarks.notes.append(f"Values are separated by {separator}, with {'a' if header else 'no'} header.")
     return Dialect(delimiter, width, header, lines[first].offset, lines[first].number, tuple(above))
@@ -96,16 +112,42 @@ def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
     return lines, comments
 
 
-def _refuse_other_formats(first: str, comments: list[_Line]) -> None:
+def _refuse_other_formats(lines: list[_Line], comments: list[_Line]) -> None:
     if comments and comments[0].text.startswith("%%MatrixMarket"):
         raise InputError("It is a Matrix Market matrix. End its name in .mtx, or .mtx.gz.")
-    if re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
-        raise InputError(
-            "It is JSON. Save its events as delimited text, such as CSV; or, if it holds snapshots, "
-            "end its name in .json."
+    text = "\n".join(line.text for line in lines).lstrip()
+    for start, what in _OTHER_FORMATS.items():
+        if re.match(start, text, re.IGNORECASE | re.DOTALL | re.MULTILINE):
+            raise InputError(f"It is {what}")
+
+
+def _is_header(rows: list[list[str]], all_names: bool, delimiter: str, options: ReadOptions) -> bool:
+    """Of the first of the rows. An edge between two names looks like a header, but for the rows below it."""
+    row, below = rows[0], [other for other in rows[1:] if len(other) == len(rows[0])]
+    if options.header is not None:
+        return options.header
+
+    def stands_out(test: Callable[[str], object]) -> bool:
+        columns = zip(row, *below, strict=True)
+        return any(
+            not test(top) and 2 * sum(map(bool, map(test, rest))) > len(rest) for top, *rest in columns
         )
-    if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):
-        raise InputError("It is a web page or XML, not a list of events. Was its download refused?")
+
+    if not all_names:
+        if (
+            len(row) < 3 or delimiter != "," or row != list(map(str, range(len(row))))
+        ):  # as pandas numbers them
+            return False
+    elif not below or stands_out(could_be_time) or not options.columns_by_position():
+        return True
+    else:
+        shapes = {_DIGITS.sub("0", value) for other in below for value in other if value}
+        recurs = any(_DIGITS.sub("0", value) in shapes for value in row)
+        named = bool(names.endpoint_pairs(row)) or stands_out(_DIGITS.search)
+        if recurs != (named or (not recurs and len(row) > 1 and names.are_numbered(*row[:2]))):
+            return not recurs
+    problem = f"The first row, {quote(delimiter.join(row))}, could be a header or an edge."
+    raise AmbiguityError(f"{problem} Pass --header or --no-header.", "header", (True, False))
 
 
 def _header_row(rows: list[list[str]], width: int) -> int | None:

@@ -25,6 +25,8 @@ class StaticGraph:
     """[nodes, width], contiguous. The width is 0 where the graph has none."""
     symmetric: bool = False
     """Whether each listed edge stands for both directions."""
+    weights: NDArray[np.float32] | None = None
+    """One for each listed edge, if `--columns` names a weight."""
     labels: NDArray[np.int64] | None = None
     """Each node's class."""
     graph_of_node: NDArray[np.int32] | None = None

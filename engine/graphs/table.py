@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.errors import InputError
+from engine.graphs.names import calendar_columns
 from engine.graphs.options import ReadOptions
 
 _SHOWN_CHARACTERS = 60
@@ -47,6 +48,8 @@ class Table:
     decimal: str | None = None
     date_order: str | None = None
     """How the user says that numbers and dates are spelt."""
+    joined: tuple[int, ...] = ()
+    """Columns that make one time, from the largest unit to the smallest."""
     kept: np.ndarray | None = None
     """Where rows were dropped, the source's row for each that is left."""
 
@@ -55,7 +58,11 @@ class Table:
         return len(self.columns[0])
 
     def spelt_as(self, options: ReadOptions) -> Self:
-        return replace(self, decimal=options.decimal, date_order=options.date_order)
+        chosen, names = options.chosen_columns(), self.names or []
+        time = str(chosen.get("time", chosen.get("snapshot", "")))
+        parts = time.split("+") if "+" in time and time not in names else []
+        joined = [self.find(part.strip(), "--columns") for part in parts] if time else calendar_columns(names)
+        return replace(self, decimal=options.decimal, date_order=options.date_order, joined=tuple(joined))
 
     def cell(self, column: int, row: int) -> str:
         """As text, which is empty for a null."""
@@ -98,6 +105,8 @@ class Table:
                 )
             if matches:
                 return matches[0]
+        if "+" in text and self.joined and option == "--columns":
+            return self.joined[0]
         position = text.removeprefix("#")  # for where another column is named by that number
         if position in map(str, range(len(self.columns))):
             return int(position)

@@ -10,9 +10,9 @@ from engine.graphs.dates import iso_type
 from engine.graphs.delimited import read_delimited
 from engine.graphs.layout import Layout, add_header_roles, choose_layout, chosen_roles
 from engine.graphs.name_codes import CollisionError
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import NO_TIME, ROLES, ReadOptions
 from engine.graphs.table import Remarks, Table
-from engine.graphs.times import holds_dates, is_rounded, time_parts
+from engine.graphs.times import holds_dates, spelling_matters, time_parts
 from engine.graphs.values import is_blank, is_text, matches, plain_numbers
 
 _WORDS = r"^[^\d]*\pL|^\s*0x|\pL.*\pL"  # unlike any number, "1e9" included
@@ -55,7 +55,8 @@ def _read(contents: Contents, options: ReadOptions, remarks: Remarks, kinds: Kin
 
 
 def _kinds(head: Table, options: ReadOptions) -> Kinds:
-    if {"snapshot", "weight"} & options.chosen_columns().keys() or names.snapshot_columns(head.names or []):
+    chosen = options.chosen_columns()
+    if chosen.keys() - ROLES or NO_TIME in chosen.items() or names.snapshot_columns(head.names or []):
         return {}
     roles = chosen_roles(head, options)
     add_header_roles(head, roles)
@@ -72,8 +73,8 @@ def _kinds(head: Table, options: ReadOptions) -> Kinds:
 
 
 def _has_floats(head: Table, column: int) -> bool:
-    parsed = plain_numbers(head, column)
-    return parsed is not None and pa.types.is_floating(parsed.type) and not is_rounded(head.columns[column])
+    parsed = None if spelling_matters(head.columns[column]) else plain_numbers(head, column)
+    return parsed is not None and pa.types.is_floating(parsed.type)
 
 
 def _kinds_of_layout(head: Table, layout: Layout) -> Kinds:

@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.errors import InputError
+from engine.graphs import names
 from engine.graphs.dates import parse_dates
 from engine.graphs.delimiters import BLANKS
+from engine.graphs.digit_dates import digit_dates
 from engine.graphs.table import Remarks, Table, quote
 from engine.graphs.values import (
+    MEND_ROW,
     as_numpy,
     as_text,
     check_present,
@@ -32,9 +35,10 @@ _HALF_DAY = r"(?i)^\s*[ap]m\s*$"
 _HOUR_ABOVE_12 = r"^\s*(1[3-9]|2\d):"
 _ZONE = r"^(UTC|GMT|[-+](0\d|1[0-4]):?(00|30|45)|[A-Z]{1,3}[SDE]T)$"
 _ROUNDED = r"^\s*\d([.,]\d{1,5})?E\+(09|1\d)\s*$"
-_DIGIT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_YEAR_AND_MONTH = r"^\s*(19|20)\d\d\.\d\d?\s*$"
+_SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-CHOOSE_TIME = "If another column is the time, name it with --columns time=…"
+CHOOSE_TIME = "Name another column with --columns time=…, or pass --columns snapshot=… if these are labels."
 
 
 def _first(column: pa.ChunkedArray) -> str:
@@ -51,6 +55,8 @@ def holds_dates(column: pa.ChunkedArray) -> bool:
 
 def time_parts(table: Table, column: int) -> list[int]:
     """The columns that one time occupies: a day may be followed by a time of day, AM or PM, and a zone."""
+    if column in table.joined[:1]:
+        return list(table.joined)
     parts = [column]
     if column + 1 == len(table.columns) or not holds_dates(table.columns[column]):
         return parts
@@ -74,18 +80,54 @@ def time_parts(table: Table, column: int) -> list[int]:
     return parts
 
 
-def is_rounded(column: pa.ChunkedArray) -> bool:
-    """As a spreadsheet saves long numbers: 1.70004E+12."""
-    return is_text(column) and bool(matches(column[:100], _ROUNDED).mean() > 0.5)
+def spelling_matters(column: pa.ChunkedArray) -> bool:
+    """As floats, 2020.10 would be 2020.1, and 1.70004E+12 would not show that it has lost digits."""
+    return is_text(column) and bool(matches(column[:100], f"{_ROUNDED}|{_YEAR_AND_MONTH}").mean() > 0.5)
 
 
 def read_times(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, bool]:
     """The times, and whether they are known to be seconds."""
-    check_present(table, column, "a time")
-    values = table.columns[column]
+    parts = time_parts(table, column)
+    for part in parts:
+        check_present(table, part, "a time")
+    return (_joined_times if column in table.joined else _times)(table, parts, remarks)
+
+
+def _joined_times(table: Table, parts: list[int], remarks: Remarks) -> tuple[np.ndarray, bool]:
+    import pandas as pd
+
+    units, values = [], []
+    for part in parts:
+        if _CLOCK.fullmatch(_first(table.columns[part])):
+            clocks = pc.utf8_trim_whitespace(table.columns[part].cast(pa.string()))
+            dates = parse_dates(table, part, pc.binary_join_element_wise("1970-01-01", clocks, " "), remarks)
+            numbers, in_seconds = _seconds(dates), True
+        elif values and not holds_dates(table.columns[part]):
+            numbers, in_seconds = read_numbers(table, part), False
+        else:
+            numbers, in_seconds = _times(table, [part], remarks)
+        units.append("second" if in_seconds else names.time_part(table.name(part)))
+        values.append(numbers)
+    if units[:2] == ["year", "month"]:
+        count = 2 + (units[2:3] == ["day"])
+        days = pd.to_datetime({"day": 1} | dict(zip(units[:count], values, strict=False)), errors="coerce")
+        if days.hasnans:
+            problem = f"which makes no date with {table.labels(parts[1:count])}"
+            raise table.bad_value(parts[0], int(days.isna().argmax()), problem, MEND_ROW)
+        units[:count], values[:count] = ["second"], [days.to_numpy("M8[s]").astype(np.int64)]
+    if _SECONDS.keys() >= {*units}:
+        return np.sum([part * _SECONDS[unit] for part, unit in zip(values, units, strict=True)], axis=0), True
+    times = values[0].astype(np.float64)
+    for finer in values[1:]:  # of unknown units, so each fills one step of the part before it
+        times = times * (np.ptp(finer) + 1) + (finer - finer.min())
+    return times, False
+
+
+def _times(table: Table, parts: list[int], remarks: Remarks) -> tuple[np.ndarray, bool]:
+    column, values = parts[0], table.columns[parts[0]]
     if holds_dates(values):
         remarks.notes.append("Dates are read as seconds since 1970, and as UTC unless they give a zone.")
-        return _seconds(_timestamps(table, column, remarks)), True
+        return _seconds(_timestamps(table, parts, remarks)), True
     if pa.types.is_duration(values.type):
         return _seconds(values), True
     times = read_numbers(table, column, CHOOSE_TIME)
@@ -93,11 +135,11 @@ def read_times(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray,
         raise InputError(f"The times in {table.label(column)} span more than 64 bits hold. {CHOOSE_TIME}")
     if values.type == pa.float32() and np.abs(times).max() > 2**24:
         remarks.warnings.append("The times came as float32, which merges close ones. Pass int64 or float64.")
-    if is_rounded(values):
+    if is_text(values) and matches(values[:100], _ROUNDED).mean() > 0.5:
         remarks.warnings.append(
             f"Times such as {quote(_first(values))} have lost digits, as in a spreadsheet. Save them in full."
         )
-    dates = _digit_dates(times)
+    dates = digit_dates(table, column, times)
     if dates is None:
         # The table need not hold a second copy, unless that is smaller and these are about to be sorted.
         if values.type != pa.int32() or (times[1:] >= times[:-1]).all():
@@ -105,9 +147,7 @@ def read_times(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray,
             del values
             release_memory()
         return times, False
-    remarks.warnings.append(
-        f"Times such as {times[0]} are read as dates, and turned into seconds since 1970."
-    )
+    remarks.notes.append(f"Times such as {quote(_first(values))} are read as dates, here {dates[0]}.")
     return _seconds(dates), True
 
 
@@ -119,26 +159,11 @@ def _seconds(values: Any) -> np.ndarray:
     return np.add(np.floor_divide(ticks, a_second, out=ticks), seconds, out=seconds)
 
 
-def _digit_dates(times: np.ndarray) -> pa.ChunkedArray | None:
-    """As numbers, 20240131 and 20240201 would be 70 days apart."""
-    low, high = str(times.min()), str(times.max())
-    if times.dtype != np.int64 or len(low) != len(high) or len(low) not in _DIGIT_DATES:
-        return None
-    if not "1900" <= low[:4] <= high[:4] < "2100":
-        return None
-    text = pa.chunked_array([times]).cast(pa.string())
-    dates = pc.strptime(text, _DIGIT_DATES[len(low)], "s", error_is_null=True)
-    return None if dates.null_count else dates
-
-
-def _timestamps(table: Table, column: int, remarks: Remarks) -> Any:
-    values = table.columns[column]
-    parts = time_parts(table, column)
+def _timestamps(table: Table, parts: list[int], remarks: Remarks) -> Any:
+    values = table.columns[parts[0]]
     if len(parts) > 1:
-        for part in parts[1:]:
-            check_present(table, part, "a time of day")
         texts = [pc.utf8_trim_whitespace(table.columns[part].cast(pa.string())) for part in parts]
         values = pc.binary_join_element_wise(*texts, " ")
     if not is_text(values):
         return values if pa.types.is_timestamp(values.type) else values.cast(pa.timestamp("ms"), safe=False)
-    return parse_dates(table, column, pc.utf8_trim_whitespace(values), remarks)
+    return parse_dates(table, parts[0], pc.utf8_trim_whitespace(values), remarks)

@@ -16,6 +16,7 @@ from engine.options import as_list, flags
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import named_strategy
 from engine.trace.profile import Profile
+from engine.trace.redact import redact_options
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
 from engine.training.teams import with_workers, workers_to_start
@@ -71,7 +72,7 @@ def _command(sources: Sequence[Any], graphs: Sequence[str], options: Mapping[str
     def shown(source: Any, otherwise: str) -> str:
         return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
 
-    spelt = dict(options)
+    spelt = redact_options(options)
     for name in spelt.keys() & {"edge_features", "node_features"}:
         spelt[name] = shown(spelt[name], "FILE")
     if "model" in spelt:

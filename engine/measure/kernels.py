@@ -31,7 +31,7 @@ from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, TOLERAN
 from engine.trace.kernel_profile import KernelProfile
 from engine.trace.machine import describe_machine
 from engine.trace.nvml import Gpu
-from engine.trace.redact import redact
+from engine.trace.redact import redact, redact_options
 from engine.trace.schedule_run import BASELINE, ScheduleRun, StaticGraphInfo
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.threads import compute_threads
@@ -190,4 +190,4 @@ def _warnings(runs: Sequence[ScheduleRun], config: KernelConfig) -> Iterator[str
 def _command(source: Any, graph: StaticGraph, options: Mapping[str, Any]) -> str:
     """The command that repeats a comparison. Files go by their names, since profiles are passed around."""
     name = Path(source).name if isinstance(source, str | os.PathLike) else graph.name
-    return shlex.join(["dgnn", "kernels", name, *flags(options)])
+    return shlex.join(["dgnn", "kernels", name, *flags(redact_options(options))])

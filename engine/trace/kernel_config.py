@@ -9,7 +9,10 @@ from engine.strategies.schedules import SCORES
 TOLERANCES = {"float32": 1e-5, "bfloat16": 2e-2, "float16": 2e-2}
 """Dtype → the largest error, against float64, of a schedule that counts as correct."""
 DEFAULT_REPEATS = {"cpu": 3, "cuda": 25}
-READING_OPTIONS = ("columns", "rows", "bipartite", "date_order", "decimal", "missing", "member", "delimiter")
+READING_OPTIONS = (
+    *("columns", "rows", "bipartite", "member", "delimiter", "header"),
+    *("date_order", "snapshot_order", "decimal", "missing"),
+)
 """Those of `ReadOptions` that decide a graph's edges."""
 
 

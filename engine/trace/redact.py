@@ -1,6 +1,8 @@
-"""Takes a user's data out of a warning, before it enters a profile or a report, which people pass on."""
+"""Takes a user's data out of what enters a profile or a report, which people pass on."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 """The reader puts whatever it takes from a file through `quote`. A column's name may be an id too."""
@@ -24,3 +26,9 @@ def redact(warning: str) -> str:
         cause = _CAUSE.match(failure[2].lstrip())
         return f"{failure[1]} {cause[0]}." if cause else failure[1]
     return _BARE_TIMES.sub("…", _QUOTED.sub("'…'", warning))
+
+
+def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """One option lists values of the file."""
+    lists_labels = options.get("snapshot_order") not in (None, "listed")
+    return {**options, "snapshot_order": "LABELS"} if lists_labels else dict(options)

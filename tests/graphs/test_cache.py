@@ -71,6 +71,28 @@ def test_any_change_is_read_afresh(path, tmp_path, monkeypatch):
     assert not is_mapped(load_graph(path))
 
 
+@pytest.mark.parametrize("name", ["edges.npy", "ml_g.npy", "ml_g.csv"])
+def test_a_file_that_is_edited_through_an_open_map_is_read_afresh(tmp_path, name):
+    """Only the first write to a page changes the file's times."""
+    rows = "".join(f"{row},1,2,{row},0,{row}\n" for row in range(20_000))
+    path = put(tmp_path, {"ml_g.csv": ",u,i,ts,label,idx\n" + rows})
+    options = {"edge_features": tmp_path / name} if name == "edges.npy" else {}
+    if is_text := name == path.name:
+        mapped, at = np.memmap(path, np.uint8, "r+"), path.read_bytes().index(b",2,10000,") + 1
+    else:
+        mapped, at = np.lib.format.open_memmap(tmp_path / name, "w+", np.float64, (20_000,)), 10_000
+    for digit in (3, 4, 5):
+        mapped[at] = ord(str(digit)) if is_text else digit
+        graph = load_graph(path, **options)
+        assert (graph.node_ids[graph.dst] if is_text else graph.edge_features[:, 0])[10_000] == digit
+    assert is_mapped(load_graph(path, **options))
+
+
+def test_a_few_rows_of_a_long_file_do_not_wait_for_its_checksum(path, monkeypatch):
+    monkeypatch.setattr(cache, "checksum", lambda path: pytest.fail("the whole file was read"))
+    assert load_graph(path, rows=5).events == 5
+
+
 def test_features_that_appear_beside_the_file_are_noticed(tmp_path):
     path = put(tmp_path, {"ml_g.csv": ",u,i,ts,label,idx\n0,1,2,5,0,1\n"})
     load_graph(path)

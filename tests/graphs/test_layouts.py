@@ -65,8 +65,11 @@ def test_users_are_not_the_items_that_they_rate(read, name):
     )
 
 
-def test_ratings_without_a_header_are_warned_of(read):
-    assert "--bipartite" in read(listed("", "{s}\t{d}\t{stars}\t{unix}")).warnings[0]
+def test_ratings_without_a_header_are_asked_about(read):
+    text = listed("", "{s}\t{d}\t{stars}\t{unix}")
+    with pytest.raises(InputError, match="--bipartite"):
+        read(text)
+    assert read(text, bipartite=True).fingerprint == TWO_SPACES.fingerprint
 
 
 def test_contacts_between_two_groups_start_with_the_time(read):

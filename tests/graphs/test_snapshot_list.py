@@ -66,22 +66,10 @@ def test_labels_take_their_natural_order(read, labels):
     assert (listed(graph), graph.warnings) == ([["00"], ["11"], ["22"]], ())
 
 
-@pytest.mark.parametrize(
-    ("labels", "warning"),
-    [
-        (["before", "after"], "alphabetical"),
-        (["Dec-19", "Jan-20"], "from the left"),
-        ([1.1, "1.10"], "one snapshot"),
-    ],
-)
-def test_a_doubtful_order_is_not_silent(read, labels, warning):
-    assert warning in read(labelled(labels)).warnings[0]
-
-
 def test_a_skipped_number_is_an_empty_snapshot(read):
     graph = read(labelled([3, 4, 7]))
     assert listed(graph) == [["00"], ["11"], [], [], ["22"]]
-    assert "2 label(s) between 3 and 7, such as 5" in graph.warnings[0]
+    assert "2 label(s), such as '5'" in graph.warnings[0]
 
 
 @pytest.mark.parametrize("header", ["", "one,other,week\n"])
@@ -123,7 +111,7 @@ def test_options_for_rows_and_nodes_apply(read):
         (TEXT, {"random_edge_features": 2}, "no features"),
         (TEXT, {"columns": "snapshot=2,weight=2"}, "two roles"),
         (TEXT, {"columns": "snapshot=2,time=3"}, "Give one"),
-        (TEXT, {"columns": "time=2,weight=3"}, "Only snapshots have weights"),
+        (TEXT, {"columns": "time=2,weight=3"}, "Only snapshots and static graphs have weights"),
     ],
 )
 def test_bad_rows_and_options_are_refused(read, text, options, message):

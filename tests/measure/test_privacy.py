@@ -40,9 +40,13 @@ def test_a_comparison_keeps_its_warnings_but_not_their_values(tmp_path):
 
 def test_a_kernel_profile_holds_no_id_and_no_column_name(tmp_path):
     frame = pd.DataFrame([edge.split(",") for edge in EDGES], columns=["src", "dst"]).assign(**{SECRET: "a"})
-    profile = engine.compare_kernels(frame, device="cpu", heads=1, width=4, repeats=1, threads=1)
+    small = {"device": "cpu", "heads": 1, "width": 4, "repeats": 1, "threads": 1}
+    profile = engine.compare_kernels(frame, **small)
     assert "Ignored" in profile.warnings[0] and "almost alike" in profile.warnings[1]
     assert_private(profile, tmp_path)
+    assert_private(
+        engine.compare_kernels(frame.assign(wave=SECRET), snapshot_order=SECRET, **small), tmp_path
+    )
 
 
 def test_times_are_values_too():

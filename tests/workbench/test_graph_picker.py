@@ -19,6 +19,7 @@ from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions
 from engine.trace.profile import Profile
 from engine.trace.run import GraphInfo
+from tests.graphs.saving import put
 from tests.profiles import made_up_profile
 from tests.publisher import answer, made_up_file, publishing
 from tests.workbench.helpers import press_and_wait, rerun, words
@@ -147,6 +148,36 @@ def test_a_zip_asks_for_its_file_and_a_gap_for_what_to_do(shown, command):
     assert [shown[0].events, shown[-1].events] == [60, 20]
 
 
+def test_the_header_the_kinds_of_node_and_a_time_in_parts_are_chosen(tmp_path, shown, command):
+    rows = "".join(f"{i % 7},{i % 5},{i // 20},{i % 20}\n" for i in range(60))
+    file = put(tmp_path, {"visits.csv": "doctor_id,drug_id,day,time\n" + rows})
+    app = opened(path=file)
+    app.selectbox("role-time").select("day+time")
+    assert "could be one node or two" in words(rerun(app)) and "--" not in words(app)
+    app.button_group("asked-bipartite").set_value(False)
+    assert {"--no-bipartite", "--columns=time=day+time"} <= set(command(rerun(app), "compare"))
+    assert (shown[-1].nodes, shown[-1].times.tolist()) == (7, list(range(60)))
+
+    app = opened(path=put(tmp_path, {"pairs.csv": "person,friend\nann,bob\n"}))
+    app.button_group("asked-header").set_value(True)
+    assert "--header" in command(rerun(app), "kernels")
+
+
+def test_a_table_without_a_plain_time_becomes_static_or_snapshots(tmp_path, command):
+    rows = "".join(f"{i % 7},{i % 5},{i * 7 % 11}.5,{('wet', 'dry')[i % 2]}\n" for i in range(60))
+    app = opened(path=put(tmp_path, {"roads.csv": "src,dst,km,season\n" + rows}))
+    app.selectbox("role-time").select("none")
+    rerun(app).selectbox("role-weight").select("km")
+    assert "read as a static graph" in words(rerun(app))
+    app.selectbox("role-snapshot").select("season")
+    rerun(app).multiselect("asked-order").select("dry")
+    assert "leaves out 'wet'" in words(rerun(app))
+    app.multiselect("asked-order").select("wet")
+    assert "in the order 'dry', 'wet'" in words(rerun(app))
+    given = {"--columns=src=src,dst=dst,snapshot=season,weight=km", "--snapshot-order=dry,wet"}
+    assert given <= set(command(app, "kernels"))
+
+
 def test_parquet_parts_and_their_features_are_uploaded_together(shown, command):
     features = np.arange(120.0).reshape(60, 2)
     parts = {f"day-{i}.parquet": EVENTS[30 * i : 30 * i + 30].to_parquet(index=False) for i in range(2)}
@@ -192,7 +223,7 @@ def test_of_a_long_file_only_the_start_is_read_and_a_doubt_there_does_not_stop_r
     file.write_text("src,dst,date\n" + "".join(f"{i % 3},{i % 4},{i:02}/01/2024\n" for i in range(1, 29)))
     app = opened("compare", path=file)
     assert "Going by its first rows. In line" in words(app) and not app.button("run").disabled
-    app.selectbox("date_order").select("day-first")
+    app.selectbox("date_order").set_value("day-first")
     assert "with the day first" in words(rerun(app)) and "Only the first" not in words(app)
 
 

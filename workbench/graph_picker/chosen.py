@@ -27,9 +27,9 @@ def bound(graph: str, option: str, blank: Any = None, key: str | None = None) ->
 
 
 def choose(graph: str, option: str, value: Any) -> None:
-    """An empty field or an unticked box leaves it to the reader."""
+    """An empty field leaves it to the reader."""
     value = value.strip() if isinstance(value, str) else value
-    if value is None or value is False or value == "":
+    if value is None or value == "":
         chosen(graph).pop(option, None)
     else:
         chosen(graph)[option] = value

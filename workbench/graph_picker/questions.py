@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,17 @@ import pandas as pd
 import streamlit as st
 
 from engine.errors import InputError
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.preview import Preview, preview
 from engine.graphs.questions import AmbiguityError
 from workbench.graph_picker.chosen import bound, choose, chosen
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.reading import CHOICES, help_of, values_of
-from workbench.graph_picker.wording import LABELS
+from workbench.graph_picker.wording import LABELS, answer_words
 
-_ANSWERS = ("member", *CHOICES, "columns", "features")
+_ANSWERS = ("member", *CHOICES, "snapshot_order", "columns", "features")
 _ROLES = {"src": "Source", "dst": "Destination", "time": "Time", "snapshot": "Snapshot", "weight": "Weight"}
-_ANSWER_WORDS = {"drop": "Leave out their rows", "fill": "Fill features with their mean"}
+_NONE = NO_TIME[1]
 # It would cover the selectors, and its download would hand the file's formulas to a spreadsheet.
 _NO_TOOLBAR = '<style>.st-key-first-rows [data-testid="stElementToolbar"] { display: none; }</style>'
 
@@ -49,7 +50,7 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
     offered = st.session_state.setdefault("offered-for", {}).setdefault(file, {})
     doubts = set(chosen(graph))
     if isinstance(refusal, AmbiguityError):
-        offered[refusal.option] = refusal.choices
+        offered[refusal.option] = refusal.choices or offered.get(refusal.option, ())
         doubts.add(refusal.option)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if "member" in doubts:
@@ -58,16 +59,18 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
             st.segmented_control(
                 LABELS[option],
                 _values(graph, option, offered.get(option) or values_of(option)),
-                format_func=lambda value: _ANSWER_WORDS.get(value, value.replace("-", " ").capitalize()),
+                format_func=partial(answer_words, option),
                 help=help_of(option),
                 **bound(graph, option, key=f"asked-{option}"),
             )
+        if "snapshot_order" in doubts:
+            _order_selector(graph, offered.get("snapshot_order", ()))
         if not found:
             _reset_button(graph)
     if not found:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        uses = _column_selectors(graph, found, "--columns snapshot=" in str(refusal), with_features)
+        uses = _column_selectors(graph, found, offered.get("columns", ()), with_features)
         _reset_button(graph)
     headings = [_title(found, name) + (f" → {uses[name]}" if name in uses else "") for name in found.columns]
     with st.container(key="first-rows"):
@@ -75,7 +78,7 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
         st.dataframe(pd.DataFrame(found.rows, columns=headings), hide_index=True, row_height=26)
 
 
-def _values(graph: str, option: str, offered: Iterable[str]) -> list[str]:
+def _values(graph: str, option: str, offered: Iterable[Any]) -> list[Any]:
     """With the present answer, which may have been typed in the sidebar."""
     return [value for value in dict.fromkeys([*offered, chosen(graph).get(option)]) if value is not None]
 
@@ -97,31 +100,51 @@ def _member_selector(graph: str, members: list[str]) -> None:
     )
 
 
+def _order_selector(graph: str, labels: Iterable[str]) -> None:
+    st.session_state["asked-order"] = given = _typed(graph, "snapshot_order").chosen_order()
+    st.multiselect(
+        LABELS["snapshot_order"],
+        list(dict.fromkeys([*labels, *given])),
+        placeholder="Choose each label, from the earliest",
+        key="asked-order",
+        on_change=lambda: choose(graph, "snapshot_order", ",".join(st.session_state["asked-order"])),
+    )
+
+
 def _reset_button(graph: str) -> None:
     st.button("Reset", key="reset", disabled=not answered(graph), on_click=_reset, args=(graph,))
 
 
-def _column_selectors(graph: str, found: Preview, asks_snapshot: bool, with_features: bool) -> dict[str, str]:
-    """Returns what each column is used as."""
+def _column_selectors(
+    graph: str, found: Preview, joined: Iterable[str], with_features: bool
+) -> dict[str, str]:
+    """Returns what each column is used as. `joined` are times that the reader can make of several."""
     # The reader may name no role until all are known, and those chosen so far must still show.
     given = _typed(graph, "columns").chosen_columns()
-    roles = found.roles | {role: str(name) for role, name in given.items() if name in found.columns}
-    features = [str(name) for name in _typed(graph, "features").chosen_features() if name in found.columns]
-    on_snapshots = asks_snapshot or "snapshot" in roles
     labels = {name: _label(found, name) for name in found.columns}
-    for role in ["src", "dst", *(["snapshot", "weight"] if on_snapshots else ["time"])]:
+    times = {name: name for name in (*joined, *found.roles.values())} | {_NONE: "None: a static graph"}
+    roles = found.roles | {role: str(name) for role, name in given.items() if name in labels | times}
+    features = [str(name) for name in _typed(graph, "features").chosen_features() if name in found.columns]
+    # Until there is a time or a snapshot, the table could hold any kind of graph.
+    of_events, of_snapshots = roles.get("time", _NONE) != _NONE, "snapshot" in roles
+    for role in ["src", "dst", *["time"] * (not of_snapshots), *["snapshot", "weight"] * (not of_events)]:
+        shown = labels | {
+            name: words
+            for name, words in times.items()
+            if name not in labels and (role == "time" or name == roles.get(role))
+        }
         st.session_state[f"role-{role}"] = roles.get(role)
         st.selectbox(
             _ROLES[role],
-            found.columns,
+            list(shown),
             index=None,
-            format_func=labels.__getitem__,
+            format_func=shown.__getitem__,
             placeholder="Choose a column",
             key=f"role-{role}",
             on_change=_choose_role,
             args=(graph, roles, role),
         )
-    if with_features and not on_snapshots:
+    if with_features and of_events:
         st.session_state["feature-columns"] = features
         st.multiselect(
             LABELS["features"],
@@ -133,7 +156,9 @@ def _column_selectors(graph: str, found: Preview, asks_snapshot: bool, with_feat
             on_change=lambda: choose(graph, "features", ",".join(st.session_state["feature-columns"])),
         )
     uses = dict.fromkeys(features if with_features else [], "feature")
-    return uses | {name: _ROLES[role].lower() for role, name in roles.items()}
+    return uses | {
+        part: _ROLES[role].lower() for role, name in roles.items() for part in (name, *name.split("+"))
+    }
 
 
 def _typed(graph: str, option: str) -> ReadOptions:
@@ -148,6 +173,10 @@ def _choose_role(graph: str, before: dict[str, str], role: str) -> None:
     column = st.session_state[f"role-{role}"]
     roles = {other: before.get(role) if held == column else held for other, held in before.items()}
     roles[role] = column
+    for excluded in {"snapshot": ["time"], "time": ["snapshot", *["weight"] * (column != _NONE)]}.get(
+        role, ()
+    ):
+        roles.pop(excluded, None)
     choose(graph, "columns", ",".join(f"{name}={roles[name]}" for name in _ROLES if roles.get(name)))
 
 

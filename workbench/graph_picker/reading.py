@@ -1,5 +1,6 @@
 """The reading options, as the fields of a sidebar."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -7,19 +8,19 @@ import streamlit as st
 from engine.graphs.options import ReadOptions
 from workbench.fields import field_of, number_field
 from workbench.graph_picker.chosen import bound
-from workbench.graph_picker.wording import LABELS
+from workbench.graph_picker.wording import LABELS, answer_words
 
-CHOICES = ("date_order", "decimal", "missing", "delimiter")
+CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header")
 """The options that have a few fixed values."""
 
 
 def table_fields(graph: str, example: str = "src=user,dst=item,time=ts") -> None:
     _text_field(graph, "columns", example)
     _number_field(graph, "rows", "all")
-    st.checkbox(LABELS["bipartite"], help=help_of("bipartite"), **bound(graph, "bipartite", blank=False))
     for option in CHOICES:
         settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bound(graph, option)}
-        st.selectbox(LABELS[option], values_of(option), index=None, **settings)
+        st.selectbox(LABELS[option], values_of(option), None, partial(answer_words, option), **settings)
+    _text_field(graph, "snapshot_order", "spring,summer,autumn")
     _text_field(graph, "member", "edges.csv")
 
 
@@ -35,7 +36,7 @@ def help_of(option: str) -> Any:
 
 
 def values_of(option: str) -> Any:
-    return field_of(ReadOptions, option).metadata["choices"]
+    return field_of(ReadOptions, option).metadata["choices"] or (True, False)
 
 
 def _text_field(graph: str, option: str, example: str) -> None:

@@ -9,7 +9,9 @@ from engine.graphs.questions import AmbiguityError
 LABELS = {
     "columns": "Columns",
     "rows": "Rows",
-    "bipartite": "Bipartite",
+    "bipartite": "Kinds of node",
+    "header": "First row",
+    "snapshot_order": "Order of the snapshots",
     "date_order": "Order of a date",
     "decimal": "Decimal mark",
     "delimiter": "Delimiter",
@@ -21,6 +23,15 @@ LABELS = {
     "random_edge_features": "Random edge features",
 }
 """The field for each reading option."""
+_ANSWERS: dict[tuple[str, object], str] = {
+    ("bipartite", True): "Two kinds",
+    ("bipartite", False): "One kind",
+    ("header", True): "A header",
+    ("header", False): "An edge",
+    ("date_order", "none"): "Plain numbers",
+    ("missing", "drop"): "Leave out their rows",
+    ("missing", "fill"): "Fill features with their mean",
+}
 
 # A flag, perhaps with a value. What is quoted comes from the user's file, and is matched only to be skipped.
 _FLAG = re.compile(
@@ -28,6 +39,10 @@ _FLAG = re.compile(
     (?:\ (?P<value>\w+=[^\s]*[^\s.,;]|(?:\w+-first|point|comma|semicolon|tab|bar|blank|drop|fill)\b))?""",
     re.VERBOSE,
 )
+
+
+def answer_words(option: str, value: object) -> str:
+    return _ANSWERS.get((option, value), str(value).replace("-", " ").capitalize())
 
 
 def with_fields(remark: str) -> str:
