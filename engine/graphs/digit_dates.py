@@ -1,5 +1,7 @@
 """Finds dates that are spelt as numbers, such as 20231230, 301223 and 12.2023."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,17 +10,14 @@ from engine.graphs.questions import AmbiguityError
 from engine.graphs.table import Table
 from engine.graphs.values import as_text, matches
 
-_YEAR = r"(19|20)\d\d"
-_CLOCKS = {"": "", "%H": r"\d\d", "%H%M": r"\d{4}", "%H%M%S": r"\d{6}"}
+_CLOCKS = ("", "%H", "%H%M", "%H%M%S")
 _FORMS = {
-    "day-first": {"%d%m%y": r"\d{6}"}
-    | {f"%d%m%Y{clock}": rf"\d{{4}}{_YEAR}{digits}" for clock, digits in _CLOCKS.items()},
-    "month-first": {"%m%Y": rf"\d\d{_YEAR}", "%m.%Y": rf"\d\d?\.{_YEAR}", "%m%d%y": r"\d{6}"}
-    | {f"%m%d%Y{clock}": rf"\d{{4}}{_YEAR}{digits}" for clock, digits in _CLOCKS.items()},
-    "year-first": {"%Y%m": rf"{_YEAR}\d\d", "%Y.%m": rf"{_YEAR}\.\d\d?", "%y%m%d": r"\d{6}"}
-    | {f"%Y%m%d{clock}": rf"{_YEAR}\d{{4}}{digits}" for clock, digits in _CLOCKS.items()},
+    "day-first": ["%d%m%y", *(f"%d%m%Y{clock}" for clock in _CLOCKS)],
+    "month-first": ["%m%Y", "%m.%Y", "%m%y", "%m.%y", "%m%d%y", *(f"%m%d%Y{clock}" for clock in _CLOCKS)],
+    "year-first": ["%Y%m", "%Y.%m", "%y%m%d", *(f"%Y%m%d{clock}" for clock in _CLOCKS)],
 }
-"""For each order, its `strptime` formats, and the exact digits of each."""
+_LIKE_COUNTS = ("%m%y", "%m.%y")
+"""Too many numbers fit these, so it takes a leading zero to raise the doubt."""
 _PLAIN = ("%Y%m", "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
 _RESTORED = {",": ".", r"\.0+$": "", r"^(\d\d?\.\d{3})$": r"\10", r"^(\d(\d\d){2,})$": r"0\1"}
 """Saved as numbers, 01122023 and 12.2020 lose their zeros."""
@@ -29,13 +28,15 @@ def digit_dates(table: Table, column: int, numbers: np.ndarray) -> pa.ChunkedArr
     """None for plain numbers. It asks unless the year leads, or one reading alone finds the rows in order."""
     values, given = table.columns[column], table.date_order
     sample = _digits(values.take(np.arange(0, len(values), len(values) // _SAMPLE + 1)))
-    readings = {}
+    readings: dict[str, pa.ChunkedArray] = {}
     for order in (order for order in _FORMS if given in (None, order)):
-        for form, digits in _FORMS[order].items():
-            misfits = _parse(sample, form, digits).null_count
+        for form in (
+            form for form in _FORMS[order] if form not in _LIKE_COUNTS or matches(sample, "^0").any()
+        ):
+            misfits = _parse(sample, form).null_count
             if misfits and not (given and 10 * misfits < len(sample)):
                 continue
-            dates = _parse(_digits(values), form, digits)
+            dates = _parse(_digits(values), form)
             if dates.null_count and given:
                 row = pc.index(dates.is_null(), True).as_py()
                 raise table.bad_value(column, row, f"which is not a {given} date", "Mend it.")
@@ -61,7 +62,10 @@ def _digits(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return text
 
 
-def _parse(text: pa.ChunkedArray, form: str, digits: str) -> pa.ChunkedArray:
+def _parse(text: pa.ChunkedArray, form: str) -> pa.ChunkedArray:
+    # strptime itself takes any number of digits.
+    fields = {"%Y": r"(19|20)\d\d", "%m": r"\d\d?" if "." in form else r"\d\d", ".": r"\."}
+    digits = re.sub(r"%\w|\.", lambda field: fields.get(field[0], r"\d\d"), form)
     return pc.strptime(pc.if_else(matches(text, f"^{digits}$"), text, None), form, "s", error_is_null=True)
 
 

@@ -61,8 +61,8 @@ def add_other_ends(table: Table, roles: dict[str, int], free: list[int], options
         if rivals := [column for column in free[len(missing) :] if _could_be_end(table, column, ends)]:
             raise ask(table, f"{unclear}: {table.label(rivals[0])} could be one.")
         time = roles.get("time", roles.get("snapshot"))
-        for column in guessed.values() if time is not None else ():
-            if _could_be_signal(table, column, ends, time):
+        for column in guessed.values():
+            if time is not None and _could_be_signal(table, column, ends, time):
                 raise ask(table, f"{unclear}: {table.label(column)} could hold measurements, and not nodes.")
     roles.update(guessed)
 

@@ -55,9 +55,8 @@ def missing_ids(values: pa.ChunkedArray) -> np.ndarray:
         return missing_values(values)
     codes, ids = dictionary_codes(as_text(values).fill_null("") if values.null_count else values)
     ids = pc.utf8_trim_whitespace(ids)
-    empty = matches(ids, "^$")
-    missing = empty | matches(ids, MISSING)
-    return (missing if (missing | matches(ids, _NUMBER)).all() else empty)[codes]
+    missing = matches(ids, MISSING)
+    return (missing if (missing | matches(ids, _NUMBER)).all() else matches(ids, "^$"))[codes]
 
 
 def _integer_codes(

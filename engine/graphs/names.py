@@ -44,6 +44,7 @@ _SNAPSHOTS = {
     for stem in ("snapshot", "snap", "period", "timeperiod", "slice", "timeslice", "wave")
     for ending in ("", "s", "index", "no", "num", "number", "label")
 } | {"snapshotdate"}
+_SHORT = {"yr": "year", "qtr": "quarter", "mo": "month", "mon": "month", "wk": "week", "hr": "hour"}
 _FILLERS = {"id", "ids", "idx", "node", "name"}
 _FEATURE = re.compile(r"feature[_ -]?\d+", re.IGNORECASE)
 _NUMBERED_END = re.compile(r"(node|id|user|vertex|person|account)(_?id)?[_ ]?[12ab]", re.IGNORECASE)
@@ -53,7 +54,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 def _words(name: str) -> list[str]:
     """'FromNodeId' and 'from_id' both give ['from']."""
     words = [word.lower() for word in _WORD.findall(name, 0, _LONGEST_NAME)]
-    return [word for word in words if word not in _FILLERS]
+    return [_SHORT.get(word, word) for word in words if word not in _FILLERS]
 
 
 def _is_among(word: str, synonyms: set[str]) -> bool:

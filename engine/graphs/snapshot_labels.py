@@ -92,9 +92,9 @@ def _counted(labels: list[str]) -> np.ndarray | None:
     if others:
         return None
     numbers = np.array([each[1::2] for each in parts]).astype(np.int64)
-    years = ((numbers >= 1900) & (numbers < 2100)).all(axis=0)
-    if len(years) == 2 and years.any():
-        return np.unique(numbers[:, :: 1 if years[0] else -1], axis=0, return_inverse=True)[1].ravel()
+    years = [((place >= 1900) & (place < 2100)).all() for place in numbers.T]
+    if len(years) == 2 and any(years):
+        return np.unique(numbers if years[0] else np.fliplr(numbers), axis=0, return_inverse=True)[1].ravel()
     # The hyphen of 't-2' may be a minus.
     return numbers[:, 0] if len(years) == 1 and not words[1] and not words[0].endswith("-") else None
 

@@ -26,7 +26,16 @@ def snapshot_column(table: Table, options: ReadOptions, remarks: Remarks) -> int
         return roles["snapshot"]
     named = [column for column in names.snapshot_columns(table.names or []) if column not in roles.values()]
     if named and "time" not in options.chosen_columns():
-        if times := [column for column in _time_columns(table) if column not in named]:
+        times = [column for column in _time_columns(table) if column not in named]
+        years = [column for column, name in enumerate(table.names or []) if names.time_part(name) == "year"]
+        if years and {*times} <= {*years}:
+            joined = "+".join(map(table.reference, (years[0], named[0])))
+            raise AmbiguityError(
+                f"The snapshots of {table.label(named[0])} could start again in each year. Pass --columns "
+                f"snapshot={joined} to join the two, or name one.",
+                choices=(joined,),
+            )
+        if times:
             remarks.warnings.append(
                 f"The rows are read as timed events, because of {table.label(times[0])}. For the snapshots "
                 f"of {table.label(named[0])}, pass --columns snapshot={named[0]}."

@@ -35,7 +35,7 @@ _HALF_DAY = r"(?i)^\s*[ap]m\s*$"
 _HOUR_ABOVE_12 = r"^\s*(1[3-9]|2\d):"
 _ZONE = r"^(UTC|GMT|[-+](0\d|1[0-4]):?(00|30|45)|[A-Z]{1,3}[SDE]T)$"
 _ROUNDED = r"^\s*\d([.,]\d{1,5})?E\+(09|1\d)\s*$"
-_YEAR_AND_MONTH = r"^\s*(19|20)\d\d\.\d\d?\s*$"
+_YEAR_AND_MONTH = r"^\s*((19|20)\d\d\.\d\d?|(0\d|1[0-2])\.\d\d)\s*$"
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 CHOOSE_TIME = "Name another column with --columns time=…, or pass --columns snapshot=… if these are labels."
@@ -96,7 +96,8 @@ def read_times(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray,
 def _joined_times(table: Table, parts: list[int], remarks: Remarks) -> tuple[np.ndarray, bool]:
     import pandas as pd
 
-    units, values = [], []
+    units: list[str] = []
+    values: list[np.ndarray] = []
     for part in parts:
         if _CLOCK.fullmatch(_first(table.columns[part])):
             clocks = pc.utf8_trim_whitespace(table.columns[part].cast(pa.string()))

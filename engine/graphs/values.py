@@ -16,8 +16,7 @@ _ONE_GROUP = r"^[-+]?[1-9]\d{{0,2}}\{0}\d{{3}}$"
 _DECIMAL = r"^-?(\d{{4,}}\{0}\d+|\d+\{0}(\d\d?|\d{{4,}}))$"
 _NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 _SPACED_GROUP = "[\u00a0\u202f']([0-9]{3})"
-MISSING = r"(?i)^(nan|na|n/a|#n/a|<na>|null|none|\\n|-|\?|-?inf)$"
-_NO_NUMBER = MISSING + r"|^(|nat|[-+]?(nan|inf|infinity|∞)|#(div/0|value|num|ref|null)!)$"
+MISSING = r"(?i)^([-+]?(nan|inf|infinity|∞)|n/?a|(?-i:NaT)|<na>|null|none|\\n|[-?]|#(n/a|[a-z/0]+!))?$"
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 MEND_ROW = "Mend or remove that row."
 
@@ -61,7 +60,7 @@ def is_blank(column: pa.ChunkedArray) -> bool:
 
 
 def spelt_missing(text: pa.ChunkedArray) -> np.ndarray:
-    return matches(pc.utf8_trim_whitespace(text), _NO_NUMBER)
+    return matches(pc.utf8_trim_whitespace(text), MISSING)
 
 
 def missing_values(column: pa.ChunkedArray) -> np.ndarray:

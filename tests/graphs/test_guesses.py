@@ -88,7 +88,7 @@ def test_labels_keep_the_order_of_a_grouped_file_and_are_otherwise_asked_about(r
 
 
 @pytest.mark.parametrize(
-    "labels", [["Q3", "Q4", "Q1", "Q2"], ["1120", "1220", "0121", "0221"], ["Apr", "Aug", "Dec", "Feb"]]
+    "labels", [["Q3", "Q4", "Q1", "Q2"], ["11", "12", "1", "2"], ["Apr", "Aug", "Dec", "Feb"]]
 )
 def test_labels_that_start_again_or_were_sorted_as_text_are_asked_about(read, labels):
     text = labelled("period", labels)
@@ -111,6 +111,8 @@ WINTER = ["2020-10-01 00:00", "2020-11-01 00:00", "2021-01-01 00:00", "2021-02-0
         (["301223", "311223", "010124", "020124"], "day-first", NEW_YEAR),
         (["301220230000", "311220230000", "010120240000", "020120240000"], "day-first", NEW_YEAR),
         (["10.2020", "11.2020", "01.2021", "02.2021"], "month-first", WINTER),
+        (["10.20", "11.20", "01.21", "02.21"], "month-first", WINTER),
+        (["1020", "1120", "0121", "0221"], "month-first", WINTER),
         (["102020", "112020", "012021", "022021"], "month-first", WINTER),
     ],
 )
@@ -154,7 +156,7 @@ def test_a_year_a_month_and_a_day_make_one_date(read):
         ("time,day", ["9:00,1", "17:00,1", "8:00,2"], "day+time"),
         ("time,date", ["9:00 AM,2024-01-01", "5:00 PM,2024-01-01", "8:00 AM,2024-01-02"], "date+time"),
         ("date,hour", ["2024-01-01,9", "2024-01-01,17", "2024-01-02,8"], "date+hour"),
-        ("year,quarter", ["2020,3", "2020,4", "2021,1"], "year+quarter"),
+        ("yr,qtr", ["2020,3", "2020,4", "2021,1"], "yr+qtr"),
         ("year,month,day,time", ["2020,1,9,9:00", "2020,1,9,17:00", "2020,2,1,8:00"], "year+month+day+time"),
     ],
 )
@@ -162,6 +164,13 @@ def test_other_parts_of_a_time_are_joined_when_asked(read, header, times, joined
     text = labelled(header, times, [2, 1, 0])
     assert asked(read, text, "columns").choices == (joined,)
     assert sources(read(text, columns=f"time={joined}")) == [0, 1, 2]
+
+
+def test_periods_may_start_again_in_each_year(read):
+    text = labelled("year,period", ["2020,1", "2020,2", "2021,1"], [2, 1, 0])
+    assert asked(read, text, "columns").choices == ("year+period",)
+    graph = read(text, columns="snapshot=year+period")
+    assert (sources(graph), graph.snapshots) == ([0, 1, 2], 3)
 
 
 @pytest.mark.parametrize("time", ["1700000000", "2024-01-01 09:30"])

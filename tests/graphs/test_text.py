@@ -136,6 +136,7 @@ REFUSALS = {
     "bad date": ("1,2,2024-01-01\n2,3,today\n", "line 2.*'today'"),
     "no id": (PLAIN + ",2,9999\n", "line 202, column 'src' holds nothing"),
     "nan id": (PLAIN + "1,NaN,9999\n", "line 202, column 'dst' holds 'NaN'"),
+    "spreadsheet error as an id": (PLAIN + "1,#REF!,9999\n", "line 202, column 'dst' holds '#REF!'"),
     "rounded id": (PLAIN + "1.23457E+12,2,9999\n", "all its digits"),
     "endless id": (PLAIN + "1" * 5000 + ".0,2,9999\n", "not a whole number"),
     "fractional id": (PLAIN + "0.5,2,9999\n", "not a whole number"),

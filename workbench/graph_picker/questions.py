@@ -131,7 +131,7 @@ def _column_selectors(
         shown = labels | {
             name: words
             for name, words in times.items()
-            if name not in labels and (role == "time" or name == roles.get(role))
+            if name not in labels and (role == "time" or (role == "snapshot" and name != _NONE))
         }
         st.session_state[f"role-{role}"] = roles.get(role)
         st.selectbox(
