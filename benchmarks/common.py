@@ -8,7 +8,7 @@ import torch
 
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
-from engine.trace.machine import describe_machine
+from engine.instrument.machine import describe_machine
 
 
 def data_file(folder: str, name: str) -> Path:

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.common import data_file, print_machine, wikipedia
 from engine.config import RunConfig
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.trainer import Trainer
 

@@ -11,7 +11,7 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks.common import print_machine, wikipedia
 from engine.config import RunConfig
 from engine.measure.trial import stretch
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.trainer import Trainer
 
 _STEPS = 48

@@ -13,8 +13,8 @@ from torch import Tensor
 from torch_geometric.utils import scatter, softmax
 
 from benchmarks.common import data_file, print_machine
+from engine.graphs.datasets.shapes import generate_static
 from engine.graphs.load_static import load_static_graph
-from engine.graphs.shapes import generate_static
 from engine.kernels.graph_attention.fixed import prepare_graph
 from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.prepared import PreparedGraph

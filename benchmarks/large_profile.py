@@ -15,9 +15,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.browser import ROOT, TIMELINES, fresh_app, open_until_first_chart
-from engine.trace.machine import cpu_name, usable_cores
-from engine.trace.profile import Profile, load_profile
-from engine.trace.run import Run
+from engine.instrument.machine import cpu_name, usable_cores
+from engine.profile.profile import Profile, load_profile
+from engine.profile.run import Run
 
 _PLOT = f"document.querySelector('{TIMELINES} .js-plotly-plot')"
 _DRAWN = f"({_PLOT}?.querySelector('.trace.bars') && JSON.stringify({_PLOT}.layout))"

@@ -13,9 +13,9 @@ from torch.nn import functional
 
 import engine.nn
 from benchmarks.common import data_file, print_machine
-from engine.analysis.speedups import speedup, typical
+from engine.analysis.compare.speedups import speedup, typical
+from engine.graphs.datasets.shapes import generate_static
 from engine.graphs.load_static import load_static_graph
-from engine.graphs.shapes import generate_static
 from engine.graphs.static import StaticGraph
 
 MODELS = {"GT": "TransformerConv", "GAT": "GATConv"}

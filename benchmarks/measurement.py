@@ -5,11 +5,11 @@ import time
 from collections import Counter
 
 from benchmarks.common import print_machine, wikipedia
-from engine.analysis.headline import verdict
-from engine.analysis.speedups import speedup
+from engine.analysis.compare.headline import verdict
+from engine.analysis.compare.speedups import speedup
 from engine.config import MeasureConfig, RunConfig
 from engine.measure.trial import Trial
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.stages import Stages
 

@@ -5,8 +5,8 @@ import sys
 
 import engine
 from benchmarks.common import print_machine, wikipedia
-from engine.analysis.stages import overlapped_share, stage_ms
-from engine.trace.run import Run
+from engine.analysis.timeline.stage_times import overlapped_share, stage_ms
+from engine.profile.run import Run
 
 MOVING = ["plan", "fetch", "read", "write"]
 

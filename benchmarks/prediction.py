@@ -10,8 +10,8 @@ import numpy as np
 
 import engine
 from benchmarks.common import print_machine, real_graph
-from engine.trace.profile import Profile
-from engine.trace.run import Run
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 
 _OWN = Path(__file__).parents[1] / "examples" / "early_write.toml"
 _GRID: dict[str, Any] = {"strategy": ["dedup", "prefetch", "lookahead", _OWN, "auto"], "depth": [0, 1, 3]}

@@ -16,8 +16,8 @@ from torch_geometric.utils import add_remaining_self_loops, scatter
 from engine.config import RunConfig
 from engine.plan.random import EVALUATION_EPOCH, negative_choices
 from engine.state.placement import Placement
-from engine.training.metrics import Scores
-from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.tasks.metrics import Scores
 
 _GATES = ("update_gate", "reset_gate", "candidate_gate")
 

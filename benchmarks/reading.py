@@ -26,7 +26,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from engine.graphs.cache import SIZE_VARIABLE
-from engine.graphs.collect import threads
+from engine.graphs.formats.collect import threads
 from engine.graphs.load import load_events
 
 FORMS = ("plain", "shuffled", "huge", "names", "dates", "fractions", "blanks")

@@ -15,11 +15,11 @@ import torch
 
 import engine
 from benchmarks.common import print_machine
-from engine.analysis.speedups import loss_gap, typical
+from engine.analysis.compare.speedups import loss_gap, typical
 from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.measure.trial import stretch
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.trainer import Trainer
 

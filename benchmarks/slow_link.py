@@ -8,9 +8,9 @@ from pathlib import Path
 import engine
 from benchmarks.common import data_file, print_machine
 from benchmarks.namespaces import CannotMakeNamespaces, Machines, two_machines
-from engine.analysis.speedups import speedup
-from engine.trace.profile import Profile
-from engine.trace.run import Run
+from engine.analysis.compare.speedups import speedup
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 
 _SHARE, _TOLERANCE, _TRIES = 1 / 3, 0.03, 4
 _COMMUNICATING = ("read", "write", "sync")

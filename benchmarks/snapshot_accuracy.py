@@ -10,8 +10,8 @@ from benchmarks.common import data_file, print_machine
 from benchmarks.pyg_snapshots import PygSnapshots
 from engine.config import SNAPSHOT_MODELS, RunConfig
 from engine.training.datasets import Datasets
-from engine.training.metrics import Scores
-from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.tasks.metrics import Scores
 from engine.training.trainer import Trainer
 
 GRAPHS = {

@@ -12,10 +12,10 @@ import torch
 import engine
 from benchmarks.common import print_machine
 from benchmarks.pyg_snapshots import PygSnapshots
-from engine.analysis.speedups import loss_gap, speedup, typical
+from engine.analysis.compare.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.graphs.windows import cut_snapshots
-from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.trainer import Trainer
 
 RUNS = [("serial", 0), ("dedup", 0), ("prefetch", 1), ("lookahead", 1), ("lookahead", 4)]

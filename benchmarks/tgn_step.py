@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.common import print_machine, wikipedia
 from benchmarks.pyg_tgn import PygTGN
 from benchmarks.tgm_tgn import TgmTGN
-from engine.analysis.speedups import loss_gap, speedup, typical
+from engine.analysis.compare.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.measure.trial import stretch
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.trainer import Trainer
 

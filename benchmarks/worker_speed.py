@@ -5,7 +5,7 @@ import sys
 
 import engine
 from benchmarks.common import print_machine, wikipedia
-from engine.analysis.speedups import speedup
+from engine.analysis.compare.speedups import speedup
 
 STRATEGIES = ["serial", "dedup", "prefetch", "microbatch", "hierarchical", "lookahead"]
 

@@ -5,7 +5,7 @@ import sys
 
 import engine
 from benchmarks.common import wikipedia
-from engine.analysis.speedups import loss_gap
+from engine.analysis.compare.speedups import loss_gap
 
 RUNS = [("serial", "balanced"), *(("dedup", name) for name in ("range", "modulo", "balanced"))]
 RUNS += [("lookahead", "balanced")]

@@ -1,4 +1,4 @@
-// Rebuilds a snapshot from its record (see engine/plan/records.py), and sums over its rows.
+// Rebuilds a snapshot from its record (see engine/plan/snapshots/records.py), and sums over its rows.
 #include "sum_by_row.cuh"
 
 constexpr int kHead = 4;

@@ -3,14 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from engine.openmp import survive_forks
+from engine.util.openmp import survive_forks
 
 if TYPE_CHECKING:
-    from engine.analysis.explain import explain
-    from engine.analysis.predict import predict
+    from engine.analysis.simulate.predict import predict
+    from engine.analysis.timeline.explain import explain
     from engine.errors import DgnnError, InputError, SetupError
-    from engine.graphs.generate import generate_graph
+    from engine.graphs.datasets.generate import generate_graph
     from engine.graphs.load import load_graph
+    from engine.interop.capture import capture
+    from engine.interop.import_trace import import_trace
     from engine.kernels.graph_attention.fixed import prepare_graph
     from engine.kernels.graph_attention.operator import graph_attention
     from engine.measure.compare import compare
@@ -18,13 +20,11 @@ if TYPE_CHECKING:
     from engine.measure.kernels import compare_kernels
     from engine.measure.record import record
     from engine.models.memory_model import MemoryModel
-    from engine.report.capture import capture
+    from engine.profile.profile import load_profile
     from engine.report.export import export
-    from engine.report.import_trace import import_trace
     from engine.strategies.strategy import Strategy
-    from engine.trace.profile import load_profile
+    from engine.training.checkpoint.trained_model import load_model
     from engine.training.train import train
-    from engine.training.trained_model import load_model
 
 __all__ = [
     "DgnnError",
@@ -57,19 +57,19 @@ _MODULES = {
     "MemoryModel": "models.memory_model",
     "SetupError": "errors",
     "Strategy": "strategies.strategy",
-    "capture": "report.capture",
+    "capture": "interop.capture",
     "compare": "measure.compare",
     "compare_kernels": "measure.kernels",
     "doctor": "measure.doctor",
-    "explain": "analysis.explain",
+    "explain": "analysis.timeline.explain",
     "export": "report.export",
-    "generate_graph": "graphs.generate",
+    "generate_graph": "graphs.datasets.generate",
     "graph_attention": "kernels.graph_attention.operator",
-    "import_trace": "report.import_trace",
+    "import_trace": "interop.import_trace",
     "load_graph": "graphs.load",
-    "load_model": "training.trained_model",
-    "load_profile": "trace.profile",
-    "predict": "analysis.predict",
+    "load_model": "training.checkpoint.trained_model",
+    "load_profile": "profile.profile",
+    "predict": "analysis.simulate.predict",
     "prepare_graph": "kernels.graph_attention.fixed",
     "record": "measure.record",
     "train": "training.train",

@@ -4,14 +4,13 @@ import dataclasses
 import os
 import re
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.files import expanded
-from engine.options import Options, flag, option
+from engine.util.files import expanded
+from engine.util.options import Options, flag, option
 
 MAX_DEPTH = 32
 
@@ -23,9 +22,6 @@ OWN_MODELS: dict[str, type] = {}
 
 USE_OPTIONS = ("batch_size", "device", "placement", "kernels", "threads")
 """The options of a run that a trained model takes too."""
-
-Progress = Callable[[float, str], None]
-"""Told the share of the work that is done, from 0 to 1, and what is happening now."""
 
 
 def is_own_model(name: Any) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.startup import collect_seldom
+from engine.util.startup import collect_seldom
 from tests.support import gpu_present
 
 collect_seldom()

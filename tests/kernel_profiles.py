@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from engine.analysis.degrees import degree_bins, imbalance, load_curve
-from engine.trace.kernel_config import KernelConfig
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.run import SPAN_COLUMNS, Machine, table
-from engine.trace.schedule_run import ScheduleRun, StaticGraphInfo
+from engine.analysis.graph.degrees import degree_bins, imbalance, load_curve
+from engine.profile.kernel_config import KernelConfig
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.run import SPAN_COLUMNS, Machine, table
+from engine.profile.schedule_run import ScheduleRun, StaticGraphInfo
 
 DEGREES = 40_000 // np.arange(1, 10_001)
 SMMF_REASON = "A row of 40,000 edges outgrows shared memory."

@@ -7,12 +7,8 @@ import statistics
 import pandas as pd
 
 from engine.config import RunConfig
-from engine.strategies.grid import expand_runs
-from engine.strategies.named import named_strategy, strategy_of
-from engine.strategies.strategy import chunk_named
-from engine.strategies.unroll import unroll
-from engine.trace.profile import Profile
-from engine.trace.run import (
+from engine.profile.profile import Profile
+from engine.profile.run import (
     COUNTER_COLUMNS,
     COUNTERS,
     SNAPSHOT_COLUMNS,
@@ -24,6 +20,10 @@ from engine.trace.run import (
     Traffic,
     table,
 )
+from engine.strategies.grid import expand_runs
+from engine.strategies.named import named_strategy, strategy_of
+from engine.strategies.strategy import chunk_named
+from engine.strategies.unroll import unroll
 
 HOSTILE = '=cmd|"x" \'y\', <a href="http://example.invalid">z</a> ![i](http://example.invalid/i)\n图 🙂 %s\\'
 RUNS = (("serial", 0), ("dedup", 0), ("lookahead", 1), ("lookahead", 2))

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from engine.graphs.catalogue import MIRROR_VARIABLE
+from engine.graphs.datasets.catalogue import MIRROR_VARIABLE
 
 
 def made_up_file(graph):

@@ -4,8 +4,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from engine.trace.run import Machine, table
-from engine.trace.trace_profile import TRACE_COLUMNS, TraceProfile
+from engine.profile.run import Machine, table
+from engine.profile.trace_profile import TRACE_COLUMNS, TraceProfile
 from tests.support import ROOT
 
 LOOP = ROOT / "tests" / "report" / "nsight" / "loop.sqlite"

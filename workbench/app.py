@@ -10,8 +10,8 @@ from pathlib import Path
 import streamlit as st
 
 from engine.errors import DgnnError, SetupError
-from workbench.charts import preloading_charts
-from workbench.markup import escape
+from workbench.widgets.charts import preloading_charts
+from workbench.widgets.markup import escape
 
 HERE = Path(__file__).parent
 
@@ -70,6 +70,6 @@ def draw() -> None:
 if __name__ == "__main__":
     draw()
 else:
-    from workbench.server import announcing, gate
+    from workbench.server.startup import announcing, gate
 
     app = st.App(Path(__file__).resolve(), lifespan=announcing, middleware=[gate()])

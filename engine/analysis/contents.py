@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.analysis.machines import hardware
-from engine.trace.database import check_types, read_meta, reading
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import Profile
-from engine.trace.run import Machine
-from engine.trace.untrusted import stored_columns
+from engine.profile.database import check_types, read_meta, reading
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import Profile
+from engine.profile.run import Machine
+from engine.profile.untrusted import stored_columns
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from engine.errors import InputError
-from engine.options import hint
-from engine.trace.run import Run
+from engine.profile.run import Run
+from engine.util.options import hint
 
 
 def find_run(runs: Sequence[Run], wanted: str | int) -> Run:

@@ -1,7 +1,7 @@
 """Plain words for the machine that a profile came from."""
 
-from engine.trace.run import Machine
-from engine.words import counted
+from engine.profile.run import Machine
+from engine.util.words import counted
 
 
 def hardware(machine: Machine, on_gpu: bool) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from engine.config import applies
-from engine.trace.run import Run
+from engine.profile.run import Run
 
 _STEP_WORDS = {
     "batch_size": "batch {}",

@@ -8,13 +8,14 @@ import typer
 
 from engine.cli.options import Command, with_options
 from engine.cli.output import print_json, progress_bar, results, warn
-from engine.config import USE_OPTIONS, Progress, RunConfig
+from engine.config import USE_OPTIONS, RunConfig
 from engine.graphs.options import ReadOptions
+from engine.util.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from engine.training.trained_model import TrainedModel
+    from engine.training.checkpoint.trained_model import TrainedModel
 
 Checkpoint = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder that `dgnn train --checkpoint` wrote.")
@@ -49,7 +50,7 @@ def answer(
 
     check_table_path(out)
     with progress_bar() as progress:
-        from engine.training.trained_model import load_model
+        from engine.training.checkpoint.trained_model import load_model
 
         table = ask(load_model(checkpoint, model), progress)
         progress(1, "Writing")

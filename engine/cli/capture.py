@@ -23,7 +23,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Train for a few steps under Nsight Systems, with a range for each stage of each batch."""
-    from engine.report.capture import capture
+    from engine.interop.capture import capture
 
     with progress_bar() as progress:
         made = capture(graph, out, progress=progress, **run, **reading)

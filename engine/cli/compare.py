@@ -11,15 +11,15 @@ from rich.table import Column, Table
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.config import MeasureConfig, RunConfig
-from engine.failures import finished
+from engine.distributed.place import speaks
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
-from engine.workers.place import speaks
+from engine.util.failures import finished
 
 if TYPE_CHECKING:
-    from engine.trace.profile import Profile
-    from engine.trace.run import Run
+    from engine.profile.profile import Profile
+    from engine.profile.run import Run
 
 _JSON_KEYS = (
     *("label", "strategy", "depth", "steps", "ms_per_step", "setup_seconds", "baseline"),
@@ -45,7 +45,7 @@ def command(
     """Time every combination of the listed options against the first."""
     expand_runs(options)  # a mistake is reported before the wait for torch
     if out and speaks():
-        from engine.trace.database import profile_path
+        from engine.profile.database import profile_path
 
         out = profile_path(out, input_files(graphs, reading))
     try:
@@ -81,7 +81,7 @@ def _as_json(run: "Run") -> dict[str, Any]:
 
 
 def _table(runs: list["Run"]) -> Table:
-    from engine.analysis.accuracy import cost_words
+    from engine.analysis.compare.accuracy import cost_words
 
     titles = ("ms a step", "Speedup", "95% interval", "Loss gap", "Same model")
     figures = (Column(title.replace(" ", "\n", 1), justify="right") for title in titles)

@@ -7,8 +7,8 @@ from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag
 from engine.cli.output import print_json, progress_bar, results
-from engine.graphs.catalogue import PublicGraph, public_graph, public_graphs
-from engine.options import unknown
+from engine.graphs.datasets.catalogue import PublicGraph, public_graph, public_graphs
+from engine.util.options import unknown
 
 Names = Annotated[
     list[str] | None,
@@ -38,7 +38,7 @@ def _named(name: str) -> PublicGraph:
 
 
 def _fetch(graph: PublicGraph) -> None:
-    from engine.graphs.download import fetched
+    from engine.graphs.datasets.download import fetched
     from engine.graphs.load import read_download
 
     with progress_bar() as progress:

@@ -6,14 +6,14 @@ import typer
 
 from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
-from engine.config import Progress
-from engine.files import output_path
 from engine.graphs.input_files import input_files
+from engine.util.files import output_path
+from engine.util.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from engine.training.trained_model import TrainedModel
+    from engine.training.checkpoint.trained_model import TrainedModel
 
 Time = Annotated[
     str | None,

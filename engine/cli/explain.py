@@ -14,9 +14,9 @@ from engine.cli.output import print_json, results, warn
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.analysis.difference import Difference
-    from engine.analysis.explain import Explanation
-    from engine.trace.trace_profile import TraceProfile
+    from engine.analysis.timeline.difference import Difference
+    from engine.analysis.timeline.explain import Explanation
+    from engine.profile.trace_profile import TraceProfile
 
 _SMALL_SHARE = 0.01
 _LISTED_RANGES = 20
@@ -36,11 +36,11 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Say where each run's time went, why its lanes waited, and what to try."""
-    from engine.analysis.difference import step_difference
-    from engine.analysis.explain import comparison, explain_run
     from engine.analysis.find_run import find_run
-    from engine.trace.profile import load_profile
-    from engine.trace.trace_profile import TraceProfile
+    from engine.analysis.timeline.difference import step_difference
+    from engine.analysis.timeline.explain import comparison, explain_run
+    from engine.profile.profile import load_profile
+    from engine.profile.trace_profile import TraceProfile
 
     opened = load_profile(profile)
     if isinstance(opened, TraceProfile):
@@ -67,7 +67,7 @@ def command(
 
 
 def _summarise(trace: "TraceProfile", json: bool) -> None:
-    from engine.analysis.trace_summary import UNKNOWABLE, summarise
+    from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise
 
     summary = summarise(trace)
     verdict, ranges = " ".join([*summary.sentences, UNKNOWABLE]), summary.ranges

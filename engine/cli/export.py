@@ -26,8 +26,8 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Write a profile as a report, as a figure, or for Nsight Systems, Perfetto or a spreadsheet."""
+    from engine.interop.nsight import conversion_command
     from engine.report.export import export, format_name
-    from engine.report.nsight import conversion_command
 
     format = format_name(out, format)
     out = export(profile, out, format, figure)

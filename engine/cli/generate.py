@@ -7,8 +7,8 @@ import typer
 
 from engine.cli.options import with_options
 from engine.cli.output import progress_bar, results, warn
-from engine.files import output_path
 from engine.graphs.options import KINDS, GenerateOptions
+from engine.util.files import output_path
 
 
 @with_options("size", GenerateOptions, "Graph")
@@ -18,7 +18,7 @@ def command(
     size: dict[str, Any],
 ) -> None:
     """Make a seeded graph of any size."""
-    from engine.graphs.generate import generate_graph
+    from engine.graphs.datasets.generate import generate_graph
     from engine.graphs.write import check_csv_path, write_csv
 
     out = output_path(out)

@@ -7,7 +7,7 @@ import typer
 
 from engine.cli.options import JsonFlag
 from engine.cli.output import print_json, results, warn
-from engine.files import expanded
+from engine.util.files import expanded
 
 
 def command(
@@ -22,8 +22,8 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Read a trace of any program from Nsight Systems, with each kernel under the range that launched it."""
-    from engine.analysis.trace_summary import UNKNOWABLE, summarise, totals
-    from engine.report.import_trace import import_trace
+    from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise, totals
+    from engine.interop.import_trace import import_trace
 
     out = expanded(out)
     profile = import_trace(file, out)

@@ -7,7 +7,7 @@ import typer
 from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import print_json, results, warn
 from engine.graphs.options import ReadOptions
-from engine.words import counted
+from engine.util.words import counted
 
 if TYPE_CHECKING:
     from engine.graphs.events import EventGraph

@@ -12,10 +12,10 @@ from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
-from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
+from engine.profile.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
 
 if TYPE_CHECKING:
-    from engine.trace.kernel_profile import KernelProfile
+    from engine.profile.kernel_profile import KernelProfile
 
 _PROFILE_KEYS = (
     *("chosen", "chosen_reason", "prepare_ms", "forward_bytes", "backward_bytes", "copy_bytes_per_second"),
@@ -42,7 +42,7 @@ def command(
     """Check and time each schedule of graph attention, and say which one `auto` picks."""
     KernelConfig.of(options)  # a mistake is reported before the wait for torch
     if out:
-        from engine.trace.database import profile_path
+        from engine.profile.database import profile_path
 
         out = profile_path(out, input_files([graph], reading))
     with progress_bar() as progress:
@@ -64,7 +64,7 @@ def _fields(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _print_table(profile: "KernelProfile") -> None:
-    from engine.analysis import schedule_table as words
+    from engine.report import schedule_table as words
 
     rows, graph = words.schedule_table(profile), profile.graph
     # A word a line, so that the table fits in 80 columns.

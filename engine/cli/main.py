@@ -8,10 +8,10 @@ import typer
 
 from engine.cli.output import messages
 from engine.cli.signals import Stopped, stopping_on_signals
+from engine.distributed.place import speaks
 from engine.errors import InputError, SetupError
-from engine.failures import explained
-from engine.startup import collect_seldom
-from engine.workers.place import speaks
+from engine.util.failures import explained
+from engine.util.startup import collect_seldom
 
 # Each is a module of this package with a function `command`, which imports heavy things when it runs.
 COMMANDS = (

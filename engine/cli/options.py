@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from engine.errors import InputError
-from engine.options import Options, flag
+from engine.util.options import Options, flag
 
 Command = Callable[..., None]
 GraphArgument = Annotated[

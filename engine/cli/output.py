@@ -14,10 +14,9 @@ from rich.console import Console
 from rich.text import Text
 
 from engine.cli.signals import stop_if_signalled
-from engine.config import Progress
+from engine.distributed.place import speaks
 from engine.errors import InputError
-from engine.progress import PROGRESS_FILE_VARIABLE, throttled, write_progress
-from engine.workers.place import speaks
+from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttled, write_progress
 
 _CONTROLS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from engine.analysis.changes import Changes
+from engine.analysis.simulate.changes import Changes
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, results
 from engine.errors import InputError
@@ -42,7 +42,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Simulate a run that was not measured, from a profile's stage times."""
-    from engine.analysis.predict import predict
+    from engine.analysis.simulate.predict import predict
     from engine.graphs.load import load_events
 
     if reading and graph is None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
-from engine.files import output_path
 from engine.graphs.input_files import input_files
+from engine.util.files import output_path
 
 
 @with_model_options

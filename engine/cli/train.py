@@ -6,10 +6,10 @@ from typing import Any
 from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, warn
 from engine.config import CheckpointOptions, RunConfig
+from engine.distributed.place import speaks
 from engine.graphs.options import ReadOptions
 from engine.strategies.named import strategy_label, strategy_of
-from engine.words import counted
-from engine.workers.place import speaks
+from engine.util.words import counted
 
 
 @with_options("reading", ReadOptions, "Reading")
@@ -26,7 +26,7 @@ def command(
     if not CheckpointOptions.of(keeping).resume:
         strategy_of(RunConfig.of(options))  # a mistake is reported before the wait for torch
     with progress_bar() as progress:
-        from engine.training.metrics import Scores
+        from engine.training.tasks.metrics import Scores
         from engine.training.train import train
 
         result = train(graph, progress=progress, **options, **keeping, **reading)

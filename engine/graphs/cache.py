@@ -23,10 +23,10 @@ import numpy as np
 import pyarrow as pa
 
 from engine.errors import InputError
-from engine.files import checksum, home
-from engine.graphs.kinds import Graph
+from engine.graphs.columns.kinds import Graph
 from engine.graphs.leases import Lease, is_leased
 from engine.graphs.stored import open_graph, store_graph
+from engine.util.files import checksum, home
 
 SIZE_VARIABLE = "DGNN_CACHE_GB"
 LEAST_BYTES = 8 << 20
@@ -69,7 +69,7 @@ def _room() -> float:
 @functools.cache
 def _reader_version() -> str:
     """Any change to the reader's code may change what it reads."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

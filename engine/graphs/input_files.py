@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.files import AnyPath, expanded
-from engine.graphs.catalogue import public_graph
-from engine.graphs.samples import samples
+from engine.graphs.datasets.catalogue import public_graph
+from engine.graphs.datasets.samples import samples
+from engine.util.files import AnyPath, expanded
 
 
 def input_files(
@@ -31,8 +31,8 @@ def input_files(
 
 
 def _files_at(path: Path, member: str | None) -> Iterator[Path]:
-    from engine.graphs.beside import files_beside  # slow to import
-    from engine.graphs.containers import find_contents
+    from engine.graphs.formats.containers import find_contents
+    from engine.graphs.formats.sidecars import files_beside  # slow to import
 
     yield path
     with suppress(InputError, OSError):  # the reader will say what is wrong

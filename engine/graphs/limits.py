@@ -1,7 +1,7 @@
 """What the reader refuses to attempt. Each limit is far above real use, and is checked before the work."""
 
 from engine.errors import InputError
-from engine.room import WORTH_ASKING_BYTES, free_bytes
+from engine.util.resources import WORTH_ASKING_BYTES, free_bytes
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 20_000

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.files import expanded
-from engine.graphs.catalogue import PublicGraph, public_graph, public_graphs
+from engine.graphs.columns.features import with_random_features
+from engine.graphs.columns.kinds import Graph, refuse_options
+from engine.graphs.datasets.catalogue import PublicGraph, public_graph, public_graphs
+from engine.graphs.datasets.samples import samples
+from engine.graphs.datasets.shapes import generate_sample, static_samples
+from engine.graphs.datasets.signals import generate_snapshot_sample, snapshot_samples
 from engine.graphs.events import EventGraph
-from engine.graphs.features import with_random_features
-from engine.graphs.kinds import Graph, refuse_options
 from engine.graphs.options import ReadOptions
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.read_file import read_file
 from engine.graphs.read_object import read_object
-from engine.graphs.samples import samples
-from engine.graphs.shapes import generate_sample, static_samples
-from engine.graphs.signals import generate_snapshot_sample, snapshot_samples
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
+from engine.util.files import expanded
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
@@ -63,7 +63,7 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
     if isinstance(source, str | os.PathLike):
         source = _find(source)
     if isinstance(source, PublicGraph):
-        from engine.graphs.download import fetched  # slow to import
+        from engine.graphs.datasets.download import fetched  # slow to import
 
         graph = read_source(fetched(source, read_download), reading_options, times_wanted)
         return dataclasses.replace(graph, name=source.name, notes=(f"Credit: {source.credit}.", *graph.notes))

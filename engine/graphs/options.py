@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.errors import InputError
-from engine.options import Options, option, unknown
+from engine.util.options import Options, option, unknown
 
 ROLES = ("src", "dst", "time")
 _SNAPSHOT_ROLES = ("snapshot", "weight")

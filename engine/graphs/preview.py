@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.errors import InputError
-from engine.files import expanded
-from engine.graphs.containers import find_contents
-from engine.graphs.edge_list import is_edge_list, with_ends
-from engine.graphs.guess import NoTimeColumn
-from engine.graphs.layout import add_header_roles, choose_layout, chosen_roles
+from engine.graphs.columns.edge_list import is_edge_list, with_ends
+from engine.graphs.columns.guess import NoTimeColumn
+from engine.graphs.columns.layout import add_header_roles, choose_layout, chosen_roles
+from engine.graphs.columns.snapshot_list import snapshot_column, snapshot_roles
+from engine.graphs.columns.values import as_text
+from engine.graphs.formats.containers import find_contents
+from engine.graphs.formats.tables import read_head
 from engine.graphs.load import reading
 from engine.graphs.options import NO_TIME, ReadOptions
-from engine.graphs.snapshot_list import snapshot_column, snapshot_roles
 from engine.graphs.table import Remarks, Table
-from engine.graphs.tables import read_head
-from engine.graphs.values import as_text
+from engine.util.files import expanded
 
 _SHOWN_ROWS = 8
 

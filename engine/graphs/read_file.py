@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.files import expanded
-from engine.graphs.beside import files_beside, with_features_beside
 from engine.graphs.cache import cached
-from engine.graphs.containers import Contents, Format, find_contents
-from engine.graphs.kinds import Graph, graph_of_table, refuse_options
+from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
+from engine.graphs.formats.containers import Contents, Format, find_contents
+from engine.graphs.formats.sidecars import files_beside, with_features_beside
+from engine.graphs.formats.snapshot_json import read_snapshot_json
+from engine.graphs.formats.tables import read_table
+from engine.graphs.formats.tu import read_tu
 from engine.graphs.options import ReadOptions
-from engine.graphs.snapshot_json import read_snapshot_json
-from engine.graphs.tables import read_table
-from engine.graphs.tu import read_tu
+from engine.util.files import expanded
 
 _MATRICES = ("edge_features", "node_features")
 
@@ -52,7 +52,7 @@ def _read_whole(contents: Contents) -> Graph:
     if contents.format is Format.JSON:
         graph = read_snapshot_json(contents.file, contents.name)
     else:
-        from engine.graphs.matrices import read_matrix_market, read_npz  # scipy is slow to import
+        from engine.graphs.formats.matrices import read_matrix_market, read_npz  # scipy is slow to import
 
         if contents.format is Format.MATRIX_MARKET:
             graph = read_matrix_market(contents.file, contents.name)

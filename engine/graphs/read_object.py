@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from engine.errors import InputError
-from engine.graphs.assemble import assemble
+from engine.graphs.columns.assemble import assemble
+from engine.graphs.columns.features import feature_names, given_node_features
+from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
+from engine.graphs.columns.layout import Layout
 from engine.graphs.events import EventGraph
-from engine.graphs.features import feature_names, given_node_features
-from engine.graphs.kinds import Graph, graph_of_table, refuse_options
-from engine.graphs.layout import Layout
-from engine.graphs.objects import (
+from engine.graphs.formats.objects import (
     arrays_table,
     arrow_table,
     as_array,

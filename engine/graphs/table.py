@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.errors import InputError
-from engine.graphs.names import calendar_columns
+from engine.graphs.columns.names import calendar_columns
 from engine.graphs.options import ReadOptions
 
 _SHOWN_CHARACTERS = 60

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from engine.errors import InputError
-from engine.files import check_writable, replacing
 from engine.graphs.events import EventGraph
+from engine.util.files import check_writable, replacing
 
 _GZIP_LEVEL = 6  # level 9 is several times slower, and saves little
 

@@ -10,9 +10,9 @@ import numba
 import numpy as np
 import torch
 
-from engine.openmp import numba_may_use_threads
 from engine.plan.jit import entry, inner
 from engine.plan.prefetch import prefetch_at
+from engine.util.openmp import numba_may_use_threads
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.errors import InputError, SetupError
-from engine.files import home, replacing, shipped
+from engine.util.files import home, replacing, shipped
 
 _OLDEST_ARCHITECTURE = 70  # kernels take their arguments as __grid_constant__
 _INSTALL = (

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from engine.process_wide import ProcessWide
+from engine.util.process_wide import ProcessWide
 
 _current = "float32"  # for the whole process, as torch's own setting is, since lanes are threads
 

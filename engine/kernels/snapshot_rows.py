@@ -13,7 +13,7 @@ from engine.kernels import cpu, cuda
 from engine.kernels.take_rows import TILE
 from engine.plan.index import transpose as transpose_slots
 from engine.plan.jit import entry, inner
-from engine.plan.records import ADDED, ENTRIES, HEAD, IS_DIFFERENCE, REMOVED
+from engine.plan.snapshots.records import ADDED, ENTRIES, HEAD, IS_DIFFERENCE, REMOVED
 
 _THREADS = 256
 
@@ -43,7 +43,7 @@ def module(device: torch.device) -> cuda.Module:
 
 
 def rebuild(out: Rows, record: Tensor, old: Rows, *, fused: bool) -> None:
-    """Make `out` the snapshot in a record of engine/plan/records.py. A difference is one from `old`."""
+    """Make `out` the snapshot in a record of plan/snapshots/records.py. A difference is one from `old`."""
     new_parts, old_parts = ((rows.offsets, rows.other, rows.weight.view(torch.int32)) for rows in (out, old))
     if fused and not record.is_cuda:
         cpu.launch(_rebuild, *new_parts, out.row, record, *old_parts)

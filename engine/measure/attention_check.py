@@ -10,7 +10,7 @@ from torch import Tensor
 from engine.kernels.graph_attention.fixed import prepare_graph
 from engine.measure.attention_inputs import AttentionInputs
 from engine.measure.clocks import free_bytes
-from engine.trace.schedule_run import BASELINE
+from engine.profile.schedule_run import BASELINE
 
 EDGE_TENSORS = 8
 """How many tensors of [edges, heads, width] the reference may hold at once, forward and backward."""

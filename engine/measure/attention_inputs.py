@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.instrument.ranges import stage_range
 from engine.kernels.graph_attention.fixed import FixedGraph, edge_tensor, prepare_graph
 from engine.kernels.graph_attention.operator import graph_attention
-from engine.trace.kernel_config import KernelConfig
-from engine.trace.ranges import stage_range
+from engine.profile.kernel_config import KernelConfig
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,21 +6,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.config import MeasureConfig, Progress, RunConfig, model_name
+from engine.config import MeasureConfig, RunConfig, model_name
+from engine.distributed.teams import with_workers, workers_to_start
 from engine.errors import InputError
-from engine.failures import finished
 from engine.graphs.options import ReadOptions
 from engine.measure.comparison import Comparison
 from engine.measure.in_workers import compare_in_workers, shared
-from engine.options import as_list, flags
+from engine.profile.profile import Profile
+from engine.profile.redact import redact_options
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import named_strategy
-from engine.trace.profile import Profile
-from engine.trace.redact import redact_options
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
-from engine.training.teams import with_workers, workers_to_start
 from engine.training.torch_defaults import torch_defaults
+from engine.util.failures import finished
+from engine.util.options import as_list, flags
+from engine.util.progress import Progress
 
 
 @torch_defaults()

@@ -5,21 +5,22 @@ from datetime import UTC, datetime
 
 import torch
 
-from engine.config import MeasureConfig, Progress, RunConfig
-from engine.failures import keep_finished
+from engine.config import MeasureConfig, RunConfig
+from engine.distributed.neighbours import neighbours
+from engine.distributed.place import speaks
+from engine.distributed.world import join
+from engine.instrument.machine import describe_machine, usable_cores
 from engine.measure.labels import run_labels
 from engine.measure.rounds import Planned, Rounds
+from engine.profile.profile import Profile
+from engine.profile.redact import redact
+from engine.profile.run import Run
 from engine.strategies.grid import with_repeat_numbers
-from engine.trace.machine import describe_machine, usable_cores
-from engine.trace.profile import Profile
-from engine.trace.redact import redact
-from engine.trace.run import Run
 from engine.training.auto_placement import placed, placement_warnings
 from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
-from engine.workers.neighbours import neighbours
-from engine.workers.place import speaks
-from engine.workers.world import join
+from engine.util.failures import keep_finished
+from engine.util.progress import Progress
 
 
 class Comparison:

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import torch
 
-from engine.kernels import products
-from engine.kernels.nvrtc import compile_cubin, compile_target, nvrtc_version
-from engine.kernels.stamp import clock_offset
-from engine.report.isolation import isolating_command
-from engine.report.nsight import (
+from engine.instrument import nvml
+from engine.instrument.machine import cpu_name, usable_cores
+from engine.interop.isolation import isolating_command
+from engine.interop.nsight import (
     IMPORT_NVTXT_SETTING,
     NSYS_SETTING,
     find_import_nvtxt,
     find_nsys,
     find_qdstrm_importer,
 )
-from engine.trace import nvml
-from engine.trace.machine import cpu_name, usable_cores
+from engine.kernels import products
+from engine.kernels.nvrtc import compile_cubin, compile_target, nvrtc_version
+from engine.kernels.stamp import clock_offset
 from engine.training.resolve import why_no_gpu
 
 _GET_NSIGHT = "Install Nsight Systems (https://developer.nvidia.com/nsight-systems), or set {} to its path."

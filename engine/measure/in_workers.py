@@ -9,19 +9,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.config import MeasureConfig, Progress, RunConfig
+from engine.config import MeasureConfig, RunConfig
+from engine.distributed.launch import launched
+from engine.distributed.place import speaks
+from engine.distributed.world import join
 from engine.errors import DgnnError
-from engine.failures import keep_finished
-from engine.files import replacing
 from engine.graphs.events import EventGraph
 from engine.graphs.load import require_events
 from engine.measure.comparison import Comparison
 from engine.measure.rounds import failure_warning
-from engine.trace.profile import Profile, load_profile
+from engine.profile.profile import Profile, load_profile
 from engine.training.datasets import Datasets
-from engine.workers.launch import launched
-from engine.workers.place import speaks
-from engine.workers.world import join
+from engine.util.failures import keep_finished
+from engine.util.files import replacing
+from engine.util.progress import Progress
 
 _TURN = "turn.json"
 _SAVING_SECONDS = 5.0  # a pause before every round would always fall on the baseline

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from engine.analysis.attention_bytes import attention_bytes
-from engine.analysis.degrees import degree_bins, imbalance, load_curve
-from engine.config import Progress, RunConfig
+from engine.analysis.graph.attention_bytes import attention_bytes
+from engine.analysis.graph.degrees import degree_bins, imbalance, load_curve
+from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.static import StaticGraph
+from engine.instrument.machine import describe_machine
+from engine.instrument.nvml import Gpu
 from engine.kernels.graph_attention.cache import prepare
 from engine.kernels.graph_attention.fixed import edge_tensor, prepare_graph
 from engine.kernels.graph_attention.survey import survey
@@ -25,17 +27,16 @@ from engine.measure.attention_check import EDGE_TENSORS, Check
 from engine.measure.attention_inputs import AttentionInputs
 from engine.measure.clocks import Clock, clock_for, free_bytes
 from engine.measure.schedule_trial import ScheduleTrial, out_of_memory
-from engine.options import flags
+from engine.profile.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, TOLERANCES, KernelConfig
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.redact import redact, redact_options
+from engine.profile.schedule_run import BASELINE, ScheduleRun, StaticGraphInfo
 from engine.strategies.schedules import SCHEDULES
-from engine.trace.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, TOLERANCES, KernelConfig
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.machine import describe_machine
-from engine.trace.nvml import Gpu
-from engine.trace.redact import redact, redact_options
-from engine.trace.schedule_run import BASELINE, ScheduleRun, StaticGraphInfo
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.threads import compute_threads
 from engine.training.torch_defaults import torch_defaults
+from engine.util.options import flags
+from engine.util.progress import Progress
 
 _PREPARATIONS = 5
 _NODE_ELEMENT_BYTES = 100  # inputs, output and gradients, once in float32 and once in float64

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from engine.analysis.nesting import enclosing
 from engine.errors import InputError
-from engine.trace.database import profile_path
-from engine.trace.machine import describe_machine
-from engine.trace.ranges import stage_range
-from engine.trace.run import table
-from engine.trace.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile, storable_name
+from engine.instrument.machine import describe_machine
+from engine.instrument.ranges import stage_range
+from engine.profile.database import profile_path
+from engine.profile.nesting import enclosing
+from engine.profile.run import table
+from engine.profile.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile, storable_name
 
 if TYPE_CHECKING:
     from engine.measure.stream_timer import StreamTimer

@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from engine.config import MeasureConfig, Progress, RunConfig
+from engine.config import MeasureConfig, RunConfig
+from engine.distributed.teams import takes_part, team_for
+from engine.distributed.world import World
 from engine.errors import SetupError
-from engine.failures import described
 from engine.measure.trial import Trial
-from engine.process_wide import ProcessWide
+from engine.profile.redact import redact
+from engine.profile.run import Run
 from engine.strategies.named import AUTO, is_exact, strategy_label
-from engine.trace.redact import redact
-from engine.trace.run import Run
 from engine.training.datasets import AnyDataset
-from engine.training.teams import takes_part, team_for
-from engine.workers.world import World
+from engine.util.failures import described
+from engine.util.process_wide import ProcessWide
+from engine.util.progress import Progress
 
 _FEWEST_REPEATS = 2  # for an interval
 _NEVER = 2**31 - 1

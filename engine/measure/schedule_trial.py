@@ -7,12 +7,12 @@ from functools import partial
 
 import torch
 
+from engine.instrument.ranges import schedule_range
 from engine.measure.attention_check import Check
 from engine.measure.attention_inputs import AttentionInputs
 from engine.measure.clocks import Clock, Pass
-from engine.trace.ranges import schedule_range
-from engine.trace.run import SPAN_COLUMNS, table
-from engine.trace.schedule_run import ScheduleRun
+from engine.profile.run import SPAN_COLUMNS, table
+from engine.profile.schedule_run import ScheduleRun
 
 
 def out_of_memory(error: Exception) -> bool:

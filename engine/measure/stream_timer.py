@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch.cuda import Event, Stream
 
-from engine.trace.run import table
+from engine.profile.run import table
 
 _COLUMNS = {"parent": "Int64", "lane": "str", "device": "Int64", "start_ns": "int64", "end_ns": "int64"}
 _CALIBRATIONS = 8

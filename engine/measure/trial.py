@@ -5,17 +5,17 @@ import time
 
 import torch
 
-from engine.analysis.speedups import loss_gap, speedup, typical
+from engine.analysis.compare.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
+from engine.distributed.neighbours import neighbours
 from engine.errors import InputError
+from engine.instrument.nvml import Gpu
+from engine.instrument.sampler import Sampler
+from engine.profile.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, table
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
 from engine.strategies.named import is_exact
-from engine.trace.nvml import Gpu
-from engine.trace.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, table
-from engine.trace.sampler import Sampler
 from engine.training.datasets import AnyDataset
 from engine.training.trainer import PassResult, Trainer
-from engine.workers.neighbours import neighbours
 
 MAX_STEPS = 4096
 """The span budget: a traced pass makes about 8 spans a step."""

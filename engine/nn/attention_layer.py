@@ -11,8 +11,8 @@ from engine.errors import InputError
 from engine.kernels.graph_attention.fixed import Edges, edge_tensor
 from engine.kernels.graph_attention.prepared import check_layout
 from engine.nn.pyg_tools import refuse_pyg_tools
-from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES
+from engine.util.options import unknown
 
 Channels = int | tuple[int, int]
 Features = Tensor | tuple[Tensor, Tensor | None]

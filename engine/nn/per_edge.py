@@ -8,7 +8,7 @@ from torch import Tensor
 from engine.errors import InputError
 from engine.kernels.graph_attention.fixed import Edges, edge_tensor
 from engine.kernels.graph_attention.reference import edge_softmax, sum_by_target, with_self_loops
-from engine.options import unknown
+from engine.util.options import unknown
 
 FillValue = float | Tensor | str | None
 

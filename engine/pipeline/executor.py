@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from engine.instrument.ranges import REPLAY, name_thread, stage_range
 from engine.pipeline.board import Board
 from engine.pipeline.replay import Replayer
 from engine.pipeline.streams import lane_stream
@@ -14,7 +15,6 @@ from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy, chunk_named
 from engine.strategies.unroll import Task, unroll
-from engine.trace.ranges import REPLAY, name_thread, stage_range
 
 
 @dataclass(frozen=True, kw_only=True)

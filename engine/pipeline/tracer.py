@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 
 from engine.kernels.stamp import clock_offset, stamp
+from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, table
 from engine.strategies.strategy import Strategy, chunk_named
 from engine.strategies.unroll import Task
-from engine.trace.run import SPAN_COLUMNS, WAIT_COLUMNS, table
 
 
 def _columns(strategy: Strategy) -> dict[str, int]:

@@ -15,8 +15,8 @@ import numba
 from numba.core.serialize import dumps
 
 from engine.errors import InputError
-from engine.files import replacing
 from engine.plan.jit_digest import digest
+from engine.util.files import replacing
 
 
 class KernelFiles:

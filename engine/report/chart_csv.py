@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from engine.report.span_csv import inert
+from engine.interop.span_csv import inert
 
 Columns = dict[str, list[Any]]
 

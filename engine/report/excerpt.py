@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from engine.analysis import window as windows
-from engine.analysis.accuracy import speedup_words
-from engine.analysis.headline import headlines
-from engine.analysis.schedule_table import ratio_text
-from engine.analysis.trace_summary import TraceSummary, summarise
-from engine.analysis.trace_window import TraceWindow, cut_trace, default_lanes, default_window
+from engine.analysis.compare.accuracy import speedup_words
+from engine.analysis.compare.headline import headlines
+from engine.analysis.timeline.trace_summary import TraceSummary, summarise
+from engine.instrument.colours import SPAN_COLOURS
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import AnyProfile, Profile
+from engine.profile.run import Run
+from engine.profile.trace_profile import TraceProfile
+from engine.report import window as windows
 from engine.report.figures.style import GREY
 from engine.report.figures.traces import range_colour
-from engine.trace.colours import SPAN_COLOURS
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import AnyProfile, Profile
-from engine.trace.run import Run
-from engine.trace.trace_profile import TraceProfile
-from engine.words import milliseconds
+from engine.report.schedule_table import ratio_text
+from engine.report.trace_window import TraceWindow, cut_trace, default_lanes, default_window
+from engine.util.words import milliseconds
 
 MAX_ROWS = 42
 """Lanes and headings that leave a figure about two thirds of a page tall."""

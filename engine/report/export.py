@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.files import output_path, replacing
-from engine.options import unknown
-from engine.report.nsys_rep import write_nsys_rep
-from engine.report.nvtxt import write_nvtxt
+from engine.interop.nsys_rep import write_nsys_rep
+from engine.interop.nvtxt import write_nvtxt
+from engine.interop.perfetto import write_perfetto
+from engine.interop.span_csv import write_csv
+from engine.profile.database import is_profile
+from engine.profile.legible import legible
+from engine.profile.profile import AnyProfile, load_profile
 from engine.report.paper.names import figure_name
-from engine.report.perfetto import write_perfetto
-from engine.report.span_csv import write_csv
-from engine.trace.database import is_profile
-from engine.trace.legible import legible
-from engine.trace.profile import AnyProfile, load_profile
+from engine.util.files import output_path, replacing
+from engine.util.options import unknown
 
 
 class Format(NamedTuple):

@@ -8,8 +8,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from engine.errors import InputError
-from engine.files import check_writable, replacing
-from engine.report.span_csv import inert
+from engine.interop.span_csv import inert
+from engine.util.files import check_writable, replacing
 
 _SUFFIXES = (".csv", ".gz", ".parquet", ".txt", "")
 

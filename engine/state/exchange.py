@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.distributed.team import Team
 from engine.kernels.rows import gather_rows, scatter_rows
 from engine.plan.partition import Owners
 from engine.plan.planner import Planner
 from engine.plan.routes import split_by_holder
 from engine.plan.tape import NONE, Plan, TapeLayout, chunk_of
 from engine.strategies.strategy import Strategy
-from engine.workers.team import Team
 
 
 class Route(NamedTuple):

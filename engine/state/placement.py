@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from engine.room import require_room
+from engine.util.resources import require_room
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from engine.config import RunConfig, applies, model_name
 from engine.errors import InputError
-from engine.options import as_list
 from engine.strategies.named import named_strategy, strategy_of
 from engine.strategies.own import is_own
+from engine.util.options import as_list
 
 MAX_RUNS = 256
 COUNTER_SECONDS = 3.0
@@ -19,6 +19,9 @@ COUNTER_SECONDS = 3.0
 # and long enough on a GPU for the pipeline's start to count little.
 DEFAULT_STEPS = {"cpu": 16, "cuda": 256}
 DEFAULT_LISTS: dict[str, Any] = {"strategy": ["serial", "dedup", "prefetch", "lookahead"], "depth": [1, 2, 4]}
+
+# `microbatch` is left out: its chunks need a probe of their own, and `lookahead` hides all that they do.
+_AUTO_CHOICES = (("dedup", 0), ("lookahead", 0), ("prefetch", 1), *(("lookahead", d) for d in (1, 2, 4)))
 
 
 def settled(config: RunConfig) -> RunConfig:
@@ -31,6 +34,11 @@ def settled(config: RunConfig) -> RunConfig:
         chunks=config.chunks if strategy.chunked else None,
         partition=config.partition if config.workers > 1 else RunConfig.partition,
     )
+
+
+def auto_choices(config: RunConfig) -> list[RunConfig]:
+    """Those among which `auto` chooses, the plainest first."""
+    return [settled(dataclasses.replace(config, strategy=name, depth=depth)) for name, depth in _AUTO_CHOICES]
 
 
 def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:

@@ -4,10 +4,10 @@ import dataclasses
 
 from engine.config import RunConfig
 from engine.errors import InputError
-from engine.options import unknown
 from engine.strategies.check import check
 from engine.strategies.own import is_own, own_strategy
 from engine.strategies.strategy import Edge, Strategy
+from engine.util.options import unknown
 
 _DATA_FLOW = (
     Edge("fetch", "plan"),

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from engine.errors import InputError
-from engine.files import expanded
-from engine.options import unknown
 from engine.strategies.strategy import STAGES, Edge, Strategy
+from engine.util.files import expanded
+from engine.util.options import unknown
 
 _MAX_BYTES = 2**16
 _NAME = re.compile(r"\w[\w.+-]{0,39}")

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from engine.analysis.calibration import MAX_STEPS, calibrated
-from engine.analysis.choice import best_exact, candidates, simulated
+from engine.analysis.simulate.calibration import MAX_STEPS, calibrated
+from engine.analysis.simulate.choice import best_exact, simulated
 from engine.config import RunConfig
+from engine.instrument.machine import usable_cores
+from engine.strategies.grid import auto_choices
 from engine.strategies.strategy import Strategy
-from engine.trace.machine import usable_cores
 
 if TYPE_CHECKING:
     from engine.training.trainer import Trainer
@@ -34,7 +35,7 @@ def chosen_config(probing: "Trainer") -> RunConfig:
     probe = _Probe(
         config, probing.strategy, steps, 1e3 * passed.seconds / steps, passed.seconds, passed.trace[0]
     )
-    costs, options = calibrated(probe, usable_cores()), candidates(config)
+    costs, options = calibrated(probe, usable_cores()), auto_choices(config)
     ahead = min(config.steps or MAX_STEPS, probing.batches_in(probing.dataset.train))
     best = best_exact([simulated(costs, option, ahead, {}).ms for option in options])
     # Machines with other cores might choose otherwise.

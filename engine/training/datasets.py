@@ -6,8 +6,8 @@ from typing import Any
 from engine.config import RunConfig
 from engine.graphs.load import load_graph, require_events
 from engine.graphs.load_snapshots import as_snapshots
-from engine.training.dataset import Dataset
-from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.events.dataset import Dataset
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 
 AnyDataset = Dataset | SnapshotDataset
 

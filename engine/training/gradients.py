@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from engine.distributed.team import Team
 from engine.training.adam import Adam
-from engine.workers.team import Team
 
 
 class Gradients:

@@ -7,13 +7,13 @@ import psutil
 import torch
 
 from engine.config import RunConfig
+from engine.distributed.neighbours import neighbours
+from engine.distributed.place import place
 from engine.errors import InputError, SetupError
+from engine.instrument import nvml
+from engine.instrument.machine import usable_cores
 from engine.kernels.nvrtc import nvrtc_version
 from engine.strategies.grid import settled
-from engine.trace import nvml
-from engine.trace.machine import usable_cores
-from engine.workers.neighbours import neighbours
-from engine.workers.place import place
 
 
 def resolve(config: RunConfig) -> RunConfig:

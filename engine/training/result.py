@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from engine.config import RunConfig
-from engine.training.metrics import Scores
+from engine.training.tasks.metrics import Scores
 
 if TYPE_CHECKING:
-    from engine.training.trained_model import TrainedModel
+    from engine.training.checkpoint.trained_model import TrainedModel
     from engine.training.trainer import PassResult
 
 

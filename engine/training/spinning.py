@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import psutil
 
-from engine import openmp
-from engine.workers.place import place
+from engine.distributed.place import place
+from engine.util import openmp
 
 _LOOK_SECONDS = 0.2  # the system counts idle time in hundredths
 _TOLERATED_CORES = 0.3

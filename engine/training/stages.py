@@ -11,16 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
-from engine.failures import name_stage
+from engine.distributed.team import Team
 from engine.plan.random import EVALUATION_EPOCH
-from engine.room import require_room
+from engine.profile.run import Traffic
 from engine.strategies.strategy import Strategy, chunk_named
-from engine.trace.run import Traffic
 from engine.training.adam import Adam
 from engine.training.gradients import Gradients
 from engine.training.seeding import SeededDraws
 from engine.training.tapes import Tapes
-from engine.workers.team import Team
+from engine.util.failures import name_stage
+from engine.util.resources import require_room
 
 
 class Account(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from engine.plan.tape import Layout
-from engine.room import require_room
+from engine.util.resources import require_room
 
 _CUED, _PREVIOUS = 2, 3
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import torch
 
-from engine.process_wide import ProcessWide
 from engine.strategies.tapes import compute_threads_of, planners
 from engine.training.spinning import spinning_only_on_free_cores
+from engine.util.process_wide import ProcessWide
 
 _this_thread = threading.local()
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 
-from engine.process_wide import ProcessWide
 from engine.training.threads import users_threads
+from engine.util.process_wide import ProcessWide
 
 
 @contextmanager

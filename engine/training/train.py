@@ -8,27 +8,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from engine.config import CheckpointOptions, Progress, RunConfig
+from engine.config import CheckpointOptions, RunConfig
+from engine.distributed.launch import launched
+from engine.distributed.place import speaks
+from engine.distributed.teams import with_workers, workers_to_start
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
-from engine.training.checkpoint_folder import claimed
-from engine.training.checkpointer import Checkpointer, starting_config, starting_reading
+from engine.training.checkpoint.checkpointer import Checkpointer, starting_config, starting_reading
+from engine.training.checkpoint.folder import claimed
+from engine.training.checkpoint.provenance import Provenance, remembered
+from engine.training.checkpoint.trained_model import TrainedModel, load_model
+from engine.training.checkpoint.trained_times import TrainedTimes
 from engine.training.datasets import AnyDataset, Datasets
-from engine.training.provenance import Provenance, remembered
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.result import Epoch, TrainResult
-from engine.training.snapshot_dataset import SnapshotDataset
-from engine.training.teams import with_workers, workers_to_start
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.torch_defaults import torch_defaults
-from engine.training.trained_model import TrainedModel, load_model
-from engine.training.trained_times import TrainedTimes
 from engine.training.trainer import Trainer
-from engine.workers.launch import launched
-from engine.workers.place import speaks
+from engine.util.progress import Progress
 
 __all__ = ["Epoch", "TrainResult", "train"]  # pickled results look for the first two here
 

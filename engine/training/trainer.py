@@ -12,28 +12,28 @@ import pandas as pd
 import torch
 
 from engine.config import RunConfig
+from engine.distributed.combine import Trace, combined_trace, combined_traffic
+from engine.distributed.team import Team
+from engine.distributed.teams import team_for
 from engine.errors import TrainingError
 from engine.kernels.precision import rounding_to
 from engine.pipeline.executor import Executor, Pass
 from engine.pipeline.tracer import Tracer
 from engine.plan.random import EVALUATION_EPOCH
+from engine.profile.run import Traffic
 from engine.strategies.named import AUTO, strategy_of
-from engine.trace.run import Traffic
 from engine.training.auto import chosen_config
 from engine.training.auto_placement import placed
-from engine.training.combine import Trace, combined_trace, combined_traffic
 from engine.training.datasets import AnyDataset
-from engine.training.event_stages import EventStages
+from engine.training.events.event_stages import EventStages
+from engine.training.events.legs import Leg
 from engine.training.heap import keep_freed_memory
-from engine.training.legs import Leg
-from engine.training.metrics import Scores
 from engine.training.resolve import resolve
-from engine.training.snapshot_dataset import SnapshotDataset
-from engine.training.snapshot_stages import SnapshotStages
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_stages import SnapshotStages
 from engine.training.stages import Stages
-from engine.training.teams import team_for
+from engine.training.tasks.metrics import Scores
 from engine.training.threads import compute_threads, thread_budget
-from engine.workers.team import Team
 
 _CHUNK_COUNTS = (1, 2, 4, 8)
 _PROBE_STEPS = {"cpu": 4, "cuda": 32}

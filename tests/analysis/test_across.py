@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.analysis.across import Chosen, across_table, mismatches, step_interval, step_ratio
-from engine.analysis.repeat import graph_as_given, run_command
-from engine.analysis.speedups import typical
+from engine.analysis.compare.across import Chosen, across_table, mismatches, step_interval, step_ratio
+from engine.analysis.compare.repeat import graph_as_given, run_command
+from engine.analysis.compare.speedups import typical
 from tests.profiles import joined, made_up_profile, made_up_snapshot_profile, made_up_worker_profile
 
 

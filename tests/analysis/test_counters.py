@@ -2,8 +2,13 @@ import dataclasses
 
 import pytest
 
-from engine.analysis.counters import counter_table, microjoules_per_event, millijoules_per_step, why_no_energy
-from engine.trace.run import COUNTER_COLUMNS, table
+from engine.analysis.compare.counters import (
+    counter_table,
+    microjoules_per_event,
+    millijoules_per_step,
+    why_no_energy,
+)
+from engine.profile.run import COUNTER_COLUMNS, table
 from tests.profiles import made_up_profile
 
 

@@ -1,8 +1,13 @@
 import pytest
 
-from engine.analysis import duration
-from engine.analysis.duration import CAPTURE_SECONDS, COMPILE_SECONDS, WORKER_START_SECONDS, estimate_seconds
-from engine.analysis.outline import guessed_outline, sample_outline
+from engine.analysis.graph import duration
+from engine.analysis.graph.duration import (
+    CAPTURE_SECONDS,
+    COMPILE_SECONDS,
+    WORKER_START_SECONDS,
+    estimate_seconds,
+)
+from engine.analysis.graph.outline import guessed_outline, sample_outline
 from engine.config import MeasureConfig, RunConfig
 from engine.strategies.grid import COUNTER_SECONDS
 from tests.profiles import made_up_profile, made_up_snapshot_profile

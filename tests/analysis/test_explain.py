@@ -8,16 +8,16 @@ import pytest
 from typer.testing import CliRunner
 
 import engine
-from engine.analysis import follow
-from engine.analysis.critical_path import critical_path
-from engine.analysis.dependencies import dependencies
-from engine.analysis.difference import step_difference
-from engine.analysis.explain import explain_run
-from engine.analysis.phrases import ms_words, span_words
-from engine.analysis.verdict import run_verdict
+from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.dependencies import dependencies
+from engine.analysis.timeline.difference import step_difference
+from engine.analysis.timeline.explain import explain_run
+from engine.analysis.timeline.phrases import ms_words, span_words
+from engine.analysis.timeline.verdict import run_verdict
 from engine.cli.main import build
+from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, table
+from engine.report import follow
 from engine.strategies.strategy import Edge
-from engine.trace.run import SPAN_COLUMNS, WAIT_COLUMNS, table
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile, made_up_worker_profile
 from tests.support import ROOT

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from engine.analysis import foresight
-from engine.analysis.activity import activity
-from engine.analysis.foresight import DEPTHS, batch_redundancies, even_sample, snapshot_overlaps
-from engine.analysis.graph_facts import event_facts, graph_degrees
+from engine.analysis.graph import estimate as foresight
+from engine.analysis.graph.activity import activity
+from engine.analysis.graph.estimate import DEPTHS, batch_redundancies, even_sample, snapshot_overlaps
+from engine.analysis.graph.graph_facts import event_facts, graph_degrees
 from engine.graphs.load import load_graph
 from engine.graphs.snapshots import SnapshotSequence, consecutive_bounds
 from engine.graphs.static import StaticGraph, no_features

@@ -2,9 +2,9 @@ import dataclasses
 
 import pytest
 
-from engine.analysis.depth import depth_note, families
-from engine.analysis.headline import headlines, verdict
-from engine.analysis.run_table import exactness_table, run_table, settings
+from engine.analysis.compare.depth import depth_note, families
+from engine.analysis.compare.headline import headlines, verdict
+from engine.report.run_table import exactness_table, run_table, settings
 from tests.profiles import made_up_profile
 
 

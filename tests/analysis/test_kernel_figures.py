@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from engine.analysis.attention_bytes import attention_bytes
-from engine.analysis.degrees import degree_bins, imbalance, load_curve
-from engine.analysis.schedule_table import check_note, fastest, refusals, schedule_table
+from engine.analysis.graph.attention_bytes import attention_bytes
+from engine.analysis.graph.degrees import degree_bins, imbalance, load_curve
+from engine.profile.kernel_config import KernelConfig
+from engine.profile.schedule_run import ScheduleRun
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
-from engine.trace.kernel_config import KernelConfig
-from engine.trace.schedule_run import ScheduleRun
-from engine.words import byte_size
+from engine.report.schedule_table import check_note, fastest, refusals, schedule_table
+from engine.util.words import byte_size
 from tests.kernel_profiles import DEGREES, made_up_kernel_profile
 
 

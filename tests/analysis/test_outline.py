@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from engine.analysis import outline
-from engine.analysis.outline import file_outline, guessed_outline, sample_outline, sequence_size
+from engine.analysis.graph import outline
+from engine.analysis.graph.outline import file_outline, guessed_outline, sample_outline, sequence_size
 
 
 def edge_list(third, rows):

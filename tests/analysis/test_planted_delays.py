@@ -6,7 +6,7 @@ import time
 import pytest
 
 import engine
-from engine.analysis.explain import explain_run
+from engine.analysis.timeline.explain import explain_run
 from engine.config import RunConfig
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve

@@ -2,8 +2,8 @@ import dataclasses
 
 import pytest
 
-from engine.analysis.pass_model import Costs, simulate_pass
-from engine.analysis.simulator import Job, Phase, simulate
+from engine.analysis.simulate.pass_model import Costs, simulate_pass
+from engine.analysis.simulate.simulator import Job, Phase, simulate
 from engine.strategies.named import STRATEGIES, named_strategy
 
 LOCAL = {

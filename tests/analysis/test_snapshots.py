@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 
 import engine
-from engine.analysis.run_table import run_table, settings
-from engine.analysis.snapshots import costs, reads_one_snapshot, sending, snapshot_runs
+from engine.analysis.compare.snapshot_savings import costs, reads_one_snapshot, sending, snapshot_runs
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
+from engine.report.run_table import run_table, settings
 from tests.profiles import (
     DIFFERENCE_BYTES,
     SIGNAL_BYTES,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.analysis.speedups import loss_gap, speedup
+from engine.analysis.compare.speedups import loss_gap, speedup
 
 
 def test_the_interval_is_the_paired_t_interval_of_the_logs():

@@ -1,8 +1,8 @@
 import pytest
 
-from engine.analysis.redundancy import redundancy
-from engine.analysis.stages import overlapped_share, side_stages, stage_ms, stage_share
-from engine.trace.run import SPAN_COLUMNS, table
+from engine.analysis.compare.redundancy import redundancy
+from engine.analysis.timeline.stage_times import overlapped_share, side_stages, stage_ms, stage_share
+from engine.profile.run import SPAN_COLUMNS, table
 from tests.profiles import made_up_profile
 
 

@@ -3,8 +3,8 @@ import math
 
 import pytest
 
-from engine.analysis.sweeps import depth_grid, scored_runs, sweeps_of
-from engine.analysis.waterfall import TECHNIQUES, gain, measuring_options, waterfall
+from engine.analysis.compare.sweeps import depth_grid, scored_runs, sweeps_of
+from engine.analysis.compare.waterfall import TECHNIQUES, gain, measuring_options, waterfall
 from engine.report.figures.style import BLUE, RED, text
 from engine.report.figures.sweeps import accuracy_figure, grid_figure
 from engine.report.figures.waterfall import waterfall_figure

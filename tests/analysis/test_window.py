@@ -1,6 +1,6 @@
 import pytest
 
-from engine.analysis.window import cut_window, default_first_step, default_width_ms
+from engine.report.window import cut_window, default_first_step, default_width_ms
 from tests.profiles import FIRST_BATCH, made_up_profile
 
 

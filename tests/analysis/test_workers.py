@@ -5,15 +5,15 @@ import dataclasses
 import numpy as np
 import pytest
 
-from engine.analysis.accuracy import cost_words, speedup_words
-from engine.analysis.depth import depth_note, families
-from engine.analysis.headline import headlines
-from engine.analysis.redundancy import redundancy
-from engine.analysis.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
-from engine.analysis.stages import overlapped_share, side_stages, stage_ms
-from engine.analysis.window import cut_window, default_runs, lanes_of, traced_steps
-from engine.analysis.workers import mixes_replay, partitions_of, row_matrix, scaling_lines, sent
-from engine.trace.run import SPAN_COLUMNS, table
+from engine.analysis.compare.accuracy import cost_words, speedup_words
+from engine.analysis.compare.depth import depth_note, families
+from engine.analysis.compare.headline import headlines
+from engine.analysis.compare.redundancy import redundancy
+from engine.analysis.compare.workers import mixes_replay, partitions_of, row_matrix, scaling_lines, sent
+from engine.analysis.timeline.stage_times import overlapped_share, side_stages, stage_ms
+from engine.profile.run import SPAN_COLUMNS, table
+from engine.report.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
+from engine.report.window import cut_window, default_runs, lanes_of, traced_steps
 from tests.profiles import FIRST_BATCH, made_up_worker_profile
 
 

@@ -13,8 +13,8 @@ import engine
 from engine.cli.main import build
 from engine.cli.output import saving
 from engine.errors import InputError
-from engine.files import home, replacing
-from engine.graphs.catalogue import public_graph
+from engine.graphs.datasets.catalogue import public_graph
+from engine.util.files import home, replacing
 from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.traces import LOOP

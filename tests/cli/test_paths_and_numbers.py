@@ -7,7 +7,7 @@ import pytest
 
 from engine.config import CheckpointOptions, RunConfig
 from engine.errors import InputError
-from engine.files import check_writable, replacing
+from engine.util.files import check_writable, replacing
 
 
 def test_an_output_never_takes_the_place_of_a_pipe(tmp_path):

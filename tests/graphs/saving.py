@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import strategies as st
 
-from engine.graphs import delimited, parquet
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.generate import generate_graph
+from engine.graphs.formats import delimited, parquet
 
 GRAPH = generate_graph(events=150, nodes=12)
 EVENTS = list(zip(GRAPH.src.tolist(), GRAPH.dst.tolist(), GRAPH.times.tolist(), strict=True))

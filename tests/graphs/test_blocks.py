@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from engine.errors import InputError
-from engine.graphs import name_codes
+from engine.graphs.formats import name_codes
 from tests.graphs.saving import small_blocks
 
 HEADER = "src,dst,time,amount\n"

@@ -14,15 +14,16 @@ from typer.testing import CliRunner
 
 from engine.cli import download as command
 from engine.errors import InputError
-from engine.files import home
-from engine.graphs import cache, download
-from engine.graphs.catalogue import MIRROR_VARIABLE, PublicGraph, public_graph, public_graphs
-from engine.graphs.download import fetched
+from engine.graphs import cache
+from engine.graphs.datasets import download
+from engine.graphs.datasets.catalogue import MIRROR_VARIABLE, PublicGraph, public_graph, public_graphs
+from engine.graphs.datasets.download import fetched
+from engine.graphs.datasets.samples import samples
+from engine.graphs.datasets.shapes import static_samples
+from engine.graphs.datasets.signals import snapshot_samples
 from engine.graphs.load import load_events, load_graph
-from engine.graphs.samples import samples
-from engine.graphs.shapes import static_samples
-from engine.graphs.signals import snapshot_samples
-from engine.progress import PROGRESS_FILE_VARIABLE, read_progress
+from engine.util.files import home
+from engine.util.progress import PROGRESS_FILE_VARIABLE, read_progress
 from tests.publisher import HOLD, answer, made_up_file, publishing
 from tests.support import ROOT
 

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.generate import generate_graph
 from tests.support import dgnn
 
 
@@ -40,6 +40,6 @@ def test_a_mistake_exits_2_without_a_traceback(tmp_path):
 
 
 def test_options_and_the_catalogue_import_nothing_heavy():
-    modules = "engine.cli.inspect, engine.cli.generate, engine.graphs.samples"
+    modules = "engine.cli.inspect, engine.cli.generate, engine.graphs.datasets.samples"
     code = f"import sys, {modules}; print({{'numpy', 'pyarrow', 'pandas', 'torch'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

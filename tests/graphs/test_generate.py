@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
-from engine.files import shipped
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.generate import generate_graph
+from engine.graphs.datasets.samples import samples
 from engine.graphs.load import load_graph
 from engine.graphs.options import KINDS
-from engine.graphs.samples import samples
 from engine.graphs.write import write_csv
+from engine.util.files import shipped
 
 
 def assert_same(read, made):

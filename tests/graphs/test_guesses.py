@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.graphs.load import load_graph
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.static import StaticGraph
-from engine.options import flag
+from engine.util.options import flag
 from tests.graphs.saving import small_blocks
 
 INPUTS = Path(__file__).parent / "inputs"

@@ -17,13 +17,13 @@ from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
 from engine.errors import InputError
+from engine.graphs.columns.ordering import stable_order
 from engine.graphs.events import EventGraph
+from engine.graphs.formats.name_codes import NameCodes
 from engine.graphs.load import load_graph
-from engine.graphs.name_codes import NameCodes
-from engine.graphs.ordering import stable_order
 from engine.graphs.preview import preview
 from engine.graphs.questions import AmbiguityError
-from engine.options import flag
+from engine.util.options import flag
 from tests.graphs.saving import GRAPH, as_parquet, parquet_files, put, small_blocks, text_files, zipped
 
 BLOCKS = st.sampled_from([500, 2000])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
+from engine.graphs.datasets.shapes import generate_static, static_samples
 from engine.graphs.load_static import load_static_graph
-from engine.graphs.shapes import generate_static, static_samples
 
 
 def degrees(ends, graph):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from engine.graphs.datasets.signals import snapshot_samples
 from engine.graphs.load import load_graph
-from engine.graphs.signals import snapshot_samples
 
 
 @pytest.mark.parametrize("name", snapshot_samples())

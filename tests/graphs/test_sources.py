@@ -7,8 +7,8 @@ import pytest
 
 from engine.errors import InputError
 from engine.graphs import load
-from engine.graphs.catalogue import public_graph
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.catalogue import public_graph
+from engine.graphs.datasets.generate import generate_graph
 from engine.graphs.load import load_graph
 
 GRAPH = generate_graph(events=200, nodes=20, edge_features=3)

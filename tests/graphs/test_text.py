@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from engine.errors import InputError
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.generate import generate_graph
 from engine.graphs.load import load_graph
 from engine.graphs.static import StaticGraph
 

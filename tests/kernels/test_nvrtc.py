@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from engine.errors import SetupError
-from engine.files import shipped
 from engine.kernels import cuda, nvrtc, products
 from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
 from engine.kernels.last_block import ROW_THREADS
 from engine.kernels.temporal_attention import constants
+from engine.util.files import shipped
 
 pytestmark = pytest.mark.nvrtc
 SOURCES = sorted(shipped("csrc").glob("*.cu"))

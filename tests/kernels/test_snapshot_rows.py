@@ -10,7 +10,7 @@ from engine.graphs.snapshots import SnapshotSequence
 from engine.kernels.graph_attention.prepared import padded_pieces
 from engine.kernels.snapshot_rows import Rows, rebuild, transpose
 from engine.kernels.sum_sources import sum_sources
-from engine.plan.snapshots import SnapshotBuilder
+from engine.plan.snapshots.builder import SnapshotBuilder
 from tests.support import DEVICES
 
 

@@ -3,10 +3,10 @@ import shlex
 import pytest
 
 import engine
-from engine.analysis.counters import counter_mean, millijoules_per_step
+from engine.analysis.compare.counters import counter_mean, millijoules_per_step
 from engine.measure.trial import stretch
-from engine.trace.run import COUNTERS
-from engine.training.event_stages import EventStages
+from engine.profile.run import COUNTERS
+from engine.training.events.event_stages import EventStages
 from tests.training.helpers import SMALL, random_graph
 
 GRAPH = random_graph()

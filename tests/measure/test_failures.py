@@ -16,8 +16,8 @@ from engine.cli import main as cli
 from engine.errors import TrainingError
 from engine.measure.trial import Trial
 from engine.models.jodie import JODIE
-from engine.trace.profile import Profile
-from engine.training.event_stages import EventStages
+from engine.profile.profile import Profile
+from engine.training.events.event_stages import EventStages
 from tests.support import ROOT
 from tests.training.helpers import random_graph
 

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from engine.errors import InputError
-from engine.graphs.shapes import generate_static
+from engine.graphs.datasets.shapes import generate_static
 from engine.measure import attention_check, attention_inputs, kernels
 from engine.measure.attention_check import sample_targets, worst_error
 from engine.measure.kernels import compare_kernels
+from engine.profile.profile import load_profile
 from engine.strategies.schedules import SCHEDULES, SCORES
-from engine.trace.profile import load_profile
 from tests.support import DEVICES, dgnn
 
 GRAPH = generate_static("hubs", 300, 3000)

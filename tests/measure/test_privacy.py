@@ -7,7 +7,7 @@ import pytest
 import engine
 from engine.graphs.load_snapshots import as_snapshots
 from engine.models.jodie import JODIE
-from engine.trace.redact import redact
+from engine.profile.redact import redact
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 

@@ -6,7 +6,7 @@ import torch
 from engine.pipeline.executor import Executor, Pass
 from engine.strategies.named import named_strategy
 from engine.strategies.strategy import STAGES
-from engine.training.event_stages import EventStages
+from engine.training.events.event_stages import EventStages
 from tests.support import DEVICES
 from tests.training.helpers import epoch_losses, random_graph
 

@@ -4,13 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.config import RunConfig
-from engine.graphs.generate import generate_graph
+from engine.graphs.datasets.generate import generate_graph
 from engine.graphs.load import load_graph
 from engine.plan.planner import Needs, Planner, capacity
 from engine.plan.random import kept_neighbours, negative_choice
 from engine.plan.tape import NONE
 from engine.strategies.named import named_strategy
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 
 
 def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from engine.report.nsight import find_nsys
+from engine.interop.nsight import find_nsys
 from tests.report.export_queries import kernel_launches, stage_ranges
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.report.nsight import find_import_nvtxt, find_nsys
+from engine.interop.nsight import find_import_nvtxt, find_nsys
 
 
 @pytest.fixture(scope="session")

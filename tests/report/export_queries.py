@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from engine.errors import InputError
-from engine.trace.ranges import DOMAIN
+from engine.instrument.ranges import DOMAIN
 
 _RANGE_COLUMNS = {"stage": "str", "batch": "int64", "thread": "int64", "start_ns": "int64", "end_ns": "int64"}
 _LAUNCH_COLUMNS = {"kernel": "str", "thread": "Int64", "launch_ns": "Int64"}

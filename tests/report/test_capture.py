@@ -15,12 +15,12 @@ import pytest
 
 import engine
 from engine.errors import InputError, SetupError, TrainingError
-from engine.graphs.catalogue import public_graph
-from engine.report.isolation import isolating_command
-from engine.report.nsight import find_qdstrm_importer, tool_environment
+from engine.graphs.datasets.catalogue import public_graph
+from engine.instrument.ranges import stage_range
+from engine.interop.isolation import isolating_command
+from engine.interop.nsight import find_qdstrm_importer, tool_environment
 from engine.strategies.named import STRATEGIES
 from engine.strategies.schedules import SCHEDULES
-from engine.trace.ranges import stage_range
 from tests.publisher import answer, made_up_file, publishing
 from tests.report.captures import check_kernels_lie_under_stages, to_sqlite
 from tests.report.export_queries import stage_ranges
@@ -82,7 +82,7 @@ def whole_nsys(nsys):
     ],
 )
 def test_what_is_traced(asked_of_nsys, monkeypatch, gpu, options, trace, nodes):
-    monkeypatch.setattr("engine.report.capture.gpu_available", lambda: gpu)
+    monkeypatch.setattr("engine.interop.capture.gpu_available", lambda: gpu)
     words, notes = asked_of_nsys(**options)
     assert f"--trace={trace}" in words and "--steps=50" in words
     assert ("--cuda-graph-trace=node" in words) == ("--replay=on" in words) == nodes

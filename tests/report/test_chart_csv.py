@@ -3,10 +3,10 @@ import csv
 import plotly.graph_objects as go
 import pytest
 
-from engine.analysis.window import cut_window
 from engine.report.chart_csv import chart_csv
 from engine.report.figures.speedups import depth_figure, speedup_figure
 from engine.report.figures.timeline import timeline_figure
+from engine.report.window import cut_window
 from tests.profiles import HOSTILE, made_up_profile
 
 

@@ -11,10 +11,10 @@ import pytest
 
 import engine
 from engine.errors import InputError, SetupError
+from engine.instrument.colours import STAGE_COLOURS
+from engine.interop.nsight import conversion_command
+from engine.profile.run import SPAN_COLUMNS, table
 from engine.report.export import FORMATS
-from engine.report.nsight import conversion_command
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import SPAN_COLUMNS, table
 from tests.profiles import HOSTILE, made_up_profile, made_up_worker_profile
 from tests.support import ROOT, dgnn
 

@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 import engine
-from engine.analysis.trace_summary import totals
+from engine.analysis.timeline.trace_summary import totals
 from engine.errors import InputError, SetupError
-from engine.report.nsight import NSYS_SETTING, tool_environment
+from engine.interop.nsight import NSYS_SETTING, tool_environment
 from tests.support import ROOT, dgnn
 from tests.traces import LOOP, edited_loop
 

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.report import nsight
-from engine.report.nsight import find_import_nvtxt, find_nsys, find_qdstrm_importer, tool_environment
+from engine.interop import nsight
+from engine.interop.nsight import find_import_nvtxt, find_nsys, find_qdstrm_importer, tool_environment
 
 
 @pytest.fixture(autouse=True)

@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 import pytest
 
 import engine
-from engine.analysis.explain import explain
+from engine.analysis.timeline.explain import explain
 from engine.errors import InputError
+from engine.instrument.colours import STAGE_COLOURS
+from engine.profile.run import SPAN_COLUMNS, Machine, table
+from engine.profile.trace_profile import KERNEL_COLUMNS, TRACE_COLUMNS, TraceProfile
 from engine.report.excerpt import excerpt
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import SPAN_COLUMNS, Machine, table
-from engine.trace.trace_profile import KERNEL_COLUMNS, TRACE_COLUMNS, TraceProfile
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile, made_up_worker_profile
 from tests.support import dgnn

@@ -5,7 +5,7 @@ import pytest
 
 from engine.config import RunConfig
 from engine.graphs.load import load_graph
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
 from engine.training.trainer import Trainer
 from tests.training.rehearsal import rehearse_replay
 

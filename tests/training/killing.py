@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import engine
-from engine.training.checkpoint_folder import holds_checkpoint, read_manifest, read_tensors
+from engine.training.checkpoint.folder import holds_checkpoint, read_manifest, read_tensors
 from tests.profiles import made_up_profile
 from tests.training.helpers import SMALL, random_graph
 

@@ -5,7 +5,7 @@ import dataclasses
 from engine.pipeline.executor import Executor
 from engine.pipeline.replay import Replayer
 from engine.training import trainer
-from engine.training.legs import Leg
+from engine.training.events.legs import Leg
 
 
 class RehearsingReplayer(Replayer):

@@ -8,7 +8,7 @@ import numpy as np
 from engine.config import RunConfig
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import cut_snapshots
-from engine.training.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.trainer import Trainer
 from tests.training.helpers import random_graph
 

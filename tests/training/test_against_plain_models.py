@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from engine.analysis.speedups import loss_gap
+from engine.analysis.compare.speedups import loss_gap
 from engine.graphs.load import load_graph
 from engine.plan.random import EVALUATION_EPOCH
 from engine.training.threads import compute_threads

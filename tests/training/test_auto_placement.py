@@ -8,9 +8,9 @@ import torch
 import engine
 from engine.config import RunConfig
 from engine.errors import TrainingError
-from engine.failures import finished
 from engine.training import auto_placement
-from engine.training.dataset import Dataset
+from engine.training.events.dataset import Dataset
+from engine.util.failures import finished
 
 MIB = 2**20
 

@@ -11,8 +11,8 @@ import torch
 import engine
 from engine.errors import TrainingError
 from engine.models.jodie import JODIE
-from engine.training import checkpoint_folder
-from engine.training.checkpointer import Checkpointer
+from engine.training.checkpoint import folder as checkpoint_folder
+from engine.training.checkpoint.checkpointer import Checkpointer
 from tests.support import ROOT
 from tests.training.helpers import MODES, SMALL, in_mode, random_graph
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from engine.analysis.speedups import loss_gap
-from engine.training.event_stages import EventStages
+from engine.analysis.compare.speedups import loss_gap
+from engine.training.events.event_stages import EventStages
 from tests.training.helpers import MODES as EVERY_MODE
 from tests.training.helpers import assert_exact, epoch_losses, in_mode, random_graph, trainer_for
 

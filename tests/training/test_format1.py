@@ -9,8 +9,8 @@ import pytest
 from safetensors.torch import load_file
 
 import engine
-from engine.training.event_stages import EventStages
-from engine.training.snapshot_stages import SnapshotStages
+from engine.training.events.event_stages import EventStages
+from engine.training.snapshots.snapshot_stages import SnapshotStages
 from engine.training.trainer import Trainer
 
 FORMAT_1 = Path(__file__).parent / "format1"

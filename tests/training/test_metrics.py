@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from engine.training.metrics import Scores, link_scores
+from engine.training.tasks.metrics import Scores, link_scores
 
 
 def test_constant_scores_give_one_half():

@@ -12,7 +12,7 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.strategies.named import STRATEGIES, strategy_of
 from engine.strategies.strategy import Edge
-from engine.training.event_stages import EventStages
+from engine.training.events.event_stages import EventStages
 from tests.support import ROOT
 from tests.training.helpers import MODES, SMALL, epoch_losses, in_mode, random_graph
 

@@ -14,8 +14,8 @@ from engine.errors import InputError
 from engine.plan.random import EVALUATION_EPOCH
 from engine.state.placement import Placement
 from engine.training.adam import Adam
-from engine.training.snapshot_dataset import SnapshotDataset
-from engine.training.snapshot_stages import SnapshotStages
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_stages import SnapshotStages
 from tests.support import DEVICES
 from tests.training.helpers import MODES, assert_exact, in_mode
 from tests.training.sequences import MODELS, SEQUENCES, changing, sliding, snapshot_trainer, two_epochs

@@ -6,9 +6,9 @@ import pytest
 import engine
 from engine.graphs.windows import cut_snapshots
 from engine.models.jodie import JODIE
-from engine.training.event_stages import EventStages
-from engine.training.snapshot_dataset import SnapshotDataset
-from engine.training.snapshot_stages import SnapshotStages
+from engine.training.events.event_stages import EventStages
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_stages import SnapshotStages
 from tests.support import DEVICES
 from tests.training.helpers import MODES, SMALL, in_mode, random_events, trainer_for
 

@@ -30,7 +30,7 @@ def model():
 
 def test_the_model_is_that_of_the_best_epoch_and_the_result_stays_plain_data(monkeypatch):
     verdicts = iter([True, False])
-    monkeypatch.setattr("engine.training.metrics.Scores.beats", lambda *_: next(verdicts, True))
+    monkeypatch.setattr("engine.training.tasks.metrics.Scores.beats", lambda *_: next(verdicts, True))
     graph = random_graph(events=300)
     result, shorter = (engine.train(graph, epochs=epochs, **SMALL) for epochs in (3, 2))
     assert result.best_epoch == shorter.best_epoch == 1

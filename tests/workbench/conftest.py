@@ -4,15 +4,15 @@ import subprocess
 
 import pytest
 
-from engine.files import home
-from engine.report.nsight import NSYS_SETTING
+from engine.interop.nsight import NSYS_SETTING
+from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.workbench.chromium import chromium_page, find_chromium
 from tests.workbench.helpers import open_page, printed_url, served
-from workbench import library
 from workbench.compare import capture, controls
-from workbench.jobs import active_jobs
+from workbench.jobs.job import active_jobs
+from workbench.store import library
 
 # Python imports `sitecustomize` as it starts. This one turns `python -m engine SCRIPT …` into a shell.
 _AS_SHELL = """

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 import psutil
 from streamlit.testing.v1 import AppTest
 
-from engine.files import home
+from engine.util.files import home
 from tests.support import ROOT
-from workbench.jobs import Job
+from workbench.jobs.job import Job
 
 APP = ROOT / "workbench" / "app.py"
 

@@ -6,13 +6,13 @@ import re
 
 import pytest
 
-from engine.files import home
-from engine.trace.profile import load_profile
+from engine.profile.profile import load_profile
+from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.workbench.chromium import download, enter, hover_label
 from tests.workbench.helpers import living, processes_of, wait_until
-from workbench.jobs import running_job
+from workbench.jobs.job import running_job
 
 pytestmark = pytest.mark.browser
 

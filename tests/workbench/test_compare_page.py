@@ -4,21 +4,21 @@ import re
 
 import pytest
 
-from engine.analysis.headline import headlines
+from engine.analysis.compare.headline import headlines
 from engine.config import RunConfig
-from engine.files import home
-from engine.graphs.samples import samples
-from engine.report.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt, find_nsys
+from engine.graphs.datasets.samples import samples
+from engine.instrument import machine
+from engine.interop.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt, find_nsys
+from engine.profile.profile import load_profile
+from engine.profile.run import GraphInfo
 from engine.strategies.grid import expand_runs
-from engine.trace import machine
-from engine.trace.profile import load_profile
-from engine.trace.run import GraphInfo
+from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
 from tests.workbench.helpers import open_page, press_and_wait, rerun, words
-from workbench import library
 from workbench.graph_picker import GENERATED, OWN_FILE, glance
-from workbench.jobs import find_job, running_job
+from workbench.jobs.job import find_job, running_job
+from workbench.store import library
 
 
 def pretend_gpu(monkeypatch, name):

@@ -7,18 +7,18 @@ import re
 import pytest
 
 from engine.config import EVENT_MODELS, SNAPSHOT_MODELS
-from engine.files import home
 from engine.graphs.load import load_graph
 from engine.graphs.load_snapshots import as_snapshots
-from engine.report.nsight import find_nsys
-from engine.trace.profile import Profile, load_profile
-from engine.trace.run import GraphInfo
+from engine.interop.nsight import find_nsys
+from engine.profile.profile import Profile, load_profile
+from engine.profile.run import GraphInfo
+from engine.util.files import home
 from tests.profiles import joined, made_up_profile, made_up_snapshot_profile
 from tests.workbench.helpers import press_and_wait, rerun, words
 from workbench.compare.capture import capture_arguments
 from workbench.graph_picker import GENERATED, OWN_FILE
-from workbench.jobs import Request
-from workbench.library import Entry
+from workbench.jobs.job import Request
+from workbench.store.library import Entry
 
 
 def choose(app, *models, graphs=None):

@@ -3,8 +3,8 @@
 import dataclasses
 import json
 
-from engine.graphs.samples import samples
-from engine.trace import machine
+from engine.graphs.datasets.samples import samples
+from engine.instrument import machine
 from tests.profiles import made_up_worker_profile
 from tests.workbench.helpers import rerun, words
 

@@ -6,14 +6,14 @@ import re
 import numpy as np
 import pytest
 
-from engine.analysis.critical_path import critical_path
-from engine.analysis.difference import step_difference
-from engine.analysis.window import cut_window
-from engine.files import home
+from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.difference import step_difference
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import span_of
+from engine.report.window import cut_window
+from engine.util.files import home
 from tests.profiles import made_up_profile, made_up_worker_profile
 from tests.workbench.chromium import hover_label
 from tests.workbench.helpers import open_page, rerun, words

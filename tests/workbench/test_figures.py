@@ -2,15 +2,15 @@ import html
 
 import pytest
 
-from engine.analysis.window import cut_window
+from engine.instrument.colours import STAGE_COLOURS
 from engine.report.figures.curves import counter_figure, loss_figure
 from engine.report.figures.redundancy import redundancy_figure
 from engine.report.figures.speedups import depth_figure, speedup_figure
-from engine.report.figures.stages import stage_figure
+from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.style import RED, text
 from engine.report.figures.timeline import timeline_figure
-from engine.trace.colours import STAGE_COLOURS
-from engine.words import milliseconds
+from engine.report.window import cut_window
+from engine.util.words import milliseconds
 from tests.profiles import HOSTILE, made_up_profile
 
 

@@ -8,8 +8,8 @@ import pytest
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 
-from workbench.gate import TokenGate
-from workbench.peers import is_own_account
+from workbench.server.gate import TokenGate
+from workbench.server.peers import is_own_account
 
 TOKEN = "right"
 BROWSER = {"accept": "text/html,*/*"}
@@ -85,7 +85,7 @@ def test_a_socket_that_was_closed_is_nobodys():
 
 def test_a_port_that_the_owner_has_given_up_admits_nobody_else(monkeypatch):
     accounts_are_own = iter([True, False])
-    monkeypatch.setattr("workbench.gate.is_own_account", lambda *_: next(accounts_are_own))
+    monkeypatch.setattr("workbench.server.gate.is_own_account", lambda *_: next(accounts_are_own))
     gate = TokenGate(PlainTextResponse("private"), TOKEN, "/health", admits_owner=True)
     statuses = []
 

@@ -13,25 +13,25 @@ from streamlit.testing.v1 import AppTest
 
 from engine.cli.main import build
 from engine.errors import InputError, SetupError
-from engine.files import home
-from engine.graphs.catalogue import public_graph
+from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions
-from engine.trace.profile import Profile
-from engine.trace.run import GraphInfo
+from engine.profile.profile import Profile
+from engine.profile.run import GraphInfo
+from engine.util.files import home
 from tests.graphs.saving import put
 from tests.profiles import made_up_profile
 from tests.publisher import answer, made_up_file, publishing
 from tests.workbench.helpers import press_and_wait, rerun, words
 from workbench.compare import controls as compare
-from workbench.graph_at_hand import graph_arguments
 from workbench.graph_picker import OWN_FILE, glance
 from workbench.graph_picker.uploads import Upload, keep_uploads
 from workbench.graph_picker.wording import LABELS, with_fields
 from workbench.graphs import page
-from workbench.jobs import active_jobs
+from workbench.jobs.job import active_jobs
 from workbench.kernels import controls as kernels
-from workbench.library import Entry
+from workbench.store.graph_at_hand import graph_arguments
+from workbench.store.library import Entry
 
 PAGES = """
 import streamlit as st

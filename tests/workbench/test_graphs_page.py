@@ -6,7 +6,7 @@ import sys
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from engine.analysis import foresight
+from engine.analysis.graph import estimate as foresight
 from engine.graphs.load import load_graph
 from tests.support import ROOT
 from tests.workbench.helpers import rerun, words
@@ -90,7 +90,7 @@ def test_a_file_is_counted_once_until_it_changes_and_a_bad_one_is_refused(tmp_pa
 def test_the_first_charts_need_neither_numba_nor_torch():
     check = (
         "import sys, workbench.graphs.page; early = 'numba' in sys.modules;"
-        "import engine.analysis.foresight; print(early, 'torch' in sys.modules)"
+        "import engine.analysis.graph.estimate; print(early, 'torch' in sys.modules)"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", check], cwd=ROOT, text=True).split() == ["False"] * 2

@@ -9,12 +9,15 @@ import psutil
 import pytest
 
 from engine.errors import InputError
-from engine.files import home
-from engine.options import flags
+from engine.util.files import home
+from engine.util.options import flags
 from tests.support import ROOT
 from tests.workbench.helpers import living, processes_of, wait_until
-from workbench import job_processes, job_queue, jobs, library
-from workbench.jobs import Request, active_jobs, find_job, new_id, running_job, start_job
+from workbench.jobs import job as jobs
+from workbench.jobs import processes as job_processes
+from workbench.jobs import queue as job_queue
+from workbench.jobs.job import Request, active_jobs, find_job, new_id, running_job, start_job
+from workbench.store import library
 
 
 def start(*commands):
@@ -120,7 +123,7 @@ def test_one_who_dawdles_over_a_ticket_goes_behind_one_who_came_meanwhile(monkey
 )
 def test_a_job_outlives_its_starter_and_a_killed_one_blocks_nothing(shell_jobs, victims):
     request = "Request(kind='capture', title='', commands=[['exec sleep 600']])"
-    code = f"from workbench.jobs import *; start_job(new_id(), {request})"
+    code = f"from workbench.jobs.job import *; start_job(new_id(), {request})"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
     job, following = running_job(), start()
     family = asleep(job)

@@ -3,17 +3,17 @@ import json
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from engine.files import home
-from engine.trace import machine
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import Profile, load_profile
-from engine.trace.schedule_run import ScheduleRun
+from engine.instrument import machine
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import Profile, load_profile
+from engine.profile.schedule_run import ScheduleRun
+from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import APP, wait_for_jobs, words
-from workbench import library
 from workbench.graph_picker import OWN_FILE
 from workbench.kernels import controls
+from workbench.store import library
 
 TABS = ["Timeline", "Degrees and balance", "Speed and memory", "Method", "Downloads"]
 

@@ -15,17 +15,17 @@ import streamlit
 from streamlit.testing.v1 import AppTest
 
 import engine
-from engine.analysis.repeat import run_command
+from engine.analysis.compare.repeat import run_command
+from engine.profile.run import Machine, table
+from engine.profile.trace_profile import KERNEL_COLUMNS
 from engine.report.chart_csv import chart_csv
-from engine.trace.run import Machine, table
-from engine.trace.trace_profile import KERNEL_COLUMNS
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_worker_profile
 from tests.traces import made_up_trace
 from tests.workbench.helpers import rerun
-from workbench import library
 from workbench.graph_picker import OWN_FILE
 from workbench.runs import store
+from workbench.store import library
 
 NAME = "=1+1 ![i](x) <img src=x></script> $(a) $\\b$ \"c'; --%{d}\x1b\n../图"
 NOT_UTF8 = b"\xe9".decode(errors="surrogateescape")

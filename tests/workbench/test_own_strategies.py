@@ -3,16 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from engine.analysis.schematic import schematic
+from engine.analysis.simulate.schematic import schematic
 from engine.errors import InputError
-from engine.files import home
+from engine.profile.profile import Profile
 from engine.strategies.named import LOOKAHEAD, STRATEGIES
-from engine.trace.profile import Profile
+from engine.util.files import home
 from tests.profiles import HOSTILE
 from tests.workbench.helpers import rerun, words
 from tests.workbench.test_what_if_page import charts, figures, on_a_sample, open_what_if
-from workbench import library, own_strategies
 from workbench.compare.capture import capture_arguments
+from workbench.store import library, own_strategies
 
 MINE = dataclasses.replace(LOOKAHEAD, name="mine", summary=HOSTILE).to_toml()
 CYCLE = MINE.replace('after = ["embed"]', 'after = ["step"]')

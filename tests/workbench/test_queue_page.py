@@ -6,10 +6,10 @@ import pytest
 
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import open_page, processes_of, rerun, wait_until, words
-from workbench import job_status
 from workbench.compare import controls
-from workbench.jobs import active_jobs, find_job, new_id, start_job
-from workbench.library import profile_path
+from workbench.jobs.job import active_jobs, find_job, new_id, start_job
+from workbench.store.library import profile_path
+from workbench.widgets import job_status
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ from streamlit.testing.v1 import AppTest
 
 import engine
 from engine.errors import InputError
-from engine.files import home
-from engine.trace.profile import Profile
+from engine.profile.profile import Profile
+from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import HOSTILE, made_up_profile
 from tests.workbench.helpers import wait_until, words
-from workbench import library
-from workbench.jobs import Request, new_id, start_job
+from workbench.jobs.job import Request, new_id, start_job
 from workbench.runs import listing, store
+from workbench.store import library
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from websockets.sync.client import connect
 
 from engine.cli import app as app_command
 from engine.errors import InputError
-from engine.files import home
+from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.workbench.helpers import APP, open_page, printed_url, served, wait_until, words

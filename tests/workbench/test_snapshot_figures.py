@@ -1,10 +1,15 @@
 import numpy as np
 
-from engine.analysis.window import cut_window
 from engine.report.figures.curves import loss_figure
-from engine.report.figures.snapshots import aggregations_figure, bytes_figure, overlap_figure, sent_figure
+from engine.report.figures.snapshot_transfers import (
+    aggregations_figure,
+    bytes_figure,
+    overlap_figure,
+    sent_figure,
+)
 from engine.report.figures.timeline import timeline_figure
-from engine.words import byte_size
+from engine.report.window import cut_window
+from engine.util.words import byte_size
 from tests.profiles import DIFFERENCE_BYTES, WHOLE_BYTES, joined, made_up_profile, made_up_snapshot_profile
 
 

@@ -3,15 +3,15 @@ import dataclasses
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from engine.analysis.sweeps import depth_grid
-from engine.graphs.samples import samples
+from engine.analysis.compare.sweeps import depth_grid
+from engine.graphs.datasets.samples import samples
+from engine.instrument import machine
 from engine.report.figures.sweeps import grid_figure
-from engine.trace import machine
 from tests.profiles import HOSTILE, made_up_profile
 from tests.sweep_profiles import made_up_grid
 from tests.workbench.helpers import APP, rerun, words
-from workbench import library
 from workbench.compare import missing_steps
+from workbench.store import library
 
 
 @pytest.fixture

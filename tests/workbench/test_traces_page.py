@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import engine
 from engine.cli.main import build
 from engine.errors import InputError
-from engine.files import home
+from engine.util.files import home
 from tests.profiles import HOSTILE, made_up_profile
 from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace
 from tests.workbench.chromium import download, enter

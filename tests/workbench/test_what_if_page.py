@@ -6,17 +6,17 @@ import pytest
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
-from engine.analysis.predict import predict
+from engine.analysis.simulate.predict import predict
 from engine.cli.main import build
+from engine.graphs.datasets.samples import samples
 from engine.graphs.load import load_events
-from engine.graphs.samples import samples
-from engine.trace import machine
-from engine.words import milliseconds
+from engine.instrument import machine
+from engine.util.words import milliseconds
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile
 from tests.workbench.chromium import enter
 from tests.workbench.helpers import rerun, wait_until, words
-from workbench import library
-from workbench.jobs import new_id, start_job
+from workbench.jobs.job import new_id, start_job
+from workbench.store import library
 from workbench.what_if import question, real_run
 
 

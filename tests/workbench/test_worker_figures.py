@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from engine.analysis.window import cut_window
-from engine.analysis.workers import partitions_of, scaling_lines
+from engine.analysis.compare.workers import partitions_of, scaling_lines
 from engine.report.figures.speedups import depth_figure, scaling_figure, speedup_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.workers import matrix_figure, sent_kinds_figure, served_figure
+from engine.report.window import cut_window
 from tests.profiles import made_up_worker_profile
 
 COST = "AP −1.50 points"

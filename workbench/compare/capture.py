@@ -7,20 +7,20 @@ import streamlit as st
 
 from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, applies
 from engine.errors import InputError, SetupError
-from engine.files import home
-from engine.options import flags
-from engine.report import nsight
-from engine.trace import machine
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import counted
-from workbench.capacity import lacks_cores, lacks_gpu
-from workbench.graph_at_hand import graph_arguments
-from workbench.job_status import launch, stop_following, why_busy
-from workbench.jobs import Job, Request, new_id
-from workbench.library import Entry
-from workbench.markup import escape
-from workbench.own_strategies import job_argument
+from engine.instrument import machine
+from engine.interop import nsight
+from engine.profile.profile import Profile
+from engine.profile.run import Run
+from engine.util.files import home
+from engine.util.options import flags
+from engine.util.words import counted
+from workbench.jobs.capacity import lacks_cores, lacks_gpu
+from workbench.jobs.job import Job, Request, new_id
+from workbench.store.graph_at_hand import graph_arguments
+from workbench.store.library import Entry
+from workbench.store.own_strategies import job_argument
+from workbench.widgets.job_status import launch, stop_following, why_busy
+from workbench.widgets.markup import escape
 
 # `capture` times no epochs; it chooses its own short stretch; and NVTX ranges do not fire on replay.
 _NOT_REPEATED = ("epochs", "steps", "replay")

@@ -5,25 +5,25 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.duration import estimate_seconds
-from engine.analysis.outline import check_cut
+from engine.analysis.graph.duration import estimate_seconds
+from engine.analysis.graph.outline import check_cut
 from engine.analysis.workloads import listed
 from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies
 from engine.errors import InputError
-from engine.options import flags
+from engine.instrument import machine
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
-from engine.trace import machine
-from engine.words import counted
-from workbench.capacity import WORKERS
+from engine.util.options import flags
+from engine.util.words import counted
 from workbench.compare.models import chosen_models, model_options
 from workbench.compare.strategies import pick_strategies
-from workbench.fields import device_field, field_of, number_field
 from workbench.graph_picker import GraphsForm, pick_graphs
-from workbench.job_status import launch, refuse_run, run_button
-from workbench.jobs import Request, new_id
-from workbench.library import profile_path, recent_runs
-from workbench.own_strategies import job_argument
+from workbench.jobs.capacity import WORKERS
+from workbench.jobs.job import Request, new_id
+from workbench.store.library import profile_path, recent_runs
+from workbench.store.own_strategies import job_argument
+from workbench.widgets.fields import device_field, field_of, number_field
+from workbench.widgets.job_status import launch, refuse_run, run_button
 
 DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
 

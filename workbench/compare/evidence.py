@@ -3,20 +3,20 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.counters import counter_table, measured_counters, why_no_energy
-from engine.analysis.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
-from engine.analysis.speedups import EXACTNESS
-from engine.analysis.workers import by_team, with_workers
+from engine.analysis.compare.counters import counter_table, measured_counters, why_no_energy
+from engine.analysis.compare.speedups import EXACTNESS
+from engine.analysis.compare.workers import by_team, with_workers
 from engine.analysis.workloads import listed, predicted
+from engine.profile.profile import Profile
+from engine.profile.run import COUNTERS, Run
 from engine.report.figures.curves import counter_figure, loss_figure
 from engine.report.figures.speedups import axis_top, depth_figure, speedup_figure
-from engine.report.figures.stages import stage_figure
+from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.sweeps import rounded
-from engine.trace.profile import Profile
-from engine.trace.run import COUNTERS, Run
-from workbench.charts import show_chart
-from workbench.layout import machine_caption
-from workbench.markup import escape
+from engine.report.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
+from workbench.widgets.charts import show_chart
+from workbench.widgets.layout import machine_caption
+from workbench.widgets.markup import escape
 
 _MISSING = "–"
 _RUN_FORMATS = {

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from engine.analysis import dependencies
-from engine.analysis.difference import TRACING, step_difference
-from engine.analysis.headline import headlines
-from engine.analysis.idle import lane_times
-from engine.analysis.verdict import run_verdict
+from engine.analysis.compare.headline import headlines
+from engine.analysis.timeline import dependencies
+from engine.analysis.timeline.difference import TRACING, step_difference
+from engine.analysis.timeline.idle import lane_times
+from engine.analysis.timeline.verdict import run_verdict
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from workbench.charts import show_chart
-from workbench.markup import escape
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 _CAUSES = {
     dependencies.FULL_PIPELINE: "the lane is as far ahead as the depth allows.",

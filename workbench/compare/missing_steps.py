@@ -4,19 +4,19 @@ import shlex
 
 import streamlit as st
 
-from engine.analysis.repeat import graph_as_given
-from engine.analysis.waterfall import measuring_options
+from engine.analysis.compare.repeat import graph_as_given
+from engine.analysis.compare.waterfall import measuring_options
 from engine.config import is_own_model
 from engine.errors import SetupError
-from engine.options import flags
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from workbench.capacity import lacks_cores, lacks_gpu
-from workbench.graph_at_hand import graph_arguments
-from workbench.job_status import launch, why_busy
-from workbench.jobs import Request, new_id
-from workbench.library import Entry, profile_path
-from workbench.markup import code, escape
+from engine.profile.profile import Profile
+from engine.profile.run import Run
+from engine.util.options import flags
+from workbench.jobs.capacity import lacks_cores, lacks_gpu
+from workbench.jobs.job import Request, new_id
+from workbench.store.graph_at_hand import graph_arguments
+from workbench.store.library import Entry, profile_path
+from workbench.widgets.job_status import launch, why_busy
+from workbench.widgets.markup import code, escape
 
 
 def measure_steps(entry: Entry, profile: Profile, runs: list[Run]) -> None:

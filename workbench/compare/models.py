@@ -6,8 +6,8 @@ import streamlit as st
 
 from engine.analysis.workloads import listed
 from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, RunConfig, applies
-from workbench.fields import field_of, narrowing_pills, number_field
-from workbench.markup import escape
+from workbench.widgets.fields import field_of, narrowing_pills, number_field
+from workbench.widgets.markup import escape
 
 _KEY = "model"
 

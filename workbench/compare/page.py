@@ -7,12 +7,12 @@ from functools import partial
 
 import streamlit as st
 
-from engine.analysis.workers import with_workers
-from engine.trace.profile import Profile
-from workbench import layout
+from engine.analysis.compare.workers import with_workers
+from engine.profile.profile import Profile
 from workbench.compare.summary import headline, provenance
 from workbench.compare.timelines import timelines
-from workbench.library import Entry
+from workbench.store.library import Entry
+from workbench.widgets import layout
 
 _TIMELINES = "Timelines"
 _LATER_TABS = (

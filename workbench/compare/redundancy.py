@@ -2,15 +2,25 @@
 
 import streamlit as st
 
-from engine.analysis.snapshots import needs_cached_edges, reads_one_snapshot, sending, snapshot_runs
-from engine.analysis.workers import with_workers
+from engine.analysis.compare.snapshot_savings import (
+    needs_cached_edges,
+    reads_one_snapshot,
+    sending,
+    snapshot_runs,
+)
+from engine.analysis.compare.workers import with_workers
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.figures.redundancy import redundancy_figure
-from engine.report.figures.snapshots import aggregations_figure, bytes_figure, overlap_figure, sent_figure
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import byte_size, counted
-from workbench.charts import show_chart
-from workbench.markup import escape
+from engine.report.figures.snapshot_transfers import (
+    aggregations_figure,
+    bytes_figure,
+    overlap_figure,
+    sent_figure,
+)
+from engine.util.words import byte_size, counted
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 
 def redundancy(profile: Profile, name: str) -> None:

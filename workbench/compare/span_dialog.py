@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis import follow
-from engine.analysis.phrases import span_words
-from engine.analysis.span_arrays import span_arrays
-from engine.analysis.window import MAX_SPANS
+from engine.analysis.timeline.phrases import span_words
+from engine.analysis.timeline.span_arrays import span_arrays
+from engine.profile.run import Run
+from engine.report import follow
 from engine.report.figures.timeline import batch_figure
 from engine.report.figures.timeline_marks import span_of
-from engine.trace.run import Run
-from workbench.charts import show_chart
-from workbench.markup import escape
+from engine.report.window import MAX_SPANS
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 
 def open_clicked_span(runs: Sequence[Run], points: Sequence[dict[str, Any]]) -> None:

@@ -7,10 +7,10 @@ from engine.config import EVENT_MODELS
 from engine.strategies.grid import DEFAULT_LISTS
 from engine.strategies.named import AUTO, STRATEGIES, refusal
 from engine.strategies.strategy import Strategy
-from workbench.diagrams import diagrams_dialog
-from workbench.fields import narrowing_pills
-from workbench.markup import escape
-from workbench.own_strategies import saved_strategies
+from workbench.store.own_strategies import saved_strategies
+from workbench.widgets.diagrams import diagrams_dialog
+from workbench.widgets.fields import narrowing_pills
+from workbench.widgets.markup import escape
 
 # A strategy's own summary speaks of rows, which a snapshot model does not have.
 _ON_SNAPSHOTS = {

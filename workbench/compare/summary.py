@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from engine.analysis.accuracy import cost_words, speedup_words, with_cost
-from engine.analysis.depth import depth_note, families
-from engine.analysis.headline import Headline, headlines, verdict
-from engine.analysis.verdict import run_verdict
+from engine.analysis.compare.accuracy import cost_words, speedup_words, with_cost
+from engine.analysis.compare.depth import depth_note, families
+from engine.analysis.compare.headline import Headline, headlines, verdict
+from engine.analysis.timeline.verdict import run_verdict
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import byte_size, counted, milliseconds
-from workbench import layout
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.profile.profile import Profile
+from engine.profile.run import Run
+from engine.util.words import byte_size, counted, milliseconds
+from workbench.store.library import Entry
+from workbench.widgets import layout
+from workbench.widgets.markup import escape
 
 _NAMED_TIES = 2
 

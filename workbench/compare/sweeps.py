@@ -2,19 +2,19 @@
 
 import streamlit as st
 
-from engine.analysis.counters import why_no_energy
-from engine.analysis.sweeps import depth_grid, scored_runs, sweeps_of
-from engine.analysis.waterfall import waterfall
+from engine.analysis.compare.counters import why_no_energy
+from engine.analysis.compare.sweeps import depth_grid, scored_runs, sweeps_of
+from engine.analysis.compare.waterfall import waterfall
 from engine.analysis.workloads import listed
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.figures.sweeps import accuracy_figure, energy_figure, grid_figure
 from engine.report.figures.waterfall import waterfall_figure
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import counted
-from workbench.charts import show_chart
+from engine.util.words import counted
 from workbench.compare.missing_steps import measure_steps
-from workbench.library import Entry
-from workbench.markup import escape
+from workbench.store.library import Entry
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 
 def sweeps(entry: Entry, profile: Profile) -> None:

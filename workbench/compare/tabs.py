@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from engine.trace.profile import Profile
+from engine.profile.profile import Profile
 from workbench.compare import evidence
 from workbench.compare.capture import capture_form
 from workbench.compare.explain import explain
 from workbench.compare.redundancy import redundancy
 from workbench.compare.sweeps import sweeps
 from workbench.compare.workers import workers
-from workbench.downloads import downloads
-from workbench.library import Entry
+from workbench.store.library import Entry
+from workbench.widgets.downloads import downloads
 
 
 def _downloads(entry: Entry, profile: Profile) -> None:

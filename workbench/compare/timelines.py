@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from engine.analysis import window as windows
-from engine.analysis.workers import with_workers
+from engine.analysis.compare.workers import with_workers
+from engine.profile.profile import Profile
+from engine.profile.run import Run
+from engine.report import window as windows
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import NARROWEST_GAP
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import milliseconds
-from workbench.charts import show_chart
+from engine.util.words import milliseconds
 from workbench.compare.span_dialog import open_clicked_span
+from workbench.widgets.charts import show_chart
 
 
 def timelines(profile: Profile, name: str) -> None:

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from engine.analysis.workers import mixes_replay, partitions_of, scaling_lines, sent, with_workers
+from engine.analysis.compare.workers import mixes_replay, partitions_of, scaling_lines, sent, with_workers
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.figures.speedups import scaling_figure
 from engine.report.figures.workers import matrix_figure, sent_kinds_figure, served_figure
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import byte_size
-from workbench.charts import show_chart
+from engine.util.words import byte_size
 from workbench.compare.evidence import interval_notes
+from workbench.widgets.charts import show_chart
 
 
 def workers(profile: Profile, name: str) -> None:

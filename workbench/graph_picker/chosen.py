@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from engine.errors import InputError
-from engine.graphs.catalogue import public_graph
+from engine.graphs.datasets.catalogue import public_graph
 
 GENERATED, OWN_FILE = "generated graph", "your own file"
 FEATURE_FILES = ("edge_features", "node_features")

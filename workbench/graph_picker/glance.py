@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.outline import HEAD_BYTES, Outline
+from engine.analysis.graph.outline import HEAD_BYTES, Outline
 from engine.errors import InputError
 from engine.graphs.load import Graph
 from engine.graphs.questions import AmbiguityError
@@ -18,7 +18,7 @@ from workbench.graph_picker.chosen import FEATURE_FILES, OWN_FILE, file_of, read
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.questions import ask, can_ask
 from workbench.graph_picker.wording import in_short, with_fields
-from workbench.markup import escape
+from workbench.widgets.markup import escape
 
 FIRST_ROWS = 20_000
 """Of a long file only these are read, since the page waits for them."""

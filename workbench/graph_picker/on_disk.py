@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.errors import InputError
-from engine.graphs.beside import files_beside
-from engine.graphs.containers import find_contents
+from engine.graphs.formats.containers import find_contents
+from engine.graphs.formats.sidecars import files_beside
 from workbench.graph_picker.chosen import FEATURE_FILES
 
 

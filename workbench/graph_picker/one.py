@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from engine.graphs.catalogue import public_graphs
-from engine.graphs.samples import samples
-from engine.graphs.shapes import static_samples
-from engine.graphs.signals import snapshot_samples
+from engine.graphs.datasets.catalogue import public_graphs
+from engine.graphs.datasets.samples import samples
+from engine.graphs.datasets.shapes import static_samples
+from engine.graphs.datasets.signals import snapshot_samples
 from workbench.graph_picker import public
 from workbench.graph_picker.chosen import OWN_FILE, reading_of
 from workbench.graph_picker.own_file import own_file_fields
 from workbench.graph_picker.reading import feature_fields, table_fields
-from workbench.markup import escape
+from workbench.widgets.markup import escape
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from workbench.graph_picker.chosen import FEATURE_FILES, OWN_FILE, choose, chosen, own_path, set_own_path
 from workbench.graph_picker.uploads import Upload, is_upload, keep_uploads
 from workbench.graph_picker.wording import LABELS
-from workbench.markup import escape
+from workbench.widgets.markup import escape
 
 _UPLOAD_HELP = (
     "Delimited text, Parquet, gzip, zip, or any other graph that the app reads by path. Several files at "

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from engine.graphs.catalogue import PublicGraph, public_graph, public_graphs
-from workbench.job_status import launch, why_busy
-from workbench.jobs import Request, new_id
-from workbench.markup import code, escape
+from engine.graphs.datasets.catalogue import PublicGraph, public_graph, public_graphs
+from workbench.jobs.job import Request, new_id
+from workbench.widgets.job_status import launch, why_busy
+from workbench.widgets.markup import code, escape
 
 
 def label(name: str) -> str:

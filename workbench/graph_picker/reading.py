@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from engine.graphs.options import ReadOptions
-from workbench.fields import field_of, number_field
 from workbench.graph_picker.chosen import bound
 from workbench.graph_picker.wording import LABELS, answer_words
+from workbench.widgets.fields import field_of, number_field
 
 CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header")
 """The options that have a few fixed values."""

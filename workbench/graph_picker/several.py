@@ -7,18 +7,17 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.outline import Outline, file_outline, guessed_outline, is_json, sample_outline
+from engine.analysis.graph.outline import Outline, file_outline, guessed_outline, is_json, sample_outline
 from engine.errors import InputError
-from engine.files import home
-from engine.graphs.catalogue import public_graph, public_graphs
+from engine.graphs.datasets.catalogue import public_graph, public_graphs
+from engine.graphs.datasets.samples import samples
+from engine.graphs.datasets.signals import snapshot_samples
 from engine.graphs.load import load_graph
 from engine.graphs.options import KINDS, GenerateOptions, ReadOptions
-from engine.graphs.samples import samples
-from engine.graphs.signals import snapshot_samples
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
-from engine.options import flags
-from workbench.fields import number_field
+from engine.util.files import home
+from engine.util.options import flags
 from workbench.graph_picker import public
 from workbench.graph_picker.chosen import (
     FEATURE_FILES,
@@ -32,7 +31,8 @@ from workbench.graph_picker.glance import glance, show_glance
 from workbench.graph_picker.on_disk import on_disk
 from workbench.graph_picker.own_file import own_file_fields
 from workbench.graph_picker.reading import feature_fields, table_fields
-from workbench.markup import escape
+from workbench.widgets.fields import number_field
+from workbench.widgets.markup import escape
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.files import home, replacing
-from engine.graphs.beside import feature_row_column, files_beside
-from engine.graphs.containers import find_contents
+from engine.graphs.formats.containers import find_contents
+from engine.graphs.formats.sidecars import feature_row_column, files_beside
+from engine.graphs.formats.tables import read_head
 from engine.graphs.options import ReadOptions
 from engine.graphs.table import Remarks
-from engine.graphs.tables import read_head
+from engine.util.files import home, replacing
 
 _NAME_CHARACTERS = 60  # of up to 4 bytes each, where a name may have 255
 

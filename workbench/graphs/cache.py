@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from engine.graphs.catalogue import public_graph
+from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.load import Graph, load_graph
 from workbench.graph_picker import OneGraph
 from workbench.graph_picker.on_disk import OnDisk, on_disk

@@ -5,19 +5,19 @@ from pathlib import Path
 import streamlit as st
 
 from engine.errors import InputError
-from engine.graphs.catalogue import PublicGraph, public_graph
+from engine.graphs.datasets.catalogue import PublicGraph, public_graph
 from engine.graphs.events import EventGraph
 from engine.graphs.load import Graph
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.static import StaticGraph
-from workbench import layout
 from workbench.graph_picker import OWN_FILE, OneGraph, pick_graph, public
 from workbench.graph_picker.chosen import file_of, own_path
 from workbench.graph_picker.questions import answered, ask, can_ask
 from workbench.graph_picker.wording import in_short, with_fields
 from workbench.graphs.cache import read_file, read_sample
 from workbench.graphs.views import show_events, show_snapshots, show_static
-from workbench.markup import code, escape
+from workbench.widgets import layout
+from workbench.widgets.markup import code, escape
 
 
 def graphs_page() -> None:

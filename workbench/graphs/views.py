@@ -3,8 +3,8 @@
 import numpy as np
 import streamlit as st
 
-from engine.analysis.activity import activity
-from engine.analysis.graph_facts import event_facts, graph_degrees, snapshot_sizes
+from engine.analysis.graph.activity import activity
+from engine.analysis.graph.graph_facts import event_facts, graph_degrees, snapshot_sizes
 from engine.analysis.workloads import listed
 from engine.config import RunConfig
 from engine.graphs.events import EventGraph
@@ -12,10 +12,10 @@ from engine.graphs.load import Graph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.report.figures import graphs as figures
-from engine.words import byte_size, counted
-from workbench.charts import show_chart
+from engine.util.words import byte_size, counted
 from workbench.graphs.cache import kept
-from workbench.layout import metrics
+from workbench.widgets.charts import show_chart
+from workbench.widgets.layout import metrics
 
 _COMPILING = "The first time, the planner has to compile."
 
@@ -105,7 +105,7 @@ def _degrees(graph: Graph, title: str) -> None:
 
 def _redundancy(graph: EventGraph) -> None:
     with st.spinner(f"Counting each batch size's redundancy. {_COMPILING}"):
-        from engine.analysis.foresight import BATCH_SIZES, batch_redundancies
+        from engine.analysis.graph.estimate import BATCH_SIZES, batch_redundancies
 
         counts = kept(batch_redundancies, graph)
     left, right = st.columns(2, gap="medium")
@@ -131,7 +131,7 @@ def _redundancy(graph: EventGraph) -> None:
 
 def _overlap(sequence: SnapshotSequence) -> None:
     with st.spinner(f"Comparing consecutive snapshots. {_COMPILING}"):
-        from engine.analysis.foresight import snapshot_overlaps
+        from engine.analysis.graph.estimate import snapshot_overlaps
 
         overlaps = kept(snapshot_overlaps, sequence)
     st.markdown("**Overlap with the snapshot before**")

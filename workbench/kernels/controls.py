@@ -5,23 +5,23 @@ from typing import Any
 import streamlit as st
 
 from engine.errors import InputError
-from engine.graphs.catalogue import public_graphs
+from engine.graphs.datasets.catalogue import public_graphs
+from engine.graphs.datasets.shapes import static_samples
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.options import ReadOptions
-from engine.graphs.shapes import static_samples
-from engine.options import flags
+from engine.profile.kernel_config import DEFAULT_REPEATS, TOLERANCES, KernelConfig
 from engine.strategies.schedules import SCORES
-from engine.trace.kernel_config import DEFAULT_REPEATS, TOLERANCES, KernelConfig
-from workbench.fields import device_field, field_of, number_field
+from engine.util.options import flags
 from workbench.graph_picker import OWN_FILE, public
 from workbench.graph_picker.chosen import file_of, reading_of
 from workbench.graph_picker.glance import glance, show_glance
 from workbench.graph_picker.own_file import own_file_fields
 from workbench.graph_picker.reading import table_fields
-from workbench.job_status import launch, refuse_run, run_button
-from workbench.jobs import Request, new_id
-from workbench.library import profile_path
-from workbench.markup import escape
+from workbench.jobs.job import Request, new_id
+from workbench.store.library import profile_path
+from workbench.widgets.fields import device_field, field_of, number_field
+from workbench.widgets.job_status import launch, refuse_run, run_button
+from workbench.widgets.markup import escape
 
 
 @st.fragment

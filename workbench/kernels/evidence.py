@@ -3,16 +3,16 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis import schedule_table as words
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.schedule_run import BASELINE
+from engine.report import schedule_table as words
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
 from engine.strategies.schedules import SCHEDULES
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.schedule_run import BASELINE
-from engine.words import byte_size, counted, milliseconds
-from workbench.charts import show_chart
-from workbench.layout import machine_caption
-from workbench.markup import escape
+from engine.util.words import byte_size, counted, milliseconds
+from workbench.widgets.charts import show_chart
+from workbench.widgets.layout import machine_caption
+from workbench.widgets.markup import escape
 
 _ZOOM = 3
 """A zoomed timeline is this many times as long as the fastest schedule."""

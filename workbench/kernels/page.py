@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from engine.trace.kernel_profile import KernelProfile
-from workbench import layout
-from workbench.downloads import downloads
+from engine.profile.kernel_profile import KernelProfile
 from workbench.kernels import evidence
 from workbench.kernels.controls import controls
 from workbench.kernels.summary import headline, provenance
-from workbench.library import Entry
+from workbench.store.library import Entry
+from workbench.widgets import layout
+from workbench.widgets.downloads import downloads
 
 
 def kernels_page() -> None:

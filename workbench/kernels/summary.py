@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from engine.analysis.schedule_table import MISSING, clause, fastest, ratio_text
-from engine.trace.kernel_config import TOLERANCES
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.schedule_run import BASELINE, ScheduleRun
-from engine.words import byte_size, counted, milliseconds
-from workbench import layout
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.profile.kernel_config import TOLERANCES
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.schedule_run import BASELINE, ScheduleRun
+from engine.report.schedule_table import MISSING, clause, fastest, ratio_text
+from engine.util.words import byte_size, counted, milliseconds
+from workbench.store.library import Entry
+from workbench.widgets import layout
+from workbench.widgets.markup import escape
 
 
 def provenance(entry: Entry, profile: KernelProfile) -> None:

@@ -7,21 +7,21 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.accuracy import cost_words
-from engine.analysis.across import Chosen, across_table, mismatches
-from engine.analysis.difference import step_difference
-from engine.analysis.run_table import settings
+from engine.analysis.compare.accuracy import cost_words
+from engine.analysis.compare.across import Chosen, across_table, mismatches
+from engine.analysis.timeline.difference import step_difference
 from engine.analysis.workloads import graph_sizes, listed
+from engine.profile.run import Run
 from engine.report.figures.difference import difference_figure
-from engine.report.figures.stages import stage_figure
+from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.step_times import step_time_figure
-from engine.trace.run import Run
-from workbench.charts import show_chart
-from workbench.layout import BADGES
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.report.run_table import settings
 from workbench.runs import selection
 from workbench.runs.store import contents
+from workbench.store.library import Entry
+from workbench.widgets.charts import show_chart
+from workbench.widgets.layout import BADGES
+from workbench.widgets.markup import escape
 
 MAX_RUNS = 16
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.repeat import run_command, strategy_file
+from engine.analysis.compare.repeat import run_command, strategy_file
 from engine.errors import DgnnError
-from engine.trace.profile import Profile
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.profile.profile import Profile
 from workbench.runs import selection, store
+from workbench.store.library import Entry
+from workbench.widgets.markup import escape
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.contents import Contents
-from engine.trace.profile import Profile
-from engine.words import counted
-from workbench.layout import badges
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.profile.profile import Profile
+from engine.util.words import counted
 from workbench.runs import dialogs, selection
 from workbench.runs.store import contents
+from workbench.store.library import Entry
+from workbench.widgets.layout import badges
+from workbench.widgets.markup import escape
 
 PAGE_SIZE = 10
 

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from engine.errors import InputError
-from workbench.library import all_entries
-from workbench.markup import escape
 from workbench.runs import selection, store
 from workbench.runs.comparison import comparison
 from workbench.runs.listing import listing
+from workbench.store.library import all_entries
+from workbench.widgets.markup import escape
 
 
 def runs_page() -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from engine.trace.profile import Profile
-from workbench.library import Entry, titles
+from engine.profile.profile import Profile
 from workbench.runs.store import contents
+from workbench.store.library import Entry, titles
 
 
 def offered(known: Mapping[str, Entry[Any]]) -> dict[str, str]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from engine.analysis.contents import Contents, read_contents
 from engine.errors import InputError
-from engine.files import home, replacing
-from engine.trace.legible import legible
-from engine.trace.profile import load_profile
-from workbench.jobs import find_job, new_id
-from workbench.library import UPLOADED, Entry, all_entries, modified_ns, profile_path
+from engine.profile.legible import legible
+from engine.profile.profile import load_profile
+from engine.util.files import home, replacing
+from workbench.jobs.job import find_job, new_id
+from workbench.store.library import UPLOADED, Entry, all_entries, modified_ns, profile_path
 
 NAME_LIMIT = 120
 

@@ -3,12 +3,12 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.trace_summary import NO_RANGE, UNKNOWABLE, TraceSummary
+from engine.analysis.timeline.trace_summary import NO_RANGE, UNKNOWABLE, TraceSummary
+from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.traces import range_figure
-from engine.trace.trace_profile import TraceProfile
-from engine.words import milliseconds
-from workbench.charts import show_chart
-from workbench.markup import escape
+from engine.util.words import milliseconds
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 _BARS, _ROWS, _KERNELS_A_RANGE = 10, 2000, 5
 _ALL_RANGES = "The longest under each range"

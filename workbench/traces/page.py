@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from engine.analysis.trace_summary import UNKNOWABLE, TraceSummary, summarise
-from engine.trace.trace_profile import TraceProfile
-from engine.words import counted
-from workbench import layout
-from workbench.downloads import downloads
-from workbench.library import Entry, entries, modified_ns
-from workbench.markup import escape
+from engine.analysis.timeline.trace_summary import UNKNOWABLE, TraceSummary, summarise
+from engine.profile.trace_profile import TraceProfile
+from engine.util.words import counted
+from workbench.store.library import Entry, entries, modified_ns
 from workbench.traces import evidence
 from workbench.traces.timeline import timeline
 from workbench.traces.upload import routes, uploader
+from workbench.widgets import layout
+from workbench.widgets.downloads import downloads
+from workbench.widgets.markup import escape
 
 _TITLE = "Traces of your own loops"
 _SOURCES = {"record": "Recorded with `engine.record`", "nsight": "Imported from Nsight Systems"}

@@ -3,8 +3,10 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.trace_summary import TraceSummary
-from engine.analysis.trace_window import (
+from engine.analysis.timeline.trace_summary import TraceSummary
+from engine.profile.trace_profile import TraceProfile
+from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
+from engine.report.trace_window import (
     MAX_ROWS_A_LANE,
     TraceWindow,
     cut_trace,
@@ -12,11 +14,9 @@ from engine.analysis.trace_window import (
     default_window,
     overview,
 )
-from engine.analysis.window import MAX_SPANS
-from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
-from engine.trace.trace_profile import TraceProfile
-from engine.words import milliseconds
-from workbench.charts import show_chart
+from engine.report.window import MAX_SPANS
+from engine.util.words import milliseconds
+from workbench.widgets.charts import show_chart
 
 
 def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, int]) -> None:

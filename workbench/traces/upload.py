@@ -6,15 +6,15 @@ from pathlib import Path
 import streamlit as st
 
 from engine.errors import DgnnError, InputError
-from engine.files import home
-from engine.report.import_trace import import_trace
-from engine.trace.database import is_profile
-from engine.trace.profile import profile_kind
-from engine.trace.trace_profile import TraceProfile
-from workbench.jobs import new_id
-from workbench.library import UPLOADED, all_entries, profile_path
-from workbench.markup import code, escape
+from engine.interop.import_trace import import_trace
+from engine.profile.database import is_profile
+from engine.profile.profile import profile_kind
+from engine.profile.trace_profile import TraceProfile
+from engine.util.files import home
+from workbench.jobs.job import new_id
 from workbench.runs import store
+from workbench.store.library import UPLOADED, all_entries, profile_path
+from workbench.widgets.markup import code, escape
 
 _RECORD = """\
 import engine

@@ -8,10 +8,10 @@ import streamlit as st
 
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.profile.profile import Profile
 from engine.strategies.named import AUTO, STRATEGIES, named_strategy, refusal, strategy_of
 from engine.strategies.strategy import Strategy
-from engine.trace.profile import Profile
-from workbench.own_strategies import Saved, as_toml, saved_strategies
+from workbench.store.own_strategies import Saved, as_toml, saved_strategies
 from workbench.what_if import url
 
 DRAFT = "draft"

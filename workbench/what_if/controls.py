@@ -4,20 +4,20 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.changes import SPEED_LIMITS, Changes
-from engine.analysis.scenario import why_no_link, why_no_workers
+from engine.analysis.simulate.changes import SPEED_LIMITS, Changes
+from engine.analysis.simulate.scenario import why_no_link, why_no_workers
 from engine.errors import SetupError
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.strategies.named import AUTO, LOOKAHEAD
 from engine.strategies.strategy import STAGES
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from workbench.fields import field_of
-from workbench.graph_at_hand import graph_arguments
-from workbench.library import Entry
-from workbench.markup import escape
+from workbench.store.graph_at_hand import graph_arguments
+from workbench.store.library import Entry
 from workbench.what_if import url
 from workbench.what_if.choices import Choice, choices
 from workbench.what_if.question import Question
+from workbench.widgets.fields import field_of
+from workbench.widgets.markup import escape
 
 
 def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]:

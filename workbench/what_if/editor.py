@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from engine.analysis.schematic import MAX_DRAWN_DEPTH
+from engine.analysis.simulate.schematic import MAX_DRAWN_DEPTH
 from engine.errors import InputError
 from engine.report.figures.lanes import diagram_figure
 from engine.strategies.strategy import Strategy
-from workbench import own_strategies
-from workbench.charts import show_chart
-from workbench.diagrams import SCHEMATIC, describe
-from workbench.markup import escape
+from workbench.store import own_strategies
 from workbench.what_if import url
 from workbench.what_if.choices import DRAFT, Choice, draft, set_draft
+from workbench.widgets.charts import show_chart
+from workbench.widgets.diagrams import SCHEMATIC, describe
+from workbench.widgets.markup import escape
 
 _TEXT = "what-if-text"
 _TROUBLE = "what-if-trouble"

@@ -6,23 +6,23 @@ from typing import Literal
 
 import streamlit as st
 
-from engine.analysis.changes import MAX_WORKERS
-from engine.analysis.predict import Prediction
-from engine.analysis.prediction_error import along_depth, along_workers
-from engine.analysis.window import MAX_SPANS
+from engine.analysis.simulate.changes import MAX_WORKERS
+from engine.analysis.simulate.predict import Prediction
+from engine.analysis.simulate.prediction_error import along_depth, along_workers
 from engine.errors import InputError
-from engine.options import flags
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.figures import predictions
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import milliseconds
-from workbench.charts import show_chart
-from workbench.library import Entry
-from workbench.markup import code, escape
+from engine.report.window import MAX_SPANS
+from engine.util.options import flags
+from engine.util.words import milliseconds
+from workbench.store.library import Entry
 from workbench.what_if import url
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import why_workers_stay
 from workbench.what_if.question import Question, answer
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import code, escape
 
 _PARTS = {"steps": "A few steps", "start": "Start of the pass", "whole": "Whole pass"}
 _FEW_BATCHES, _SHORT_PASS, _LONG_PASS = 4, 8, 128

@@ -2,20 +2,20 @@
 
 import streamlit as st
 
-from engine.analysis.predict import Prediction
+from engine.analysis.simulate.predict import Prediction
 from engine.errors import InputError
+from engine.profile.profile import Profile
 from engine.strategies.named import AUTO
 from engine.strategies.strategy import Strategy
-from engine.trace.profile import Profile
-from workbench import layout
-from workbench.job_status import cannot_run, stop_following
-from workbench.markup import escape
 from workbench.what_if import evidence, real_run, url
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import controls
 from workbench.what_if.editor import editor
 from workbench.what_if.question import Question, answer
 from workbench.what_if.summary import headline, source
+from workbench.widgets import layout
+from workbench.widgets.job_status import cannot_run, stop_following
+from workbench.widgets.markup import escape
 
 _TABS = ("Timelines", "Depth and workers", "Strategy")
 

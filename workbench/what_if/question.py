@@ -8,12 +8,12 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.predict import Prediction, predict
+from engine.analysis.simulate.predict import Prediction, predict
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
-from engine.trace.profile import Profile
-from workbench.fields import field_of
+from engine.profile.profile import Profile
+from workbench.widgets.fields import field_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,23 +2,23 @@
 
 import hashlib
 
-from engine.analysis.predict import Prediction
-from engine.analysis.prediction_error import checking_options
+from engine.analysis.simulate.predict import Prediction
+from engine.analysis.simulate.prediction_error import checking_options
 from engine.config import is_own_model
 from engine.errors import InputError
-from engine.options import flags
+from engine.instrument import machine
+from engine.profile.profile import Profile
+from engine.profile.run import Machine
 from engine.strategies.grid import expand_runs
-from engine.trace import machine
-from engine.trace.profile import Profile
-from engine.trace.run import Machine
-from engine.words import counted
-from workbench.capacity import lacks_cores, lacks_gpu
-from workbench.job_status import cannot_run, launch, run_button
-from workbench.jobs import Request, new_id
-from workbench.library import Entry, entries, profile_path
-from workbench.markup import escape
-from workbench.own_strategies import job_argument
+from engine.util.options import flags
+from engine.util.words import counted
+from workbench.jobs.capacity import lacks_cores, lacks_gpu
+from workbench.jobs.job import Request, new_id
+from workbench.store.library import Entry, entries, profile_path
+from workbench.store.own_strategies import job_argument
 from workbench.what_if.question import Question
+from workbench.widgets.job_status import cannot_run, launch, run_button
+from workbench.widgets.markup import escape
 
 LABEL = "Run the real thing"
 

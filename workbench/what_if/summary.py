@@ -5,19 +5,19 @@ import dataclasses
 import streamlit as st
 
 from engine.analysis.machines import hardware
-from engine.analysis.predict import Prediction
-from engine.analysis.prediction_error import measured_as, relative_error
+from engine.analysis.simulate.predict import Prediction
+from engine.analysis.simulate.prediction_error import measured_as, relative_error
 from engine.analysis.workloads import listed, step_facts
 from engine.errors import InputError
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.strategies.named import AUTO
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import milliseconds
-from workbench import layout
-from workbench.library import Entry
-from workbench.markup import escape
+from engine.util.words import milliseconds
+from workbench.store.library import Entry
 from workbench.what_if.question import Question, answer
 from workbench.what_if.real_run import is_this_machine, latest_check
+from workbench.widgets import layout
+from workbench.widgets.markup import escape
 
 PREDICTED = ":violet-badge[Predicted]"
 _MEASURED = ":green-badge[Measured]"

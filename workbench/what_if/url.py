@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from workbench.markup import escape
+from workbench.widgets.markup import escape
 
 
 def one_of(name: str, offered: Collection[str], default: str) -> dict[str, Any]:

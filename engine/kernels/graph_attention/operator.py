@@ -9,8 +9,8 @@ from engine.kernels.derivatives import is_transformed
 from engine.kernels.graph_attention import fused, reference
 from engine.kernels.graph_attention.fixed import Edges, edge_tensor
 from engine.kernels.graph_attention.prepared import check_edges, check_layout
-from engine.options import unknown
 from engine.strategies.schedules import SCHEDULES, SCORES
+from engine.util.options import unknown
 
 CPU_SCHEDULES = ("unfused", "node")
 _DEVICES = ("cpu", "cuda")

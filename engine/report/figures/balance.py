@@ -4,10 +4,10 @@ import math
 
 import plotly.graph_objects as go
 
-from engine.analysis.schedule_table import ratio_text
+from engine.profile.kernel_profile import KernelProfile
 from engine.report.figures.schedules import schedule_colour
 from engine.report.figures.style import BLUE, GREY, dash, figure, text
-from engine.trace.kernel_profile import KernelProfile
+from engine.report.schedule_table import ratio_text
 
 _HEIGHT = 320
 _MARKED_UNITS = 16

@@ -5,18 +5,18 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from engine.analysis.dependencies import (
+from engine.analysis.timeline.dependencies import (
     FULL_PIPELINE,
     LAUNCHING,
     PREVIOUS_GRAPH,
     SLOWER_WORKER,
     START_AND_DRAIN,
 )
-from engine.analysis.difference import step_parts
-from engine.analysis.idle import WAITING_FOR, lane_times
+from engine.analysis.timeline.difference import step_parts
+from engine.analysis.timeline.idle import WAITING_FOR, lane_times
+from engine.instrument.colours import STAGE_COLOURS
+from engine.profile.run import Run
 from engine.report.figures.style import FAINT, GREY, figure_by_row, figure_by_run, text
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import Run
 
 # Colours belong to stages, so the other causes differ by pattern.
 _PATTERNS = {

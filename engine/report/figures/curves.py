@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from engine.analysis.counters import samples
+from engine.analysis.compare.counters import samples
+from engine.profile.run import COUNTERS, Run
 from engine.report.figures.style import figure, run_lines, side_legend, text, wrapped
-from engine.trace.run import COUNTERS, Run
 
 Points = tuple[Sequence[float], Sequence[float]]
 

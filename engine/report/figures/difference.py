@@ -5,11 +5,11 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from engine.analysis.difference import step_difference
+from engine.analysis.timeline.difference import step_difference
+from engine.profile.run import Run
 from engine.report.figures.causes import cause_marker
 from engine.report.figures.style import FAINT, GREY, figure_by_row, row_notes, text
-from engine.trace.run import Run
-from engine.words import milliseconds
+from engine.util.words import milliseconds
 
 
 def difference_figure(a: Run, b: Run) -> go.Figure:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import plotly.graph_objects as go
 
-from engine.analysis.activity import Activity
-from engine.analysis.graph_facts import Degrees
+from engine.analysis.graph.activity import Activity
+from engine.analysis.graph.graph_facts import Degrees
 from engine.report.figures.style import BLUE, GREY, dash, figure
 
 if TYPE_CHECKING:  # it brings Numba, for which the first chart does not wait
-    from engine.analysis.foresight import BatchRedundancy
+    from engine.analysis.graph.estimate import BatchRedundancy
 
 _HEIGHT = 270
 _COLOURS = (BLUE, "#E8743B", GREY)

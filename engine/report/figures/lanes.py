@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 import plotly.graph_objects as go
 
-from engine.analysis.schematic import schematic
+from engine.analysis.simulate.schematic import schematic
+from engine.instrument.colours import STAGE_COLOURS
 from engine.report.figures.style import FAINT, GREY, figure, text
 from engine.strategies.strategy import Strategy
-from engine.trace.colours import STAGE_COLOURS
 
 _LANE_PIXELS = 21
 _HEADING_ROWS = 1.3

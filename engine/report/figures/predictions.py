@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import plotly.graph_objects as go
 
-from engine.analysis import window as windows
-from engine.analysis.across import step_interval
-from engine.analysis.predict import Prediction
+from engine.analysis.compare.across import step_interval
+from engine.analysis.simulate.predict import Prediction
+from engine.profile.run import WAIT_COLUMNS, Run, table
+from engine.report import window as windows
 from engine.report.figures.lanes import Panel, lanes_figure
 from engine.report.figures.style import figure, strategy_colour, text
-from engine.trace.run import WAIT_COLUMNS, Run, table
-from engine.words import milliseconds
+from engine.util.words import milliseconds
 
 Part = Literal["steps", "start", "whole"]
 _STEPS_SHOWN = 3

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from engine.analysis.redundancy import redundancy
+from engine.analysis.compare.redundancy import redundancy
+from engine.instrument.colours import STAGE_COLOURS
+from engine.profile.run import Run
 from engine.report.figures.style import FAINT, figure_by_run, row_notes, text
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import Run
 
 _PARTS = {
     "read": ("read", STAGE_COLOURS["read"]),

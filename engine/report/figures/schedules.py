@@ -5,12 +5,12 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from engine.analysis.schedule_table import ratio_text
+from engine.instrument.colours import SPAN_COLOURS
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.schedule_run import ScheduleRun
 from engine.report.figures.style import BLUE, GREY, VIOLET, figure_by_row, text
-from engine.trace.colours import SPAN_COLOURS
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.schedule_run import ScheduleRun
-from engine.words import milliseconds
+from engine.report.schedule_table import ratio_text
+from engine.util.words import milliseconds
 
 _COLOURS = {"unfused": GREY, "node": "#B8892B", "smmf": "#0A9184", "pmf": "#C364C5", "split": BLUE}
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from engine.analysis.accuracy import cost_words, speedup_words, with_cost
-from engine.analysis.depth import families
-from engine.analysis.headline import verdict
+from engine.analysis.compare.accuracy import cost_words, speedup_words, with_cost
+from engine.analysis.compare.depth import families
+from engine.analysis.compare.headline import verdict
+from engine.profile.run import Run
 from engine.report.figures.style import (
     BLUE,
     GREY,
@@ -23,7 +24,6 @@ from engine.report.figures.style import (
     text,
     wrapped,
 )
-from engine.trace.run import Run
 
 _VERDICT_COLOURS = {"faster": BLUE, "slower": RED, "no clear difference": GREY}
 _AXIS = "Speedup over the baseline (×)"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from engine.analysis.across import step_interval
+from engine.analysis.compare.across import step_interval
+from engine.profile.run import Run
 from engine.report.figures.style import GREY, figure_by_run, row_notes, strategy_colour, text
-from engine.trace.run import Run
-from engine.words import milliseconds
+from engine.util.words import milliseconds
 
 
 def step_time_figure(runs: Sequence[Run]) -> go.Figure:

@@ -7,7 +7,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from engine.trace.run import Run
+from engine.profile.run import Run
 
 GREY = "#8A9099"
 FAINT = "rgba(138, 144, 153, 0.25)"

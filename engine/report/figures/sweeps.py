@@ -7,8 +7,9 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
-from engine.analysis.counters import energy_unit, microjoules_per_event
-from engine.analysis.sweeps import GridRow, Scored
+from engine.analysis.compare.counters import energy_unit, microjoules_per_event
+from engine.analysis.compare.sweeps import GridRow, Scored
+from engine.profile.run import Run
 from engine.report.figures.speedups import axis_top, interval_bars, speedup_hover
 from engine.report.figures.style import (
     GREY,
@@ -20,7 +21,6 @@ from engine.report.figures.style import (
     text,
 )
 from engine.strategies.named import AUTO
-from engine.trace.run import Run
 
 # Orange against blue survives colour blindness, and all three are light enough for dark text in any theme.
 _SHADES = ["rgb(240, 160, 75)", "rgb(233, 236, 239)", "rgb(91, 163, 227)"]

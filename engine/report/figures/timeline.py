@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from engine.analysis.accuracy import speedup_words
-from engine.analysis.phrases import batch_words
-from engine.analysis.window import Window
+from engine.analysis.compare.accuracy import speedup_words
+from engine.analysis.timeline.phrases import batch_words
+from engine.instrument.colours import STAGE_COLOURS
+from engine.profile.run import Run
 from engine.report.figures.style import BLUE, FAINT, GREY, figure, text
 from engine.report.figures.timeline_marks import Rows, bar_id, idle_bars, path_lines, span_of
+from engine.report.window import Window
 from engine.strategies.strategy import STAGES
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import Run
-from engine.words import counted, milliseconds
+from engine.util.words import counted, milliseconds
 
 _LANE_PIXELS = 15
 _HEADING_ROWS = 1.7

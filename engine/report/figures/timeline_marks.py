@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from engine.analysis.critical_path import critical_path
-from engine.analysis.dependencies import SLOWER_WORKER
-from engine.analysis.follow import gap_words
-from engine.analysis.idle import idle_gaps
-from engine.analysis.span_arrays import NONE, span_arrays
-from engine.analysis.window import Window
+from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.dependencies import SLOWER_WORKER
+from engine.analysis.timeline.idle import idle_gaps
+from engine.analysis.timeline.span_arrays import NONE, span_arrays
+from engine.profile.run import Run
 from engine.report.figures.style import text
-from engine.trace.run import Run
+from engine.report.follow import gap_words
+from engine.report.window import Window
 
 NARROWEST_GAP = 1 / 500
 """Of the window. No pointer could rest on a narrower one, and each bar slows the browser."""

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from engine.analysis.trace_summary import NO_RANGE, TraceSummary
-from engine.analysis.trace_window import TraceWindow
+from engine.analysis.timeline.trace_summary import NO_RANGE, TraceSummary
+from engine.instrument.colours import span_colour
+from engine.profile.trace_profile import WORK_KINDS
 from engine.report.figures.style import BLUE, FAINT, GREY, RED, figure, figure_by_row, text
-from engine.trace.colours import span_colour
-from engine.trace.trace_profile import WORK_KINDS
-from engine.words import byte_size
+from engine.report.trace_window import TraceWindow
+from engine.util.words import byte_size
 
 _ROW_PIXELS, LEGEND_NAMES = 22, 12
 _LETTERS_ACROSS = 130  # that fit the plot on a small screen

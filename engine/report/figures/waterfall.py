@@ -6,10 +6,10 @@ from operator import mul
 
 import plotly.graph_objects as go
 
-from engine.analysis.speedups import Speedup
-from engine.analysis.waterfall import Step, Waterfall
+from engine.analysis.compare.speedups import Speedup
+from engine.analysis.compare.waterfall import Step, Waterfall
 from engine.report.figures.style import BLUE, GREY, RED, figure_by_row, row_notes, text
-from engine.words import milliseconds
+from engine.util.words import milliseconds
 
 _MOST_HEADROOM = 2.0  # one wild interval would otherwise flatten every bar
 _MOST_TICKS = 5

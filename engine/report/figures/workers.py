@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from engine.analysis.workers import row_matrix, sent, served
+from engine.analysis.compare.workers import row_matrix, sent, served
+from engine.instrument.colours import STAGE_COLOURS
+from engine.profile.run import Run
 from engine.report.figures.style import BLUE, GREY, VIOLET, figure, figure_by_run, row_notes, text
-from engine.trace.colours import STAGE_COLOURS
-from engine.trace.run import Run
-from engine.words import byte_size
+from engine.util.words import byte_size
 
 _KINDS = {"rows": "read", "gradients": "sync", "routes": "plan"}  # and the stage that lends each its colour
 _PARTITION_COLOURS = {"range": GREY, "modulo": VIOLET, "balanced": BLUE}

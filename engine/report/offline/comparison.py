@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from engine.analysis.accuracy import speedup_words
-from engine.analysis.difference import step_difference
-from engine.analysis.explain import explain
-from engine.analysis.headline import Headline, headlines, verdict
-from engine.analysis.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
-from engine.analysis.speedups import EXACTNESS
-from engine.analysis.window import default_runs
+from engine.analysis.compare.accuracy import speedup_words
+from engine.analysis.compare.headline import Headline, headlines, verdict
+from engine.analysis.compare.speedups import EXACTNESS
+from engine.analysis.timeline.difference import step_difference
+from engine.analysis.timeline.explain import explain
 from engine.analysis.workloads import listed
+from engine.profile.profile import Profile
+from engine.profile.run import Run
 from engine.report.excerpt import left_out, opening_window
 from engine.report.figures.curves import loss_figure
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.speedups import axis_top, speedup_figure
-from engine.report.figures.stages import stage_figure
+from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.offline.document import Document
-from engine.trace.profile import Profile
-from engine.trace.run import Run
-from engine.words import milliseconds
+from engine.report.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
+from engine.report.window import default_runs
+from engine.util.words import milliseconds
 
 _FORMATS = {
     **dict.fromkeys(("Speedup", "95% low", "95% high", "AP"), ".2f"),

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from engine.analysis import schedule_table as words
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.schedule_run import BASELINE
+from engine.report import schedule_table as words
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
 from engine.report.offline.document import Document
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.schedule_run import BASELINE
-from engine.words import milliseconds
+from engine.util.words import milliseconds
 
 
 def add_kernels(document: Document, profile: KernelProfile) -> None:

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from engine.analysis.trace_summary import UNKNOWABLE, summarise
-from engine.analysis.trace_window import overview
+from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise
+from engine.profile.trace_profile import TraceProfile
 from engine.report.excerpt import opening_of_trace, trace_notes
 from engine.report.figures.traces import overview_figure, trace_timeline
 from engine.report.offline.document import Document
-from engine.trace.trace_profile import TraceProfile
-from engine.words import milliseconds
+from engine.report.trace_window import overview
+from engine.util.words import milliseconds
 
 _MOST_ROWS = 30
 _TITLES = {

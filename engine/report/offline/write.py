@@ -4,13 +4,13 @@ from pathlib import Path
 
 from engine.analysis.machines import hardware, machine_facts
 from engine.analysis.workloads import graph_sizes, listed, step_facts
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import AnyProfile, Profile
+from engine.profile.redact import redact
 from engine.report.offline.comparison import add_comparison
 from engine.report.offline.document import Document
 from engine.report.offline.kernels import add_kernels
 from engine.report.offline.trace import add_trace
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import AnyProfile, Profile
-from engine.trace.redact import redact
 
 
 def write_html(profile: AnyProfile, path: Path) -> None:

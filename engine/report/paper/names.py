@@ -1,10 +1,10 @@
 """Which figures a profile has. This module does without matplotlib."""
 
 from engine.errors import InputError
-from engine.options import unknown
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import AnyProfile, Profile
-from engine.trace.schedule_run import BASELINE
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import AnyProfile, Profile
+from engine.profile.schedule_run import BASELINE
+from engine.util.options import unknown
 
 FIGURES = ("timeline", "speedups", "stages")
 _SPELLINGS = {"timelines": "timeline", "speedup": "speedups"}

@@ -7,15 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from engine.analysis.accuracy import cost_words
-from engine.analysis.schedule_table import ratio_text
+from engine.analysis.compare.accuracy import cost_words
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import Profile
+from engine.profile.schedule_run import BASELINE
 from engine.report.figures.schedules import schedule_colour
 from engine.report.figures.speedups import axis_top
 from engine.report.figures.style import strategy_colour
 from engine.report.paper.sheet import INK, Sheet
-from engine.trace.kernel_profile import KernelProfile
-from engine.trace.profile import Profile
-from engine.trace.schedule_run import BASELINE
+from engine.report.schedule_table import ratio_text
 
 _HATCH = "//////"
 

@@ -7,9 +7,9 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
 
+from engine.profile.profile import AnyProfile
 from engine.report.excerpt import Excerpt, Panel, excerpt
 from engine.report.paper.sheet import INK, LINE_INCHES, RULE, Sheet
-from engine.trace.profile import AnyProfile
 
 _BOLD_CHARACTERS = 50
 _SMALL_CHARACTERS = 38  # across the narrowest plot

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from engine.profile.profile import AnyProfile
+from engine.report.paper.breakdown import draw_stages
 from engine.report.paper.sheet import Sheet, drawing
 from engine.report.paper.speedups import draw_speedups
-from engine.report.paper.stages import draw_stages
 from engine.report.paper.timeline import draw_timeline
-from engine.trace.profile import AnyProfile
 
 _DRAWERS: dict[str, Callable[[Sheet, Any], None]] = {
     "timeline": draw_timeline,

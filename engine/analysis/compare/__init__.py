@@ -1,0 +1,1 @@
+"""What several runs say when they are put side by side."""

@@ -1,0 +1,1 @@
+"""Predicts a run that was not measured."""

@@ -1,0 +1,125 @@
+"""Finds the costs with which the simulator reproduces a measured pass."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
+from engine.config import RunConfig
+from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.tapes import compute_threads_of, planners
+
+MAX_STEPS = 256
+"""A longer pass is simulated for so many steps."""
+OVER_THE_LINK = ("fetch", "read", "write")
+COLLECTIVES = ("read", "relay", "write", "sync")
+_ROUNDS = 3
+
+
+class Measured(Protocol):
+    """What the simulator needs of a run, or of a probe."""
+
+    config: RunConfig
+    definition: Strategy
+    steps: int
+    ms_per_step: float
+    traced_seconds: float | None
+    spans: pd.DataFrame
+
+
+def is_whole(run: Measured) -> bool:
+    """Whether every stage that always runs was traced in every step."""
+    covered = run.spans.drop_duplicates(["stage", "batch"]).groupby("stage")["batches"].sum()
+    needed = [stage for stage in run.definition.lanes if stage not in ("relay", "sync")]
+    return bool(run.traced_seconds) and all(covered.get(stage) == run.steps for stage in needed)
+
+
+def by_stage(run: Measured, column: str) -> dict[str, float]:
+    """The mean worker's rows or bytes in a step."""
+    return (run.spans.groupby("stage")[column].sum() / run.steps / run.config.workers).to_dict()
+
+
+def sent_bytes(moved: Mapping[str, float], workers: int) -> dict[str, float]:
+    """What one worker puts on the link in each stage: the rows that others own, and a ring's gradients."""
+    remote = 1 - 1 / workers
+    return {stage: remote * moved.get(stage, 0) * (1 + (stage == "sync")) for stage in COLLECTIVES}
+
+
+def link_bytes_per_ms(run: Measured) -> float | None:
+    """Between workers, as `sync` shows it, since that stage only sends."""
+    sent = sent_bytes(by_stage(run, "bytes"), run.config.workers)["sync"]
+    return sent / _stage_ms(run)["sync"] if sent else None
+
+
+def calibrated(run: Measured, machine_cores: int) -> Costs:
+    """A stage that shared something ran slower than it would alone, so each is adjusted until it fits."""
+    wanted, costs = _stage_ms(run), _as_measured(run, machine_cores)
+    steps, tape, chunks = min(run.steps, MAX_STEPS), costs.measured_tape, run.config.chunks or 1
+    for _ in range(_ROUNDS if branching(run.definition) > 1 else 0):
+        found: Counter[str] = Counter()
+        for task, start, end in simulate_pass(costs, run.definition, steps, tape, chunks).tasks:
+            found.update({chunk_named(task.stage)[0]: (end - start) / steps})
+        costs = scaled(costs, {stage: min(1, wanted[stage] / ms) for stage, ms in found.items() if ms})
+    # The traced pass was a single one, and slower for its tracing. The timed ones set the scale.
+    factor = run.ms_per_step * steps / simulate_pass(costs, run.definition, steps, tape, chunks).ms
+    fixed = {name: getattr(costs, name) * factor for name in ("gap", "launch", "overhead")}
+    return dataclasses.replace(scaled(costs, dict.fromkeys(costs.local, factor)), **fixed)
+
+
+def scaled(costs: Costs, factors: Mapping[str, float]) -> Costs:
+    local, on_link = (
+        {stage: ms * factors.get(stage, 1) for stage, ms in times.items()}
+        for times in (costs.local, costs.on_link)
+    )
+    return dataclasses.replace(costs, local=local, on_link=on_link)
+
+
+def cores_each(config: RunConfig, machine_cores: int) -> float:
+    """Side lanes may use whatever cores the machine has beyond a worker's threads."""
+    if config.device != "cpu":
+        return 1
+    return max(config.threads or 1, machine_cores / config.workers)
+
+
+def _stage_ms(run: Measured) -> dict[str, float]:
+    """Workers wait for the slowest at each collective. So the last to arrive shows what it really costs."""
+    spans = run.spans
+    lengths = (spans["end_ns"] - spans["start_ns"]) / 1e6
+    each = lengths.groupby([spans["stage"], spans["batch"], spans["worker"]]).sum().groupby(level=[0, 1])
+    least, most = (part.groupby(level=0).sum() / run.steps for part in (each.min(), each.max()))
+    return {stage: float((least if stage in COLLECTIVES else most)[stage]) for stage in most.index}
+
+
+def _as_measured(run: Measured, machine_cores: int) -> Costs:
+    config, local = run.config, _stage_ms(run)
+    on_gpu, replay = config.device != "cpu", config.replay == "on"
+    on_link = {}
+    if speed := link_bytes_per_ms(run):
+        sent = sent_bytes(by_stage(run, "bytes"), config.workers)
+        on_link = {stage: min(local[stage], sent[stage] / speed) for stage in sent if stage in local}
+    elif replay and config.placement == "host" and not config.on_snapshots:
+        on_link = {stage: local[stage] for stage in OVER_THE_LINK}
+
+    first = run.spans[run.spans["worker"] == 0].sort_values("start_ns")
+    plans, staged = first[first["stage"] == "plan"], first[first["stage"] != "plan"]
+    computing = staged[staged["lane"] == run.definition.lanes["update"]]
+    gaps = computing["start_ns"].to_numpy()[1:] - computing["end_ns"].to_numpy()[:-1]
+    launch = (staged["start_ns"].iloc[0] - plans["end_ns"].iloc[0]) / 1e6 if replay else 0.0
+    overhead = 1e3 * (run.traced_seconds or 0) - run.spans["end_ns"].max() / 1e6
+    return Costs(
+        mode="replay" if replay else "eager" if on_gpu else "cpu",
+        local={stage: ms - on_link.get(stage, 0) for stage, ms in local.items()},
+        on_link=on_link,
+        link_takes_a_core=not on_gpu,
+        gap=max(0.0, float(np.median(gaps)) / 1e6),
+        launch=max(0.0, launch) / branching(run.definition),
+        overhead=max(0.0, overhead) / branching(run.definition),
+        measured_tape=int(plans["batches"].max()),
+        planners=planners(config.threads or 1, on_gpu),
+        threads=compute_threads_of(config.threads or 1, on_gpu),
+        cores=cores_each(config, machine_cores),
+    )

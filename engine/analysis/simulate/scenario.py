@@ -1,0 +1,149 @@
+"""A measured run's costs under other workers or another link, and what has to be assumed for that."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from engine.analysis.simulate.calibration import (
+    OVER_THE_LINK,
+    by_stage,
+    calibrated,
+    cores_each,
+    link_bytes_per_ms,
+    sent_bytes,
+)
+from engine.analysis.simulate.changes import Changes
+from engine.analysis.simulate.pass_model import Costs
+from engine.analysis.simulate.resizing import resized, rows_with_other_dedup, stage_ratios
+from engine.config import RunConfig
+from engine.errors import InputError
+from engine.graphs.datasets.samples import samples
+from engine.graphs.load import load_events
+from engine.profile.profile import Profile
+from engine.profile.run import Run
+from engine.strategies.named import strategy_of
+from engine.util.words import counted
+
+if TYPE_CHECKING:
+    from engine.analysis.simulate.shares import ShareCounter
+
+# GB/s and microseconds between workers: about Gloo on loopback, and PCIe between GPUs.
+_USUAL_LINKS = {"cpu": (1.0, 100.0), "eager": (25.0, 20.0)}
+
+
+def why_no_link(run: Run, workers: int) -> str | None:
+    on_gpu = run.config.device != "cpu"
+    if workers > 1 or (on_gpu and run.config.placement == "host" and not run.config.on_snapshots):
+        return None
+    return "A link matters only between workers, or with an event model's host placement on a GPU."
+
+
+def why_no_workers(run: Run) -> str | None:
+    if run.config.on_snapshots:
+        return "A snapshot model takes one worker."
+    if run.config.replay == "on":
+        return "Workers run without replay, so predict them from a run that was measured with --replay off."
+    if not by_stage(run, "bytes").get("step"):
+        return "This profile does not record the size of the gradients. Measure it again."
+    return None
+
+
+class Scenario:
+    def __init__(self, base: Run, profile: Profile, asked: Changes, graph: Any) -> None:
+        self._base, self._asked, self._graph, self._cores = base, asked, graph, profile.machine.cores
+        self._measured = calibrated(base, self._cores)
+        self.assumptions: list[str] = []
+
+    def costs(self, config: RunConfig) -> Costs:
+        base, asked, costs = self._base, self._asked, self._measured
+        relinked = asked.bandwidth is not None or asked.latency is not None
+        if relinked and (reason := why_no_link(base, config.workers)):
+            raise InputError(f"{reason} Leave --bandwidth and --latency out.")
+        moved, strategy = by_stage(base, "bytes"), strategy_of(config)
+        if strategy.dedup != base.definition.dedup:
+            self.assumptions.append(
+                f"No run like {strategy.name} was measured, so {base.label}'s stages are scaled by its rows "
+                "with and without deduplication. That is rough: measure both for a closer figure."
+            )
+        if config.workers != base.config.workers:
+            if reason := why_no_workers(base):
+                raise InputError(reason)
+            return self._between_workers(*self._shared_out(config, moved), config.workers)
+        if strategy.dedup != base.definition.dedup:
+            ratios = stage_ratios(costs, base.config, rows_with_other_dedup(base), events=1.0)
+            costs, moved = resized(costs, ratios), {stage: moved[stage] * ratios[stage] for stage in moved}
+        if not relinked:
+            return costs
+        if config.workers > 1:
+            return self._between_workers(costs, moved, config.workers)
+        return self._to_host_memory(costs, moved)
+
+    @functools.cached_property
+    def _counter(self) -> "ShareCounter":
+        from engine.analysis.simulate.shares import ShareCounter  # brings Numba
+
+        info = self._base.graph
+        if self._graph is None and info.name not in samples():
+            raise InputError(f"Counting other workers' traffic needs the graph. Give {info.name} as --graph.")
+        graph = load_events(info.name if self._graph is None else self._graph)
+        if graph.fingerprint != info.fingerprint:
+            raise InputError(
+                f"{graph.name} is not the graph that was measured, which had {info.events:,} events and the "
+                f"fingerprint {info.fingerprint}. Give that one as --graph, read with the same options."
+            )
+        return ShareCounter(graph, self._base)
+
+    def _shared_out(self, config: RunConfig, moved: Mapping[str, float]) -> tuple[Costs, dict[str, float]]:
+        """One worker's costs and bytes. Its rows fall more slowly than its events: it merges fewer."""
+        base, costs = self._base, self._measured
+        before = self._counter.count(base.definition, base.config.workers)
+        after = self._counter.count(strategy_of(config), config.workers)
+        rows, events = after.rows / before.rows, base.config.workers / config.workers
+        costs = resized(costs, stage_ratios(costs, config, rows, events))
+        gathered = (moved["read"] + moved.get("relay", 0)) * rows
+        relayed = gathered * after.forwarded / after.rows
+        sizes = {"read": gathered - relayed, "relay": relayed, "write": moved["write"] * events}
+        own = "a GPU" if costs.mode == "eager" else counted(config.threads or 1, "core")
+        self.assumptions.append(
+            f"Each worker has {own} of its own, like the measured one's, and owns an equal share of the rows."
+        )
+        costs = dataclasses.replace(costs, cores=cores_each(config, self._cores))
+        return costs, sizes | {"sync": moved["step"]}
+
+    def _between_workers(self, costs: Costs, moved: Mapping[str, float], workers: int) -> Costs:
+        local = {stage: ms for stage, ms in costs.local.items() if stage != "sync"}
+        if workers == 1:
+            return dataclasses.replace(costs, local=local, on_link={})
+        asked, measured = self._asked, link_bytes_per_ms(self._base)
+        usual_bandwidth, usual_latency = _USUAL_LINKS[costs.mode]
+        bandwidth = asked.bandwidth or (measured / 1e6 if measured else usual_bandwidth)
+        # The measured bandwidth already pays for the measured latency.
+        latency = asked.latency if asked.latency is not None else 0.0 if measured else usual_latency
+        source = "as given" if asked.bandwidth else "as measured in sync" if measured else "which is a guess"
+        self.assumptions.append(
+            f"A worker's link moves {bandwidth:.3g} GB/s, {source}, and adds {latency:.3g} µs a message."
+        )
+        sent = sent_bytes(moved, workers)
+        return dataclasses.replace(
+            costs,
+            local=local | {"sync": 0.0},
+            on_link={stage: size / bandwidth / 1e6 for stage, size in sent.items()},
+            # A ring's all-reduce goes round twice.
+            latency={stage: latency / 1e3 * (2 * (workers - 1) if stage == "sync" else 1) for stage in sent},
+            link_takes_a_core=costs.mode == "cpu" and asked.bandwidth is None,
+        )
+
+    def _to_host_memory(self, costs: Costs, moved: Mapping[str, float]) -> Costs:
+        stages, asked = [stage for stage in OVER_THE_LINK if moved.get(stage)], self._asked
+        costs = dataclasses.replace(costs, latency=dict.fromkeys(stages, (asked.latency or 0) / 1e3))
+        if asked.bandwidth is None:
+            return costs
+        self.assumptions.append(f"fetch, read and write share {asked.bandwidth:.3g} GB/s, and reach it.")
+        on_link = {stage: moved[stage] / asked.bandwidth / 1e6 for stage in stages}
+        if costs.mode == "eager":
+            self.assumptions.append(
+                "Without replay, launches hide a faster link, so only a slower one shows."
+            )
+            on_link = {stage: max(0.0, ms - costs.local[stage]) for stage, ms in on_link.items()}
+        return dataclasses.replace(costs, on_link={**costs.on_link, **on_link})

@@ -1,0 +1,90 @@
+"""Waits that a trace does not record, inferred from the strategy and from how the executor runs it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from engine.analysis.timeline.span_arrays import NONE, SpanArrays
+from engine.profile.run import Run
+from engine.strategies.strategy import Edge, Strategy
+
+COLLECTIVES = ("plan", "read", "relay", "write", "sync")
+
+
+def through_idle_stages(run: Run, spans: SpanArrays) -> Iterator[tuple[Edge, np.ndarray, np.ndarray]]:
+    """A stage with nothing to do has no span, but passes waits on. Yield each such edge and its spans."""
+    strategy, tape = run.definition, int(spans.batches.max())
+    for edge in _bridges(strategy, set(spans.stages)):
+        back = strategy.back(edge)
+        if edge.stage == "plan":  # as `unroll` and the executor loosen it
+            back = (back if back <= 1 else 1 + tape) + strategy.depth * (run.config.replay == "on")
+        waiting, awaited = np.flatnonzero(spans.of(edge.stage)), np.flatnonzero(spans.of(edge.waits_for))
+        # Only a stage's last chunk ends it.
+        awaited = awaited[~_keys(spans, awaited).duplicated(keep="last")]
+        found = _keys(spans, awaited).get_indexer(_keys(spans, waiting, back))
+        yield edge, waiting[found >= 0], awaited[found[found >= 0]]
+
+
+def _keys(spans: SpanArrays, positions: np.ndarray, back: int = 0) -> pd.Index:
+    return pd.Index((spans.batch[positions] - back) * (spans.worker.max() + 1) + spans.worker[positions])
+
+
+def _bridges(strategy: Strategy, traced: set[str]) -> list[Edge]:
+    """The edges that stand for chains through stages without spans, where a lane's order does not."""
+    edges = set(strategy.edges)
+    for lane in set(strategy.lanes.values()):
+        own = [stage for stage, at in strategy.lanes.items() if at == lane]
+        edges |= {Edge(stage, own[place - 1], int(place == 0)) for place, stage in enumerate(own)}
+    for idle in sorted(strategy.lanes.keys() - traced):
+        into = {edge for edge in edges if edge.waits_for == idle}
+        out = {edge for edge in edges if edge.stage == idle}
+        edges -= into | out
+        for first in into - out:
+            for second in out - into:
+                deep = first.plus_depth or second.plus_depth
+                back = strategy.back(first) + strategy.back(second) - strategy.depth * deep
+                edges.add(Edge(first.stage, second.waits_for, back, deep))
+    lanes = strategy.lanes
+    return sorted(e for e in edges - set(strategy.edges) if lanes.get(e.stage) != lanes.get(e.waits_for))
+
+
+def between_graphs(run: Run, spans: SpanArrays) -> tuple[np.ndarray, np.ndarray]:
+    """Under replay, for each span: its CUDA graph's `plan`, and the last span of the graph before."""
+    is_plan = spans.of("plan")
+    plans, held = np.flatnonzero(is_plan), np.flatnonzero(~is_plan)
+    plan, before = np.full((2, len(is_plan)), NONE)
+    if run.config.replay != "on" or not len(plans):
+        return plan, before
+    plans = plans[np.argsort(spans.batch[plans], kind="stable")]
+    # All but the leading stages trail their tape by the depth.
+    trailing = ~spans.of(*run.definition.leading_stages())[held]
+    graph = np.searchsorted(spans.batch[plans], spans.batch[held] + run.depth * trailing, "right") - 1
+    graph = graph.clip(0)
+    last = latest(graph + 1, held, spans.end, len(plans) + 1)
+    plan[held], before[held] = plans[graph], last[graph]
+    return plan, before
+
+
+def last_entrants(run: Run, spans: SpanArrays) -> np.ndarray:
+    """For each span, the one of its collective that began last; or itself, if it waited for no worker."""
+    entrant = np.arange(len(spans.start))
+    if run.config.workers > 1:
+        shared = np.flatnonzero(spans.of(*COLLECTIVES))
+        parts = pd.DataFrame({name: getattr(spans, name)[shared] for name in ("stage", "batch", "worker")})
+        parts["chunk"] = parts.groupby(["stage", "batch", "worker"], sort=False).cumcount()
+        group = parts.groupby(["stage", "batch", "chunk"], sort=False).ngroup().to_numpy()
+        last = latest(group, shared, spans.start, len(shared))[group]
+        # A span that had ended by then had no need of that worker.
+        waited = (spans.start[shared] < spans.start[last]) & (spans.start[last] <= spans.end[shared])
+        entrant[shared[waited]] = last[waited]
+    return entrant
+
+
+def latest(group: np.ndarray, members: np.ndarray, times: np.ndarray, groups: int) -> np.ndarray:
+    """Each group's member with the latest time, or `NONE`. Of equals, the one listed last."""
+    best = np.full(groups, np.iinfo(np.int64).min)
+    np.maximum.at(best, group, times[members])
+    found, wins = np.full(groups, NONE), times[members] == best[group]
+    found[group[wins]] = members[wins]
+    return found

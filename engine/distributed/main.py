@@ -1,0 +1,76 @@
+"""A worker that `launch` started."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from engine.distributed.launch import JOB, PROGRESS, RESULT, error_file, graph_folder
+from engine.distributed.place import FOLDER_VARIABLE, place
+from engine.errors import InputError, SetupError, TrainingError, WorkerError
+from engine.graphs.stored import open_events
+from engine.instrument.ranges import name_thread
+from engine.util.failures import explained
+from engine.util.files import replacing
+from engine.util.progress import throttled, write_progress
+from engine.util.startup import collect_seldom
+
+_PATIENCE_SECONDS = 300.0
+
+
+def main() -> None:
+    collect_seldom()
+    folder, here = Path(os.environ[FOLDER_VARIABLE]), place()
+    assert here is not None
+    name_thread(f"worker {here.rank}")
+    threading.Thread(target=_end_with_launcher, args=(folder,), daemon=True).start()
+
+    def fail(error: BaseException) -> NoReturn:
+        with (
+            suppress(InputError),
+            replacing(error_file(folder, here.rank)) as scratch,
+        ):  # the disk may be full
+            scratch.write_text(json.dumps(_described(error, here.rank)), encoding="utf-8")
+        os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
+
+    try:
+        from engine.distributed.world import World, join  # after the watch has begun: torch is slow to import
+
+        World.abandon = staticmethod(fail)
+        job = json.loads((folder / JOB).read_text(encoding="utf-8"))
+        sys.path += job["path"]  # where a user's model may be
+        graphs = [open_events(graph_folder(folder, number)) for number in range(job["graphs"])]
+        module, name = job["task"]
+        progress = (
+            throttled(partial(write_progress, folder / PROGRESS)) if here.rank == 0 else lambda *_: None
+        )
+        getattr(import_module(module), name)(graphs, job["options"], progress, folder / RESULT)
+        join(_PATIENCE_SECONDS).follow_first(_PATIENCE_SECONDS)  # it may still be reading what this one sent
+    except Exception as error:
+        fail(error)
+
+
+def _end_with_launcher(folder: Path) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _described(error: BaseException, rank: int) -> tuple[str, str]:
+    """The class that the launcher raises, and the message."""
+    for kind in (InputError, SetupError, WorkerError):
+        if isinstance(error, kind):
+            return kind.__name__, str(error)
+    details = explained(error) or "".join(traceback.format_exception(error, limit=-3))
+    return TrainingError.__name__, f"Worker {rank} failed: {details.strip()}"
+
+
+if __name__ == "__main__":
+    main()

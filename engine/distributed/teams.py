@@ -1,0 +1,58 @@
+"""Whether a run needs workers started, and which of them take part in it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from engine.config import RunConfig, applies
+from engine.distributed.place import place
+from engine.distributed.team import Team
+from engine.errors import InputError
+from engine.models.find import refuse_while_loading
+from engine.strategies.grid import auto_choices
+from engine.strategies.named import AUTO, strategy_of
+from engine.util.options import as_list
+
+_SENDING = ("read", "relay", "write", "sync")
+
+
+def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Under `torchrun` or `srun`, the default is as many workers as it started."""
+    here = place()
+    if here is None or here.size == 1:
+        return dict(options)
+    refuse_while_loading()
+    if not all(
+        applies("workers", model) for model in as_list("model", options.get("model", RunConfig.model))
+    ):
+        raise InputError("A snapshot model takes one worker. Run it without torchrun or srun.")
+    return {"workers": here.size, **options}
+
+
+def workers_to_start(configs: Sequence[RunConfig]) -> int:
+    """0 where one process can do the runs, or where this is a worker already."""
+    refuse_while_loading()
+    wanted = max(config.workers for config in configs)
+    if (here := place()) is None:
+        return wanted if any(config.distributed for config in configs) else 0
+    if wanted != here.size:
+        raise InputError(
+            f"This is one of {here.size} workers, but the most that a run asks for is {wanted}. Make "
+            "--workers match, or leave it out."
+        )
+    return 0
+
+
+def team_for(config: RunConfig) -> Team | None:
+    """`config` is resolved. Every worker of the job must call this, even one that sits the run out."""
+    if not config.distributed:
+        return None
+    # Those that sit it out do not hear `auto`'s choice, so it gets the groups of every candidate.
+    possible = [
+        strategy_of(each) for each in (auto_choices(config) if config.strategy == AUTO.name else [config])
+    ]
+    return Team(config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes])
+
+
+def takes_part(config: RunConfig) -> bool:
+    here = place()
+    return here is None or here.rank < config.workers

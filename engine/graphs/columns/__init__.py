@@ -1,0 +1,1 @@
+"""Tables to graphs: each column's role, and its ids, times or features."""

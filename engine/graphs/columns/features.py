@@ -1,0 +1,126 @@
+"""Feature matrices from files and arrays: matched to events or nodes, and checked."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.errors import InputError
+from engine.graphs.columns.values import read_numbers
+from engine.graphs.events import EventGraph
+from engine.graphs.formats.matrix_files import checked_matrix, read_matrix
+from engine.graphs.formats.objects import as_array
+from engine.graphs.formats.unpack import File
+from engine.graphs.limits import check_fits
+from engine.graphs.table import Remarks, Table
+from engine.util.files import expanded
+
+Features = NDArray[np.float32]
+
+_VALUES_AT_ONCE = 1 << 20
+
+
+class FoundMatrix(NamedTuple):
+    """One that the layout, and not the user, names."""
+
+    matrix: np.ndarray
+    label: str
+    column: int | None
+    """For edge features, the column that gives each event's row."""
+
+
+def given_edge_features(source: Any, table: Table, order: np.ndarray | None, remarks: Remarks) -> Features:
+    """The rows of a matrix that belong to the table's, in the given order."""
+    matrix, label = _matrix(source, "--edge-features")
+    if isinstance(source, FoundMatrix) and source.column is not None:
+        rows = read_numbers(table, source.column)
+        bad = (rows < 0) | (rows >= len(matrix)) | (rows != np.floor(rows))
+        if bad.any():
+            problem = f"but {label} has rows 0 to {len(matrix) - 1:,}"
+            raise table.bad_value(
+                source.column, int(bad.argmax()), problem, "Mend that file, or move it away."
+            )
+        rows = rows.astype(np.int64)
+    else:
+        rows = np.arange(table.rows) if table.kept is None else table.kept
+        if len(matrix) - 1 == table.source_rows and not matrix[0].any():
+            remarks.notes.append(f"The first row of {label} is padding, as DyGLib writes, and is skipped.")
+            matrix = matrix[1:]
+        if len(matrix) != table.source_rows:
+            raise InputError(
+                f"{label} has {len(matrix):,} rows, but the graph has {table.source_rows:,}. "
+                "Give one row for each event, in the graph's own order."
+            )
+    return taken(matrix, rows if order is None else rows[order], label)
+
+
+def given_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
+    """Each node's row of a matrix that is indexed by id."""
+    matrix, label = _matrix(source, "--node-features")
+    rule = f"Row i of {label} belongs to the node with id i"
+    if ids.dtype.kind not in "iu" or ids.min() < 0:
+        raise InputError(f"{rule}, so ids must be whole numbers from 0. Renumber the nodes.")
+    if len(np.unique(ids)) < len(ids):
+        raise InputError(f"{rule}, but sources and destinations reuse ids. Give every node its own.")
+    may_count_from_1 = ids.min() > 0 and not isinstance(source, FoundMatrix)
+    if may_count_from_1 and ids.min() == 1 and ids.max() == len(matrix):
+        remarks.notes.append(f"Ids count from 1, so the first row of {label} belongs to id 1.")
+        ids = ids - 1
+    elif may_count_from_1 and matrix[:1].any():  # as when --rows leaves out the last id
+        remarks.warnings.append(
+            f"{rule}, and no node has the id 0. If the first row is for id 1, put a row of zeros above it."
+        )
+    if ids.max() >= len(matrix):
+        raise InputError(f"{rule}, but it has {len(matrix):,} rows and the ids reach {ids.max()}.")
+    return taken(matrix, ids, label)
+
+
+def feature_names(features: Features, source: Any, leading: Sequence[str] = ()) -> tuple[str, ...]:
+    """The `leading` names and then a DataFrame's, if they tell all the columns apart."""
+    names = (*leading, *getattr(source, "columns", ()))
+    distinct = {name for name in names if name and isinstance(name, str)}
+    return names if len(distinct) == len(names) == features.shape[1] else ()
+
+
+def taken(matrix: np.ndarray, rows: np.ndarray, what: str) -> Features:
+    """The given rows, as contiguous and finite float32."""
+    check_fits(4 * len(rows) * matrix.shape[1])
+    features = np.empty((len(rows), matrix.shape[1]), np.float32)
+    step, bad = _VALUES_AT_ONCE // max(1, matrix.shape[1]) + 1, 0
+    for start in range(0, len(rows), step):
+        part = features[start : start + step]
+        with np.errstate(all="ignore"):
+            part[:] = matrix[rows[start : start + step]]
+        bad += part.size - int(np.count_nonzero(np.isfinite(part)))
+    if bad:
+        raise InputError(
+            f"{what} has {bad:,} value(s) that are NaN, infinite or too large for float32, the first in row "
+            f"{rows[~np.isfinite(features).all(axis=1)].min()}. Replace them."
+        )
+    return features
+
+
+def with_random_features(graph: EventGraph, width: int) -> EventGraph:
+    check_fits(4 * graph.events * width, "Take fewer --random-edge-features, or fewer --rows.")
+    return dataclasses.replace(
+        graph,
+        edge_features=np.random.default_rng(0).standard_normal((graph.events, width), np.float32),
+        edge_feature_names=(),
+        notes=(*graph.notes, f"The edge features are {width} seeded random numbers."),
+    )
+
+
+def _matrix(source: Any, option: str) -> tuple[np.ndarray, str]:
+    """The matrix, and what messages call it."""
+    if isinstance(source, FoundMatrix):
+        return source.matrix, source.label
+    if isinstance(source, str | os.PathLike):
+        return read_matrix(File(expanded(source)), f"{option} {source}"), option
+    try:
+        matrix = as_array(source)
+    except ValueError as error:
+        raise InputError(f"The rows of {option} differ in length.") from error
+    return checked_matrix(matrix, option), option

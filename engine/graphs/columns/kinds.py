@@ -1,0 +1,39 @@
+"""The three kinds of graph, and which of them a table holds."""
+
+from engine.errors import InputError
+from engine.graphs.columns.assemble import assemble
+from engine.graphs.columns.edge_list import assemble_edge_list, is_edge_list
+from engine.graphs.columns.guess import NoTimeColumn
+from engine.graphs.columns.layout import choose_layout
+from engine.graphs.columns.snapshot_list import assemble_snapshots, snapshot_column
+from engine.graphs.events import EventGraph
+from engine.graphs.options import ReadOptions
+from engine.graphs.snapshots import SnapshotSequence
+from engine.graphs.static import StaticGraph
+from engine.graphs.table import Remarks, Table
+from engine.util.options import flag
+
+Graph = EventGraph | SnapshotSequence | StaticGraph
+
+
+def graph_of_table(
+    name: str, table: Table, options: ReadOptions, remarks: Remarks, times_wanted: bool
+) -> Graph:
+    label = snapshot_column(table, options, remarks)
+    if label is not None:
+        return assemble_snapshots(name, table, label, options, remarks)
+    if options.snapshot_order is not None:
+        raise InputError("--snapshot-order needs a snapshot column. Name it with --columns snapshot=….")
+    try:
+        layout = choose_layout(table, options, remarks)
+    except NoTimeColumn:
+        if is_edge_list(table, options, times_wanted):
+            return assemble_edge_list(name, table, options, remarks)
+        raise
+    return assemble(name, table, layout, options, remarks)
+
+
+def refuse_options(options: ReadOptions, but: str = "") -> None:
+    """For a graph that comes whole, and not as a table."""
+    if given := [name for name in options.given() if name != but]:
+        raise InputError(f"{flag(given[0])} applies only to lists of edges or events. Leave it out.")

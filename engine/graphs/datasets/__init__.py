@@ -1,0 +1,1 @@
+"""Graphs that need no file of the user's: the catalogue, samples and generators."""

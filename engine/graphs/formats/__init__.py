@@ -1,0 +1,1 @@
+"""Bytes to tables: text, Parquet, archives, matrices, TU and PyG Temporal."""

@@ -1,0 +1,1 @@
+"""NVTX, NVML, and what the machine has."""

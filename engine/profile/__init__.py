@@ -1,0 +1,1 @@
+"""The profile file and its schema."""

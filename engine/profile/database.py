@@ -1,0 +1,237 @@
+"""The SQLite file that holds a profile of any kind."""
+
+import dataclasses
+import json
+import sqlite3
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from engine.errors import InputError
+from engine.profile.checks import check_types
+from engine.profile.legible import legible
+from engine.profile.packed import pack, unpack
+from engine.profile.untrusted import Columns, arrow_schema, query, read_only, stored_columns, to_frame
+from engine.util.files import AnyPath, expanded, output_path, replacing
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"DGNN", "big")
+_SQL_TYPES = {"int64": "INTEGER", "Int64": "INTEGER", "float64": "REAL", "str": "TEXT"}
+_VALUES_A_STATEMENT = 999  # what every build of SQLite allows
+_DAMAGE = (sqlite3.Error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
+_HEADER = struct.Struct(">16x H 10x I 28x i 4x I")
+
+Record = TypeVar("Record")
+
+
+class _Header(NamedTuple):
+    page_size: int
+    pages: int
+    version: int
+    application: int
+
+
+def profile_path(out: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
+    """As `output_path`, for a profile, which replaces only a profile or an empty file."""
+    path = output_path(out, inputs)
+    if path.exists() and path.stat().st_size and not is_profile(path):
+        raise InputError(f"Cannot write {path}: it is not a profile, and would be lost. Give another name.")
+    return path
+
+
+@contextmanager
+def writing(path: AnyPath) -> Iterator[sqlite3.Connection]:
+    """Write a profile whole, or leave any file at `path` as it was."""
+    try:
+        with replacing(profile_path(path)) as scratch, closing(_private_database(scratch)) as database:
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield database
+            database.commit()
+    except sqlite3.Error as error:
+        # SQLite reports a quota, or a limit on a file's size, as it does any other failure to write.
+        full = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+        cause = f"the disk may be full, or your quota reached ({error}). Free some space, or save elsewhere"
+        raise InputError(f"Cannot write {path}: {cause if full else error}.") from error
+
+
+def _private_database(scratch: Path) -> sqlite3.Connection:
+    """Nobody else knows of it, so it needs no journal, and no lock, which a shared file system may refuse."""
+    database = sqlite3.connect(f"{scratch.resolve().as_uri()}?nolock=1", uri=True)
+    database.execute("PRAGMA journal_mode = OFF")
+    return database
+
+
+@contextmanager
+def reading(path: AnyPath) -> Iterator[sqlite3.Connection]:
+    """Open a profile read-only. What the block raises on a wrong value is reported as damage to the file."""
+    file = expanded(path)
+    if not file.is_file():
+        raise InputError(
+            f"There is no profile at {file}. Make one with `dgnn compare` or `dgnn kernels`, and --out FILE."
+        )
+    _check_header(file)
+    try:
+        with read_only(file) as database:
+            yield database
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise _unreadable(file, f"{cause}. Copy it again from where it was made, or measure again") from error
+
+
+def _check_header(file: Path) -> None:
+    """SQLite's header says who wrote a file, in which format, and how long it should be."""
+    header, size = _header(file), file.stat().st_size
+    if header.application != _APPLICATION_ID:
+        cause = "it was not written by dgnn" if size else "it is empty"
+        raise _unreadable(file, f"{cause}. Give a .dgnn file; `dgnn import` makes one from an Nsight trace")
+    if header.version > FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format {header.version}, and this version reads up to {FORMAT_VERSION}. "
+            "Upgrade dgnn-workbench."
+        )
+    if size < (whole := header.page_size * header.pages):
+        raise _unreadable(file, f"it is cut short, at {size:,} of {whole:,} bytes. Copy it again")
+
+
+def _unreadable(file: Path, cause_and_remedy: str) -> InputError:
+    return InputError(f"{file} is not a readable profile: {cause_and_remedy}.")
+
+
+def _header(path: Path) -> _Header:
+    try:
+        with path.open("rb") as file:
+            return _Header(*_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0")))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def is_profile(path: Path) -> bool:
+    """Whether dgnn wrote the file, be it damaged or not."""
+    return _header(path).application == _APPLICATION_ID
+
+
+def write_meta(database: sqlite3.Connection, facts: Mapping[str, Any]) -> None:
+    database.execute("CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT)")
+    _insert(database, "meta", [(key, _to_json(value)) for key, value in facts.items()])
+
+
+def read_meta(database: sqlite3.Connection) -> dict[str, Any]:
+    stored_columns(database, "meta")
+    return {key: json.loads(value) for key, value in database.execute("SELECT key, value FROM meta")}
+
+
+def write_frame(database: sqlite3.Connection, table: str, columns: Columns, frame: pd.DataFrame) -> None:
+    declared = ", ".join(f"{name} {_SQL_TYPES[dtype]}" for name, dtype in columns.items())
+    database.execute(f"CREATE TABLE {table} ({declared})")
+    schema = arrow_schema(columns)
+    data = pa.table(
+        [pa.array(frame[field.name], from_pandas=True).cast(field.type) for field in schema], schema=schema
+    )
+    # Many rows to a statement are several times quicker than one.
+    row, at_once = f"({', '.join('?' * len(columns))})", _VALUES_A_STATEMENT // len(columns)
+    for part in data.to_batches(100 * at_once):
+        cells = np.empty((len(part), len(columns)), object)
+        for place, column in enumerate(part.columns):
+            cells[:, place] = (
+                column.to_pylist() if column.null_count else column.to_numpy(zero_copy_only=False)
+            )
+        for first in range(0, len(cells), at_once):
+            rows = cells[first : first + at_once]
+            database.execute(
+                f"INSERT INTO {table} VALUES {', '.join([row] * len(rows))}", rows.ravel().tolist()
+            )
+    pack(database, table, data)
+
+
+def read_frame(database: sqlite3.Connection, table: str, columns: Columns) -> pd.DataFrame:
+    whole = stored_columns(database, table) >= set(columns)
+    if whole and (copy := unpack(database, table, arrow_schema(columns))) is not None:
+        return to_frame(copy, columns, table)
+    return query(database, f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid", columns, table)
+
+
+@dataclass(frozen=True)
+class RunTable(Generic[Record]):
+    """How a list of dataclasses is stored: a row each, numbered in the column `run`."""
+
+    name: str
+    record: Callable[..., Record]
+    frames: Mapping[str, Columns]
+    """Fields that are DataFrames. Each is a table of that name, with a `run` column."""
+    json_columns: Mapping[str, Callable[[Any], Any]]
+    """Fields kept as JSON, and what rebuilds each."""
+    boolean_columns: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    """Fields whose table or column a file may lack. The record's default then stands."""
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for name in get_type_hints(self.record) if name not in self.frames]
+
+    def write(self, database: sqlite3.Connection, runs: Sequence[Record]) -> None:
+        names = self._columns
+        database.execute(f"CREATE TABLE {self.name} (run INTEGER PRIMARY KEY, {', '.join(names)})")
+        for number, run in enumerate(runs):
+            values = {name: getattr(run, name) for name in names}
+            values.update({name: _to_json(values[name]) for name in self.json_columns})
+            _insert(database, self.name, [(number, *values.values())])
+        for table, columns in self.frames.items():
+            frames = [
+                getattr(run, table)[list(columns)].assign(run=number) for number, run in enumerate(runs)
+            ]
+            if frames:
+                write_frame(database, table, {"run": "int64", **columns}, pd.concat(frames))
+
+    def read(self, database: sqlite3.Connection) -> list[Record]:
+        stored = stored_columns(database, self.name)
+        names = [name for name in self._columns if name in stored or name not in self.optional]
+        rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
+        if not rows:
+            raise ValueError(f"it has no {self.name}")
+        present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        frames = {
+            table: _by_run(read_frame(database, table, {"run": "int64", **columns}))
+            for table, columns in self.frames.items()
+            if table in present or table not in self.optional
+        }
+        runs = []
+        for number, *row in rows:
+            values = dict(zip(names, row, strict=True))
+            values |= {name: build(json.loads(values[name])) for name, build in self.json_columns.items()}
+            values |= {name: bool(values[name]) for name in self.boolean_columns if values[name] is not None}
+            for table, frame in frames.items():
+                first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
+                values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
+            runs.append(self.record(**values))
+            check_types(runs[-1], f"run {number}")
+        return runs
+
+
+def _by_run(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame if frame["run"].is_monotonic_increasing else frame.sort_values("run", kind="stable")
+
+
+def _to_json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        return item.item() if isinstance(item, np.generic) else dataclasses.asdict(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _storable(value: Any) -> Any:
+    """SQLite would keep a NumPy scalar as raw bytes, and refuse a file name that is not UTF-8."""
+    return legible(value.item() if isinstance(value, np.generic) else value)
+
+
+def _insert(database: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
+    if rows:
+        statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
+        database.executemany(statement, (tuple(map(_storable, row)) for row in rows))

@@ -1,0 +1,86 @@
+"""A profile: the runs of one comparison of strategies. `load_profile` opens the other kinds too."""
+
+import os
+import sqlite3
+from dataclasses import dataclass
+from typing import Any, ClassVar, get_args
+
+from engine.config import RunConfig
+from engine.profile.checks import check_ranges, check_types
+from engine.profile.database import RunTable, read_meta, reading, write_meta, writing
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.run import FRAMES, GraphInfo, Machine, Run, Traffic
+from engine.profile.run_checks import COUNT, check_run
+from engine.profile.trace_profile import TraceProfile
+from engine.strategies.strategy import Strategy
+
+_RUNS = RunTable(
+    "runs",
+    Run,
+    frames=FRAMES,
+    json_columns={
+        "graph": lambda data: GraphInfo(**data),
+        "config": lambda data: RunConfig(**data),
+        "definition": Strategy.from_dict,
+        "traffic": lambda data: Traffic(**data),
+        "seconds": list,
+        "losses": list,
+    },
+    boolean_columns=("matches", "contended"),
+    optional=("snapshots", "ap", "ap_steps", "ap_cost"),
+)
+
+
+@dataclass(eq=False)
+class Profile:
+    kind: ClassVar[str] = "compare"
+
+    runs: list[Run]
+    machine: Machine
+    created: str
+    """When it was measured, in ISO 8601 and UTC."""
+    command: str
+    """The `dgnn compare` command that repeats it."""
+    warnings: list[str]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the profile whole, or leave any file at `path` as it was."""
+        with writing(path) as database:
+            write_meta(database, {key: value for key, value in vars(self).items() if key != "runs"})
+            _RUNS.write(database, self.runs)
+
+    @classmethod
+    def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "Profile":
+        runs = _RUNS.read(database)
+        for number, run in enumerate(runs):
+            if not 0 <= run.baseline < len(runs):
+                raise ValueError(f"run {number} has baseline {run.baseline}, which is not among the runs")
+            check_run(run, f"run {number}")
+        profile = cls(runs=runs, **{**meta, "machine": Machine(**meta["machine"])})
+        check_types(profile, "it")
+        check_ranges(profile.machine, "its machine", {"cores": COUNT})
+        return profile
+
+
+AnyProfile = Profile | KernelProfile | TraceProfile
+_KINDS: dict[str, type[AnyProfile]] = {kind.kind: kind for kind in get_args(AnyProfile)}
+
+
+def load_profile(path: str | os.PathLike[str]) -> AnyProfile:
+    """Open a `.dgnn` file of any kind, read-only."""
+    with reading(path) as database:
+        meta = read_meta(database)
+        return _KINDS[_take_kind(meta)].read(database, meta)
+
+
+def profile_kind(path: str | os.PathLike[str]) -> str:
+    """A profile's kind, "compare", "kernels" or "trace", without reading its spans."""
+    with reading(path) as database:
+        return _take_kind(read_meta(database))
+
+
+def _take_kind(meta: dict[str, Any]) -> str:
+    kind = meta.pop("kind", Profile.kind)
+    if kind not in _KINDS:
+        raise ValueError(f"its kind, {kind!r}, is not one of {', '.join(_KINDS)}")
+    return kind

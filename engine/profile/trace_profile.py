@@ -1,0 +1,102 @@
+"""A trace: someone's own loop, from `engine.record` or Nsight Systems. It has spans, but no dependencies."""
+
+import os
+import re
+import sqlite3
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from engine.profile.checks import LARGEST, check_ranges, check_types, require
+from engine.profile.database import read_frame, write_frame, write_meta, writing
+from engine.profile.legible import legible
+from engine.profile.run import Machine, table
+
+HOST_KINDS = ("range", "start-end")
+"""A range is pushed and popped on one thread. A start-end range may overlap others in any way."""
+WORK_KINDS = ("kernel", "copy", "memset", "graph")
+"""What a GPU ran. A graph is a whole CUDA graph, where its kernels were not traced."""
+DEVICE_RANGE = "device"
+"""From when a stream reached the start of a recorded stage until it reached the end."""
+
+TRACE_COLUMNS = {
+    "span": "int64",  # its position in the table
+    "stage": "str",  # a range's name, a kernel's short name, or a copy's direction
+    "kind": "str",
+    "domain": "str",  # NVTX's; empty for the default one, and for what is not a range
+    "lane": "str",  # a thread or a stream, named uniquely in the trace
+    "process": "int64",  # numbered from 0
+    "device": "Int64",  # the GPU; missing on the host
+    "start_ns": "int64",  # from the start of the first span
+    "end_ns": "int64",
+    "batch": "Int64",
+    "bytes": "Int64",
+    "parent": "Int64",  # the innermost range around it, or around its launch; always an earlier row
+    "by_time": "int64",  # 1 if that range is on another thread than the launch, so only time links them
+    "kernel": "Int64",  # a position in `kernels`
+}
+KERNEL_COLUMNS = {"kernel": "int64", "name": "str"}
+_TABLES = {"spans": TRACE_COLUMNS, "kernels": KERNEL_COLUMNS}
+LATEST_NS = LARGEST
+
+
+@dataclass(kw_only=True, eq=False)
+class TraceProfile:
+    kind: ClassVar[str] = "trace"
+
+    name: str
+    source: str
+    """What made it: "record" or "nsight"."""
+    spans: pd.DataFrame = field(repr=False)
+    kernels: pd.DataFrame = field(repr=False, default_factory=lambda: table(KERNEL_COLUMNS))
+    """Kernels' full names, which are too long to repeat in every span."""
+
+    recorded_ns: int | None = None
+    """How long a recording's block lasted, with the time before its first stage and after its last."""
+
+    machine: Machine
+    """Of an imported trace, only the GPU is known: `cpu` and `platform` are empty, and `cores` is 0."""
+    created: str
+    """When it was measured, in ISO 8601 and UTC; or imported, if the trace does not say."""
+    command: str
+    """The call or command that made the profile."""
+    warnings: list[str]
+
+    def lanes(self) -> list[str]:
+        """Each process's threads and then its streams, by their numbers."""
+        first = self.spans[["lane", "process", "device"]].drop_duplicates("lane")
+        padded = [re.sub("[0-9]+", lambda digits: digits[0].zfill(20), lane) for lane in first["lane"]]
+        first = first.assign(padded=padded).sort_values(["process", "device", "padded"], na_position="first")
+        return list(first["lane"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the profile whole, or leave any file at `path` as it was."""
+        facts = {key: value for key, value in vars(self).items() if key not in _TABLES}
+        with writing(path) as database:
+            write_meta(database, {"kind": self.kind, **facts})
+            for name, columns in _TABLES.items():
+                write_frame(database, name, columns, getattr(self, name))
+
+    @classmethod
+    def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "TraceProfile":
+        frames = {name: read_frame(database, name, columns) for name, columns in _TABLES.items()}
+        profile = cls(**{**meta, **frames, "machine": Machine(**meta["machine"])})
+        check_types(profile, "it")
+        check_ranges(profile, "it", {"recorded_ns": (0, LATEST_NS)})
+        spans, kernels = profile.spans, profile.kernels
+        sound = {
+            "are not numbered in order": spans["span"] == spans.index,
+            "have unknown kinds": spans["kind"].isin((*HOST_KINDS, *WORK_KINDS, DEVICE_RANGE)),
+            "have impossible times": spans["start_ns"].between(0, spans["end_ns"])
+            & (spans["end_ns"] <= LATEST_NS),
+            "have parents that are not earlier spans": spans["parent"].between(0, spans["span"] - 1),
+            "name unknown kernels": spans["kernel"].between(0, len(kernels) - 1),
+        }
+        require("its spans", sound)
+        return profile
+
+
+def storable_name(name: str) -> str:
+    """A name that came from a file system may hold bytes that are not UTF-8."""
+    return legible(name)

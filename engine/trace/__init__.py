@@ -1,1 +1,0 @@
-"""Spans, NVTX, counters and the profile file."""

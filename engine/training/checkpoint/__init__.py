@@ -1,0 +1,1 @@
+"""Saved runs, and the questions that a trained model answers."""

@@ -1,0 +1,87 @@
+"""Resumes a run of checkpoint format 1, at the same event, where today's rules differ from its own.
+
+Its memory and snapshots could hold events of the time being predicted, its split could divide a time, and its
+training drew negatives from all destinations.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+from torch import Tensor
+
+from engine.graphs.split import split_counts
+from engine.plan.random import EVALUATION_EPOCH
+from engine.training.events.dataset import Dataset
+from engine.training.result import TrainResult
+from engine.training.tasks.metrics import Scores
+from engine.training.trainer import Trainer
+
+_RESCORED = (
+    "The checkpoint is of format 1, under which tied times could leak into scores. Its best model was scored "
+    "again without that; the earlier epochs' validation scores are as they were recorded."
+)
+_UNSCORED = "The checkpoint's scores were dropped: the graph has too few times to evaluate on."
+
+
+def ties_leaked(trainer: Trainer) -> bool:
+    dataset = trainer.dataset
+    if not isinstance(dataset, Dataset):
+        return dataset.graph.cuts is not None and not np.array_equal(dataset.graph.cuts, dataset.graph.bounds)
+    moved = _split_points(dataset.graph.times) != (dataset.train.stop, dataset.validation.stop)
+    return moved or not dataset.has_enough_times or len(dataset.spares(trainer.config).nodes) > 0
+
+
+def memory_is_outdated(trainer: Trainer) -> bool:
+    """Negatives decide which rows were read ahead, and which worker holds each."""
+    dataset = trainer.dataset
+    return isinstance(dataset, Dataset) and (
+        ties_leaked(trainer) or len(dataset.negatives.of(0)) < len(dataset.negatives.of(EVALUATION_EPOCH))
+    )
+
+
+def move_result(trainer: Trainer, result: TrainResult, evaluates: bool) -> None:
+    """Give `result` its position in today's epochs, and scores without the leak.
+
+    The trainer has the run's latest weights, and is left with them.
+    """
+    dataset, latest = trainer.dataset, trainer.copy_weights()
+    steps = old_steps = trainer.batches_in(dataset.train)
+    if isinstance(dataset, Dataset):
+        old_steps = trainer.batches_in(range(_split_points(dataset.graph.times)[0]))
+    epoch, step = divmod(len(result.losses), old_steps)
+    result.position = epoch * steps + min(step, steps)
+
+    if result.epochs and not dataset.has_enough_times:
+        result.epochs = []
+        result.set_best(None, Scores(), Scores())
+        result.warnings.append(_UNSCORED)
+    elif result.epochs:
+        result.set_best(result.best_epoch, *_score(trainer, result.model.weights))
+        result.warnings.append(_RESCORED)
+    if (
+        step >= steps and evaluates and len(result.epochs) == epoch
+    ):  # the epoch is shorter now, and so is over
+        validation, test = _score(trainer, latest)
+        is_best = not result.epochs or validation.beats(result.best)
+        result.add_epoch(validation, test if is_best else None, step)
+        if is_best:
+            result.model = dataclasses.replace(result.model, weights=latest)
+    trainer.model.load_state_dict(latest)
+
+
+def _score(trainer: Trainer, weights: Mapping[str, Tensor]) -> tuple[Scores, Scores]:
+    dataset = trainer.dataset
+    trainer.model.load_state_dict(weights)
+    trainer.stages.new_epoch()
+    if isinstance(dataset, Dataset):
+        trainer.evaluate(dataset.train)  # for its memory
+    return trainer.scores(dataset.validation), trainer.scores(dataset.test)
+
+
+def _split_points(times: np.ndarray) -> tuple[int, int]:
+    """Format 1's: where the times end if that is within 5% of the counts, and otherwise at the counts."""
+    counts = split_counts(len(times))
+    training, validation = np.searchsorted(times, times[np.subtract(counts, 1)], side="right").tolist()
+    moved = max(training - counts[0], validation - counts[1])
+    return (training, validation) if training < validation < len(times) >= 20 * moved else counts

@@ -1,0 +1,1 @@
+"""The dataset and the stages of an event model."""

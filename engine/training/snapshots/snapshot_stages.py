@@ -1,0 +1,176 @@
+"""What each stage does to a snapshot model. Every buffer that two lanes share is allocated here, once."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engine.config import RunConfig
+from engine.kernels.rows import copy_record
+from engine.kernels.take_rows import Slots, take_rows
+from engine.models.dysat import DySAT
+from engine.models.evolvegcn import EvolveGCN
+from engine.models.tgcn import TGCN
+from engine.plan.snapshots.step_planner import (
+    Arrival,
+    Reuse,
+    SnapshotPlanner,
+    StepLayout,
+    StepPlan,
+    records_on_tape,
+)
+from engine.state.placement import Placement
+from engine.state.snapshot_buffers import Shared, Snapshot
+from engine.strategies.strategy import Strategy
+from engine.strategies.tapes import in_whole_turns, longest_tape
+from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.snapshots.snapshot_traffic import snapshot_account
+from engine.training.stages import Account, Stages
+from engine.training.tapes import Tapes
+
+MODELS = {"tgcn": TGCN, "evolvegcn": EvolveGCN, "dysat": DySAT}
+_TAPE_WORDS = 2**24
+
+
+class SnapshotStages(Stages):
+    """Snapshots live in a ring. With `dedup` a step adds one to the last step's; else it has its own."""
+
+    batch_size = 1
+
+    def __init__(
+        self, dataset: SnapshotDataset, config: RunConfig, strategy: Strategy, planners: int
+    ) -> None:
+        fixed = torch.from_numpy(dataset.fixed_features(config.dim, config.seed))
+        width = max(1, dataset.channels) + fixed.shape[1]
+        super().__init__(lambda: MODELS[config.model](config, width, dataset.channels), config, strategy)
+        self._dataset, model, sequence = dataset, self.model, dataset.graph
+        self._span = config.snapshots if model.reads_every_snapshot else 1
+        self._advance = 1 if strategy.dedup else self._span
+        shared = Shared(
+            builder=dataset.builder,
+            places=torch.arange(dataset.builder.max_entries, dtype=torch.int32, device=self._device),
+            fixed_features=fixed.to(self._device),
+            channels=dataset.channels,
+            transposed=model.propagates and not sequence.symmetric,
+            attention=model.attention,
+            fused=self._fused,
+        )
+        # A difference needs the snapshot before, so there are at least two.
+        held = max(2, self._span + self._advance * (strategy.slots() - 1))
+        self._ring = [Snapshot(shared) for _ in range(held)]
+
+        caches = strategy.dedup and not model.attention
+        slots = min(sequence.snapshots, config.cache * 2**20 // (4 * sequence.nodes * width)) if caches else 0
+        self._cache = self._zeros(slots, sequence.nodes, width)
+        self._on_host = config.placement == "host"
+        self._signals = dataset.signals(Placement(self._device, self._on_host))
+
+        layout = self._layout()
+        pinned = Placement(self._device, on_host=True)
+        shape = (2 * records_on_tape(layout, strategy.dedup), -(-dataset.builder.max_words // 4) * 4)
+        records = torch.zeros(shape, pin_memory=self._device.type == "cuda")
+        self._records = pinned.place(records).view(torch.int32)
+        reuse = Reuse(dedup=strategy.dedup, cache_slots=slots, keeps_edges=model.propagates)
+        words = records.numpy().view(np.int32)
+        self._planner = SnapshotPlanner(
+            sequence, dataset.link_bounds, dataset.builder, layout, reuse, words, planners
+        )
+        self.tapes = Tapes(layout, self._planner, self._device)
+        # These grow with the sequence, so they stay off the device.
+        self._losses = pinned.place(torch.zeros(sequence.snapshots))
+        self._logits = pinned.place(
+            torch.zeros(max(len(dataset.validation), len(dataset.test)), 2, layout.max_links)
+        )
+
+    def _layout(self) -> StepLayout:
+        links, builder = self._dataset.max_links, self._dataset.builder
+        step_words = self._advance * builder.max_words + 7 * links
+        wanted = min(longest_tape(self._config), max(1, _TAPE_WORDS // step_words))
+        # A CUDA graph holds addresses, so every tape must use the ring alike.
+        turn = self._strategy.slots()
+        if self._config.replay == "on":
+            turn = len(self._ring) // math.gcd(len(self._ring), self._advance)
+        return StepLayout(in_whole_turns(wanted, turn), self._span, links, min(builder.nodes, 3 * links))
+
+    def restart(self) -> None:
+        super().restart()
+        self._planner.cached.clear()
+
+    def begin(self, items: range, epoch: int, replay: bool) -> None:
+        super().begin(items, epoch, replay)
+        self._steps = items
+        self._planner.begin(items, self._config.seed, epoch, self._dataset.negatives.of(epoch))
+
+    def results(self) -> list[np.ndarray]:
+        if self.model.training or self._dataset.channels:
+            return list(self._losses[: len(self._steps), None].to("cpu", copy=True).numpy())
+        logits = self._logits[: len(self._steps)].to("cpu", copy=True).numpy()
+        return [step[:, :links] for step, links in zip(logits, self._dataset.links[self._steps], strict=True)]
+
+    def account(self) -> Account:
+        return snapshot_account(
+            self._dataset, self._planner, self._steps, self._span, not self.model.attention
+        )
+
+    @torch.no_grad()
+    def embeddings(self) -> Tensor:
+        """Every node's, after a pass of one step."""
+        embeddings: Tensor = self.model([self._snapshot(0, place) for place in range(self._span)], None)
+        return embeddings
+
+    def _snapshot(self, batch: int, place: int) -> Snapshot:
+        return self._ring[(batch * self._advance + place) % len(self._ring)]
+
+    def _arrivals(self, batch: int) -> Iterator[tuple[int, Arrival, Snapshot, Snapshot]]:
+        """Each one's number in the plan, what it needs, its buffers, and those of the snapshot before."""
+        arrivals = self.tapes.shape(batch).arrivals
+        for number, arrival in enumerate(arrivals):
+            place = self._span - len(arrivals) + number
+            yield number, arrival, self._snapshot(batch, place), self._snapshot(batch, place - 1)
+
+    def _fetch(self, plan: StepPlan, batch: int) -> None:
+        def fetch_signals(out: Tensor, where: Tensor) -> None:
+            if self._dataset.channels:
+                copy_record(out.view(-1), self._signals, where, fused=self._fused, on_host=self._on_host)
+
+        for number, arrival, snapshot, _ in self._arrivals(batch):
+            if arrival.edges:
+                copy_record(
+                    snapshot.record, self._records, plan.record[number], fused=self._fused, on_host=True
+                )
+            if not arrival.loads:
+                fetch_signals(snapshot.signal, plan.signal[number])
+        fetch_signals(self._snapshot(batch, self._span - 1).target, plan.target)
+
+    def _read(self, plan: StepPlan, batch: int) -> None:
+        for number, arrival, snapshot, previous in self._arrivals(batch):
+            if arrival.edges:
+                snapshot.rebuild(previous)
+            if arrival.loads:
+                torch.index_select(self._cache, 0, plan.cache_slot[number], out=snapshot.features[None])
+            else:
+                snapshot.describe()
+            if arrival.stores:
+                self._cache.index_copy_(0, plan.cache_slot[number].long(), snapshot.features[None])
+
+    def _update(self, plan: StepPlan, batch: int) -> None:
+        snapshots = [self._snapshot(batch, place) for place in range(self._span)]
+        self._carried.append(self.model(snapshots, None if self._dataset.channels else plan.row_node))
+
+    def _embed(self, plan: StepPlan, batch: int) -> None:
+        model, embeddings, position = self.model, self._carried.pop(), plan.position.long()
+        if self._dataset.channels:
+            loss = F.mse_loss(model.forecaster(embeddings), self._snapshot(batch, self._span - 1).target)
+        else:
+            slots = Slots(plan.root_row, plan.root_order, plan.root_offsets)
+            logits = model.scorer(take_rows(embeddings, slots, fused=self._fused))
+            if not model.training:
+                self._logits[:, :, : logits.shape[1]].index_copy_(0, position, logits[None])
+                return
+            loss = model.scorer.loss(logits, plan.event_weight)
+        self._losses.index_copy_(0, position, loss.detach()[None])
+        if model.training:
+            self._carried.append(loss)

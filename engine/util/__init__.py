@@ -1,0 +1,1 @@
+"""What any program needs: files, options, progress, and the machine's limits."""

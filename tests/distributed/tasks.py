@@ -1,0 +1,122 @@
+"""What the tests' workers run. Starting workers is slow, so one job makes many runs."""
+
+import json
+import os
+import random
+import signal
+import time
+
+import numpy as np
+
+from engine.config import RunConfig
+from engine.distributed.launch import launched
+from engine.distributed.place import place, speaks
+from engine.distributed.teams import takes_part, team_for
+from engine.distributed.world import join
+from engine.errors import InputError
+from engine.models.jodie import JODIE
+from engine.training.events.dataset import Dataset
+from engine.training.events.event_stages import EventStages
+from engine.training.resolve import resolve
+from engine.training.train import train
+from engine.training.trainer import Trainer
+
+
+class FailingOnWorker1(JODIE):
+    def embed(self, roots):
+        if place().rank == 1:
+            raise ValueError("planted")
+        return super().embed(roots)
+
+
+class DrawnByRank(JODIE):
+    """As if from an unseeded generator. Worker 0 draws what a lone process does."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.cell.bias.data += place().rank if place() else 0
+
+
+def in_workers(task, workers, graph, **options):
+    with launched(task, workers, [graph], options, lambda *_: None) as result:
+        return json.loads(result.read_text())
+
+
+def outcome(dataset, options):
+    """An epoch's losses and traffic, the memory that it leaves, and the validation logits."""
+    trainer = Trainer(dataset, RunConfig(**options))
+    trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
+    rows = stages.memory.rows.cpu().numpy().copy()
+    rows, shards = rows.reshape(-1, stages._layout.units * rows.shape[1]), None
+    last_shares = [int(stages.tapes[len(trained.batches) - 1].event_weight.count_nonzero())]
+    if trainer.team:
+        held = trainer.team.gather(rows)
+        rows = np.stack([held[worker][local] for worker, local in zip(*stages.owners, strict=True)])
+        shards = np.bincount(stages.owners.worker[: dataset.graph.nodes]).tolist()
+        assert [len(shard) for shard in held] == np.bincount(stages.owners.worker).tolist()
+        last_shares = np.concatenate(trainer.team.gather(np.array(last_shares))).tolist()
+    return {
+        "losses": trained.values.tolist(),
+        "rows": rows.tolist(),
+        "last_shares": last_shares,
+        "mean_gradient": stages.learned()["mean.scorer.score.weight"].flatten().tolist(),
+        "logits": trainer.evaluate(dataset.validation).values.tolist(),
+        "traffic": vars(trained.traffic),
+        "shards": shards,
+    }
+
+
+def resumed_runs(graph, options, folder):
+    """For each strategy that leaves something pending, the losses with a pause and without."""
+    found = {}
+    for name in ("lookahead", "stale", "hierarchical"):
+        run = options | {"strategy": name, "model": "jodie"}
+        for steps in (5, 9):
+            resumed = train(graph, checkpoint=folder / name, resume=True, steps=steps, **run)
+        found[name] = resumed.losses, train(graph, steps=9, **run).losses
+    return found
+
+
+def many_runs(graphs, job, _progress, out):
+    dataset, world, outcomes = Dataset(graphs[0]), join(300), {}
+    run, chance, delays = EventStages.run, random.Random(place().rank), [False]
+
+    def late_run(self, stage, batch):
+        if delays[0] and chance.random() < 0.03:
+            time.sleep(0.03)
+        run(self, stage, batch)
+
+    EventStages.run = late_run
+    for name, options in job["runs"].items():
+        delays[0] = name.endswith("delayed")
+        world.follow_first(300)
+        if takes_part(config := resolve(RunConfig(**options))):
+            outcomes[name] = outcome(dataset, options)
+        else:
+            team_for(config)
+    outcomes["resumed"] = resumed_runs(graphs[0], options, out.with_name("checkpoints"))
+    try:
+        Trainer(dataset, RunConfig(**options | {"seed": place().rank}))
+    except InputError as error:
+        outcomes["unlike seeds"] = str(error)
+    if speaks():
+        out.write_text(json.dumps(outcomes))
+
+
+def faulty(graphs, job, progress, _out):
+    """Worker 1 meets its fault in a stage of the third batch, and notes the time."""
+    run = EventStages.run
+
+    def failing(self, stage, batch):
+        if (place().rank, stage, batch) == (1, job["stage"], 2):
+            with open(job["note"], "w") as note:  # noqa: PTH123
+                note.write(str(time.time()))
+            if job["fault"] == "raises":
+                raise ValueError("planted")
+            if job["fault"] == "sticks":
+                time.sleep(1000)
+            os.kill(os.getpid(), {"dies": signal.SIGKILL, "freezes": signal.SIGSTOP}[job["fault"]])
+        run(self, stage, batch)
+
+    EventStages.run = failing
+    train(graphs[0], progress=progress, **job["options"])

@@ -1,0 +1,83 @@
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import engine
+from engine.errors import TrainingError
+from tests.distributed.tasks import faulty, in_workers
+from tests.support import ROOT
+from tests.training.helpers import SMALL, random_graph
+
+
+def workers_of(parent):
+    return [child for child in parent.children() if "engine.distributed.main" in child.cmdline()]
+
+
+@pytest.mark.parametrize(
+    ("fault", "stage", "message"),
+    [
+        ("dies", "embed", "Worker 1 died with signal 9"),
+        ("raises", "fetch", "(?s)Worker 1 failed: .*planted"),  # while its compute lane waits in a collective
+        ("sticks", "embed", r"Worker 1 hung: worker 0 waited \d+ s in \w+.*--timeout"),
+        ("freezes", "update", "Worker 1 died or froze"),
+    ],
+)
+def test_a_failing_worker_is_named_and_none_is_left(tmp_path, fault, stage, message):
+    note, waits = tmp_path / "when", fault in ("sticks", "freezes")
+    options = {**SMALL, "workers": 2, "timeout": 12 if waits else 300}
+    with pytest.raises(TrainingError, match=message):
+        in_workers(faulty, 2, random_graph(), fault=fault, stage=stage, note=str(note), options=options)
+    assert time.time() - float(note.read_text()) < 30
+    assert not workers_of(psutil.Process())
+
+
+def test_a_comparison_starts_its_workers_again_without_the_run_that_failed():
+    options = {**SMALL, "workers": 2, "steps": 2, "repeats": 2, "strategy": "dedup"}
+    with pytest.raises(TrainingError, match="Worker 1 failed: The stage embed failed") as raised:
+        engine.compare(random_graph(), model=["tests.distributed.tasks:FailingOnWorker1", "jodie"], **options)
+    profile = raised.value.profile
+    assert [(run.config.model, len(run.spans) > 0) for run in profile.runs] == [("jodie", True)]
+    assert any(
+        "FailingOnWorker1 failed. Worker 1 failed: The stage embed" in text for text in profile.warnings
+    )
+    assert "planted" in str(raised.value) and "planted" not in str(profile.warnings)
+    assert not workers_of(psutil.Process())
+
+
+def test_workers_end_when_their_launcher_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = [
+        sys.executable,
+        "-m",
+        "engine",
+        "train",
+        "hubs",
+        "--workers=2",
+        "--epochs=1000",
+        "--device=cpu",
+    ]
+    with subprocess.Popen(command, cwd=ROOT) as launcher:
+        while len(workers := workers_of(psutil.Process(launcher.pid))) < 2:
+            assert launcher.poll() is None
+            time.sleep(0.1)
+        launcher.kill()
+    _, alive = psutil.wait_procs(workers, timeout=10)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    assert not list(tmp_path.glob("dgnn-workers-*"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "tgcn", "workers": 2}, "--workers has no meaning for tgcn"),
+        ({"model": "tgcn", "strategy": "stale"}, "a snapshot model has none"),
+        ({"workers": 2, "backend": "nccl"}, "NCCL needs a GPU for each of the 2 workers"),
+        ({"workers": 0}, "--workers must be a whole number from 1"),
+    ],
+)
+def test_what_workers_cannot_do_is_refused_before_any_starts(options, message):
+    with pytest.raises(engine.InputError, match=message):
+        engine.train("hubs", device="cpu", **options)

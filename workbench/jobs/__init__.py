@@ -1,0 +1,1 @@
+"""Commands that run detached from the page, one at a time."""

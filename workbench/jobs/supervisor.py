@@ -1,0 +1,104 @@
+"""Runs a job in its turn, and records how it ended: `python -m workbench.jobs.supervisor FOLDER`.
+
+It is a process of its own, so that a job outlives the page and the server that started it.
+"""
+
+import ctypes
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from engine.errors import DgnnError
+from workbench.jobs import processes as job_processes
+from workbench.jobs import queue as job_queue
+from workbench.jobs.job import EXIT_CODE, PROCESS, RESULT, Job, find_job
+
+_POLL_SECONDS, _BEAT_SECONDS = 0.2, 10.0
+_STOPPED = 128 + signal.SIGTERM
+_PR_SET_PDEATHSIG = 1
+
+
+class Supervisor:
+    def __init__(self, job: Job) -> None:
+        self._job, self._machine = job, job_processes.this_machine()
+        host = {"machine": self._machine, "host": socket.gethostname()}
+        self._record = {**job_processes.identity(os.getpid()), **host}
+        self._signalled, self._last_beat = False, time.monotonic()
+
+    def supervise(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_signalled", True))
+        self._note()
+        self._drop_the_dead()
+        job_queue.join(self._machine, self._job.id)
+        try:
+            with suppress(OSError):  # whoever started the job may have gone
+                os.write(sys.stdout.fileno(), b"queued\n")
+            self._job.write(EXIT_CODE, self._run_in_turn())
+        finally:
+            job_queue.leave(self._machine, self._job.id)
+
+    def _run_in_turn(self) -> int:
+        if not self._wait(lambda: not self._job.ahead()):
+            return _STOPPED
+        self._note(started=time.time())
+        for arguments in self._job.request.commands:
+            if code := _STOPPED if self._must_stop() else self._run(arguments):
+                return code
+        return 0
+
+    def _run(self, arguments: list[str]) -> int:
+        with (self._job.folder / RESULT).open("wb") as result:
+            command = psutil.Popen(
+                [sys.executable, "-m", "engine", *arguments], stdout=result, preexec_fn=_stop_with_parent
+            )
+        self._note(command=job_processes.identity(command.pid))
+        if not self._wait(lambda: command.poll() is not None):
+            family = job_processes.family_of([command])
+            job_processes.terminate(command)  # it alone: it saves first, and then ends its workers
+            job_processes.end([command], family)
+        return int(command.wait())
+
+    def _wait(self, finished: Callable[[], bool]) -> bool:
+        """False if the job is stopped first. Meanwhile it shows other machines that it lives."""
+        while not finished():
+            if self._must_stop():
+                return False
+            if time.monotonic() - self._last_beat > _BEAT_SECONDS:
+                self._last_beat = time.monotonic()
+                with suppress(OSError):
+                    os.utime(self._job.folder / PROCESS)
+            time.sleep(_POLL_SECONDS)
+        return True
+
+    def _must_stop(self) -> bool:
+        # A job whose folder was deleted has lost its place, and nobody could cancel it.
+        return self._signalled or self._job.cancelled or not self._job.folder.is_dir()
+
+    def _note(self, **facts: object) -> None:
+        self._record |= facts
+        self._job.write(PROCESS, self._record)
+
+    def _drop_the_dead(self) -> None:
+        for job_id in job_queue.queued(self._machine):
+            if (job := find_job(job_id)) is None or not job.active:
+                job_queue.leave(self._machine, job_id)
+
+
+def _stop_with_parent() -> None:
+    """So that a command whose supervisor is killed saves its runs, and frees the queue."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+
+
+if __name__ == "__main__":
+    try:
+        Supervisor(Job(Path(sys.argv[1]))).supervise()
+    except (DgnnError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""The user's profiles, strategies and graphs."""

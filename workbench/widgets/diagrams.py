@@ -1,0 +1,36 @@
+"""Shows what strategies do: each one's summary, and its diagram."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from engine.analysis.simulate.schematic import schematic
+from engine.report.figures.lanes import diagram_figure
+from engine.strategies.named import AUTO
+from engine.strategies.strategy import Strategy
+from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
+
+SCHEMATIC = (
+    "Schematic: the stages' lengths are made up, and only their order is real. Numbers are batches. "
+    "One plan covers many batches; on a lane of its own, the next (not drawn) is made while these run."
+)
+
+
+def describe(strategy: Strategy, summary: str | None = None) -> None:
+    badge = " :orange-badge[inexact]" * (not strategy.exact)
+    st.markdown(
+        f"**{escape(strategy.name)}**{badge} · {escape(summary or strategy.summary or 'No summary.')}"
+    )
+
+
+@st.dialog("How the strategies order their stages", width="large")
+def diagrams_dialog(strategies: Mapping[str, Strategy], summaries: Mapping[str, str]) -> None:
+    st.caption(f"{SCHEMATIC} Each row is a lane. Pipelines are at depth 1, and all share one scale.")
+    drawn = {key: each.at_depth(1) for key, each in strategies.items() if key != AUTO.name}
+    width = max(schematic(each)["end_ms"].max() for each in drawn.values())
+    for position, (key, strategy) in enumerate(strategies.items()):
+        with st.container(gap="xxsmall"):
+            describe(strategy, summaries[key])
+            if key in drawn:
+                show_chart(diagram_figure(drawn[key], width), f"diagram-{position + 1}")

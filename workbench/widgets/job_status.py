@@ -1,0 +1,127 @@
+"""Starts a job from a page, and shows it. A tab follows its own job, which its URL names for a reload."""
+
+import streamlit as st
+
+from engine.errors import InputError
+from engine.util.words import counted
+from workbench.jobs.job import Job, Request, active_jobs, find_job, start_job
+from workbench.widgets.markup import escape
+
+POLL_SECONDS = 2.0  # each poll costs the browser about 0.1 s of a core that the runs may be using
+_BUSY = "This tab's job has not ended. To queue another, open a second tab."
+_UNSEEN = "unfinished-job"  # moving to another page clears the URL
+
+
+def followed_job() -> Job | None:
+    """The job that this tab started, or chose to follow."""
+    job = find_job(st.query_params.get("job", ""))
+    if job is None and (job := find_job(st.session_state.get(_UNSEEN, ""))):
+        if not job.active and "profile" in st.query_params:  # a link to another profile led here
+            stop_following()
+            return None
+        st.query_params["job"] = job.id
+    return job
+
+
+def follow(job: Job) -> None:
+    st.query_params["job"] = st.session_state[_UNSEEN] = job.id
+
+
+def stop_following() -> None:
+    st.query_params.pop("job", None)
+    st.session_state.pop(_UNSEEN, None)
+
+
+def why_busy() -> str | None:
+    """Why this tab cannot start a job now, if it cannot."""
+    job = followed_job()
+    return _BUSY if job is not None and job.active else None
+
+
+def run_button(caption: str, label: str = "Run") -> bool:
+    """Whether Run was pressed. Until this tab's job ends it is disabled, and says so."""
+    busy, earlier = why_busy(), len(active_jobs())
+    pressed = _button(label, disabled=busy is not None)
+    st.caption(busy or caption + f" It will wait for {counted(earlier, 'earlier job')}." * bool(earlier))
+    return pressed
+
+
+def cannot_run(reason: str, label: str) -> None:
+    """For what is no mistake, and so needs no warning."""
+    _button(label, disabled=True)
+    st.caption(escape(reason))
+
+
+def refuse_run(error: InputError) -> None:
+    _button("Run", disabled=True)
+    st.warning(escape(str(error)))
+
+
+def _button(label: str, disabled: bool) -> bool:
+    return st.button(label, key="run", type="primary", width="stretch", disabled=disabled)
+
+
+def launch(job_id: str, request: Request) -> None:
+    try:
+        follow(start_job(job_id, request))
+    except InputError as error:
+        st.error(escape(str(error)))
+    else:
+        st.rerun()
+
+
+def show_ending(job: Job, kept: bool) -> None:
+    """Why a job did not finish. `kept` says that it left a profile all the same."""
+    st.session_state.pop(_UNSEEN, None)
+    title = escape(job.request.title)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        rest = "What it had measured is saved, as an incomplete profile."
+        if not job.cancelled:
+            st.error(f"**Failed: {title}.** {escape(job.error)}" + f"  \n{rest}" * kept)
+        else:
+            nothing = "No run had finished, so nothing was saved." * (job.request.kind == "compare")
+            st.info(f"**Cancelled: {title}.** {rest if kept else nothing}")
+        st.button("Dismiss", key="dismiss", on_click=stop_following)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def show_progress(job: Job, own: bool) -> None:
+    """What a job is doing or waiting for, and Cancel. One that is not this tab's `own` can be followed."""
+    state = job.state
+    if state not in ("waiting", "running"):
+        st.rerun()
+    with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False, gap="medium"):
+        bar = st.empty()
+        if state == "waiting" and (ahead := job.ahead()):
+            bar.markdown(_waiting(job, ahead), width="stretch")
+        else:
+            bar.progress(job.progress[0], _running(job, own))
+        if not own and st.button("Follow", key="follow", help="Open its result in this tab when it ends."):
+            follow(job)
+            st.rerun()
+        # The callback names the job that was shown. By now the next in the queue may have taken its place.
+        st.button("Cancel", key="cancel", on_click=st.session_state.update, args=[{"cancelled-job": job.id}])
+        if st.session_state.pop("cancelled-job", None) == job.id:
+            follow(job)
+            bar.progress(job.progress[0], _stopping(job))
+            job.cancel()
+            st.rerun()
+
+
+def _running(job: Job, own: bool) -> str:
+    if job.cancelled:
+        return _stopping(job)
+    place = f" · on {escape(host)}" if (host := job.other_host) else " · from another tab" * (not own)
+    title = f"**Running {escape(job.request.title)}**{place}"
+    return f"{title} · {job.elapsed_seconds:.0f} s · {escape(job.progress[1])}"
+
+
+def _stopping(job: Job) -> str:
+    return f"**Stopping {escape(job.request.title)}** · saving whatever has finished"
+
+
+def _waiting(job: Job, ahead: list[Job]) -> str:
+    first, more = ahead[0], len(ahead) - 1
+    others = f", and for {counted(more, 'more job')}" * bool(more)
+    blocking = f"another tab's {escape(first.request.title)} ({first.progress[0]:.0%} done)"
+    return f"**Queued: {escape(job.request.title)}.** It waits for {blocking}{others}."
