@@ -54,7 +54,7 @@ def _timed(dataset: Dataset, config: RunConfig, steps: int, repeats: int) -> str
     trace = sum(frame.memory_usage(deep=True).sum() for frame in passes[-1].trace or ())
     return (
         f"{1e3 * seconds / taken:.3f} ms a step for {rows / taken:,.0f} unique rows, "
-        f"{1e9 * seconds / rows:,.1f} ns each; plans {trainer.stages.tapes.bytes / _MIB:.0f} MiB, "
+        f"{1e9 * seconds / rows:,.1f} ns each; plans {trainer.stages.plan_buffers.bytes / _MIB:.0f} MiB, "
         f"trace {trace / 1024:.0f} KiB; "
         f"the GPU's peak {torch.cuda.max_memory_allocated() / _MIB if on_gpu else 0:,.0f} MiB"
     )

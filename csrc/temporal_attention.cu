@@ -135,14 +135,14 @@ __device__ __forceinline__ long long weight_index(long long root, int head, int 
   return (root * kHeads + head) * kNeighbours + j;
 }
 
-__device__ __forceinline__ float dropout_factor(const int* kept, int head, int j, float kept_scale) {
-  return (row_of(kept, blockIdx.x, kHeads)[head] >> j & 1) ? kept_scale : 0.f;
+__device__ __forceinline__ float dropout_factor(const int* dropout_mask, int head, int j, float dropout_scale) {
+  return (row_of(dropout_mask, blockIdx.x, kHeads)[head] >> j & 1) ? dropout_scale : 0.f;
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     temporal_attention_forward(float* out, float* weights, const float* queries, const float* nodes,
                                const float* features, const float* frequencies, const int* row, const int* feature,
-                               const float* age, const int* kept, float scale, float kept_scale) {
+                               const float* age, const int* dropout_mask, float scale, float dropout_scale) {
   __shared__ Shared shared;
   const Root root{shared, frequencies};
   root.load(nodes, features, row, feature, age);
@@ -151,7 +151,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     const float power = present ? expf(score - top) : 0.f, total = warp_sum(power);
     const float weight = present ? power / total : 0.f;
     if (j < kNeighbours) weights[weight_index(blockIdx.x, head, j)] = weight;
-    return weight * dropout_factor(kept, head, j, kept_scale);
+    return weight * dropout_factor(dropout_mask, head, j, dropout_scale);
   });
 }
 
@@ -159,14 +159,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 extern "C" __global__ void __launch_bounds__(kThreads)
     temporal_attention_backward(float* d_queries, float2* factors, const float* d_out, const float* weights,
                                 const float* nodes, const float* features, const float* frequencies, const int* row,
-                                const int* feature, const float* age, const int* kept, float scale,
-                                float kept_scale) {
+                                const int* feature, const float* age, const int* dropout_mask, float scale,
+                                float dropout_scale) {
   __shared__ Shared shared;
   const Root root{shared, frequencies};
   root.load(nodes, features, row, feature, age);
   root.dot_mix_sum(d_out, d_queries, [&](int head, int j, bool present, float dot) {
     const float weight = present ? weights[weight_index(blockIdx.x, head, j)] : 0.f;
-    const float dropout = dropout_factor(kept, head, j, kept_scale), d_weight = __fmul_rn(dot, dropout);
+    const float dropout = dropout_factor(dropout_mask, head, j, dropout_scale), d_weight = __fmul_rn(dot, dropout);
     const float d_dot = scale * weight * (d_weight - warp_sum(weight * d_weight));
     if (j < kNeighbours) factors[weight_index(blockIdx.x, head, j)] = make_float2(weight * dropout, d_dot);
     return d_dot;

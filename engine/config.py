@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.util.files import expanded
+from engine.util.files import expand_user
 from engine.util.options import Options, flag, option
 
 MAX_DEPTH = 32
@@ -238,7 +238,7 @@ class CheckpointOptions(Options):
 
     @property
     def folder(self) -> Path | None:
-        return None if self.checkpoint is None else expanded(self.checkpoint)
+        return None if self.checkpoint is None else expand_user(self.checkpoint)
 
 
 @dataclass(frozen=True, kw_only=True)

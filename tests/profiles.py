@@ -22,7 +22,7 @@ from engine.profile.run import (
 )
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import named_strategy, strategy_of
-from engine.strategies.strategy import chunk_named
+from engine.strategies.strategy import parse_chunk
 from engine.strategies.unroll import unroll
 
 HOSTILE = '=cmd|"x" \'y\', <a href="http://example.invalid">z</a> ![i](http://example.invalid/i)\n图 🙂 %s\\'
@@ -32,7 +32,7 @@ WHOLE_BYTES, DIFFERENCE_BYTES, SIGNAL_BYTES = 20_000, 8_000, 1_000
 WORKER_LAG_NS = 70_000
 
 _BATCH_SIZE = 200
-_TAPE_BATCHES = 4
+_BUFFER_BATCHES = 4
 _ROW_BYTES = 800
 _REQUESTED, _UNIQUE, _WRITTEN = 6600, 1000, 250
 _MICROSECONDS = {
@@ -236,12 +236,12 @@ def _timeline(strategy, steps, rows, syncs=False, chunks=1):
     """Start each task as soon as its lane is free and all that it waits for has ended."""
     spans, waits, lane_free, done = [], [], {}, {}
     # One worker has no gradients to sum.
-    tasks = [task for task in unroll(strategy, steps, _TAPE_BATCHES) if syncs or task.stage != "sync"]
+    tasks = [task for task in unroll(strategy, steps, _BUFFER_BATCHES) if syncs or task.stage != "sync"]
     for number, task in enumerate(tasks):
         earlier = [done[wait] for wait in task.waits if syncs or wait[0] != "sync"]
         start = max([lane_free.get(task.lane, 0), *(end for _, end in earlier)])
         repeats = 1 if strategy.dedup or task.stage not in ("fetch", "read", "update") else 5
-        stage, _ = chunk_named(task.stage)
+        stage, _ = parse_chunk(task.stage)
         length = _MICROSECONDS[stage] * 1000 * len(task.batches) * repeats
         end = lane_free[task.lane] = start + length // (chunks if stage in ("read", "update") else 1)
         done.update({(task.stage, batch): (number, end) for batch in task.batches})

@@ -23,8 +23,8 @@ import workbench, pathlib
 from streamlit.testing.v1 import AppTest
 app = AppTest.from_file(str(pathlib.Path(workbench.__file__).with_name("app.py")), default_timeout=120).run()
 assert not app.exception and app.get("plotly_chart")
-from engine.util.files import shipped
-print(shipped("csrc"))
+from engine.util.files import find_shipped
+print(find_shipped("csrc"))
 """
 
 

@@ -1,7 +1,7 @@
 """Plain words for the machine that a profile came from."""
 
 from engine.profile.run import Machine
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 
 def hardware(machine: Machine, on_gpu: bool) -> str:
@@ -22,4 +22,4 @@ def machine_facts(machine: Machine) -> list[str]:
 
 
 def _cores(machine: Machine) -> str:
-    return counted(machine.cores, "core")
+    return pluralise(machine.cores, "core")

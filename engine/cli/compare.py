@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, saving, warn
 from engine.config import MeasureConfig, RunConfig
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
@@ -44,7 +44,7 @@ def command(
 ) -> None:
     """Time every combination of the listed options against the first."""
     expand_runs(options)  # a mistake is reported before the wait for torch
-    if out and speaks():
+    if out and is_main_rank():
         from engine.profile.database import profile_path
 
         out = profile_path(out, input_files(graphs, reading))
@@ -60,7 +60,7 @@ def command(
             with suppress(OSError):  # the terminal may have gone
                 _show_and_save(partial, out, json)
         raise
-    if speaks():
+    if is_main_rank():
         _show_and_save(profile, out, json)
 
 

@@ -7,7 +7,7 @@ import typer
 
 from engine.cli.options import JsonFlag
 from engine.cli.output import print_json, results, warn
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise, totals
     from engine.interop.import_trace import import_trace
 
-    out = expanded(out)
+    out = expand_user(out)
     profile = import_trace(file, out)
     summary = summarise(profile)
     warn(profile.warnings)

@@ -7,7 +7,7 @@ import typer
 from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import print_json, results, warn
 from engine.graphs.options import ReadOptions
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 if TYPE_CHECKING:
     from engine.graphs.events import EventGraph
@@ -114,7 +114,9 @@ def _describe_snapshots(graph: "SnapshotSequence") -> Description:
         "stride": graph.stride,
     }
     each = (
-        f"{least:,} to {most:,} edges, median {median:,}" if least < most else f"{counted(most, 'edge')} each"
+        f"{least:,} to {most:,} edges, median {median:,}"
+        if least < most
+        else f"{pluralise(most, 'edge')} each"
     )
     return facts, {
         "Edges": f"{graph.edges:,}" + " weighted" * weighted + " (each both ways)" * graph.symmetric,

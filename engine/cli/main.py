@@ -8,9 +8,9 @@ import typer
 
 from engine.cli.output import messages
 from engine.cli.signals import Stopped, stopping_on_signals
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.errors import InputError, SetupError
-from engine.util.failures import explained
+from engine.util.failures import explain_failure
 from engine.util.startup import collect_seldom
 
 # Each is a module of this package with a function `command`, which imports heavy things when it runs.
@@ -36,14 +36,14 @@ def main() -> None:
     collect_seldom()
     try:
         # The other workers end at once, which frees the first from any collective.
-        with stopping_on_signals() if speaks() else nullcontext():
+        with stopping_on_signals() if is_main_rank() else nullcontext():
             build()(prog_name="dgnn")
     except Stopped as stop:
         with suppress(OSError):  # the terminal may have gone
             messages.print(str(stop))
         sys.exit(128 + stop.number)
     except Exception as error:
-        if (message := explained(error)) is None:
+        if (message := explain_failure(error)) is None:
             raise
         messages.print(f"Error: {message}", style="red", soft_wrap=True)
         sys.exit(2 if isinstance(error, InputError | SetupError) else 1)

@@ -14,9 +14,9 @@ from rich.console import Console
 from rich.text import Text
 
 from engine.cli.signals import stop_if_signalled
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
-from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttled, write_progress
+from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttle, write_progress
 
 _CONTROLS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
 
@@ -54,11 +54,11 @@ def progress_bar() -> Iterator[Progress]:
         console=messages,
         transient=True,
         auto_refresh=False,
-        disable=not (messages.is_terminal and speaks()),
+        disable=not (messages.is_terminal and is_main_rank()),
     )
     task = bar.add_task("", total=1)
 
-    @throttled
+    @throttle
     def report(fraction: float, message: str) -> None:
         if fraction < 1:  # finished work is worth saving
             stop_if_signalled()

@@ -6,10 +6,10 @@ from typing import Any
 from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import print_json, progress_bar, results, warn
 from engine.config import CheckpointOptions, RunConfig
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.graphs.options import ReadOptions
 from engine.strategies.named import strategy_label, strategy_of
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 
 @with_options("reading", ReadOptions, "Reading")
@@ -30,7 +30,7 @@ def command(
         from engine.training.train import train
 
         result = train(graph, progress=progress, **options, **keeping, **reading)
-    if not speaks():
+    if not is_main_rank():
         return
     warn(result.warnings)
     if json:
@@ -47,7 +47,7 @@ def command(
         results.print(f"Test {test} (epoch {result.best_epoch + 1})")
     for guess, scores in result.trivial.items():
         results.print(f"With no model, guessing by {guess}: {scores}")
-    steps = counted(len(result.losses), "step")
+    steps = pluralise(len(result.losses), "step")
     results.print(
         f"{steps} of {strategy_label(result.config)} on {result.config.device}: "
         f"{result.ms_per_step:.3g} ms a step, after {result.setup_seconds:.1f} s of setup"

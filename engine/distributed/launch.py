@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from engine import errors
-from engine.distributed.place import FOLDER_VARIABLE
+from engine.distributed.rank import FOLDER_VARIABLE
 from engine.graphs.events import EventGraph
 from engine.graphs.stored import store_events
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, read_progress
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 JOB, PROGRESS, RESULT = "job.json", "progress.json", "result"
 Task = Callable[[list[EventGraph], dict[str, Any], Progress, Path], None]
@@ -28,7 +28,7 @@ _LOG_LINES = 8
 
 
 @contextmanager
-def launched(
+def launch(
     task: Task,
     workers: int,
     graphs: Sequence[EventGraph],
@@ -39,7 +39,7 @@ def launched(
     """Run a task to its end, and yield the path of its result. If it ends early, `salvage` gets that path."""
     with tempfile.TemporaryDirectory(prefix="dgnn-workers-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        progress(0, f"Starting {counted(workers, 'worker')}")
+        progress(0, f"Starting {pluralise(workers, 'worker')}")
         job = {"task": [task.__module__, task.__name__], "graphs": len(graphs), "options": dict(options)}
         try:
             for number, graph in enumerate(graphs):

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine.distributed.launch import JOB, PROGRESS, RESULT, error_file, graph_folder
-from engine.distributed.place import FOLDER_VARIABLE, place
+from engine.distributed.rank import FOLDER_VARIABLE, current_rank
 from engine.errors import InputError, SetupError, TrainingError, WorkerError
 from engine.graphs.stored import open_events
 from engine.instrument.ranges import name_thread
-from engine.util.failures import explained
+from engine.util.failures import explain_failure
 from engine.util.files import replacing
-from engine.util.progress import throttled, write_progress
+from engine.util.progress import throttle, write_progress
 from engine.util.startup import collect_seldom
 
 _PATIENCE_SECONDS = 300.0
@@ -27,7 +27,7 @@ _PATIENCE_SECONDS = 300.0
 
 def main() -> None:
     collect_seldom()
-    folder, here = Path(os.environ[FOLDER_VARIABLE]), place()
+    folder, here = Path(os.environ[FOLDER_VARIABLE]), current_rank()
     assert here is not None
     name_thread(f"worker {here.rank}")
     threading.Thread(target=_end_with_launcher, args=(folder,), daemon=True).start()
@@ -37,7 +37,7 @@ def main() -> None:
             suppress(InputError),
             replacing(error_file(folder, here.rank)) as scratch,
         ):  # the disk may be full
-            scratch.write_text(json.dumps(_described(error, here.rank)), encoding="utf-8")
+            scratch.write_text(json.dumps(_describe(error, here.rank)), encoding="utf-8")
         os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
 
     try:
@@ -48,9 +48,7 @@ def main() -> None:
         sys.path += job["path"]  # where a user's model may be
         graphs = [open_events(graph_folder(folder, number)) for number in range(job["graphs"])]
         module, name = job["task"]
-        progress = (
-            throttled(partial(write_progress, folder / PROGRESS)) if here.rank == 0 else lambda *_: None
-        )
+        progress = throttle(partial(write_progress, folder / PROGRESS)) if here.rank == 0 else lambda *_: None
         getattr(import_module(module), name)(graphs, job["options"], progress, folder / RESULT)
         join(_PATIENCE_SECONDS).follow_first(_PATIENCE_SECONDS)  # it may still be reading what this one sent
     except Exception as error:
@@ -63,12 +61,12 @@ def _end_with_launcher(folder: Path) -> None:
     os._exit(1)
 
 
-def _described(error: BaseException, rank: int) -> tuple[str, str]:
+def _describe(error: BaseException, rank: int) -> tuple[str, str]:
     """The class that the launcher raises, and the message."""
     for kind in (InputError, SetupError, WorkerError):
         if isinstance(error, kind):
             return kind.__name__, str(error)
-    details = explained(error) or "".join(traceback.format_exception(error, limit=-3))
+    details = explain_failure(error) or "".join(traceback.format_exception(error, limit=-3))
     return TrainingError.__name__, f"Worker {rank} failed: {details.strip()}"
 
 

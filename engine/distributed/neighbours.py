@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from engine.distributed.place import place
+from engine.distributed.rank import current_rank
 from engine.distributed.world import join
 
 
@@ -21,7 +21,7 @@ class Neighbours(NamedTuple):
 
 def neighbours(timeout: float) -> Neighbours:
     """`torchrun` and our launcher say who they are. Workers that were started otherwise ask each other."""
-    here = place()
+    here = current_rank()
     if here is None:
         return Neighbours([0], [0])
     if here.local_ranks:

@@ -15,8 +15,8 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from engine.distributed.place import FOLDER_VARIABLE, Place, place
-from engine.distributed.roll_call import RollCall, named
+from engine.distributed.health_check import HealthCheck, named
+from engine.distributed.rank import FOLDER_VARIABLE, Rank, current_rank
 from engine.errors import SetupError, WorkerError
 
 _MEETING_SECONDS = 120  # at least, since some workers may still be importing torch
@@ -32,7 +32,7 @@ class World:
     abandon: Callable[[BaseException], None] = staticmethod(_print_and_exit)
     """Ends this process with an error that it cannot raise, since its main thread waits in a collective."""
 
-    def __init__(self, here: Place, timeout: float) -> None:
+    def __init__(self, here: Rank, timeout: float) -> None:
         self.rank, self.size = here.rank, here.size
         self._groups: dict[str, Any] = {}
         self._turns, self._failed = 0, False
@@ -48,7 +48,7 @@ class World:
                 store, *_ = next(dist.rendezvous("env://", here.rank, here.size, timeout=patience))
             # torchrun keeps its store when it restarts a job.
             self._store = dist.PrefixStore(f"dgnn {os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
-            self.roll_call = RollCall(self._store, here.rank, here.size)
+            self.health_check = HealthCheck(self._store, here.rank, here.size)
         except (RuntimeError, ValueError) as error:
             raise SetupError(f"Worker {here.rank} could not meet the others: {error}") from error
         self._owns_groups = not dist.is_initialized()
@@ -62,7 +62,7 @@ class World:
 
     def _close(self) -> None:
         """A thread that is inside torch when Python ends would abort the process."""
-        self.roll_call.close()
+        self.health_check.close()
         if self._owns_groups and dist.is_initialized() and not self._failed:
             dist.destroy_process_group()
         self._groups.clear()
@@ -79,14 +79,14 @@ class World:
     @contextmanager
     def watching(self, group: str, members: int, purpose: str) -> Iterator[None]:
         """Around a collective: turns its failure into an error that names the worker at fault."""
-        self.roll_call.entered[group] += 1
+        self.health_check.entered[group] += 1
         start = time.monotonic()
         try:
             yield
         except RuntimeError as error:
             self._failed = True
             waited = f"worker {self.rank} waited {time.monotonic() - start:.0f} s {purpose}"
-            raise WorkerError(self.roll_call.verdict(group, members, waited)) from error
+            raise WorkerError(self.health_check.verdict(group, members, waited)) from error
 
     def introductions(self, own: object) -> list[Any]:
         """What each worker says of itself, the first time that it asks."""
@@ -105,7 +105,7 @@ class World:
         while not self._store.check([turn]):
             time.sleep(0.02)
             if time.monotonic() - asked > timeout:
-                if (absent := self.roll_call.absent()) and not self._store.check([turn]):
+                if (absent := self.health_check.absent()) and not self._store.check([turn]):
                     raise WorkerError(f"{named(absent)} died or froze, and gave no answer.")
                 asked = time.monotonic()
 
@@ -140,7 +140,7 @@ _joined: list[World] = []
 
 def join(timeout: float) -> World:
     """This job's world, which the first call connects."""
-    here = place()
+    here = current_rank()
     assert here is not None, "only a worker has a world"
     if not _joined:
         _joined.append(World(here, timeout))

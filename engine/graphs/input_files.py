@@ -8,7 +8,7 @@ from typing import Any
 from engine.errors import InputError
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.datasets.samples import samples
-from engine.util.files import AnyPath, expanded
+from engine.util.files import AnyPath, expand_user
 
 
 def input_files(
@@ -23,7 +23,7 @@ def input_files(
     if model and ":" in model:
         yield model.rpartition(":")[0]
     for graph in graphs:
-        yield from _files_at(expanded(graph), reading.get("member"))
+        yield from _files_at(expand_user(graph), reading.get("member"))
         if sample := samples().get(str(graph)):
             yield sample.path
         if public := public_graph(str(graph)):

@@ -22,7 +22,7 @@ from engine.graphs.read_file import read_file
 from engine.graphs.read_object import read_object
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
@@ -100,7 +100,7 @@ def reading(shown: object) -> Iterator[None]:
 
 def _find(source: str | os.PathLike[str]) -> Path | PublicGraph | SnapshotSequence | StaticGraph:
     """A file comes before a sample of the same name, a sample before a folder, and that before a download."""
-    path = expanded(source)
+    path = expand_user(source)
     exists, folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112 (these never raise)
     if exists and not folder:
         return path

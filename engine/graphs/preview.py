@@ -17,7 +17,7 @@ from engine.graphs.formats.tables import read_head
 from engine.graphs.load import reading
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.table import Remarks, Table
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 _SHOWN_ROWS = 8
 
@@ -37,7 +37,7 @@ def preview(path: str | os.PathLike[str], **reading_options: Any) -> Preview:
     """Reads only the start of the file. It raises if there is no table to show, and never over the roles."""
     options = dataclasses.replace(ReadOptions.of(reading_options), rows=None)
     with reading(path):
-        contents = find_contents(expanded(path), options.member)
+        contents = find_contents(expand_user(path), options.member)
         if not contents.is_table:
             return Preview([], [], {})
         try:

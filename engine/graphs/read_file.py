@@ -13,7 +13,7 @@ from engine.graphs.formats.snapshot_json import read_snapshot_json
 from engine.graphs.formats.tables import read_table
 from engine.graphs.formats.tu import read_tu
 from engine.graphs.options import ReadOptions
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 _MATRICES = ("edge_features", "node_features")
 
@@ -40,7 +40,7 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
     if options.random_edge_features is not None:
         settings["random_edge_features"] = True  # they are added afterwards
     paths = [file.path for file in (*contents.files.values(), *files_beside(contents.file))]
-    paths += map(expanded, matrices)
+    paths += map(expand_user, matrices)
     key = (contents.name, [*contents.files], settings, times_wanted)
     return cached(dict.fromkeys(paths), key, options.rows, read)
 

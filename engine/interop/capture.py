@@ -34,7 +34,7 @@ from engine.interop.nsight import (
 from engine.interop.nsight_tables import Export
 from engine.interop.processes import last_lines, run_to_end
 from engine.profile.untrusted import read_only
-from engine.util.files import AnyPath, expanded, output_path, replacing
+from engine.util.files import AnyPath, expand_user, output_path, replacing
 from engine.util.options import flags, unknown
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, read_progress
 
@@ -130,7 +130,7 @@ def _report_path(out: AnyPath, inputs: list[AnyPath]) -> Path:
 
 def _download_if_public(graph: AnyPath, progress: Progress | None) -> None:
     """Here, since a proxy or a mirror may need credentials, and the report would hold those of the child."""
-    if not expanded(graph).exists() and (public := public_graph(os.fspath(graph))):
+    if not expand_user(graph).exists() and (public := public_graph(os.fspath(graph))):
         from engine.graphs.datasets.download import fetched  # slow to import
         from engine.graphs.load import read_download
 

@@ -16,7 +16,7 @@ from engine.profile.database import profile_path
 from engine.profile.run import Machine
 from engine.profile.trace_profile import TraceProfile, storable_name
 from engine.profile.untrusted import read_only
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 _SQLITE, _REPORT, _STREAM = b"SQLite format 3\0", b"Profiler Report", b"Systems Stream"
 _EXPORT = "nsys export -t sqlite -o trace.sqlite trace.nsys-rep"
@@ -29,7 +29,7 @@ def import_trace(
 
     The profile is saved to `out`, if that is given. Its `name` defaults to that of the file.
     """
-    file = expanded(trace)
+    file = expand_user(trace)
     name = storable_name(name or file.name)
     if not file.is_file():
         raise InputError(f"There is no file at {file}. Give a trace's .sqlite, .nsys-rep or .qdstrm file.")

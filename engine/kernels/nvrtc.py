@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.errors import InputError, SetupError
-from engine.util.files import home, replacing, shipped
+from engine.util.files import find_shipped, home, replacing
 
 _OLDEST_ARCHITECTURE = 70  # kernels take their arguments as __grid_constant__
 _INSTALL = (
@@ -53,7 +53,7 @@ def compile_target(architecture: int) -> str:
 
 def compile_cubin(source: str, architecture: int, constants: Mapping[str, int]) -> bytes:
     """`csrc/<source>.cu` as a GPU of `sm_<architecture>` can load it, with the constants as macros."""
-    folder = shipped("csrc")
+    folder = find_shipped("csrc")
     options = [f"--gpu-architecture={compile_target(architecture)}", "--std=c++17", "--generate-line-info"]
     options += [f"-D{name}={value}" for name, value in sorted(constants.items())]
     text = (folder / f"{source}.cu").read_bytes()

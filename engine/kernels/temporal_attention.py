@@ -22,7 +22,7 @@ class Neighbourhood(NamedTuple):
     slots: Slots  # `row` is [roots, neighbours], and negative where there is none
     feature: Tensor
     age: Tensor
-    kept: Tensor  # [roots, heads]; bit j says that dropout spares neighbour j
+    dropout_mask: Tensor  # [roots, heads]; bit j says that dropout spares neighbour j
     dropout: float
 
 
@@ -56,7 +56,7 @@ def temporal_attention(
     x = torch.cat(parts, dim=2)
     scores = scale * torch.einsum("hrw,rjw->hrj", queries, x)
     weights = scores.masked_fill(~present, torch.finfo(scores.dtype).min).softmax(dim=2)
-    spared = around.kept.T[..., None] >> torch.arange(x.shape[1], device=x.device) & 1
+    spared = around.dropout_mask.T[..., None] >> torch.arange(x.shape[1], device=x.device) & 1
     return torch.einsum("hrj,rjw->hrw", weights * (spared * present) / (1 - around.dropout), x)
 
 
@@ -68,14 +68,14 @@ def constants(dim: int, features: int, code: int, heads: int, neighbours: int) -
 
 def _module(nodes: Tensor, around: Neighbourhood) -> cuda.Module:
     widths = (nodes.shape[1], around.features.shape[1], len(around.frequencies))
-    macros = constants(*widths, around.kept.shape[1], around.age.shape[1])
+    macros = constants(*widths, around.dropout_mask.shape[1], around.age.shape[1])
     return cuda.module("temporal_attention", nodes.device, **macros)
 
 
 def _operands(nodes: Tensor, around: Neighbourhood, scale: float) -> tuple[Any, ...]:
     """The arguments that end every root's kernel, on either device."""
     tables = (nodes, around.features, around.frequencies)
-    indices = (around.slots.row, around.feature, around.age, around.kept)
+    indices = (around.slots.row, around.feature, around.age, around.dropout_mask)
     return *tables, *indices, float(scale), 1 / (1 - around.dropout)
 
 

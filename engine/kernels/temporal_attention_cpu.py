@@ -76,9 +76,9 @@ def _forward_roots(
     weights: Array,
     queries: Array,
     sources: Sources,
-    kept: Array,
+    dropout_mask: Array,
     scale: float,
-    kept_scale: float,
+    dropout_scale: float,
     asks: Array,
     order: Array,
 ) -> None:
@@ -98,7 +98,7 @@ def _forward_roots(
                 total += weight[j]
             for j in range(count):
                 weight[j] /= total
-                shares[j] = weight[j] * kept_scale * (kept[root, head] >> j & 1)
+                shares[j] = weight[j] * dropout_scale * (dropout_mask[root, head] >> j & 1)
             _mix(out[head, root], shares, x, count, False)
 
 
@@ -111,9 +111,9 @@ def _backward_roots(
     d_out: Array,
     weights: Array,
     sources: Sources,
-    kept: Array,
+    dropout_mask: Array,
     scale: float,
-    kept_scale: float,
+    dropout_scale: float,
     order: Array,
     offsets: Array,
 ) -> None:
@@ -128,7 +128,7 @@ def _backward_roots(
             _dots(d_weight, d_out[head, root], x, count)
             mean = np.float32(0)
             for j in range(count):
-                dropout = kept_scale * (kept[root, head] >> j & 1)
+                dropout = dropout_scale * (dropout_mask[root, head] >> j & 1)
                 factor[j, 0] = weight[j] * dropout
                 d_weight[j] *= dropout
                 mean += weight[j] * d_weight[j]
@@ -172,9 +172,9 @@ def forward(
     row: Array,
     feature: Array,
     age: Array,
-    kept: Array,
+    dropout_mask: Array,
     scale: float,
-    kept_scale: float,
+    dropout_scale: float,
     asks: Array,
     order: Array,
     shares: int,
@@ -183,7 +183,9 @@ def forward(
         sources = (nodes, features, frequencies, row, feature, age)
         x = np.zeros(_scratch_shape(row.shape[1], out.shape[2]), np.float32)
         for first in range(np.int64(share) * cpu.GRAIN, len(row), shares * cpu.GRAIN):
-            _forward_roots(first, x, out, weights, queries, sources, kept, scale, kept_scale, asks, order)
+            _forward_roots(
+                first, x, out, weights, queries, sources, dropout_mask, scale, dropout_scale, asks, order
+            )
 
 
 @entry(parallel=True)
@@ -198,9 +200,9 @@ def backward(
     row: Array,
     feature: Array,
     age: Array,
-    kept: Array,
+    dropout_mask: Array,
     scale: float,
-    kept_scale: float,
+    dropout_scale: float,
     order: Array,
     offsets: Array,
     shares: int,
@@ -210,7 +212,18 @@ def backward(
         x = np.zeros(_scratch_shape(row.shape[1], d_out.shape[2]), np.float32)
         for query in range(np.int64(share), d_queries.shape[1], shares):
             _backward_roots(
-                query, x, d_queries, factors, d_out, weights, sources, kept, scale, kept_scale, order, offsets
+                query,
+                x,
+                d_queries,
+                factors,
+                d_out,
+                weights,
+                sources,
+                dropout_mask,
+                scale,
+                dropout_scale,
+                order,
+                offsets,
             )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.config import MeasureConfig, RunConfig, model_name
-from engine.distributed.teams import with_workers, workers_to_start
+from engine.distributed.membership import with_workers, workers_to_start
 from engine.errors import InputError
 from engine.graphs.options import ReadOptions
 from engine.measure.comparison import Comparison

@@ -7,7 +7,7 @@ import torch
 
 from engine.config import MeasureConfig, RunConfig
 from engine.distributed.neighbours import neighbours
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.distributed.world import join
 from engine.instrument.machine import describe_machine, usable_cores
 from engine.measure.labels import run_labels
@@ -16,7 +16,7 @@ from engine.profile.profile import Profile
 from engine.profile.redact import redact
 from engine.profile.run import Run
 from engine.strategies.grid import with_repeat_numbers
-from engine.training.auto_placement import placed, placement_warnings
+from engine.training.auto_placement import choose_placements, placement_warnings
 from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.util.failures import keep_finished
@@ -61,7 +61,7 @@ class Comparison:
         return profile
 
     def profile(self, stopped: bool = False) -> Profile | None:
-        runs = self.rounds.runs() if speaks() else {}
+        runs = self.rounds.runs() if is_main_rank() else {}
         if not runs:
             return None
         listed, trials = list(runs.values()), [self.rounds.trials[position] for position in runs]
@@ -98,7 +98,9 @@ def _distinct_runs(
         for config, repeat in configs
     ]
     distinct, warnings = {}, []
-    for (dataset, config, key), chosen in zip(runs, placed([run[:2] for run in runs]), strict=True):
+    for (dataset, config, key), chosen in zip(
+        runs, choose_placements([run[:2] for run in runs]), strict=True
+    ):
         distinct[chosen, key] = (dataset, chosen)
         warnings += placement_warnings(config, chosen)
     return list(distinct.values()), warnings

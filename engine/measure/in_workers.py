@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.config import MeasureConfig, RunConfig
-from engine.distributed.launch import launched
-from engine.distributed.place import speaks
+from engine.distributed.launch import launch
+from engine.distributed.rank import is_main_rank
 from engine.distributed.world import join
 from engine.errors import DgnnError
 from engine.graphs.events import EventGraph
@@ -57,9 +57,7 @@ def compare_in_workers(
     while True:
         salvage = _Salvage(salvage.profile)  # without the last turn: this launch may fail before any
         try:
-            with launched(
-                _as_worker, workers, events, {**job, "left_out": left_out}, report, salvage
-            ) as path:
+            with launch(_as_worker, workers, events, {**job, "left_out": left_out}, report, salvage) as path:
                 salvage.profile = _opened(path)
             break
         except DgnnError as error:
@@ -99,7 +97,7 @@ def _as_worker(graphs: list[EventGraph], job: dict[str, Any], progress: Progress
             partial.save(out)
             saved = time.monotonic()
 
-    if speaks():
+    if is_main_rank():
         comparison.rounds.on_turn, comparison.rounds.on_round = note_turn, save_so_far
     if profile := comparison.measure():
         profile.save(out)

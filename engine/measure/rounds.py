@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from engine.config import MeasureConfig, RunConfig
-from engine.distributed.teams import takes_part, team_for
+from engine.distributed.membership import process_group_for, takes_part
 from engine.distributed.world import World
 from engine.errors import SetupError
 from engine.measure.trial import Trial
@@ -82,7 +82,7 @@ class Rounds:
         if takes_part(config):
             self.trials[position] = Trial(dataset, config)
         else:
-            team_for(config)
+            process_group_for(config)
 
     def _time(self, position: int) -> None:
         self.trials[position].time()

@@ -72,8 +72,8 @@ class Trial:
     def count(self) -> None:
         """Repeat the stretch for long enough that NVML, which averages over up to a second, sees it."""
         self._sampler = Sampler(self.gpu)
-        team, start = self.trainer.team, time.perf_counter()
-        agreed = team.largest if team else float
+        group, start = self.trainer.group, time.perf_counter()
+        agreed = group.all_reduce_max if group else float
         with self._sampler:
             while agreed(time.perf_counter() - start) < COUNTER_SECONDS:
                 self._pass(self.items)

@@ -21,7 +21,7 @@ class TGCN(SnapshotModel):
         self.gates = nn.ModuleDict({f"{gate}_gate": nn.Linear(2 * self.dim, self.dim) for gate in GATES})
 
     def forward(self, snapshots: Sequence[SnapshotView], nodes: Tensor | None) -> Tensor:
-        from_input, bias, from_state = zip(*map(self._folded, self.gates), strict=True)
+        from_input, bias, from_state = zip(*map(self._fold_gate, self.gates), strict=True)
         gates_input, gates_bias, gates_state = (
             torch.cat(part[:2]) for part in (from_input, bias, from_state)
         )
@@ -39,7 +39,7 @@ class TGCN(SnapshotModel):
         assert state is not None
         return state
 
-    def _folded(self, gate: str) -> tuple[Tensor, Tensor, Tensor]:
+    def _fold_gate(self, gate: str) -> tuple[Tensor, Tensor, Tensor]:
         """A gate's weights on ÂX, its bias, and its weights on the state. Two linear maps make one."""
         convolution: Any = self.convolutions[gate]
         linear: Any = self.gates[gate]

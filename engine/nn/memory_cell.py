@@ -17,14 +17,14 @@ class MemoryGRU(nn.GRUCell):
     def update(self, inputs: Tensor, event: Tensor) -> Tensor:
         # On a GPU, the launches that merge the weights would cost more than merging saves.
         if self.fused and not inputs.is_cuda:
-            on_inputs, on_memory = self._merged()
+            on_inputs, on_memory = self._merge_weights()
         else:
             on_inputs, on_memory = (self.weight_ih, self.bias_ih), (self.weight_hh, self.bias_hh)
         memory = inputs[:, : self.hidden_size]
         from_input, from_memory = linears((inputs, *on_inputs), (memory, *on_memory), fused=self.fused)
         return gru_gates(from_input, from_memory, inputs, event, fused=self.fused)
 
-    def _merged(self) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    def _merge_weights(self) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
         """Reset and update only add their two products, so the inputs' can take in the memory's."""
         dim = self.hidden_size
         (gates, candidate), (gates_bias, candidate_bias) = (

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import torch
 
 from engine.instrument.ranges import REPLAY, name_thread, stage_range
-from engine.pipeline.board import Board
+from engine.pipeline.event_table import EventTable
 from engine.pipeline.replay import Replayer
 from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
-from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.strategy import Strategy, parse_chunk
 from engine.strategies.unroll import Task, unroll
 
 
@@ -34,10 +34,10 @@ class Pass:
 
 
 class Executor:
-    def __init__(self, strategy: Strategy, device: torch.device, tape_batches: int) -> None:
-        self._strategy, self._device, self._tape_batches = strategy, device, tape_batches
+    def __init__(self, strategy: Strategy, device: torch.device, buffer_batches: int) -> None:
+        self._strategy, self._device, self._buffer_batches = strategy, device, buffer_batches
         self._compute_lane = strategy.lanes["update"]
-        self._replayer = Replayer(strategy, device, tape_batches) if device.type == "cuda" else None
+        self._replayer = Replayer(strategy, device, buffer_batches) if device.type == "cuda" else None
 
     @property
     def capture_seconds(self) -> float:
@@ -46,7 +46,9 @@ class Executor:
     def tasks(self, job: Pass) -> Iterator[Task]:
         """Every task of a pass, with what it really waits for."""
         for task in self._unroll(job.batches):
-            if job.replay and task.stage == "plan":  # it waits for a graph, in which compute trails the tape
+            if (
+                job.replay and task.stage == "plan"
+            ):  # it waits for a graph, in which compute trails the plan buffer
                 task = task._replace(
                     waits=tuple((stage, at - self._strategy.depth) for stage, at in task.waits)
                 )
@@ -54,11 +56,11 @@ class Executor:
 
     def run(self, job: Pass) -> None:
         """Return when every stage has ended, on the device too. The first lane to fail stops the rest."""
-        # No lane leads another by more than the two tapes.
-        board = Board([*self._strategy.lanes, REPLAY], kept_batches=2 * self._tape_batches + 2)
+        # No lane leads another by more than the two plan buffers.
+        table = EventTable([*self._strategy.lanes, REPLAY], kept_batches=2 * self._buffer_batches + 2)
         lanes = {self._strategy.lanes["plan"]} if job.replay else set(self._strategy.lanes.values())
         threads = [
-            threading.Thread(target=self._run_lane, args=(job, board, lane), name=f"dgnn {lane}", daemon=True)
+            threading.Thread(target=self._run_lane, args=(job, table, lane), name=f"dgnn {lane}", daemon=True)
             for lane in sorted(lanes - {self._compute_lane})
         ]
         self._synchronise()
@@ -66,23 +68,23 @@ class Executor:
             for thread in threads:
                 thread.start()
             # Compute stays on the caller's thread, whose OpenMP team is already running.
-            self._run_lane(job, board, self._compute_lane)
+            self._run_lane(job, table, self._compute_lane)
             for thread in threads:
                 thread.join()
         except BaseException as error:  # an interrupt, while starting or joining
-            board.fail(error)
+            table.fail(error)
         self._synchronise()
-        if board.failure is not None:
-            raise board.failure
+        if table.failure is not None:
+            raise table.failure
 
     def _unroll(self, batches: int, lane: str | None = None) -> Iterator[Task]:
-        return unroll(self._strategy, batches, self._tape_batches, lane)
+        return unroll(self._strategy, batches, self._buffer_batches, lane)
 
     def _synchronise(self) -> None:
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
 
-    def _run_lane(self, job: Pass, board: Board, lane: str) -> None:
+    def _run_lane(self, job: Pass, table: EventTable, lane: str) -> None:
         try:
             with ExitStack() as context:
                 if lane != self._compute_lane:
@@ -94,19 +96,19 @@ class Executor:
                 # Otherwise backward launches from autograd's thread, outside its NVTX range.
                 context.enter_context(torch.autograd.set_multithreading_enabled(False))
                 for task in (self._replayed if job.replay else self._unroll)(job.batches, lane):
-                    self._wait(board, task, stream)
+                    self._wait(table, task, stream)
                     self._do(job, task)
                     event = stream.record_event() if stream is not None and task.stage != "plan" else None
-                    board.post(task.stage, task.batches, event)
+                    table.post(task.stage, task.batches, event)
                     if job.on_progress and task.stage in ("step", REPLAY):
                         job.on_progress(task.batches.stop)
         except BaseException as error:
-            if job.on_failure and board.failure is None:
+            if job.on_failure and table.failure is None:
                 job.on_failure(error)
-            board.fail(error)
+            table.fail(error)
 
     def _replayed(self, batches: int, lane: str) -> Iterator[Task]:
-        """A lane's tasks when one CUDA graph stands for all that a tape's batches do after `plan`."""
+        """A lane's tasks when one CUDA graph stands for all that a plan buffer's batches do after `plan`."""
         for task in self._unroll(batches, self._strategy.lanes["plan"]):
             if task.stage != "plan":
                 continue
@@ -115,9 +117,9 @@ class Executor:
             if lane == self._compute_lane:
                 yield Task(REPLAY, task.batches, lane, (("plan", task.batches.start),))
 
-    def _wait(self, board: Board, task: Task, stream: torch.cuda.Stream | None) -> None:
+    def _wait(self, table: EventTable, task: Task, stream: torch.cuda.Stream | None) -> None:
         for stage, batch in task.waits:
-            event = board.wait(stage, batch)
+            event = table.wait(stage, batch)
             if event is None or stream is None:
                 continue
             if task.stage == "plan":  # it runs on the host
@@ -131,7 +133,7 @@ class Executor:
             return
         labelled: AbstractContextManager[object] = nullcontext()
         if job.label_from is not None:
-            labelled = stage_range(chunk_named(stage)[0], job.label_from + batch)
+            labelled = stage_range(parse_chunk(stage)[0], job.label_from + batch)
         with labelled:
             if stage == REPLAY:
                 assert self._replayer is not None

@@ -1,4 +1,4 @@
-"""Captures a tape's batches as one CUDA graph, with lanes as streams and edges as events."""
+"""Captures a plan buffer's batches as one CUDA graph, with lanes as streams and edges as events."""
 
 import gc
 import time
@@ -11,26 +11,26 @@ from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Stamps
 from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy
-from engine.strategies.unroll import Task, segment
+from engine.strategies.unroll import Task, graph_tasks
 
 
 class Replayer:
-    def __init__(self, strategy: Strategy, device: torch.device, tape_batches: int) -> None:
-        self._strategy, self._device, self._tape_batches = strategy, device, tape_batches
+    def __init__(self, strategy: Strategy, device: torch.device, buffer_batches: int) -> None:
+        self._strategy, self._device, self._buffer_batches = strategy, device, buffer_batches
         self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
         self._pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share memory
-        self._stamps = Stamps(strategy, strategy.depth + tape_batches, device)
+        self._stamps = Stamps(strategy, strategy.depth + buffer_batches, device)
         self.capture_seconds = 0.0
 
     def replay(self, work: Work, batches: range, total: int, stamps: Stamps | None) -> None:
-        """Run one tape of a pass of `total` batches on the current stream, capturing it if it is new."""
+        """Run one plan buffer of a pass of `total` batches on the current stream, capturing it if new."""
         depth = self._strategy.depth
         first, last = (batches.start == 0, batches.stop == total) if depth else (True, True)
-        key = (work.cue(batches, keep_previous=not first), len(batches), first, last, stamps is not None)
+        key = (work.load(batches, keep_previous=not first), len(batches), first, last, stamps is not None)
         if key not in self._graphs:
             self._wait_for_device()  # so that no training hides in the capture's time
             start = time.perf_counter()
-            tasks = list(segment(self._strategy, len(batches), self._tape_batches, first, last))
+            tasks = list(graph_tasks(self._strategy, len(batches), self._buffer_batches, first, last))
             self._graphs[key] = self._capture(work, tasks, traced=stamps is not None)
             self.capture_seconds += time.perf_counter() - start
         if stamps is None:

@@ -10,7 +10,7 @@ import torch
 
 from engine.kernels.stamp import clock_offset, stamp
 from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, table
-from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.strategy import Strategy, parse_chunk
 from engine.strategies.unroll import Task
 
 
@@ -66,7 +66,7 @@ class Tracer:
 
         chunks: dict[str, list[str]] = {}
         for stage in self._column:
-            chunks.setdefault(chunk_named(stage)[0], []).append(stage)
+            chunks.setdefault(parse_chunk(stage)[0], []).append(stage)
         spans: list[tuple[object, ...]] = []
         waits: list[tuple[int, int]] = []
         span_of: dict[tuple[str, int], int] = {}
@@ -80,7 +80,7 @@ class Tracer:
             end = lane_end[lane] = max(end - origin, start)
             span = len(spans)
             covered = (first_batch + batches.start, len(batches))
-            name = chunk_named(stage)[0]
+            name = parse_chunk(stage)[0]
             chunk, count = chunks[name].index(stage), len(chunks[name])  # chunks are alike to within a row
             shares = [total * (chunk + 1) // count - total * chunk // count for total in moved(name, batches)]
             spans.append((span, name, *covered, lane, 0, start, end, *shares))

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.plan.batch import locate_rows, stage_features
+from engine.plan.buffer import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
 from engine.plan.history import History, end_before, entries_where
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
-from engine.plan.job import Bounds, Job, bounds, ring_place
+from engine.plan.request import Bounds, PlanRequest, bounds, ring_place
 from engine.plan.spares import Spares
-from engine.plan.tape import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
 
 SLOTS = 10
 UNITS = 1 + SLOTS
@@ -79,8 +79,8 @@ def plan_mailboxes(
     mails: Mails,
     history: History,
     spares: Spares,
-    job: Job,
-    tape: Plan,
+    request: PlanRequest,
+    buffer: Plan,
     scratch: np.ndarray,
     first: int,
     stop: int,
@@ -88,20 +88,22 @@ def plan_mailboxes(
 ) -> None:
     """Finish what `plan_batches` began, for the same batches. A row's mails become its neighbours."""
     for batch in range(first, stop, stride):
-        at, edges = batch % len(tape.position), bounds(history, job, batch)
-        _plan_reads(mails, history, job, tape, at, edges)
-        _plan_writes(mails, history, job, tape, at, edges)
-        locate_rows(spares, tape, at, edges, UNITS)
-        tape.counts[at, ROWS_WITH_EVENT] = 0
-        if job.stage_features:
-            tape.counts[at, STAGED] = stage_features(tape, scratch, at, 0, job.dedup)
+        at, edges = batch % len(buffer.position), bounds(history, request, batch)
+        _plan_reads(mails, history, request, buffer, at, edges)
+        _plan_writes(mails, history, request, buffer, at, edges)
+        locate_rows(spares, buffer, at, edges, UNITS)
+        buffer.counts[at, ROWS_WITH_EVENT] = 0
+        if request.stage_features:
+            buffer.counts[at, STAGED] = stage_features(buffer, scratch, at, 0, request.dedup)
 
 
 @inner()
-def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, edges: Bounds) -> None:
-    read, relay, rows = tape.read_node[at], tape.relay_source[at], tape.counts[at, ROWS]
+def _plan_reads(
+    mails: Mails, history: History, request: PlanRequest, buffer: Plan, at: int, edges: Bounds
+) -> None:
+    read, relay, rows = buffer.read_node[at], buffer.relay_source[at], buffer.counts[at, ROWS]
     for row in range(rows - 1, -1, -1):  # backwards, since each row spreads out over later places
-        node, own = tape.row_node[at, row], row * UNITS
+        node, own = buffer.row_node[at, row], row * UNITS
         read[own], relay[own] = NONE if read[row] == NONE else node * UNITS, relay[row]
         read[own + 1 : own + UNITS] = NONE
         relay[own + 1 : own + UNITS] = NONE
@@ -111,21 +113,23 @@ def _plan_reads(mails: Mails, history: History, job: Job, tape: Plan, at: int, e
         high = end_before(mails.numbers, low, mails.offsets[node + 1], 2 * edges.seen)
         for j in range(min(SLOTS, high - low)):
             mail, newest = mails.numbers[high - 1 - j], mails.numbers[high - 1]
-            tape.neighbour_row[at, row, j], tape.neighbour_feature[at, row, j] = own + 1 + j, mail // 2
-            tape.neighbour_age[at, row, j] = history.elapsed[newest // 2] - history.elapsed[mail // 2]
+            buffer.neighbour_row[at, row, j], buffer.neighbour_feature[at, row, j] = own + 1 + j, mail // 2
+            buffer.neighbour_age[at, row, j] = history.elapsed[newest // 2] - history.elapsed[mail // 2]
             if mail // 2 >= edges.in_flight:
-                relay[own + 1 + j] = ring_place(job, mail // 2, mail % 2)
+                relay[own + 1 + j] = ring_place(request, mail // 2, mail % 2)
             else:
                 read[own + 1 + j] = node * UNITS + 1 + (high - 1 - j - low) % SLOTS
-    tape.counts[at, READ] = count_present(read[: rows * UNITS])
-    tape.counts[at, FORWARDED] = count_present(relay[: rows * UNITS])
+    buffer.counts[at, READ] = count_present(read[: rows * UNITS])
+    buffer.counts[at, FORWARDED] = count_present(relay[: rows * UNITS])
 
 
 @inner()
-def _plan_writes(mails: Mails, history: History, job: Job, tape: Plan, at: int, edges: Bounds) -> None:
+def _plan_writes(
+    mails: Mails, history: History, request: PlanRequest, buffer: Plan, at: int, edges: Bounds
+) -> None:
     """After the ends' own rows come each mail's slots, less those that the batch fills again."""
-    units, sources = tape.write_node[at], tape.write_source[at]
-    ends, fan = 2 * job.share, 1 + mails.neighbours
+    units, sources = buffer.write_node[at], buffer.write_source[at]
+    ends, fan = 2 * request.local_batch, 1 + mails.neighbours
     units[ends:] = NONE
     for end in range(ends):
         units[end] = NONE if units[end] == NONE else units[end] * UNITS
@@ -139,4 +143,4 @@ def _plan_writes(mails: Mails, history: History, job: Job, tape: Plan, at: int, 
             found[j] = NONE if replaced else found[j] * UNITS + 1 + (place - low) % SLOTS
     for i in range(len(units)):
         sources[i] = NONE if units[i] == NONE else i if i < ends else (i - ends) // fan
-    tape.counts[at, WRITTEN] = count_present(units)
+    buffer.counts[at, WRITTEN] = count_present(units)

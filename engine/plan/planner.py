@@ -1,4 +1,4 @@
-"""Fills tapes in bulk, on several threads, and pads them to the few shapes that replay captures."""
+"""Fills plan buffers in bulk, on several threads, and pads them to the few shapes that replay captures."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +10,7 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.plan import mailbox
 from engine.plan.batch import new_scratch, plan_batches
-from engine.plan.history import History
-from engine.plan.job import Job
-from engine.plan.random import EVALUATION_EPOCH
-from engine.plan.spares import NO_SPARES, Spares
-from engine.plan.tape import (
+from engine.plan.buffer import (
     COUNTS,
     FLOAT_FIELDS,
     NONE,
@@ -24,12 +20,16 @@ from engine.plan.tape import (
     STAGED,
     UNIT_FIELDS,
     Plan,
-    TapeLayout,
+    PlanLayout,
 )
+from engine.plan.history import History
+from engine.plan.random import EVALUATION_EPOCH
+from engine.plan.request import PlanRequest
+from engine.plan.spares import NO_SPARES, Spares
+from engine.strategies.planning import event_buffer_batches
 from engine.strategies.strategy import Strategy
-from engine.strategies.tapes import event_tape
 
-_DEMAND_TAPES = 64
+_DEMAND_BUFFERS = 64
 _EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as planning so many
 
 
@@ -43,25 +43,25 @@ class Needs(NamedTuple):
     """A plan that is only counted needs none."""
 
 
-def _tape_layout(
-    history: History, config: RunConfig, strategy: Strategy, needs: Needs, share: int
-) -> TapeLayout:
+def _plan_layout(
+    history: History, config: RunConfig, strategy: Strategy, needs: Needs, local_batch: int
+) -> PlanLayout:
     nodes, units = len(history.offsets) - 1, mailbox.UNITS if needs.mails else 1
     if max((nodes + len(needs.spares.nodes)) * units, 2 * len(history.src) if needs.mails else 0) >= 2**31:
         raise InputError(f"This graph is too large for {config.model}, which numbers its mails in 32 bits.")
     neighbours = mailbox.SLOTS if needs.mails else needs.neighbours
-    max_rows = 3 * share * (1 + needs.neighbours)
+    max_rows = 3 * local_batch * (1 + needs.neighbours)
     if strategy.dedup:
         max_rows = min(max_rows, nodes)
-    max_staged = max_rows + 3 * share * neighbours
+    max_staged = max_rows + 3 * local_batch * neighbours
     if strategy.dedup:
         max_staged = min(max_staged, len(history.src))
 
-    return TapeLayout(
-        batches=event_tape(config, strategy, share),
-        share=share,
+    return PlanLayout(
+        batches=event_buffer_batches(config, strategy, local_batch),
+        local_batch=local_batch,
         units=units,
-        writes=2 * share * (2 + needs.mails.neighbours if needs.mails else 1),
+        writes=2 * local_batch * (2 + needs.mails.neighbours if needs.mails else 1),
         neighbours=neighbours,
         heads=config.heads if neighbours else 0,
         max_rows=max_rows,
@@ -81,12 +81,12 @@ class Planner:
     ) -> None:
         self._history, self._mails, self._spares = history, needs.mails, needs.spares
         self.batch_size = min(config.batch_size, len(history.src))
-        self.layout = _tape_layout(history, config, strategy, needs, -(-self.batch_size // config.workers))
-        self._training = Job(
+        self.layout = _plan_layout(history, config, strategy, needs, -(-self.batch_size // config.workers))
+        self._training = PlanRequest(
             start=0,
             stop=0,
             batch_size=self.batch_size,
-            share=self.layout.share,
+            local_batch=self.layout.local_batch,
             worker=worker,
             neighbours=needs.neighbours,
             mailboxes=needs.mails is not None,
@@ -110,37 +110,37 @@ class Planner:
 
     def begin(self, events: range, epoch: int, destinations: np.ndarray) -> None:
         dropout = 0.0 if epoch == EVALUATION_EPOCH else self._training.dropout
-        self._job = self._training._replace(
+        self._request = self._training._replace(
             start=events.start, stop=events.stop, epoch=epoch, destinations=destinations, dropout=dropout
         )
         self.counts = np.zeros((-(-len(events) // self.batch_size), COUNTS), np.int64)
         """`Plan.counts` of each batch of the pass."""
 
-    def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
         threads = self._threads_for(len(batches))
         shares = [
-            (self._history, self._spares, self._job, tape, scratch, first, batches.stop, threads)
+            (self._history, self._spares, self._request, buffer, scratch, first, batches.stop, threads)
             for scratch, first in zip(self._scratches[:threads], batches, strict=False)
         ]
-        helping = [self._helpers.submit(self._plan, *share) for share in shares[1:]]
+        helping = [self._helpers.submit(self._plan, *local_batch) for local_batch in shares[1:]]
         self._plan(*shares[0])
         for helper in helping:
             helper.result()
-        counts = self.counts[batches.start : batches.stop] = tape.counts[: len(batches)]
+        counts = self.counts[batches.start : batches.stop] = buffer.counts[: len(batches)]
         if padded:
-            return [pad(tape, len(batches), self.layout.units)] * len(batches)
+            return [pad(buffer, len(batches), self.layout.units)] * len(batches)
         return [(rows, staged) for rows, staged in counts[:, [ROWS, STAGED]].tolist()]
 
     def demand(self, events: range, destinations: np.ndarray) -> np.ndarray:
         """How many of each node's rows this worker reads or writes in an epoch, or an even sample of it."""
         self.begin(events, 0, destinations)
         layout, batches = self.layout, range(len(self.counts))
-        tape, firsts = layout.view(np.zeros(layout.words, np.int32), np.float32), batches[:: layout.batches]
+        buffer, firsts = layout.view(np.zeros(layout.words, np.int32), np.float32), batches[:: layout.batches]
         nodes = len(self._history.offsets) - 1
         demand = np.zeros(nodes + len(self._spares.nodes), np.int32)
-        for first in firsts[:: -(-len(firsts) // _DEMAND_TAPES)]:
-            for at, shape in enumerate(self.fill(tape, batches[first:][: layout.batches], padded=False)):
-                plan = layout.cut(tape, at, shape)
+        for first in firsts[:: -(-len(firsts) // _DEMAND_BUFFERS)]:
+            for at, shape in enumerate(self.fill(buffer, batches[first:][: layout.batches], padded=False)):
+                plan = layout.cut(buffer, at, shape)
                 units = np.concatenate([plan.read_node, plan.write_node])
                 np.add.at(demand, units[units != NONE] // layout.units, np.int32(1))
         demand[self._spares.nodes] += demand[nodes:]
@@ -148,14 +148,14 @@ class Planner:
 
     def _threads_for(self, batches: int) -> int:
         """Threads wake one after another, so the time is least at a square root of the work."""
-        worthwhile = math.ceil(math.sqrt(batches * self.layout.share / _EVENTS_A_WAKING))
+        worthwhile = math.ceil(math.sqrt(batches * self.layout.local_batch / _EVENTS_A_WAKING))
         each = math.ceil(batches / min(worthwhile, len(self._scratches)))
         return math.ceil(batches / each)
 
-    def _plan(self, *share: object) -> None:
-        plan_batches(*share)
+    def _plan(self, *local_batch: object) -> None:
+        plan_batches(*local_batch)
         if self._mails:
-            mailbox.plan_mailboxes(self._mails, *share)
+            mailbox.plan_mailboxes(self._mails, *local_batch)
 
 
 def capacity(count: int, limit: int, steps_an_octave: int) -> int:
@@ -164,19 +164,19 @@ def capacity(count: int, limit: int, steps_an_octave: int) -> int:
     return min(limit, max(1, -(-count // step)) * step)
 
 
-def pad(tape: Plan, batches: int, units: int) -> tuple[int, int]:
-    """Give the tape's batches one number of rows and one of staged events, and return the two."""
-    counts = tape.counts[:batches]
+def pad(buffer: Plan, batches: int, units: int) -> tuple[int, int]:
+    """Give the plan buffer's batches one number of rows and one of staged events, and return the two."""
+    counts = buffer.counts[:batches]
     # A padded row costs arithmetic, and a padded event only a skipped copy.
-    rows = capacity(int(counts[:, ROWS].max()), tape.row_node.shape[1], steps_an_octave=4)
-    staged = capacity(int(counts[:, STAGED].max()), tape.staged_event.shape[1], steps_an_octave=1)
+    rows = capacity(int(counts[:, ROWS].max()), buffer.row_node.shape[1], steps_an_octave=4)
+    staged = capacity(int(counts[:, STAGED].max()), buffer.staged_event.shape[1], steps_an_octave=1)
     for at, (used, used_staged) in enumerate(counts[:, [ROWS, STAGED]].tolist()):
         for name in ROW_FIELDS:
-            getattr(tape, name)[at, used:rows] = 0 if name in FLOAT_FIELDS else NONE
+            getattr(buffer, name)[at, used:rows] = 0 if name in FLOAT_FIELDS else NONE
         for name in UNIT_FIELDS:
-            getattr(tape, name)[at, used * units : rows * units] = NONE
+            getattr(buffer, name)[at, used * units : rows * units] = NONE
         for name in OFFSET_FIELDS:
-            offsets: np.ndarray = getattr(tape, name)[at]
+            offsets: np.ndarray = getattr(buffer, name)[at]
             offsets[used + 1 : rows + 1] = offsets[used]
-        tape.staged_event[at, used_staged:staged] = NONE
+        buffer.staged_event[at, used_staged:staged] = NONE
     return rows, staged

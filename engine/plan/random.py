@@ -52,13 +52,13 @@ def negative_choices(seed: int, epoch: int, start: int, stop: int, candidates: i
 
 
 @entry(forceinline=True)
-def kept_neighbours(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
+def draw_dropout_mask(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
     """Bit j is set where attention to neighbour j survives. `head` counts on over the event's 3 roots."""
     threshold = np.uint64(dropout * 65536 + 0.5)
     key = _draw(seed, epoch, event, 1 + head)
-    kept = 0
+    dropout_mask = 0
     for first in range(0, neighbours, 4):
         bits = mix(key, first)  # four 16-bit numbers
         for j in range(4):
-            kept |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << (first + j)
-    return kept
+            dropout_mask |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << (first + j)
+    return dropout_mask

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from engine.plan.buffer import NONE
 from engine.plan.jit import entry
-from engine.plan.tape import NONE
 
 
 @entry()

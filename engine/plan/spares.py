@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before
 from engine.plan.jit import inner
-from engine.plan.tape import NONE
 
 
 class Spares(NamedTuple):

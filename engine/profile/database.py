@@ -19,7 +19,7 @@ from engine.profile.checks import check_types
 from engine.profile.legible import legible
 from engine.profile.packed import pack, unpack
 from engine.profile.untrusted import Columns, arrow_schema, query, read_only, stored_columns, to_frame
-from engine.util.files import AnyPath, expanded, output_path, replacing
+from engine.util.files import AnyPath, expand_user, output_path, replacing
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"DGNN", "big")
@@ -72,7 +72,7 @@ def _private_database(scratch: Path) -> sqlite3.Connection:
 @contextmanager
 def reading(path: AnyPath) -> Iterator[sqlite3.Connection]:
     """Open a profile read-only. What the block raises on a wrong value is reported as damage to the file."""
-    file = expanded(path)
+    file = expand_user(path)
     if not file.is_file():
         raise InputError(
             f"There is no profile at {file}. Make one with `dgnn compare` or `dgnn kernels`, and --out FILE."

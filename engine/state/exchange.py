@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.distributed.team import Team
+from engine.distributed.process_group import ProcessGroup
 from engine.kernels.rows import gather_rows, scatter_rows
+from engine.plan.buffer import NONE, Plan, PlanLayout, chunk_of
 from engine.plan.partition import Owners
 from engine.plan.planner import Planner
 from engine.plan.routes import split_by_holder
-from engine.plan.tape import NONE, Plan, TapeLayout, chunk_of
 from engine.strategies.strategy import Strategy
 
 
@@ -30,37 +30,37 @@ class Route(NamedTuple):
 class Exchange:
     """A planner whose plans name only the rows held here. The rest travel by the routes that it keeps.
 
-    Each worker plans its own share of a batch, so they tell each other what they need once a tape.
+    Each worker plans its own share of a batch, so they tell each other what they need once a plan buffer.
     """
 
     def __init__(
         self,
         planner: Planner,
-        team: Team,
+        group: ProcessGroup,
         owners: Owners,
         strategy: Strategy,
         device: torch.device,
         fused: bool,
     ) -> None:
-        self._planner, self._team, self._owners = planner, team, owners
+        self._planner, self._group, self._owners = planner, group, owners
         self._strategy, self._device, self._fused = strategy, device, fused
-        self._layout: TapeLayout = planner.layout
+        self._layout: PlanLayout = planner.layout
         self._routes: list[dict[tuple[str, int, int], Route]] = [{}, {}]
         self._buffers: dict[tuple[str, bool], Tensor] = {}
         self.chunks = 1
 
-    def fill(self, tape: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
-        shapes = self._planner.fill(tape, batches, padded)
+    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+        shapes = self._planner.fill(buffer, batches, padded)
         asked: dict[tuple[str, int, int], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for batch, shape in zip(batches, shapes, strict=True):
-            plan, units = self._layout.cut(tape, batch - batches.start, shape), self._layout.units
+            plan, units = self._layout.cut(buffer, batch - batches.start, shape), self._layout.units
             for chunk in range(self.chunks):
                 keys = plan.read_node[chunk_of(shape[0], chunk, self.chunks, units)]
-                asked["read", batch, chunk] = self._pulled(keys, *self._owners, units)
+                asked["read", batch, chunk] = self._route_pull(keys, *self._owners, units)
             if self._strategy.forwarded_batches:
-                writers = np.arange(self._team.size, dtype=np.int32)
-                ring = 2 * self._layout.share * self._strategy.slots()
-                asked["relay", batch, 0] = self._pulled(plan.relay_source, writers, 0 * writers, ring)
+                writers = np.arange(self._group.size, dtype=np.int32)
+                ring = 2 * self._layout.local_batch * self._strategy.slots()
+                asked["relay", batch, 0] = self._route_pull(plan.relay_source, writers, 0 * writers, ring)
             rows, positions, counts = self._split(plan.write_node, *self._owners, units)
             asked["write", batch, 0] = plan.write_source[positions] if units > 1 else positions, rows, counts
         self._routes[batches.start // self._layout.batches % 2] = dict(
@@ -92,7 +92,7 @@ class Exchange:
             for incoming in (False, True)
         )
         gather_rows(sent, table, rows, fused=self._fused, on_host=on_host)
-        self._team.all_to_all(self._strategy.lanes[stage], stage, received, expected, sent, counts)
+        self._group.all_to_all(self._strategy.lanes[stage], stage, received, expected, sent, counts)
         return received
 
     def _buffer(self, stage: str, incoming: bool, rows: int, width: int) -> Tensor:
@@ -105,9 +105,9 @@ class Exchange:
     def _split(
         self, keys: np.ndarray, *holders: np.ndarray | int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return split_by_holder(keys, *holders, self._team.rank, self._team.size)
+        return split_by_holder(keys, *holders, self._group.rank, self._group.size)
 
-    def _pulled(
+    def _route_pull(
         self, keys: np.ndarray, *holders: np.ndarray | int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows, positions, counts = self._split(keys, *holders)
@@ -118,21 +118,21 @@ class Exchange:
     def _tell_holders(
         self, mine: tuple[np.ndarray, ...], rows: tuple[np.ndarray, ...], counts: tuple[np.ndarray, ...]
     ) -> list[Route]:
-        """Two collectives for all of a tape's routes: how many rows each names, then which."""
-        team, asked = self._team, np.stack(counts)  # [routes, workers]
-        told, ones = torch.empty(asked.T.shape, dtype=torch.int64), [1] * team.size
-        team.all_to_all("plan", "plan", told, ones, torch.from_numpy(asked.T.copy()), ones)
-        outgoing = torch.from_numpy(_regrouped(np.concatenate(rows), asked))
+        """Two collectives for all of a plan buffer's routes: how many rows each names, then which."""
+        group, asked = self._group, np.stack(counts)  # [routes, workers]
+        told, ones = torch.empty(asked.T.shape, dtype=torch.int64), [1] * group.size
+        group.all_to_all("plan", "plan", told, ones, torch.from_numpy(asked.T.copy()), ones)
+        outgoing = torch.from_numpy(_regroup(np.concatenate(rows), asked))
         incoming = outgoing.new_empty(int(told.sum()))
-        team.all_to_all("plan", "plan", incoming, told.sum(1).tolist(), outgoing, asked.sum(0).tolist())
+        group.all_to_all("plan", "plan", incoming, told.sum(1).tolist(), outgoing, asked.sum(0).tolist())
 
-        words = np.concatenate([*mine, _regrouped(incoming.numpy(), told.numpy())])
+        words = np.concatenate([*mine, _regroup(incoming.numpy(), told.numpy())])
         parts = torch.from_numpy(words).to(self._device).split([*map(len, mine), *told.sum(0).tolist()])
         fields = (parts[: len(mine)], asked.tolist(), parts[len(mine) :], told.T.tolist())
         return [Route(*route) for route in zip(*fields, strict=True)]
 
 
-def _regrouped(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _regroup(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Pieces of counts[a, b] values each, from the order of (a, b) to that of (b, a)."""
     pieces = [values[start:end] for start, end in pairwise([0, *counts.cumsum().tolist()])]
     return np.concatenate([pieces[number] for number in np.arange(counts.size).reshape(counts.shape).T.flat])

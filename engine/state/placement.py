@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from engine.util.resources import require_room
+from engine.util.resources import require_free_memory
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,12 @@ class Placement:
         """A float32 host table as a tensor of the device, wherever its bytes are."""
         if not self._pins or table.numel() == 0:
             return table.to(self.device)
-        require_room(table.nbytes, "a pinned copy of the graph's features or signals")
+        require_free_memory(table.nbytes, "a pinned copy of the graph's features or signals")
         return torch.as_tensor(_Mapped(table.pin_memory()), device=self.device)
 
     def zeros(self, shape: tuple[int, int], what: str) -> Tensor:
         if self._pins or self.device.type == "cpu":
-            require_room(4 * math.prod(shape), what)
+            require_free_memory(4 * math.prod(shape), what)
         if not self._pins:
             return torch.zeros(shape, device=self.device)
         return torch.as_tensor(_Mapped(torch.zeros(shape, pin_memory=True)), device=self.device)

@@ -65,13 +65,13 @@ def _lanes(strategy: Strategy) -> str | None:
 
 
 def _cycle(strategy: Strategy) -> str | None:
-    tape = strategy.depth + 2
-    batches = 3 * tape
+    buffer = strategy.depth + 2
+    batches = 3 * buffer
     before: dict[tuple[str, int], set[tuple[str, int]]] = {}
     last: dict[str, tuple[str, int]] = {}
     early = None
-    for stage, covered, lane, waits in unroll(strategy, batches, tape):
-        needed = {(other, at - at % tape * (other == "plan")) for other, at in waits}
+    for stage, covered, lane, waits in unroll(strategy, batches, buffer):
+        needed = {(other, at - at % buffer * (other == "plan")) for other, at in waits}
         early = early or next(((stage, other) for other, at in needed if (other, at) not in before), None)
         before[stage, covered.start] = needed | {last[lane]} if lane in last else needed
         last[lane] = (stage, covered.start)
@@ -137,7 +137,7 @@ def _tapes(strategy: Strategy) -> str | None:
             other == stage or lag.get((other, stage)) == 0 for other in awaited
         ):
             return (
-                f"plan may overwrite the tape that {stage} is still using. "
+                f"plan may overwrite the plan buffer that {stage} is still using. "
                 f"{_remedy('plan', f'{stage}[i-2-d]')}"
             )
     return None

@@ -24,7 +24,7 @@ DEFAULT_LISTS: dict[str, Any] = {"strategy": ["serial", "dedup", "prefetch", "lo
 _AUTO_CHOICES = (("dedup", 0), ("lookahead", 0), ("prefetch", 1), *(("lookahead", d) for d in (1, 2, 4)))
 
 
-def settled(config: RunConfig) -> RunConfig:
+def settle(config: RunConfig) -> RunConfig:
     """With its depth and its strategy file's text, and without the choices for which it has no use."""
     strategy = strategy_of(config)
     return dataclasses.replace(
@@ -38,7 +38,7 @@ def settled(config: RunConfig) -> RunConfig:
 
 def auto_choices(config: RunConfig) -> list[RunConfig]:
     """Those among which `auto` chooses, the plainest first."""
-    return [settled(dataclasses.replace(config, strategy=name, depth=depth)) for name, depth in _AUTO_CHOICES]
+    return [settle(dataclasses.replace(config, strategy=name, depth=depth)) for name, depth in _AUTO_CHOICES]
 
 
 def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
@@ -64,7 +64,7 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
         chosen = dict(zip(names, values, strict=True))
         others = [name for name in shared if not applies(name, chosen["model"])]
         config = RunConfig.of({name: value for name, value in chosen.items() if name not in others})
-        runs.append((settled(config), repeats))
+        runs.append((settle(config), repeats))
     return [config for config, _ in dict.fromkeys(runs)]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.errors import InputError
 from engine.strategies.strategy import STAGES, Edge, Strategy
-from engine.util.files import expanded
+from engine.util.files import expand_user
 from engine.util.options import unknown
 
 _MAX_BYTES = 2**16
@@ -28,7 +28,7 @@ def own_strategy(given: str) -> Strategy:
     if "\n" in given:
         return _parse(given)
     try:
-        with expanded(given).open("rb") as file:
+        with expand_user(given).open("rb") as file:
             return _parse(file.read(_MAX_BYTES + 1).decode("utf-8-sig"))
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error

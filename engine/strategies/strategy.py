@@ -27,7 +27,7 @@ _CHUNKED = ("read", "update")
 _TERM = re.compile(r"(\w+)(?:\[i(?:(?:-([0-8]))?(-d)?|(\+d))\])?")
 
 
-def chunk_named(stage: str) -> tuple[str, int]:
+def parse_chunk(stage: str) -> tuple[str, int]:
     """The stage of which this is a chunk, and which one. The last, −1, bears the stage's own name."""
     name, _, chunk = stage.partition("/")
     return name, int(chunk or -1)

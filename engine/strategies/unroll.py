@@ -16,35 +16,37 @@ class Task(NamedTuple):
     """The (stage, batch) pairs that must have ended."""
 
 
-def unroll(strategy: Strategy, batches: int, tape_batches: int, lane: str | None = None) -> Iterator[Task]:
+def unroll(strategy: Strategy, batches: int, buffer_batches: int, lane: str | None = None) -> Iterator[Task]:
     """Yield the tasks of one lane, or of all, in an order in which each follows all that it waits for.
 
-    One `plan` task fills a tape of `tape_batches` batches, so its lead is rounded up to whole tapes.
+    One `plan` task fills a buffer of `buffer_batches` batches, so its lead is rounded up to whole buffers.
     """
     stages = [(stage, at) for stage, at in strategy.lanes.items() if lane in (None, at)]
     backs: dict[str, list[tuple[str, int]]] = {stage: [] for stage in strategy.lanes}
     for edge in strategy.edges:
         back = strategy.back(edge)
         if edge.stage == "plan" and back > 1:
-            back = 1 + tape_batches  # there are two tapes, so `plan` leads by one at most
+            back = 1 + buffer_batches  # there are two plan buffers, so `plan` leads by one at most
         backs[edge.stage].append((edge.waits_for, back))
     delays = {stage: strategy.delay(stage) for stage in backs}
 
     for turn in range(batches + max(delays.values())):
         for stage, at in stages:
             batch = turn - delays[stage]
-            if not 0 <= batch < batches or (stage == "plan" and batch % tape_batches):
+            if not 0 <= batch < batches or (stage == "plan" and batch % buffer_batches):
                 continue
-            stop = min(batch + tape_batches, batches) if stage == "plan" else batch + 1
+            stop = min(batch + buffer_batches, batches) if stage == "plan" else batch + 1
             waits = [(other, min(batch - back, batches - 1)) for other, back in backs[stage] if batch >= back]
             yield Task(stage, range(batch, stop), at, tuple(waits))
 
 
-def segment(strategy: Strategy, batches: int, tape_batches: int, first: bool, last: bool) -> Iterator[Task]:
-    """The tasks, less `plan`, that one CUDA graph runs for a tape of so many batches.
+def graph_tasks(
+    strategy: Strategy, batches: int, buffer_batches: int, first: bool, last: bool
+) -> Iterator[Task]:
+    """The tasks, less `plan`, that one CUDA graph runs for a plan buffer of so many batches.
 
-    The leading stages cover the tape, and the others trail them by the depth. So the pipeline stays full
-    from one graph to the next. Batches count from the tape's start, and the previous tape's are negative.
+    The leading stages cover the buffer, and the others trail them by the depth. So the pipeline stays full
+    from one graph to the next. Batches count from the buffer's start, and the previous one's are negative.
     Waits for an earlier graph's tasks are left out, since graphs run one after another.
     """
     leading = strategy.leading_stages()
@@ -53,8 +55,8 @@ def segment(strategy: Strategy, batches: int, tape_batches: int, first: bool, la
     def held(stage: str, batch: int) -> bool:
         return stage != "plan" and batch in (range(batches) if stage in leading else trailing)
 
-    for stage, covered, lane, waits in unroll(strategy, tape_batches + batches, tape_batches):
-        batch = covered.start - tape_batches
+    for stage, covered, lane, waits in unroll(strategy, buffer_batches + batches, buffer_batches):
+        batch = covered.start - buffer_batches
         if held(stage, batch):
-            shifted = [(other, earlier - tape_batches) for other, earlier in waits]
+            shifted = [(other, earlier - buffer_batches) for other, earlier in waits]
             yield Task(stage, range(batch, batch + 1), lane, tuple(wait for wait in shifted if held(*wait)))

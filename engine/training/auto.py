@@ -26,7 +26,7 @@ class _Probe:
     spans: pd.DataFrame
 
 
-def chosen_config(probing: "Trainer") -> RunConfig:
+def choose_config(probing: "Trainer") -> RunConfig:
     """`probing` runs `auto`'s stand-in, and is of no further use."""
     config = probing.config
     passed = min(probing.probes(traced=True), key=lambda each: each.seconds)
@@ -39,4 +39,4 @@ def chosen_config(probing: "Trainer") -> RunConfig:
     ahead = min(config.steps or MAX_STEPS, probing.batches_in(probing.dataset.train))
     best = best_exact([simulated(costs, option, ahead, {}).ms for option in options])
     # Machines with other cores might choose otherwise.
-    return options[int(probing.team.largest(best)) if probing.team else best]
+    return options[int(probing.group.all_reduce_max(best)) if probing.group else best]

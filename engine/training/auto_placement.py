@@ -13,13 +13,14 @@ from engine.training.resolve import resolve
 _TABLES_SHARE = 0.75  # the rest is for plans, libraries' workspaces and fragmentation
 
 
-def placed(runs: Sequence[tuple[AnyDataset, RunConfig]]) -> list[RunConfig]:
+def choose_placements(runs: Sequence[tuple[AnyDataset, RunConfig]]) -> list[RunConfig]:
     """A comparison's runs exist side by side and must be alike, so they get one answer."""
     resolved = [(dataset, resolve(config)) for dataset, config in runs]
     # Workers would have to agree, and each sees another GPU.
     gpus = {config.device for _, config in resolved if config.placement == "auto" and not config.distributed}
     crowded = any(
-        _table_bytes(resolved, gpu) > _TABLES_SHARE * gpu_room(torch.device(gpu)) for gpu in gpus - {"cpu"}
+        _table_bytes(resolved, gpu) > _TABLES_SHARE * free_gpu_memory(torch.device(gpu))
+        for gpu in gpus - {"cpu"}
     )
     choice = "host" if crowded and not any(config.distributed for _, config in runs) else "device"
     return [
@@ -35,7 +36,7 @@ def placement_warnings(asked: RunConfig, chosen: RunConfig) -> list[str]:
     return [f"Chose --placement host: the graph's {tables} would leave the GPU too little room."]
 
 
-def gpu_room(device: torch.device) -> int:
+def free_gpu_memory(device: torch.device) -> int:
     """What torch could still allocate, beside other processes and under its own cap."""
     free, total = torch.cuda.mem_get_info(device)
     cap = int(total * torch.cuda.get_per_process_memory_fraction(device))

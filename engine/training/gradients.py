@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from engine.distributed.team import Team
+from engine.distributed.process_group import ProcessGroup
 from engine.training.adam import Adam
 
 
 class Gradients:
-    def __init__(self, weights: Sequence[Tensor], optimiser: Adam, team: Team | None, late: bool) -> None:
+    def __init__(
+        self, weights: Sequence[Tensor], optimiser: Adam, group: ProcessGroup | None, late: bool
+    ) -> None:
         """With `late`, a step applies the batch before's gradient, so that summing overlaps a whole batch."""
-        self._weights, self._optimiser, self._team, self._late = weights, optimiser, team, late
+        self._weights, self._optimiser, self._group, self._late = weights, optimiser, group, late
         sizes = [weight.numel() for weight in weights]
-        self._flat = weights[0].new_zeros(2 if late else int(team is not None), sum(sizes))
+        self._flat = weights[0].new_zeros(2 if late else int(group is not None), sum(sizes))
         self._views = [
             [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
             for flat in self._flat
@@ -29,15 +31,15 @@ class Gradients:
             torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
 
     def sum(self, batch: int, lane: str) -> None:
-        if self._team:
-            self._team.sum(lane, "sync", self._flat[batch % len(self._flat)])
+        if self._group:
+            self._group.all_reduce(lane, "sync", self._flat[batch % len(self._flat)])
 
     def step(self, batch: int, first: bool) -> None:
         if not (self._late and first):
             self._apply(batch - self._late)
         self._latest = ()
 
-    def pending(self) -> dict[str, list[Tensor]]:
+    def pending_state(self) -> dict[str, list[Tensor]]:
         return {f"gradient{parity}": views for parity, views in enumerate(self._views) if self._late}
 
     def drain(self, batches: int) -> None:

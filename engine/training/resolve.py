@@ -8,16 +8,16 @@ import torch
 
 from engine.config import RunConfig
 from engine.distributed.neighbours import neighbours
-from engine.distributed.place import place
+from engine.distributed.rank import current_rank
 from engine.errors import InputError, SetupError
 from engine.instrument import nvml
 from engine.instrument.machine import usable_cores
 from engine.kernels.nvrtc import nvrtc_version
-from engine.strategies.grid import settled
+from engine.strategies.grid import settle
 
 
 def resolve(config: RunConfig) -> RunConfig:
-    config, here = settled(config), place()
+    config, here = settle(config), current_rank()
     near = neighbours(config.timeout) if here and config.distributed else None
     on_cores = min(config.workers, len(near.cores)) if near else config.workers
     on_gpus = min(config.workers, len(near.gpus)) if near else config.workers

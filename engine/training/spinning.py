@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from engine.distributed.place import place
+from engine.distributed.rank import current_rank
 from engine.util import openmp
 
 _LOOK_SECONDS = 0.2  # the system counts idle time in hundredths
@@ -56,7 +56,7 @@ def spinning_only_on_free_cores(threads: int) -> Iterator[None]:
 
 
 def _watch(threads: int, begun: threading.Event, ended: threading.Event) -> None:
-    is_worker, parked = place() is not None, False  # a worker's own collectives need the cores
+    is_worker, parked = current_rank() is not None, False  # a worker's own collectives need the cores
     while True:
         shared = is_worker or _free_cores.count() < threads - _TOLERATED_CORES
         if shared != parked:

@@ -11,16 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
-from engine.distributed.team import Team
+from engine.distributed.process_group import ProcessGroup
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
-from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.strategy import Strategy, parse_chunk
 from engine.training.adam import Adam
 from engine.training.gradients import Gradients
+from engine.training.plan_buffers import PlanBuffers
 from engine.training.seeding import SeededDraws
-from engine.training.tapes import Tapes
 from engine.util.failures import name_stage
-from engine.util.resources import require_room
+from engine.util.resources import require_free_memory
 
 
 class Account(NamedTuple):
@@ -37,22 +37,26 @@ class Stages(ABC):
 
     batch_size: int
     """How many of the dataset's items, events or steps, make a batch."""
-    tapes: Tapes
+    plan_buffers: PlanBuffers
 
     def __init__(
-        self, build: Callable[[], nn.Module], config: RunConfig, strategy: Strategy, team: Team | None = None
+        self,
+        build: Callable[[], nn.Module],
+        config: RunConfig,
+        strategy: Strategy,
+        group: ProcessGroup | None = None,
     ) -> None:
-        self._config, self._strategy, self._team = config, strategy, team
+        self._config, self._strategy, self._group = config, strategy, group
         self.chunks = 1
         self._device, self._fused = torch.device(config.device), config.kernels == "fused"
         with SeededDraws(config.seed):  # on the CPU, so that every device starts alike
             self.model: Any = build()
-        if team:  # a user's model may draw from a generator that the seed does not reach
-            team.copy_from_first(self.model.cpu().state_dict().values())
+        if group:  # a user's model may draw from a generator that the seed does not reach
+            group.broadcast(self.model.cpu().state_dict().values())
         self.model.to(self._device)
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._optimiser = Adam(weights, config.learning_rate, fused=self._fused)
-        self._gradients = Gradients(weights, self._optimiser, team, strategy.late_gradients)
+        self._gradients = Gradients(weights, self._optimiser, group, strategy.late_gradients)
         self._first_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
         # What one compute stage hands to the next: memories or embeddings, then the loss.
         self._carried: list[Tensor] = []
@@ -67,17 +71,17 @@ class Stages(ABC):
     def new_epoch(self) -> None:  # noqa: B027 (only some models carry state from batch to batch)
         """Forget what earlier batches left for later ones."""
 
-    def learned(self) -> dict[str, Tensor]:
+    def learned_state(self) -> dict[str, Tensor]:
         """The weights and Adam's state: the tensors themselves, so that a checkpoint can fill them."""
         weights = {f"weight.{name}": tensor for name, tensor in self.model.state_dict().items()}
         return weights | self._by_weight(self._optimiser.state())
 
-    def pending(self) -> dict[str, Tensor]:
+    def pending_state(self) -> dict[str, Tensor]:
         """Likewise, all else that the batches so far have left for the rest of their epoch."""
         return self.pending_gradients()
 
     def pending_gradients(self) -> dict[str, Tensor]:
-        return self._by_weight(self._gradients.pending())
+        return self._by_weight(self._gradients.pending_state())
 
     def _by_weight(self, parts: dict[str, list[Tensor]]) -> dict[str, Tensor]:
         names = [name for name, weight in self.model.named_parameters() if weight.requires_grad]
@@ -91,9 +95,9 @@ class Stages(ABC):
         """Make ready for a pass, which trains unless its epoch is `EVALUATION_EPOCH`."""
         self.model.train(epoch != EVALUATION_EPOCH)
         self._carried.clear()
-        self.tapes.begin(replay)
+        self.plan_buffers.begin(replay)
         self._first_batch: int | None = 0
-        idle = {"backward", "sync", "step"} if not self.model.training else set() if self._team else {"sync"}
+        idle = {"backward", "sync", "step"} if not self.model.training else set() if self._group else {"sync"}
         self.stages = self._strategy.in_chunks(self.chunks).lanes.keys() - idle
 
     def end(self, batches: int) -> None:
@@ -108,15 +112,15 @@ class Stages(ABC):
     def account(self) -> Account: ...
 
     def plan(self, batches: range) -> None:
-        self.tapes.plan(batches)
+        self.plan_buffers.plan(batches)
 
-    def cue(self, batches: range, keep_previous: bool) -> Hashable:
+    def load(self, batches: range, keep_previous: bool) -> Hashable:
         self._first_batch = 0 if batches.start == 0 else None
         skips_a_step = self._strategy.late_gradients and batches.start == 0
-        return (*self.tapes.cue(batches, keep_previous), self.model.training, skips_a_step)
+        return (*self.plan_buffers.load(batches, keep_previous), self.model.training, skips_a_step)
 
     def run(self, stage: str, batch: int) -> None:
-        name, chunk = chunk_named(stage)
+        name, chunk = parse_chunk(stage)
         try:
             self._run(name, batch, chunk)
         except Exception as error:
@@ -132,9 +136,9 @@ class Stages(ABC):
             self._gradients.step(batch, first=batch == self._first_batch)
         else:
             with torch.set_grad_enabled(self.model.training):
-                getattr(self, f"_{name}")(self.tapes[batch], batch, *[chunk] * (chunk >= 0))
+                getattr(self, f"_{name}")(self.plan_buffers[batch], batch, *[chunk] * (chunk >= 0))
 
     def _zeros(self, *shape: int) -> Tensor:
         if self._device.type == "cpu":
-            require_room(4 * math.prod(shape), "a batch's buffers")
+            require_free_memory(4 * math.prod(shape), "a batch's buffers")
         return torch.zeros(shape, device=self._device)

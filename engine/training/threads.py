@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from engine.strategies.tapes import compute_threads_of, planners
+from engine.strategies.planning import compute_threads_of, planners
 from engine.training.spinning import spinning_only_on_free_cores
 from engine.util.process_wide import ProcessWide
 

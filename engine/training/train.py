@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.config import CheckpointOptions, RunConfig
-from engine.distributed.launch import launched
-from engine.distributed.place import speaks
-from engine.distributed.teams import with_workers, workers_to_start
+from engine.distributed.launch import launch
+from engine.distributed.membership import with_workers, workers_to_start
+from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
@@ -19,8 +19,8 @@ from engine.graphs.options import ReadOptions
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
 from engine.training.checkpoint.checkpointer import Checkpointer, starting_config, starting_reading
-from engine.training.checkpoint.folder import claimed
-from engine.training.checkpoint.provenance import Provenance, remembered
+from engine.training.checkpoint.folder import lock_folder
+from engine.training.checkpoint.provenance import Provenance, kept_reading
 from engine.training.checkpoint.trained_model import TrainedModel, load_model
 from engine.training.checkpoint.trained_times import TrainedTimes
 from engine.training.datasets import AnyDataset, Datasets
@@ -51,11 +51,11 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     workers = workers_to_start([config])
     if workers:
         resolve(config)  # what this machine cannot do is refused before any starts
-    with claimed(keeping.folder) if keeping.folder and speaks() else nullcontext():
+    with lock_folder(keeping.folder) if keeping.folder and is_main_rank() else nullcontext():
         if not workers:
-            return _train(Datasets(graph, **reading)[config], remembered(reading), config, keeping, report)
-        job = {"config": asdict(config), "keeping": asdict(keeping), "reading": remembered(reading)}
-        with launched(_as_worker, workers, [load_events(graph, **reading)], job, report) as folder:
+            return _train(Datasets(graph, **reading)[config], kept_reading(reading), config, keeping, report)
+        job = {"config": asdict(config), "keeping": asdict(keeping), "reading": kept_reading(reading)}
+        with launch(_as_worker, workers, [load_events(graph, **reading)], job, report) as folder:
             result = TrainResult.from_dict(json.loads((folder / _RESULT).read_text(encoding="utf-8")))
             result.model = load_model(folder, config.model)
             return result
@@ -66,7 +66,7 @@ def _as_worker(graphs: list[EventGraph], job: dict[str, Any], progress: Progress
     result = _train(
         Datasets(graphs[0])[config], job["reading"], config, CheckpointOptions(**job["keeping"]), progress
     )
-    if speaks():
+    if is_main_rank():
         result.model.save(out)
         (out / _RESULT).write_text(json.dumps(asdict(result)), encoding="utf-8")
 
@@ -153,7 +153,9 @@ def _take_steps(
         if step == 0:
             trainer.stages.new_epoch()
         if checkpointer:
-            passed = trainer.train_leg(checkpointer.next_leg(rest, result.ms_per_step), epoch, on_progress)
+            passed = trainer.train_segment(
+                checkpointer.next_segment(rest, result.ms_per_step), epoch, on_progress
+            )
         else:
             passed = trainer.train(events[: len(rest) * trainer.batch_size], epoch, on_progress=on_progress)
         result.add_pass(passed)

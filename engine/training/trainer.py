@@ -12,9 +12,9 @@ import pandas as pd
 import torch
 
 from engine.config import RunConfig
-from engine.distributed.combine import Trace, combined_trace, combined_traffic
-from engine.distributed.team import Team
-from engine.distributed.teams import team_for
+from engine.distributed.combine import Trace, combine_trace, combine_traffic
+from engine.distributed.membership import process_group_for
+from engine.distributed.process_group import ProcessGroup
 from engine.errors import TrainingError
 from engine.kernels.precision import rounding_to
 from engine.pipeline.executor import Executor, Pass
@@ -22,11 +22,11 @@ from engine.pipeline.tracer import Tracer
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
 from engine.strategies.named import AUTO, strategy_of
-from engine.training.auto import chosen_config
-from engine.training.auto_placement import placed
+from engine.training.auto import choose_config
+from engine.training.auto_placement import choose_placements
 from engine.training.datasets import AnyDataset
 from engine.training.events.event_stages import EventStages
-from engine.training.events.legs import Leg
+from engine.training.events.segments import Segment
 from engine.training.heap import keep_freed_memory
 from engine.training.resolve import resolve
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
@@ -57,20 +57,20 @@ class PassResult:
 
 class Trainer:
     def __init__(
-        self, dataset: AnyDataset, config: RunConfig, team: Team | None = None, probing: bool = False
+        self, dataset: AnyDataset, config: RunConfig, group: ProcessGroup | None = None, probing: bool = False
     ) -> None:
         start = time.perf_counter()
         self.dataset = dataset
-        self.config = resolve(*placed([(dataset, config)]))
+        self.config = resolve(*choose_placements([(dataset, config)]))
         self.device = torch.device(self.config.device)
         self._on_gpu = self.device.type == "cuda"
         self._threads = thread_budget(self.config.threads or 1, self._on_gpu)
         if not self._on_gpu:
             keep_freed_memory()
         with self.on_device():
-            self.team = team or team_for(self.config)
+            self.group = group or process_group_for(self.config)
             if self.config.strategy == AUTO.name and not probing:
-                self.config = chosen_config(Trainer(dataset, self.config, self.team, probing=True))
+                self.config = choose_config(Trainer(dataset, self.config, self.group, probing=True))
             self.strategy = strategy_of(self.config)
             self.stages = self._bind(dataset)
             self.model, self.batch_size = self.stages.model, self.stages.batch_size
@@ -102,26 +102,26 @@ class Trainer:
         """Take a step for each batch of `items`."""
         return self._run(items, epoch, traced=traced, on_progress=on_progress)
 
-    def train_leg(self, steps: range, epoch: int, on_progress: Callable[[int], None]) -> PassResult:
-        """Take some of an epoch's steps, so that the next leg goes on as if there had been no pause."""
+    def train_segment(self, steps: range, epoch: int, on_progress: Callable[[int], None]) -> PassResult:
+        """Take some of an epoch's steps, so that the next segment goes on as if there had been no pause."""
         train = self.dataset.train
         if not isinstance(self.stages, EventStages):  # a snapshot model's steps leave nothing pending
             return self.train(train[steps.start : steps.stop], epoch, on_progress=on_progress)
-        leg = Leg(self.stages, self.strategy, train, steps)
-        skipped = steps.start - leg.first
+        segment = Segment(self.stages, self.strategy, train, steps)
+        skipped = steps.start - segment.first
 
         def report(batches: int) -> None:
             on_progress(min(max(0, batches - skipped), len(steps)))
 
-        passed = self._run(leg.items, epoch, leg=leg, on_progress=report)
+        passed = self._run(segment.items, epoch, segment=segment, on_progress=report)
         return dataclasses.replace(passed, batches=passed.batches[skipped:])
 
     def rebuild_memory(self, steps: int, epoch: int) -> None:
         """Leave memory as an epoch's first steps would with these weights, which stay as they are."""
         assert isinstance(self.stages, EventStages)
         self.stages.new_epoch()
-        leg = Leg(self.stages, self.strategy, self.dataset.train, range(steps), learns=False)
-        self._run(leg.items, epoch, leg=leg, labelled=False, eager=True)
+        segment = Segment(self.stages, self.strategy, self.dataset.train, range(steps), learns=False)
+        self._run(segment.items, epoch, segment=segment, labelled=False, eager=True)
 
     def copy_weights(self) -> dict[str, torch.Tensor]:
         return {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
@@ -151,11 +151,11 @@ class Trainer:
         self.config = dataclasses.replace(
             self.config, time_scale=self.config.time_scale or dataset.time_scale
         )
-        return EventStages(dataset, self.config, self.strategy, self._threads.planners, self.team)
+        return EventStages(dataset, self.config, self.strategy, self._threads.planners, self.group)
 
     def _use_chunks(self, chunks: int) -> None:
         self.stages.chunks, self._running = chunks, self.strategy.in_chunks(chunks)
-        self._executor = Executor(self._running, self.device, self.stages.tapes.batches)
+        self._executor = Executor(self._running, self.device, self.stages.plan_buffers.batches)
 
     def _probe_chunks(self) -> None:
         """Double the count while that is faster: more chunks hide more of `read`, and each costs a launch."""
@@ -197,13 +197,13 @@ class Trainer:
         traced: bool = False,
         labelled: bool = True,
         eager: bool = False,
-        leg: Leg | None = None,
+        segment: Segment | None = None,
         on_progress: Callable[[int], None] | None = None,
     ) -> PassResult:
         batches, first_batch = self.batches_in(items), self.batches_in(range(items.start))
         replay = self.config.replay == "on" and not eager
-        team, stages = self.team, leg or self.stages
-        with self.on_device(), team.world.ending_on_failure() if team else nullcontext() as on_failure:
+        group, stages = self.group, segment or self.stages
+        with self.on_device(), group.world.ending_on_failure() if group else nullcontext() as on_failure:
             stages.begin(items, epoch, replay)
             tracer = Tracer(self._running, batches, self.device) if traced else None
             job = Pass(
@@ -215,9 +215,9 @@ class Trainer:
                 on_progress=on_progress,
                 on_failure=on_failure,
             )
-            if team:
-                team.largest(0)  # so that all start together
-                team.sent.clear()
+            if group:
+                group.all_reduce_max(0)  # so that all start together
+                group.sent.clear()
             start = time.perf_counter() - self._executor.capture_seconds
             self._executor.run(job)
             stages.end(batches)
@@ -235,7 +235,7 @@ class Trainer:
         account = stages.account()
         trace = tracer.spans(self._executor.tasks(job), first_batch, account.moved) if tracer else None
         traffic = account.traffic
-        if team:
-            seconds, traffic = team.largest(seconds), combined_traffic(team, traffic)
-            trace = combined_trace(team, trace, tracer.origin_ns) if trace and tracer else None
+        if group:
+            seconds, traffic = group.all_reduce_max(seconds), combine_traffic(group, traffic)
+            trace = combine_trace(group, trace, tracer.origin_ns) if trace and tracer else None
         return PassResult(results, seconds, traffic, account.snapshots, trace)

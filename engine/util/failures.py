@@ -18,7 +18,7 @@ def name_stage(error: BaseException, stage: str) -> None:
     error.add_note(_STAGE_NOTE + stage)
 
 
-def explained(error: BaseException) -> str | None:
+def explain_failure(error: BaseException) -> str | None:
     """The cause and the remedy. `None` is for a fault of ours, which needs its traceback."""
     if isinstance(error, DgnnError):
         return str(error)
@@ -36,7 +36,7 @@ def explained(error: BaseException) -> str | None:
 
 
 def described(error: BaseException) -> str:
-    return explained(error) or f"It failed {_located(error)}"
+    return explain_failure(error) or f"It failed {_located(error)}"
 
 
 def _located(error: BaseException) -> str:

@@ -19,13 +19,13 @@ _PIECE_BYTES = 1 << 20
 _NAME_KEPT = 40  # a name has at most 255 bytes
 
 
-def shipped(folder: str) -> Path:
+def find_shipped(folder: str) -> Path:
     """Find `csrc` or `sample_graphs`: inside the package in a wheel, beside it in a checkout."""
     installed = _PACKAGE / "_shipped" / folder
     return installed if installed.is_dir() else _PACKAGE.parent / folder
 
 
-def expanded(path: AnyPath) -> Path:
+def expand_user(path: AnyPath) -> Path:
     """With `~` as a shell reads it. `Path.expanduser` would raise on an unknown user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
@@ -33,7 +33,7 @@ def expanded(path: AnyPath) -> Path:
 def home(folder: str) -> Path:
     """A folder under `DGNN_HOME`, made if it is missing, and closed to other accounts."""
     named = os.environ.get("DGNN_HOME") or platformdirs.user_data_dir("dgnn-workbench", appauthor=False)
-    root = expanded(named).resolve()
+    root = expand_user(named).resolve()
     path, top = root / folder, folder.partition("/")[0]
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -50,11 +50,11 @@ def home(folder: str) -> Path:
 
 def output_path(out: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     """Where to write `out`, checked before the long work that would fill it. It may be none of `inputs`."""
-    path = expanded(out)
+    path = expand_user(out)
     check_writable(path)
     for source in inputs if path.exists() else ():
         with suppress(OSError):  # whoever reads it will say that it is missing
-            if path.samefile(expanded(source)):
+            if path.samefile(expand_user(source)):
                 raise InputError(
                     f"Cannot write {path}: that would replace the input {source}. Give another name."
                 )

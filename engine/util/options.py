@@ -74,7 +74,7 @@ class Options:
         for spec in dataclasses.fields(self):
             value = getattr(self, spec.name)
             if value is not None or spec.default is not None:
-                object.__setattr__(self, spec.name, _checked(spec.name, value, spec.metadata))
+                object.__setattr__(self, spec.name, _check(spec.name, value, spec.metadata))
 
     @classmethod
     def names(cls) -> list[str]:
@@ -94,7 +94,7 @@ class Options:
         return {name: options.pop(name) for name in cls.names() if name in options}
 
 
-def _checked(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
+def _check(name: str, value: Any, metadata: Mapping[str, Any]) -> Any:
     kind, choices, limits = metadata["kind"], metadata["choices"], metadata["limits"]
     if choices:
         if isinstance(value, bool) and "on" in choices:

@@ -17,7 +17,7 @@ PROGRESS_FILE_VARIABLE = "DGNN_PROGRESS_FILE"
 _REPEAT_SECONDS = 0.2
 
 
-def throttled(report: Progress) -> Progress:
+def throttle(report: Progress) -> Progress:
     """Passes on each new message at once, and the same one a few times a second."""
     last = (0.0, "")
 

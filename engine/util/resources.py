@@ -22,7 +22,7 @@ def usable_cores() -> int:
     return cores
 
 
-def require_room(size: int, what: str) -> None:
+def require_free_memory(size: int, what: str) -> None:
     """Linux would grant a table that does not fit, and then kill us without a word."""
     if size >= WORTH_ASKING_BYTES and size > (free := free_bytes()):
         raise TrainingError(

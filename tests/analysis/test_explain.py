@@ -108,7 +108,7 @@ def test_the_path_crosses_to_the_worker_that_enters_last():
 
 def test_each_chunk_is_a_collective_of_its_own():
     spans = [("read", 0, 0, 0, 2), ("read", 0, 0, 2, 7), ("read", 0, 1, 1, 2), ("read", 0, 1, 6, 7)]
-    assert dependencies(by_hand(spans, workers=2)).entrant.tolist() == [2, 3, 2, 3]
+    assert dependencies(by_hand(spans, workers=2)).straggler.tolist() == [2, 3, 2, 3]
 
 
 def test_a_wait_is_followed_through_a_stage_that_has_no_span():
@@ -119,7 +119,7 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
     assert critical_path(run).parts == {"read": 6, "update": 1}
 
 
-def test_under_replay_a_tape_waits_for_its_plan_and_for_the_graph_before():
+def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
     for run in engine.load_profile(RECORDED).runs:
         if run.strategy == "lookahead":
             plans = run.spans[run.spans["stage"] == "plan"]

@@ -17,13 +17,21 @@ LOCAL = {
     "step": 1.0,
 }
 SPARE_CORES = Costs(
-    mode="cpu", local=LOCAL, gap=0, launch=0, overhead=0, measured_tape=4, planners=1, threads=4, cores=16
+    mode="cpu",
+    local=LOCAL,
+    gap=0,
+    launch=0,
+    overhead=0,
+    measured_buffer_batches=4,
+    planners=1,
+    threads=4,
+    cores=16,
 )
 
 
 def steady_ms(name, depth, **changes):
     costs, strategy = dataclasses.replace(SPARE_CORES, **changes), named_strategy(name, depth)
-    short, long = (simulate_pass(costs, strategy, steps, tape=12).ms for steps in (36, 72))
+    short, long = (simulate_pass(costs, strategy, steps, buffer=12).ms for steps in (36, 72))
     return (long - short) / 36
 
 
@@ -61,7 +69,7 @@ def test_stages_on_one_link_cannot_overlap_each_other():
 
 
 def test_under_replay_the_host_bounds_a_pipeline_whose_plan_and_launch_outlast_a_graph():
-    slow_plan = {"mode": "replay", "local": {**LOCAL, "plan": 20.0}, "measured_tape": 12}
+    slow_plan = {"mode": "replay", "local": {**LOCAL, "plan": 20.0}, "measured_buffer_batches": 12}
     assert steady_ms("lookahead", 1, **slow_plan) == pytest.approx(20)
     assert steady_ms("dedup", 0, **slow_plan, launch=12) == pytest.approx(20 + 1 + 13)
 
@@ -70,7 +78,7 @@ def test_under_replay_the_host_bounds_a_pipeline_whose_plan_and_launch_outlast_a
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_no_task_starts_before_what_it_waits_for(name, mode):
     costs = dataclasses.replace(SPARE_CORES, mode=mode, local={**LOCAL, "plan": 1, "relay": 1, "sync": 4})
-    tasks = simulate_pass(costs, named_strategy(name, 2), steps=29, tape=12, chunks=2).tasks
+    tasks = simulate_pass(costs, named_strategy(name, 2), steps=29, buffer=12, chunks=2).tasks
     ends = {(task.stage, batch): end for task, _, end in tasks for batch in task.batches}
     waits = [(start, wait) for task, start, _ in tasks for wait in task.waits if task.stage != "plan"]
     assert len(waits) > 300 and all(ends[wait] <= start for start, wait in waits)

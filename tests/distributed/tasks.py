@@ -9,9 +9,9 @@ import time
 import numpy as np
 
 from engine.config import RunConfig
-from engine.distributed.launch import launched
-from engine.distributed.place import place, speaks
-from engine.distributed.teams import takes_part, team_for
+from engine.distributed.launch import launch
+from engine.distributed.membership import process_group_for, takes_part
+from engine.distributed.rank import current_rank, is_main_rank
 from engine.distributed.world import join
 from engine.errors import InputError
 from engine.models.jodie import JODIE
@@ -24,7 +24,7 @@ from engine.training.trainer import Trainer
 
 class FailingOnWorker1(JODIE):
     def embed(self, roots):
-        if place().rank == 1:
+        if current_rank().rank == 1:
             raise ValueError("planted")
         return super().embed(roots)
 
@@ -34,11 +34,11 @@ class DrawnByRank(JODIE):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.cell.bias.data += place().rank if place() else 0
+        self.cell.bias.data += current_rank().rank if current_rank() else 0
 
 
 def in_workers(task, workers, graph, **options):
-    with launched(task, workers, [graph], options, lambda *_: None) as result:
+    with launch(task, workers, [graph], options, lambda *_: None) as result:
         return json.loads(result.read_text())
 
 
@@ -48,18 +48,18 @@ def outcome(dataset, options):
     trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
     rows = stages.memory.rows.cpu().numpy().copy()
     rows, shards = rows.reshape(-1, stages._layout.units * rows.shape[1]), None
-    last_shares = [int(stages.tapes[len(trained.batches) - 1].event_weight.count_nonzero())]
-    if trainer.team:
-        held = trainer.team.gather(rows)
+    last_shares = [int(stages.plan_buffers[len(trained.batches) - 1].event_weight.count_nonzero())]
+    if trainer.group:
+        held = trainer.group.all_gather(rows)
         rows = np.stack([held[worker][local] for worker, local in zip(*stages.owners, strict=True)])
         shards = np.bincount(stages.owners.worker[: dataset.graph.nodes]).tolist()
         assert [len(shard) for shard in held] == np.bincount(stages.owners.worker).tolist()
-        last_shares = np.concatenate(trainer.team.gather(np.array(last_shares))).tolist()
+        last_shares = np.concatenate(trainer.group.all_gather(np.array(last_shares))).tolist()
     return {
         "losses": trained.values.tolist(),
         "rows": rows.tolist(),
         "last_shares": last_shares,
-        "mean_gradient": stages.learned()["mean.scorer.score.weight"].flatten().tolist(),
+        "mean_gradient": stages.learned_state()["mean.scorer.score.weight"].flatten().tolist(),
         "logits": trainer.evaluate(dataset.validation).values.tolist(),
         "traffic": vars(trained.traffic),
         "shards": shards,
@@ -79,7 +79,7 @@ def resumed_runs(graph, options, folder):
 
 def many_runs(graphs, job, _progress, out):
     dataset, world, outcomes = Dataset(graphs[0]), join(300), {}
-    run, chance, delays = EventStages.run, random.Random(place().rank), [False]
+    run, chance, delays = EventStages.run, random.Random(current_rank().rank), [False]
 
     def late_run(self, stage, batch):
         if delays[0] and chance.random() < 0.03:
@@ -93,13 +93,13 @@ def many_runs(graphs, job, _progress, out):
         if takes_part(config := resolve(RunConfig(**options))):
             outcomes[name] = outcome(dataset, options)
         else:
-            team_for(config)
+            process_group_for(config)
     outcomes["resumed"] = resumed_runs(graphs[0], options, out.with_name("checkpoints"))
     try:
-        Trainer(dataset, RunConfig(**options | {"seed": place().rank}))
+        Trainer(dataset, RunConfig(**options | {"seed": current_rank().rank}))
     except InputError as error:
         outcomes["unlike seeds"] = str(error)
-    if speaks():
+    if is_main_rank():
         out.write_text(json.dumps(outcomes))
 
 
@@ -108,7 +108,7 @@ def faulty(graphs, job, progress, _out):
     run = EventStages.run
 
     def failing(self, stage, batch):
-        if (place().rank, stage, batch) == (1, job["stage"], 2):
+        if (current_rank().rank, stage, batch) == (1, job["stage"], 2):
             with open(job["note"], "w") as note:  # noqa: PTH123
                 note.write(str(time.time()))
             if job["fault"] == "raises":

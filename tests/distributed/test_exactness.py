@@ -19,18 +19,18 @@ PARTITIONS = {2: "range", 3: "balanced", 4: "modulo"}
 def runs_of(sizes):
     runs = {}
     for workers in sizes:
-        team = {
+        sharing = {
             "workers": workers,
             "partition": PARTITIONS[workers],
             "placement": ("device", "host")[workers % 2],
         }
         for model in MODELS:
             runs |= {
-                f"{workers} {model} {name}": {"model": model, "strategy": name, **team} for name in EXACT
+                f"{workers} {model} {name}": {"model": model, "strategy": name, **sharing} for name in EXACT
             }
-    team = {"workers": sizes[-1], "placement": "host"}
+    sharing = {"workers": sizes[-1], "placement": "host"}
     for model in MODELS:
-        runs[f"{model} frozen"] = {"model": model, "learning_rate": 0, "depth": 3, **team}
+        runs[f"{model} frozen"] = {"model": model, "learning_rate": 0, "depth": 3, **sharing}
     for name, options in {
         "hierarchical": {"strategy": "hierarchical", "kernels": "reference"},
         "stale": {"strategy": "stale", "model": "apan"},
@@ -39,7 +39,7 @@ def runs_of(sizes):
         "unseeded": {"model": "tests.distributed.tasks:DrawnByRank"},
         "own model": {"model": f"{ROOT}/examples/decaying_memory.py:DecayingMemory"},
     }.items():
-        runs[f"{name} delayed"] = {**options, **team}
+        runs[f"{name} delayed"] = {**options, **sharing}
     return {name: BASE | options for name, options in runs.items()}
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import engine
 from engine.config import RunConfig
-from engine.distributed.place import place
+from engine.distributed.rank import current_rank
 from engine.training.resolve import resolve
 from tests.support import dgnn
 from tests.training.helpers import assert_exact
@@ -70,7 +70,7 @@ def test_the_last_of_four_takes_its_share_of_its_machine(monkeypatch, tasks, exp
 
 def test_a_job_of_one_task_may_start_its_own_workers(monkeypatch):
     become(monkeypatch, 0, 1)
-    assert place() is None
+    assert current_rank() is None
 
 
 @pytest.mark.parametrize(("rank", "cause"), [("", "RANK is ''"), (2, "RANK is 2, but WORLD_SIZE is 2")])

@@ -9,7 +9,7 @@ from engine.graphs.datasets.samples import samples
 from engine.graphs.load import load_graph
 from engine.graphs.options import KINDS
 from engine.graphs.write import write_csv
-from engine.util.files import shipped
+from engine.util.files import find_shipped
 
 
 def assert_same(read, made):
@@ -70,7 +70,7 @@ def test_bad_arguments(arguments, cause):
 
 @pytest.mark.parametrize("name", samples())
 def test_sample_is_what_its_generator_makes(name):
-    catalogue = tomllib.loads((shipped("sample_graphs") / "catalogue.toml").read_text())
+    catalogue = tomllib.loads((find_shipped("sample_graphs") / "catalogue.toml").read_text())
     graph, sample = load_graph(name), samples()[name]
     assert_same(graph, generate_graph(**catalogue["samples"][name]["generator"]))
     assert (graph.name, graph.nodes, graph.warnings) == (name, sample.nodes, ())

@@ -10,10 +10,10 @@ from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
 from engine.kernels.last_block import ROW_THREADS
 from engine.kernels.temporal_attention import constants
-from engine.util.files import shipped
+from engine.util.files import find_shipped
 
 pytestmark = pytest.mark.nvrtc
-SOURCES = sorted(shipped("csrc").glob("*.cu"))
+SOURCES = sorted(find_shipped("csrc").glob("*.cu"))
 
 
 @pytest.fixture(autouse=True)

@@ -30,7 +30,7 @@ def case(device, roots=70, rows=40, dim=100, features=172, heads=2, neighbours=1
         slots=slots_of(row.where(present, -1), rows, device),
         feature=torch.randint(50, shape, generator=random).where(present, -1).to(device, torch.int32),
         age=(10 ** (9 * torch.rand(shape, generator=random))).to(device),
-        kept=torch.randint(-(2**31), 2**31, (roots, heads), generator=random).to(device, torch.int32),
+        dropout_mask=torch.randint(-(2**31), 2**31, (roots, heads), generator=random).to(device, torch.int32),
         dropout=dropout,
     )
     queries, d_out = torch.randn(2, heads, roots, 2 * dim + features, generator=random).to(device)

@@ -212,7 +212,7 @@ def test_workers_that_cannot_start_again_end_the_comparison(monkeypatch):
             raise TrainingError("planted")
         raise engine.SetupError("There is no room for the workers' copy of the graph.")
 
-    monkeypatch.setattr("engine.measure.in_workers.launched", launched)
+    monkeypatch.setattr("engine.measure.in_workers.launch", launched)
     with pytest.raises(TrainingError, match="planted"):
         engine.compare(GRAPH, strategy=["serial", "dedup"], workers=2, **SMALL)
     assert len(launches) == 2

@@ -22,7 +22,7 @@ class Scripted:
 
 
 def run(action, strategy="lookahead", depth=2):
-    executor = Executor(named_strategy(strategy, depth), torch.device("cpu"), tape_batches=4)
+    executor = Executor(named_strategy(strategy, depth), torch.device("cpu"), buffer_batches=4)
     executor.run(Pass(work=Scripted(action), batches=12, replay=False))
 
 

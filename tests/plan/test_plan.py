@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from engine.config import RunConfig
 from engine.graphs.datasets.generate import generate_graph
 from engine.graphs.load import load_graph
+from engine.plan.buffer import NONE
 from engine.plan.planner import Needs, Planner, capacity
-from engine.plan.random import kept_neighbours, negative_choice
-from engine.plan.tape import NONE
+from engine.plan.random import draw_dropout_mask, negative_choice
 from engine.strategies.named import named_strategy
 from engine.training.events.dataset import Dataset
 
@@ -24,14 +24,14 @@ def plans(graph, batch_size, strategy="lookahead", depth=2, threads=1):
         dataset.history, config, strategy, Needs(10, None, True, dataset.spares(config)), threads
     )
     layout, size = planner.layout, planner.batch_size
-    tape = layout.view(np.full(layout.words, -7, np.int32), np.float32)
+    buffer = layout.view(np.full(layout.words, -7, np.int32), np.float32)
     batches = range(-(-graph.events // size))
     planner.begin(range(graph.events), 0, dataset.negatives.of(0))
     for first in batches[:: layout.batches]:
-        shapes = planner.fill(tape, batches[first : first + layout.batches], padded=False)
+        shapes = planner.fill(buffer, batches[first : first + layout.batches], padded=False)
         for at, batch in enumerate(batches[first : first + layout.batches]):
             events = range(graph.events)[batch * size :][:size]
-            yield events, layout.cut(tape, at, shapes[at])
+            yield events, layout.cut(buffer, at, shapes[at])
 
 
 def events_of(graph, node):
@@ -136,9 +136,9 @@ def test_draws_are_uniform_and_change_with_seed_and_epoch():
     assert np.bincount(draws[0, 0]) == pytest.approx(500, abs=75)
     for other in [(0, 1), (1, 0)]:
         assert np.mean(np.equal(draws[0, 0], draws[other])) == pytest.approx(0.1, abs=0.02)
-    masks = np.array([kept_neighbours(0, 0, event, 1, 32, 0.1) for event in range(4000)])
+    masks = np.array([draw_dropout_mask(0, 0, event, 1, 32, 0.1) for event in range(4000)])
     assert (masks[:, None] >> np.arange(32) & 1).mean(axis=0) == pytest.approx(0.9, abs=0.02)
-    assert kept_neighbours(0, 0, 5, 1, 32, 0.0) == 2**32 - 1
+    assert draw_dropout_mask(0, 0, 5, 1, 32, 0.0) == 2**32 - 1
 
 
 def test_capacities_are_few_and_never_too_small():

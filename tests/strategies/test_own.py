@@ -50,7 +50,7 @@ def test_a_built_in_strategy_passes_the_check_and_survives_its_file(name, depth)
         ),
         (edited("lookahead", '"write[i-1-d]"', '"write[i-2-d]"'), r'Add "write\[i-1-d\]" to what read'),
         (edited("stale", '"write[i-1-d]"', '"write[i-2-d]"'), "read may take a row while write"),
-        (edited("lookahead", ', "write[i-2-d]"', ""), "plan may overwrite the tape that write"),
+        (edited("lookahead", ', "write[i-2-d]"', ""), "plan may overwrite the plan buffer that write"),
         (edited("prefetch", '["fetch", "read"', '["read"'), "update may start before fetch"),
         (edited("prefetch", '["plan", "backward', '["backward'), "fetch may start before its plan"),
         (edited("hierarchical", ', "sync[i-1]"', ""), "step may start before sync"),

@@ -3,13 +3,13 @@ import pytest
 from engine.errors import InputError
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import STRATEGIES, named_strategy
-from engine.strategies.unroll import segment, unroll
+from engine.strategies.unroll import graph_tasks, unroll
 
 
-def ancestors(strategy, batches, tape):
+def ancestors(strategy, batches, buffer):
     """For each (stage, batch), all that must have ended before it starts."""
     found, last_in_lane = {}, {}
-    for task in unroll(strategy, batches, tape):
+    for task in unroll(strategy, batches, buffer):
         direct = {*task.waits, *last_in_lane.get(task.lane, ())}
         before = direct.union(
             *(found[key] for key in direct)
@@ -22,21 +22,21 @@ def ancestors(strategy, batches, tape):
 @pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize("depth", [0, 1, 3, 8])
 @pytest.mark.parametrize("workers", [False, True])
-def test_no_buffer_or_tape_is_reused_while_in_use(name, depth, workers):
+def test_no_buffer_is_reused_while_in_use(name, depth, workers):
     strategy = named_strategy(name, depth)
     strategy = (strategy.for_workers() if workers else strategy).in_chunks(3)
-    slots = tape = strategy.slots()
-    before = ancestors(strategy, 5 * tape, tape)
+    slots = buffer = strategy.slots()
+    before = ancestors(strategy, 5 * buffer, buffer)
     unseen = strategy.forwarded_batches + strategy.stale_batches
 
     def first(stage):
         return f"{stage}/0" if strategy.chunked else stage
 
-    for batch in range(2 * tape, 5 * tape):
+    for batch in range(2 * buffer, 5 * buffer):
         assert ("backward", batch - slots) in before["fetch", batch] & before[first("read"), batch]
         assert {("write", batch - slots), ("step", batch - 1)} <= before[first("update"), batch]
         assert ("write", batch - unseen - 1) in before[first("read"), batch]
-        assert {(stage, batch - 2 * tape) for stage in strategy.lanes} <= before["plan", batch]
+        assert {(stage, batch - 2 * buffer) for stage in strategy.lanes} <= before["plan", batch]
 
 
 @pytest.mark.parametrize("depth", [0, 1, 4])
@@ -51,22 +51,26 @@ def test_lookahead_lets_read_run_exactly_its_depth_ahead(depth):
 @pytest.mark.parametrize("extra", [0, 1])
 def test_graphs_in_turn_run_each_task_once_and_after_all_that_it_waits_for(name, depth, extra):
     strategy = named_strategy(name, depth)
-    tape = strategy.slots()
-    total = 3 * tape + extra
+    buffer = strategy.slots()
+    total = 3 * buffer + extra
     expected = {
-        (task.stage, task.batches[0]): task for task in unroll(strategy, total, tape) if task.stage != "plan"
+        (task.stage, task.batches[0]): task
+        for task in unroll(strategy, total, buffer)
+        if task.stage != "plan"
     }
     done = set()
-    for start in range(0, total, tape):
+    for start in range(0, total, buffer):
         earlier_graphs = set(done)
-        for task in segment(strategy, min(tape, total - start), tape, start == 0, start + tape >= total):
+        for task in graph_tasks(
+            strategy, min(buffer, total - start), buffer, start == 0, start + buffer >= total
+        ):
             key = (task.stage, start + task.batches[0])
             kept = {(stage, start + batch) for stage, batch in task.waits}
             assert key not in done and kept <= done
             assert {wait for wait in expected[key].waits if wait[0] != "plan"} <= kept | earlier_graphs
             done.add(key)
         if start == 0:
-            assert ("fetch", tape - 1) in done and ("step", tape - strategy.depth) not in done
+            assert ("fetch", buffer - 1) in done and ("step", buffer - strategy.depth) not in done
     assert done == expected.keys()
 
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from engine.graphs.split import split_points
-from engine.plan.random import EVALUATION_EPOCH, kept_neighbours, negative_choice
+from engine.plan.random import EVALUATION_EPOCH, draw_dropout_mask, negative_choice
 
 
 class Plain:
@@ -135,7 +135,7 @@ class TGN(Plain):
         ]
 
         def kept(head):
-            bits = kept_neighbours(config.seed, epoch, event, side * config.heads + head, len(xs), dropout)
+            bits = draw_dropout_mask(config.seed, epoch, event, side * config.heads + head, len(xs), dropout)
             return torch.tensor([bits >> j & 1 for j in range(len(xs))]) / (1 - dropout)
 
         z = self.linear("attention.output", torch.cat([self.attend(h[node], xs, kept), h[node]]))

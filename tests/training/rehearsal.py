@@ -1,16 +1,16 @@
-"""Replay without a GPU: the same padded tapes, segments and cache of graphs, with each task run at once."""
+"""Replay without a GPU: the same padded plans and cache of graphs, with each task run at once."""
 
 import dataclasses
 
 from engine.pipeline.executor import Executor
 from engine.pipeline.replay import Replayer
 from engine.training import trainer
-from engine.training.events.legs import Leg
+from engine.training.events.segments import Segment
 
 
 class RehearsingReplayer(Replayer):
-    def __init__(self, strategy, _device, tape_batches):
-        self._strategy, self._tape_batches = strategy, tape_batches
+    def __init__(self, strategy, _device, buffer_batches):
+        self._strategy, self._buffer_batches = strategy, buffer_batches
         self._graphs, self.capture_seconds = {}, 0.0
 
     def _wait_for_device(self):
@@ -23,13 +23,13 @@ class RehearsingReplayer(Replayer):
 class _Graph:
     def __init__(self, work, tasks):
         self._work, self._tasks = work, [task for task in tasks if task.stage in work.stages]
-        if isinstance(work, Leg):  # a real graph holds only what ran while it was captured
+        if isinstance(work, Segment):  # a real graph holds only what ran while it was captured
             self._work = work._whole
             self._tasks = [task for task in self._tasks if work.does(task.stage, task.batches.start)]
         self._shapes = self._seen_shapes()
 
     def _seen_shapes(self):
-        return [self._work.tapes.shape(task.batches.start) for task in self._tasks]
+        return [self._work.plan_buffers.shape(task.batches.start) for task in self._tasks]
 
     def replay(self):
         assert self._seen_shapes() == self._shapes, "a real graph would run with its old shapes"

@@ -37,8 +37,10 @@ def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room,
     monkeypatch.setattr(
         auto_placement, "resolve", lambda config: dataclasses.replace(config, device="cuda:0")
     )
-    monkeypatch.setattr(auto_placement, "gpu_room", lambda device: room * MIB)
-    chosen = auto_placement.placed([(dataset, RunConfig(**{"batch_size": 1} | run)) for run in runs])
+    monkeypatch.setattr(auto_placement, "free_gpu_memory", lambda device: room * MIB)
+    chosen = auto_placement.choose_placements(
+        [(dataset, RunConfig(**{"batch_size": 1} | run)) for run in runs]
+    )
     assert [config.placement for config in chosen] == expected
 
 

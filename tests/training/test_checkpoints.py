@@ -24,7 +24,7 @@ class PausedError(Exception):
     pass
 
 
-def in_legs(monkeypatch, graph, folder, **options):
+def in_segments(monkeypatch, graph, folder, **options):
     """Train with a stop after every checkpoint, and a new trainer for what follows."""
     save = Checkpointer.save
 
@@ -71,9 +71,9 @@ def test_a_run_resumed_at_every_checkpoint_is_the_run_without_any(
         "chunks": 2,
         "epochs": 2,
     }
-    if options["device"] == "cuda":  # its tapes are longer, and an epoch must have several
+    if options["device"] == "cuda":  # its plan buffers are longer, and an epoch must have several
         options["batch_size"] = 8
-    resumed, stops = in_legs(monkeypatch, GRAPH, tmp_path, **options)
+    resumed, stops = in_segments(monkeypatch, GRAPH, tmp_path, **options)
     whole = engine.train(GRAPH, **options)
     assert stops > 2
     assert outcome(resumed) == outcome(whole)
@@ -88,7 +88,7 @@ def test_a_run_resumed_at_every_checkpoint_is_the_run_without_any(
 @pytest.mark.parametrize("model", ["tgcn", "evolvegcn", "dysat"])
 def test_a_snapshot_run_resumes_too(tmp_path, monkeypatch, model, mode):
     options = {**SNAPSHOTS, **in_mode(mode, monkeypatch), "model": model, "epochs": 2, "stride": 14}
-    resumed, stops = in_legs(monkeypatch, GRAPH, tmp_path, **options)
+    resumed, stops = in_segments(monkeypatch, GRAPH, tmp_path, **options)
     assert stops > 2
     assert outcome(resumed) == outcome(engine.train(GRAPH, **options))
 
@@ -100,7 +100,7 @@ def test_more_steps_go_on_from_wherever_the_last_ended(tmp_path, monkeypatch, st
     for steps in (1, 2, 7, 17, 18, 23):
         resumed = engine.train(GRAPH, checkpoint=tmp_path, resume=True, steps=steps, **options)
     whole = engine.train(GRAPH, steps=23, **options)
-    # Without a checkpoint the last tape is cut short, and so padded otherwise.
+    # Without a checkpoint the last plan buffer is cut short, and so padded otherwise.
     np.testing.assert_allclose(resumed.losses, whole.losses, rtol=0, atol=0 if mode == "cpu" else 1e-6)
 
 
@@ -115,7 +115,7 @@ class Dropping(JODIE):
 
 def test_a_users_model_keeps_its_place_in_torchs_generator_and_must_be_named(tmp_path, monkeypatch):
     torch.manual_seed(3)
-    resumed, _ = in_legs(monkeypatch, GRAPH, tmp_path, model=Dropping, epochs=1, **SMALL)
+    resumed, _ = in_segments(monkeypatch, GRAPH, tmp_path, model=Dropping, epochs=1, **SMALL)
     torch.manual_seed(3)
     assert resumed.losses == engine.train(GRAPH, model=Dropping, epochs=1, **SMALL).losses
     for opening in (
@@ -187,7 +187,10 @@ def test_a_run_cannot_have_some_epochs_evaluated_and_others_not(saved):
 
 def test_two_runs_cannot_share_a_folder_and_users_files_stay(saved, monkeypatch):
     monkeypatch.setattr(checkpoint_folder, "_LOCK_SECONDS", 0.05)
-    with checkpoint_folder.claimed(saved), pytest.raises(engine.InputError, match="Another run is writing"):
+    with (
+        checkpoint_folder.lock_folder(saved),
+        pytest.raises(engine.InputError, match="Another run is writing"),
+    ):
         engine.train(GRAPH, checkpoint=saved, resume=True)
     (saved / "model.safetensors").write_text("mine")
     engine.train(GRAPH, checkpoint=saved, resume=True, steps=6)

@@ -37,16 +37,16 @@ def test_a_model_of_tied_times_scores_an_untied_graph_as_it_did(name):
 
 def resume(monkeypatch, folder, name, graph, **options):
     """The result, and the (epoch, event) pairs that it trained on after resuming."""
-    trained, leg = [], Trainer.train_leg
+    trained, segment = [], Trainer.train_segment
 
     def watching(self, steps, epoch, on_progress):
         items = self.dataset.train[steps.start * self.batch_size : steps.stop * self.batch_size]
         if isinstance(self.stages, SnapshotStages):
             items = np.r_[tuple(map(self.dataset.links_after, items))].tolist()
         trained.extend((epoch, event) for event in items)
-        return leg(self, steps, epoch, on_progress)
+        return segment(self, steps, epoch, on_progress)
 
-    monkeypatch.setattr(Trainer, "train_leg", watching)
+    monkeypatch.setattr(Trainer, "train_segment", watching)
     shutil.copytree(TIED / name, folder, dirs_exist_ok=True)
     result = engine.train(TIED / f"{graph}.csv", checkpoint=folder, resume=True, **options)
     recorded = RECORDED[name]["losses"]

@@ -100,7 +100,9 @@ def test_learnable_frequencies_get_their_whole_gradient(device):
         return value
 
     loss(0)
-    gradient = 10 * trainer.stages.learned()["mean.frequencies"][0].item()  # Adam's mean is a tenth of it
+    gradient = (
+        10 * trainer.stages.learned_state()["mean.frequencies"][0].item()
+    )  # Adam's mean is a tenth of it
     assert gradient == pytest.approx((loss(5e-4) - loss(-5e-4)) / 1e-3, rel=0.05) and abs(gradient) > 1e-3
     trained = engine.train(graph, model=Tuned, steps=3, **SMALL | {"device": device}).model
     assert (trained.weights["frequencies"] < 0).any(), "the lowest should have been moved past 0"

@@ -149,8 +149,8 @@ def test_what_comes_after_a_step_changes_none_of_its_scores(model):
 def test_signals_reach_the_kernels_as_rows_of_float32_however_they_were_given():
     by_node = np.random.default_rng(0).random((changing().nodes, changing().snapshots))
     dataset = SnapshotDataset(dataclasses.replace(changing(), signals=by_node.T[..., None]), 3)
-    placed = dataset.signals(Placement(torch.device("cpu"), on_host=False))
-    assert placed.is_contiguous() and placed.dtype == torch.float32
+    choose_placements = dataset.signals(Placement(torch.device("cpu"), on_host=False))
+    assert choose_placements.is_contiguous() and choose_placements.dtype == torch.float32
 
 
 @pytest.mark.gpu

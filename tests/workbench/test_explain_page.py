@@ -69,7 +69,7 @@ def test_the_page_leads_with_the_verdict_and_a_url_reopens_the_explain_tab(recor
     reopened = open_page(**rerun(app, "Explain").query_params)
     assert "A step of dedup takes 3.46 ms less than one of serial" in words(reopened)
     assert len(reopened.get("plotly_chart")) == 3
-    assert "is bound by" in words(open_page(tab="Explain", explained="gone", against="gone"))
+    assert "is bound by" in words(open_page(tab="Explain", explain_failure="gone", against="gone"))
 
 
 @pytest.mark.browser

@@ -13,7 +13,7 @@ from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.util.files import home
 from engine.util.options import flags
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.jobs.capacity import lacks_cores, lacks_gpu
 from workbench.jobs.job import Job, Request, new_id
 from workbench.store.graph_at_hand import graph_arguments
@@ -62,7 +62,7 @@ def capture_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
             "This run needs an NVIDIA GPU, and none was found. Press Run, and capture a CPU run."
         )
     if lacks_cores(run.config.workers):
-        cores = counted(machine.usable_cores(), "core")
+        cores = pluralise(machine.usable_cores(), "core")
         raise SetupError(f"This run has {run.config.workers} workers, too many for {cores}.")
     options = {
         name: value

@@ -14,7 +14,7 @@ from engine.instrument import machine
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
 from engine.util.options import flags
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.compare.models import chosen_models, model_options
 from workbench.compare.strategies import pick_strategies
 from workbench.graph_picker import GraphsForm, pick_graphs
@@ -69,7 +69,9 @@ def _workers(models: list[str]) -> dict[str, Any]:
         counts = _several("workers", "Workers", WORKERS, [1], no_workers)
         most, cores = max(counts or [1]), machine.usable_cores()
         if most > cores:
-            st.caption(f":orange[{most} workers would share {counted(cores, 'core')}, which slows them all.]")
+            st.caption(
+                f":orange[{most} workers would share {pluralise(cores, 'core')}, which slows them all.]"
+            )
     one_owner = "One worker owns every node." if most == 1 else None
     ways = field_of(RunConfig, "partition").metadata["choices"]
     partitions = _several("partition", "Partition", ways, [RunConfig.partition], one_owner)
@@ -137,7 +139,7 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]
         refuse_run(error)
         return
 
-    runs, earlier = counted(len(configs) * len(graphs), "run"), recent_runs()
+    runs, earlier = pluralise(len(configs) * len(graphs), "run"), recent_runs()
     seconds = estimate_seconds(
         configs, MeasureConfig.of(method), [graph.outline for graph in graphs], earlier
     )

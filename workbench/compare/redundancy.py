@@ -18,7 +18,7 @@ from engine.report.figures.snapshot_transfers import (
     overlap_figure,
     sent_figure,
 )
-from engine.util.words import byte_size, counted
+from engine.util.words import byte_size, pluralise
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape
 
@@ -84,7 +84,7 @@ def _sentence(run: Run) -> str:
     overlap = ""
     if sent.overlap is not None:
         overlap = f"**On average a snapshot shares {sent.overlap:.0%} of its edges with the one before.** "
-    of_all = f"Of {counted(sent.snapshots, 'snapshot')}, {name} sent"
+    of_all = f"Of {pluralise(sent.snapshots, 'snapshot')}, {name} sent"
     if not sent.differences:
         return f"{overlap}{of_all} none as a difference: {byte_size(sent.bytes)}, all whole."
     return (

@@ -9,7 +9,7 @@ from engine.analysis.timeline.verdict import run_verdict
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
 from engine.profile.profile import Profile
 from engine.profile.run import Run
-from engine.util.words import byte_size, counted, milliseconds
+from engine.util.words import byte_size, milliseconds, pluralise
 from workbench.store.library import Entry
 from workbench.widgets import layout
 from workbench.widgets.markup import escape
@@ -138,7 +138,7 @@ def _figures(answer: Headline) -> None:
         ),
         (
             "Same model as the baseline",
-            f"{len(checked) - len(answer.differing)} of {counted(len(checked), noun)}"
+            f"{len(checked) - len(answer.differing)} of {pluralise(len(checked), noun)}"
             if checked
             else "not checked",
             None if gap is None else f"largest loss gap {gap:.1e}" if gap else "identical losses",

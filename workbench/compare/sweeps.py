@@ -10,7 +10,7 @@ from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.report.figures.sweeps import accuracy_figure, energy_figure, grid_figure
 from engine.report.figures.waterfall import waterfall_figure
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.compare.missing_steps import measure_steps
 from workbench.store.library import Entry
 from workbench.widgets.charts import show_chart
@@ -77,13 +77,15 @@ def _accuracy(runs: list[Run], baseline: Run) -> None:
     show_chart(accuracy_figure(scored), "speed-accuracy")
     steps = next(each.run.ap_steps or 0 for each in scored if not each.borrowed)
     notes = [
-        f"Average precision (AP) after {counted(steps, 'step')} of training with one seed, so a small "
+        f"Average precision (AP) after {pluralise(steps, 'step')} of training with one seed, so a small "
         "difference may be chance."
     ]
     if any(each.borrowed for each in scored):
         notes.append("Exact runs are drawn at their baseline's AP, since their losses match its own.")
     if left_out := len(runs) - len(scored):
-        notes.append(f"Left out: {counted(left_out, 'run')} with no AP and no match with a run that has one.")
+        notes.append(
+            f"Left out: {pluralise(left_out, 'run')} with no AP and no match with a run that has one."
+        )
     st.caption(" ".join(notes))
 
 

@@ -12,7 +12,7 @@ from engine.graphs.load import Graph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.report.figures import graphs as figures
-from engine.util.words import byte_size, counted
+from engine.util.words import byte_size, pluralise
 from workbench.graphs.cache import kept
 from workbench.widgets.charts import show_chart
 from workbench.widgets.layout import metrics
@@ -25,7 +25,7 @@ def show_events(graph: EventGraph) -> None:
     metrics(
         [
             _nodes(graph),
-            ("Events", f"{graph.events:,}", counted(graph.edge_features.shape[1], "feature")),
+            ("Events", f"{graph.events:,}", pluralise(graph.edge_features.shape[1], "feature")),
             ("Time span", times.span, f"{facts.tied_share:.0%} tied times"),
             ("Repeated pairs", f"{facts.repeated_share:.0%}", "of the events"),
             ("Memory to train", byte_size(facts.row_bytes + facts.feature_bytes), "rows and features"),
@@ -50,7 +50,7 @@ def show_events(graph: EventGraph) -> None:
 
 def show_snapshots(sequence: SnapshotSequence) -> None:
     sizes, signals = snapshot_sizes(sequence), sequence.signals
-    task = "links are predicted" if signals is None else f"{counted(signals.shape[2], 'signal')} a node"
+    task = "links are predicted" if signals is None else f"{pluralise(signals.shape[2], 'signal')} a node"
     spread = f"from {sizes.min():,} to {sizes.max():,}" if np.ptp(sizes) else "the same in all"
     metrics(
         [
@@ -84,7 +84,7 @@ def show_static(graph: StaticGraph) -> None:
 
 
 def _nodes(graph: Graph) -> tuple[str, str, str]:
-    features = counted(graph.node_features.shape[1], "feature")
+    features = pluralise(graph.node_features.shape[1], "feature")
     return "Nodes, bipartite" if graph.bipartite else "Nodes", f"{graph.nodes:,}", features
 
 
@@ -99,7 +99,7 @@ def _degrees(graph: Graph, title: str) -> None:
         st.caption("There are no edges.")
         return
     show_chart(figures.degree_tail_figure(degrees), "degrees")
-    left_out = f" Not drawn: {counted(degrees.unconnected, 'node')} with none." * bool(degrees.unconnected)
+    left_out = f" Not drawn: {pluralise(degrees.unconnected, 'node')} with none." * bool(degrees.unconnected)
     st.caption(f"Both axes are logarithmic. The largest degree is {degrees.largest:,}.{left_out}")
 
 

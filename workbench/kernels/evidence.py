@@ -9,7 +9,7 @@ from engine.report import schedule_table as words
 from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bars_figure, passes_figure
 from engine.strategies.schedules import SCHEDULES
-from engine.util.words import byte_size, counted, milliseconds
+from engine.util.words import byte_size, milliseconds, pluralise
 from workbench.widgets.charts import show_chart
 from workbench.widgets.layout import machine_caption
 from workbench.widgets.markup import escape
@@ -81,11 +81,11 @@ def speed_and_memory(profile: KernelProfile) -> None:
 def method(profile: KernelProfile) -> None:
     schedule_descriptions()
     config = profile.config
-    clock = f"by the wall clock, on {counted(config.threads or 1, 'thread')}"
+    clock = f"by the wall clock, on {pluralise(config.threads or 1, 'thread')}"
     if config.device != "cpu":
         clock = "each a replay of a CUDA graph, timed on the device with the L2 cache flushed"
     prepare = "too little to measure" if profile.prepare_ms is None else milliseconds(profile.prepare_ms)
-    repeats = counted(config.repeats or 1, "repeat")
+    repeats = pluralise(config.repeats or 1, "repeat")
     notes = [
         f"Times are medians of {repeats}, with the schedules taking turns, {clock}.",
         f"Preparing the graph took {prepare}. It happens once, and no other time includes it.",

@@ -6,7 +6,7 @@ from engine.profile.kernel_config import TOLERANCES
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.schedule_run import BASELINE, ScheduleRun
 from engine.report.schedule_table import MISSING, clause, fastest, ratio_text
-from engine.util.words import byte_size, counted, milliseconds
+from engine.util.words import byte_size, milliseconds, pluralise
 from workbench.store.library import Entry
 from workbench.widgets import layout
 from workbench.widgets.markup import escape
@@ -15,8 +15,8 @@ from workbench.widgets.markup import escape
 def provenance(entry: Entry, profile: KernelProfile) -> None:
     graph, config = profile.graph, profile.config
     facts = [
-        f"**{escape(graph.name)}**, {counted(graph.nodes, 'node')}, {counted(graph.edges, 'edge')}",
-        f"{config.model}, {counted(config.heads, 'head')} of {config.width}, {config.dtype}",
+        f"**{escape(graph.name)}**, {pluralise(graph.nodes, 'node')}, {pluralise(graph.edges, 'edge')}",
+        f"{config.model}, {pluralise(config.heads, 'head')} of {config.width}, {config.dtype}",
     ]
     layout.provenance(entry, profile, config.device != "cpu", facts)
 

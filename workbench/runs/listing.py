@@ -8,7 +8,7 @@ import streamlit as st
 
 from engine.analysis.contents import Contents
 from engine.profile.profile import Profile
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.runs import dialogs, selection
 from workbench.runs.store import contents
 from workbench.store.library import Entry
@@ -40,9 +40,9 @@ def listing(known: Mapping[str, Entry[Any]]) -> None:
     found.sort(key=lambda entry: entry.origin == "recorded")
     start = 0
     with right.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
-        total, chosen = counted(len(known), "profile"), len(selection.selected())
+        total, chosen = pluralise(len(known), "profile"), len(selection.selected())
         notes = [f"{len(found)} of {total}" if len(found) < len(known) else total]
-        notes += [f"{counted(chosen, 'run')} chosen for Side by side"] * bool(chosen)
+        notes += [f"{pluralise(chosen, 'run')} chosen for Side by side"] * bool(chosen)
         st.caption(" · ".join(notes), width="content")
         if (pages := math.ceil(len(found) / PAGE_SIZE)) > 1:
             start = PAGE_SIZE * (
@@ -63,7 +63,7 @@ def _matches(entry: Entry[Any], search: str) -> bool:
 
 def _facts(entry: Entry[Any], held: Contents) -> list[str]:
     what, noun, _ = _KINDS[entry.kind.kind]
-    size = f"{what}, {counted(len(held.labels), noun)}" if held.labels else what
+    size = f"{what}, {pluralise(len(held.labels), noun)}" if held.labels else what
     return [fact for fact in (size, *held.subjects, held.hardware, held.created[:10]) if fact]
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from engine.analysis.timeline.trace_summary import UNKNOWABLE, TraceSummary, summarise
 from engine.profile.trace_profile import TraceProfile
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.store.library import Entry, entries, modified_ns
 from workbench.traces import evidence
 from workbench.traces.timeline import timeline
@@ -54,7 +54,7 @@ def _provenance(entry: Entry, profile: TraceProfile) -> None:
     parts = [
         _SOURCES.get(profile.source, "A trace") + (f", on **{escape(hardware)}**" if hardware else ""),
         escape(profile.created[:10]),
-        counted(len(profile.spans), "span"),
+        pluralise(len(profile.spans), "span"),
     ]
     st.markdown(f"{layout.badges(entry)} {' · '.join(parts)}")
     for warning in profile.warnings:

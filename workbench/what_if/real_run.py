@@ -11,7 +11,7 @@ from engine.profile.profile import Profile
 from engine.profile.run import Machine
 from engine.strategies.grid import expand_runs
 from engine.util.options import flags
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.jobs.capacity import lacks_cores, lacks_gpu
 from workbench.jobs.job import Request, new_id
 from workbench.store.library import Entry, entries, profile_path
@@ -32,12 +32,12 @@ def run_panel(entry: Entry[Profile], profile: Profile, question: Question, predi
     except InputError as error:
         cannot_run(str(error), LABEL)
         return
-    caption = f"Measures {escape(prediction.label)} beside {escape(base.label)}: {counted(count, 'run')}."
+    caption = f"Measures {escape(prediction.label)} beside {escape(base.label)}: {pluralise(count, 'run')}."
     if not is_this_machine(profile.machine, base.config.device != "cpu"):
         caption += " The profile is another machine's, so the error will come from this job's own base run."
     if (workers := prediction.config.workers) > 1 and workers * options["threads"] > cores:
         caption += (
-            f" :orange[{workers} workers would share {counted(cores, 'core')}, unlike the predicted ones.]"
+            f" :orange[{workers} workers would share {pluralise(cores, 'core')}, unlike the predicted ones.]"
         )
     if run_button(caption, LABEL):
         job_id, options["strategy"] = new_id(), list(map(job_argument, options["strategy"]))

@@ -8,7 +8,7 @@ import streamlit as st
 
 from engine.instrument import machine
 from engine.util.options import Options
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.widgets.markup import escape
 
 
@@ -48,7 +48,7 @@ def device_field() -> str:
             disabled=not has_gpu,
             key="device",
         )
-        cores = counted(machine.usable_cores(), "CPU core")
+        cores = pluralise(machine.usable_cores(), "CPU core")
         st.caption(
             f"{escape(machine.gpu_name() or 'A GPU')}; {cores}."
             if has_gpu

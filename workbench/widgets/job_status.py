@@ -3,7 +3,7 @@
 import streamlit as st
 
 from engine.errors import InputError
-from engine.util.words import counted
+from engine.util.words import pluralise
 from workbench.jobs.job import Job, Request, active_jobs, find_job, start_job
 from workbench.widgets.markup import escape
 
@@ -42,7 +42,7 @@ def run_button(caption: str, label: str = "Run") -> bool:
     """Whether Run was pressed. Until this tab's job ends it is disabled, and says so."""
     busy, earlier = why_busy(), len(active_jobs())
     pressed = _button(label, disabled=busy is not None)
-    st.caption(busy or caption + f" It will wait for {counted(earlier, 'earlier job')}." * bool(earlier))
+    st.caption(busy or caption + f" It will wait for {pluralise(earlier, 'earlier job')}." * bool(earlier))
     return pressed
 
 
@@ -122,6 +122,6 @@ def _stopping(job: Job) -> str:
 
 def _waiting(job: Job, ahead: list[Job]) -> str:
     first, more = ahead[0], len(ahead) - 1
-    others = f", and for {counted(more, 'more job')}" * bool(more)
+    others = f", and for {pluralise(more, 'more job')}" * bool(more)
     blocking = f"another tab's {escape(first.request.title)} ({first.progress[0]:.0%} done)"
     return f"**Queued: {escape(job.request.title)}.** It waits for {blocking}{others}."

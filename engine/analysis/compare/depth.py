@@ -9,7 +9,7 @@ from engine.analysis.compare.counters import counter_mean
 from engine.analysis.timeline.stage_times import overlapped_share, side_stages, stage_share
 from engine.analysis.workloads import listed
 from engine.profile.run import Run
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 LITTLE_GAIN = 1.10
 _FULL_CORES = 0.7
@@ -118,7 +118,7 @@ def _what_lanes_share(run: Run, cores: int) -> list[str]:
     cores = min(cores, run.config.threads or cores)
     several = run.config.workers > 1
     lanes = "a worker's lanes" if several else "all lanes"
-    shared = f"On the CPU {lanes} share {counted(cores, 'core')}"
+    shared = f"On the CPU {lanes} share {pluralise(cores, 'core')}"
     percent = counter_mean(run, "host_cpu")
     if percent is None:
         return [f"{shared} with compute."]

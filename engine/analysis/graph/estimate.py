@@ -10,11 +10,11 @@ from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.split import split_points
+from engine.plan.buffer import REQUESTED, ROWS
 from engine.plan.history import History, build_history
 from engine.plan.planner import Needs, Planner
 from engine.plan.random import Negatives
 from engine.plan.snapshots.builder import SnapshotBuilder
-from engine.plan.tape import REQUESTED, ROWS
 from engine.strategies.named import LOOKAHEAD
 
 BATCH_SIZES = (100, 200, 600, 2000, 6000, 20_000)
@@ -73,13 +73,13 @@ def _count(history: History, training: range, destinations: np.ndarray, batch_si
     sampled = even_sample(batches, max(1, SAMPLED_EVENTS // batch_size))
     planner = Planner(history, config, LOOKAHEAD, needs, threads=1)
     planner.begin(training, 0, destinations)
-    layout = dataclasses.replace(planner.layout, batches=1)  # so that any batch can start a tape
-    tape = layout.view(np.zeros(layout.words, np.int32), np.float32)
+    layout = dataclasses.replace(planner.layout, batches=1)  # so that any batch can start a plan buffer
+    buffer = layout.view(np.zeros(layout.words, np.int32), np.float32)
     forwarded = dict.fromkeys(DEPTHS, 0)
     for batch in sampled:
-        ((rows, _),) = planner.fill(tape, range(batch, batch + 1), padded=False)
+        ((rows, _),) = planner.fill(buffer, range(batch, batch + 1), padded=False)
         # A row is forwarded if its last event is in a batch in flight, so one plan serves every depth.
-        last_events = tape.row_feature[0, :rows]
+        last_events = buffer.row_feature[0, :rows]
         for depth in DEPTHS:
             forwarded[depth] += int(np.count_nonzero(last_events >= max(0, batch - depth) * batch_size))
     requested, unique = planner.counts[sampled][:, [REQUESTED, ROWS]].sum(axis=0).tolist()

@@ -10,8 +10,8 @@ import pandas as pd
 
 from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
 from engine.config import RunConfig
-from engine.strategies.strategy import Strategy, chunk_named
-from engine.strategies.tapes import compute_threads_of, planners
+from engine.strategies.planning import compute_threads_of, planners
+from engine.strategies.strategy import Strategy, parse_chunk
 
 MAX_STEPS = 256
 """A longer pass is simulated for so many steps."""
@@ -58,14 +58,18 @@ def link_bytes_per_ms(run: Measured) -> float | None:
 def calibrated(run: Measured, machine_cores: int) -> Costs:
     """A stage that shared something ran slower than it would alone, so each is adjusted until it fits."""
     wanted, costs = _stage_ms(run), _as_measured(run, machine_cores)
-    steps, tape, chunks = min(run.steps, MAX_STEPS), costs.measured_tape, run.config.chunks or 1
+    steps, buffer_batches, chunks = (
+        min(run.steps, MAX_STEPS),
+        costs.measured_buffer_batches,
+        run.config.chunks or 1,
+    )
     for _ in range(_ROUNDS if branching(run.definition) > 1 else 0):
         found: Counter[str] = Counter()
-        for task, start, end in simulate_pass(costs, run.definition, steps, tape, chunks).tasks:
-            found.update({chunk_named(task.stage)[0]: (end - start) / steps})
+        for task, start, end in simulate_pass(costs, run.definition, steps, buffer_batches, chunks).tasks:
+            found.update({parse_chunk(task.stage)[0]: (end - start) / steps})
         costs = scaled(costs, {stage: min(1, wanted[stage] / ms) for stage, ms in found.items() if ms})
     # The traced pass was a single one, and slower for its tracing. The timed ones set the scale.
-    factor = run.ms_per_step * steps / simulate_pass(costs, run.definition, steps, tape, chunks).ms
+    factor = run.ms_per_step * steps / simulate_pass(costs, run.definition, steps, buffer_batches, chunks).ms
     fixed = {name: getattr(costs, name) * factor for name in ("gap", "launch", "overhead")}
     return dataclasses.replace(scaled(costs, dict.fromkeys(costs.local, factor)), **fixed)
 
@@ -118,7 +122,7 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
         gap=max(0.0, float(np.median(gaps)) / 1e6),
         launch=max(0.0, launch) / branching(run.definition),
         overhead=max(0.0, overhead) / branching(run.definition),
-        measured_tape=int(plans["batches"].max()),
+        measured_buffer_batches=int(plans["batches"].max()),
         planners=planners(config.threads or 1, on_gpu),
         threads=compute_threads_of(config.threads or 1, on_gpu),
         cores=cores_each(config, machine_cores),

@@ -7,7 +7,7 @@ from engine.analysis.simulate.calibration import MAX_STEPS, scaled
 from engine.analysis.simulate.pass_model import Costs, Simulated, simulate_pass
 from engine.config import RunConfig
 from engine.strategies.named import strategy_of
-from engine.strategies.tapes import event_tape, in_whole_turns
+from engine.strategies.planning import event_buffer_batches, in_whole_turns
 
 _CLEAR_GAIN = 0.98
 
@@ -20,11 +20,11 @@ def simulated(costs: Costs, config: RunConfig, steps: int, factors: Mapping[str,
     else:  # unless it was measured, it gathers rows as `read` does
         local.setdefault("relay", local["read"])
     if config.on_snapshots:
-        tape = in_whole_turns(costs.measured_tape, strategy.slots())
+        buffer_batches = in_whole_turns(costs.measured_buffer_batches, strategy.slots())
     else:
-        tape = event_tape(config, strategy, -(-config.batch_size // config.workers))
+        buffer_batches = event_buffer_batches(config, strategy, -(-config.batch_size // config.workers))
     costs = scaled(dataclasses.replace(costs, local=local), factors)
-    return simulate_pass(costs, strategy, min(steps, MAX_STEPS), tape, config.chunks or 1)
+    return simulate_pass(costs, strategy, min(steps, MAX_STEPS), buffer_batches, config.chunks or 1)
 
 
 def best_exact(predicted_ms: list[float]) -> int:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from engine.analysis.simulate.simulator import Job, Phase, simulate
-from engine.strategies.strategy import Strategy, chunk_named
-from engine.strategies.unroll import Task, segment, unroll
+from engine.strategies.strategy import Strategy, parse_chunk
+from engine.strategies.unroll import Task, graph_tasks, unroll
 
 # The three constants that no single run shows. They come from TGN on Wikipedia, on an H200's host.
 _BRANCHING = 2.25  # starting a pass, or launching a graph, with several lanes over doing so with one
 _CONTENDED_INTERPRETER = 0.8  # what is left of Python's speed when lanes' threads contend for it
-_PARALLEL_PLANNING = 0.5  # the share of a tape's plan that its threads divide
+_PARALLEL_PLANNING = 0.5  # the share of a plan buffer's plan that its threads divide
 
 _COMPUTING = ("update", "embed", "backward", "step")
 _LAUNCHER, _PLANNER, _GRAPHS = "the launcher", "the planner", "the graphs"  # no lane has a space in its name
@@ -31,10 +31,10 @@ class Costs:
     gap: float
     """Between one stage and the next."""
     launch: float
-    """Of a tape's CUDA graph. This and the next are those of a strategy with one lane."""
+    """Of a plan buffer's CUDA graph. This and the next are those of a strategy with one lane."""
     overhead: float
     """Of starting and ending a pass."""
-    measured_tape: int
+    measured_buffer_batches: int
     planners: int
     threads: int
     cores: float
@@ -50,9 +50,11 @@ def branching(strategy: Strategy) -> float:
     return _BRANCHING if len(set(strategy.lanes.values())) > 1 else 1.0
 
 
-def simulate_pass(costs: Costs, strategy: Strategy, steps: int, tape: int, chunks: int = 1) -> Simulated:
+def simulate_pass(
+    costs: Costs, strategy: Strategy, steps: int, buffer_batches: int, chunks: int = 1
+) -> Simulated:
     running = strategy.in_chunks(chunks)
-    tasks = list(unroll(running, steps, tape))
+    tasks = list(unroll(running, steps, buffer_batches))
     jobs: dict[Hashable, Job] = {}
     last: dict[str, Hashable] = {}
 
@@ -61,21 +63,23 @@ def simulate_pass(costs: Costs, strategy: Strategy, steps: int, tape: int, chunk
         last[lane] = key
 
     def add_task(task: Task, *after: Hashable) -> None:
-        name = chunk_named(task.stage)[0]
+        name = parse_chunk(task.stage)[0]
         parts = chunks if strategy.chunked and name in ("read", "update") else 1
         phases = _phases(costs, name, len(task.batches), parts)
         add((task.stage, task.batches.start), task.lane, phases, *after, gap=costs.gap * bool(phases))
 
     if costs.mode != "replay":
         for task in tasks:
-            add_task(task, *((other, at - at % tape * (other == "plan")) for other, at in task.waits))
+            add_task(
+                task, *((other, at - at % buffer_batches * (other == "plan")) for other, at in task.waits)
+            )
     for plan in (task for task in tasks if task.stage == "plan" and costs.mode == "replay"):
         first, count = plan.batches.start, len(plan.batches)
         host = _LAUNCHER if plan.lane == running.lanes["update"] else _PLANNER
-        add_task(plan._replace(lane=host), *(("graph end", at - at % tape) for _, at in plan.waits))
+        add_task(plan._replace(lane=host), *(("graph end", at - at % buffer_batches) for _, at in plan.waits))
         add(("launch", first), _LAUNCHER, (Phase(costs.launch * branching(strategy)),), ("plan", first))
         add(("graph", first), _GRAPHS, (), ("launch", first))
-        held = list(segment(running, count, tape, first == 0, first + count == steps))
+        held = list(graph_tasks(running, count, buffer_batches, first == 0, first + count == steps))
         for stage, (batch,), lane, waits in held:
             shifted = [(other, first + at) for other, at in waits]
             add_task(
@@ -96,8 +100,10 @@ def _phases(costs: Costs, stage: str, batches: int, parts: int) -> tuple[Phase, 
     # With no core to spare, a side lane displaces one of compute's threads, and the others wait for that one.
     side = 0 if costs.mode != "cpu" else 1 if costs.cores >= costs.threads + 1 else costs.threads
     if stage == "plan":
-        rounds, measured_rounds = (max(1, count / costs.planners) for count in (batches, costs.measured_tape))
-        divided = _PARALLEL_PLANNING * costs.measured_tape * rounds / measured_rounds
+        rounds, measured_rounds = (
+            max(1, count / costs.planners) for count in (batches, costs.measured_buffer_batches)
+        )
+        divided = _PARALLEL_PLANNING * costs.measured_buffer_batches * rounds / measured_rounds
         return (Phase(ms * (divided + (1 - _PARALLEL_PLANNING) * batches), side),)
     # Without replay a GPU waits for Python, so the one interpreter is what the lanes share.
     cores = {"cpu": costs.threads if stage in _COMPUTING else side, "eager": 1, "replay": 0}[costs.mode]

@@ -20,10 +20,10 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.profile.profile import Profile, load_profile
 from engine.profile.run import SPAN_COLUMNS, Run, table
-from engine.strategies.grid import auto_choices, settled
+from engine.strategies.grid import auto_choices, settle
 from engine.strategies.named import AUTO, strategy_label, strategy_of
 from engine.strategies.own import is_own
-from engine.strategies.strategy import STAGES, Strategy, chunk_named
+from engine.strategies.strategy import STAGES, Strategy, parse_chunk
 from engine.util.options import unknown
 
 
@@ -78,7 +78,7 @@ def predict(
     scenario = Scenario(base, loaded, asked, graph)
     factors = _slowdowns(speed or {})
 
-    options = auto_choices(config) if config.strategy == AUTO.name else [settled(config)]
+    options = auto_choices(config) if config.strategy == AUTO.name else [settle(config)]
     passes = [simulated(scenario.costs(option), option, base.steps, factors) for option in options]
     best = best_exact([each.ms for each in passes])
     config, steps = options[best], min(base.steps, MAX_STEPS)
@@ -151,6 +151,6 @@ def _spans(result: Simulated, first_batch: int) -> pd.DataFrame:
     for number, ((stage, batches, lane, _), start, end) in enumerate(result.tasks):
         covered = (first_batch + batches.start, len(batches))
         rows.append(
-            (number, chunk_named(stage)[0], *covered, lane, 0, round(start * 1e6), round(end * 1e6), 0, 0)
+            (number, parse_chunk(stage)[0], *covered, lane, 0, round(start * 1e6), round(end * 1e6), 0, 0)
         )
     return table(SPAN_COLUMNS, rows)

@@ -23,7 +23,7 @@ from engine.graphs.load import load_events
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.strategies.named import strategy_of
-from engine.util.words import counted
+from engine.util.words import pluralise
 
 if TYPE_CHECKING:
     from engine.analysis.simulate.shares import ShareCounter
@@ -104,7 +104,7 @@ class Scenario:
         gathered = (moved["read"] + moved.get("relay", 0)) * rows
         relayed = gathered * after.forwarded / after.rows
         sizes = {"read": gathered - relayed, "relay": relayed, "write": moved["write"] * events}
-        own = "a GPU" if costs.mode == "eager" else counted(config.threads or 1, "core")
+        own = "a GPU" if costs.mode == "eager" else pluralise(config.threads or 1, "core")
         self.assumptions.append(
             f"Each worker has {own} of its own, like the measured one's, and owns an equal share of the rows."
         )

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from engine.analysis.simulate.pass_model import Costs, simulate_pass
-from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.strategy import Strategy, parse_chunk
 
 _NOMINAL = {
     "plan": 0.7,
@@ -32,14 +32,14 @@ def schematic(strategy: Strategy) -> pd.DataFrame:
         gap=0,
         launch=0,
         overhead=0,
-        measured_tape=1,
+        measured_buffer_batches=1,
         planners=1,
         threads=1,
         cores=len(_NOMINAL),
     )
     batches, chunks = max(3, strategy.depth + 2), _CHUNKS if strategy.chunked else 1
     rows = [
-        (chunk_named(task.stage)[0], task.batches.start + 1, len(task.batches), task.lane, start, end)
+        (parse_chunk(task.stage)[0], task.batches.start + 1, len(task.batches), task.lane, start, end)
         for task, start, end in simulate_pass(costs, strategy, batches, batches, chunks).tasks
     ]
     return pd.DataFrame(rows, columns=["stage", "batch", "batches", "lane", "start_ms", "end_ms"])

@@ -7,10 +7,10 @@ import numpy as np
 
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
+from engine.plan.buffer import FORWARDED, ROWS
 from engine.plan.history import build_history
 from engine.plan.planner import Needs, Planner
 from engine.plan.random import Negatives
-from engine.plan.tape import FORWARDED, ROWS
 from engine.profile.run import Run
 from engine.strategies.strategy import Strategy
 
@@ -34,7 +34,7 @@ class ShareCounter:
         self._events = range(first, min(first + run.events, graph.events))
 
     def count(self, strategy: Strategy, workers: int) -> Share:
-        """Over the run's last whole tape, in which the pipeline is full."""
+        """Over the run's last whole plan buffer, in which the pipeline is full."""
         config, counted = dataclasses.replace(self._config, workers=workers), []
         for worker in range(0, workers, -(-workers // _SAMPLED_WORKERS)):
             planner = Planner(self._history, config, strategy, self._needs, threads=1, worker=worker)

@@ -9,8 +9,8 @@ from engine.analysis.timeline.idle import lane_times
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.config import MAX_DEPTH, applies
 from engine.profile.run import Run
+from engine.strategies.planning import planners
 from engine.strategies.strategy import Edge
-from engine.strategies.tapes import planners
 
 _MOVING = ("plan", "fetch", "read", "write")
 _FULL_LANE = 0.8
@@ -69,7 +69,7 @@ def _hide(run: Run, stage: str, cores: int) -> Iterator[Remedy]:
         return  # no core is left for a side lane
     lane = strategy.lanes[stage]
     held_by_late_write = stage in ("read", "write") and Edge("write", "backward") in strategy.edges
-    deepest = 1 if stage == "plan" else MAX_DEPTH  # it leads by one tape at most
+    deepest = 1 if stage == "plan" else MAX_DEPTH  # it leads by one plan buffer at most
     if lane == strategy.lanes["step"] or held_by_late_write:
         yield Remedy("--strategy lookahead", f"which runs {stage} beside compute")
     elif stage == "plan" and _mostly_first_plan(run):

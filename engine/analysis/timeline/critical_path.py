@@ -26,8 +26,8 @@ class CriticalPath:
 def critical_path(run: Run) -> CriticalPath:
     """The run must have spans."""
     spans, waits = span_arrays(run), dependencies(run)
-    chain = _walk_back(int(spans.end.argmax()), waits.blocker[waits.entrant].tolist())
-    times = np.column_stack([spans.start[waits.entrant[chain]], spans.end[chain]]).ravel()
+    chain = _walk_back(int(spans.end.argmax()), waits.blocker[waits.straggler].tolist())
+    times = np.column_stack([spans.start[waits.straggler[chain]], spans.end[chain]]).ravel()
     # Two clocks may make neighbours overlap by microseconds, which must not count twice.
     start, end = np.minimum.accumulate(times[::-1])[::-1].clip(0).reshape(-1, 2).T
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.analysis.timeline.span_arrays import NONE, SpanArrays, per_run, span_arrays
-from engine.analysis.timeline.unrecorded import between_graphs, last_entrants, latest, through_idle_stages
+from engine.analysis.timeline.unrecorded import between_graphs, latest, stragglers, through_idle_stages
 from engine.profile.run import Run
 from engine.strategies.strategy import Edge
 
@@ -38,7 +38,7 @@ class Dependencies:
     """Of all that it waited for, `previous` included, the span that ended last."""
     kind: np.ndarray
     """Of its wait for `blocker`."""
-    entrant: np.ndarray
+    straggler: np.ndarray
     """The last worker's span of the same collective, or itself."""
 
 
@@ -65,7 +65,7 @@ def dependencies(run: Run) -> Dependencies:
     )
     kind, decisive = np.full(len(everyone), DATA), awaited == blocker[waiting]
     kind[waiting[decisive]] = kinds[decisive]
-    return Dependencies(waiting, awaited, kinds, previous, blocker, kind, last_entrants(run, spans))
+    return Dependencies(waiting, awaited, kinds, previous, blocker, kind, stragglers(run, spans))
 
 
 def _kind(edge: Edge) -> int:

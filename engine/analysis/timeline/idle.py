@@ -63,7 +63,7 @@ def idle_gaps(run: Run) -> Gaps:
     kinds = (
         (cause, free, ready, everyone, waits.blocker),
         (_LAUNCH, ready, spans.start, everyone, NONE),
-        (_WORKER, spans.start, spans.start[waits.entrant], everyone, waits.entrant),
+        (_WORKER, spans.start, spans.start[waits.straggler], everyone, waits.straggler),
         (_ENDS, spans.end, np.where(is_last, spans.wall, 0), NONE, NONE),
     )
     found = []
@@ -81,7 +81,7 @@ def lane_times(run: Run) -> list[LaneTime]:
     """The run must have spans. A collective's wait for its last worker is idle time."""
     spans, gaps = span_arrays(run), idle_gaps(run)
     shape = len(spans.lanes), len(gaps.causes)
-    busy = np.bincount(spans.lane, spans.end - spans.start[dependencies(run).entrant]) / 1e6
+    busy = np.bincount(spans.lane, spans.end - spans.start[dependencies(run).straggler]) / 1e6
     idle = np.bincount(gaps.lane * shape[1] + gaps.cause, gaps.end - gaps.start, np.prod(shape)) / 1e6
     return [
         LaneTime(

@@ -14,11 +14,11 @@ COLLECTIVES = ("plan", "read", "relay", "write", "sync")
 
 def through_idle_stages(run: Run, spans: SpanArrays) -> Iterator[tuple[Edge, np.ndarray, np.ndarray]]:
     """A stage with nothing to do has no span, but passes waits on. Yield each such edge and its spans."""
-    strategy, tape = run.definition, int(spans.batches.max())
+    strategy, buffer_batches = run.definition, int(spans.batches.max())
     for edge in _bridges(strategy, set(spans.stages)):
         back = strategy.back(edge)
         if edge.stage == "plan":  # as `unroll` and the executor loosen it
-            back = (back if back <= 1 else 1 + tape) + strategy.depth * (run.config.replay == "on")
+            back = (back if back <= 1 else 1 + buffer_batches) + strategy.depth * (run.config.replay == "on")
         waiting, awaited = np.flatnonzero(spans.of(edge.stage)), np.flatnonzero(spans.of(edge.waits_for))
         # Only a stage's last chunk ends it.
         awaited = awaited[~_keys(spans, awaited).duplicated(keep="last")]
@@ -57,7 +57,7 @@ def between_graphs(run: Run, spans: SpanArrays) -> tuple[np.ndarray, np.ndarray]
     if run.config.replay != "on" or not len(plans):
         return plan, before
     plans = plans[np.argsort(spans.batch[plans], kind="stable")]
-    # All but the leading stages trail their tape by the depth.
+    # All but the leading stages trail their plan buffer by the depth.
     trailing = ~spans.of(*run.definition.leading_stages())[held]
     graph = np.searchsorted(spans.batch[plans], spans.batch[held] + run.depth * trailing, "right") - 1
     graph = graph.clip(0)
@@ -66,9 +66,9 @@ def between_graphs(run: Run, spans: SpanArrays) -> tuple[np.ndarray, np.ndarray]
     return plan, before
 
 
-def last_entrants(run: Run, spans: SpanArrays) -> np.ndarray:
+def stragglers(run: Run, spans: SpanArrays) -> np.ndarray:
     """For each span, the one of its collective that began last; or itself, if it waited for no worker."""
-    entrant = np.arange(len(spans.start))
+    straggler = np.arange(len(spans.start))
     if run.config.workers > 1:
         shared = np.flatnonzero(spans.of(*COLLECTIVES))
         parts = pd.DataFrame({name: getattr(spans, name)[shared] for name in ("stage", "batch", "worker")})
@@ -77,8 +77,8 @@ def last_entrants(run: Run, spans: SpanArrays) -> np.ndarray:
         last = latest(group, shared, spans.start, len(shared))[group]
         # A span that had ended by then had no need of that worker.
         waited = (spans.start[shared] < spans.start[last]) & (spans.start[last] <= spans.end[shared])
-        entrant[shared[waited]] = last[waited]
-    return entrant
+        straggler[shared[waited]] = last[waited]
+    return straggler
 
 
 def latest(group: np.ndarray, members: np.ndarray, times: np.ndarray, groups: int) -> np.ndarray:

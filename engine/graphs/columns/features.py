@@ -16,7 +16,7 @@ from engine.graphs.formats.objects import as_array
 from engine.graphs.formats.unpack import File
 from engine.graphs.limits import check_fits
 from engine.graphs.table import Remarks, Table
-from engine.util.files import expanded
+from engine.util.files import expand_user
 
 Features = NDArray[np.float32]
 
@@ -118,7 +118,7 @@ def _matrix(source: Any, option: str) -> tuple[np.ndarray, str]:
     if isinstance(source, FoundMatrix):
         return source.matrix, source.label
     if isinstance(source, str | os.PathLike):
-        return read_matrix(File(expanded(source)), f"{option} {source}"), option
+        return read_matrix(File(expand_user(source)), f"{option} {source}"), option
     try:
         matrix = as_array(source)
     except ValueError as error:

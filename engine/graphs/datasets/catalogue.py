@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from engine.util.files import home, shipped
+from engine.util.files import find_shipped, home
 
 MIRROR_VARIABLE = "DGNN_MIRROR"
 """Names the URL of a folder that holds the publishers' files, to be asked in their place."""
@@ -53,7 +53,7 @@ class PublicGraph:
 
 
 def catalogue_entries(section: str) -> dict[str, dict[str, Any]]:
-    text = (shipped("sample_graphs") / "catalogue.toml").read_text(encoding="utf-8")
+    text = (find_shipped("sample_graphs") / "catalogue.toml").read_text(encoding="utf-8")
     return tomllib.loads(text)[section]
 
 

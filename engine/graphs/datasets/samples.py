@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.graphs.datasets.catalogue import catalogue_entries
-from engine.util.files import shipped
+from engine.util.files import find_shipped
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Sample:
 
 def samples() -> dict[str, Sample]:
     """The samples by name, the default first. Reads only the catalogue."""
-    folder = shipped("sample_graphs")
+    folder = find_shipped("sample_graphs")
     return {
         name: Sample(
             name=name,

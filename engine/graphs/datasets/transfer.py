@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttled, write_progress
+from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttle, write_progress
 
 _CHUNK_BYTES = 1 << 20
 _CUT_SHORT = "the connection ended before the whole file had come"
@@ -61,7 +61,7 @@ def shown_progress() -> Iterator[Progress]:
             width = shutil.get_terminal_size().columns - 1
             print(f"\r{text[:width]:<{width}}\r", end="", file=terminal, flush=True)
 
-    @throttled
+    @throttle
     def report(fraction: float, message: str) -> None:
         draw(f"{fraction:4.0%} {message}")
         if file:

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from engine.graphs.snapshots import SnapshotSequence
+from engine.plan.buffer import Layout
 from engine.plan.index import transpose
 from engine.plan.jit import entry
 from engine.plan.planner import capacity
 from engine.plan.random import negative_choice
 from engine.plan.snapshots.builder import Built, SnapshotBuilder
-from engine.plan.tape import Layout
 
 
 class Arrival(NamedTuple):
@@ -67,9 +67,9 @@ class StepLayout(Layout):
             "row_node": (self.max_rows,),
         }
 
-    def cut(self, tape: StepPlan, index: int, shape: StepShape) -> StepPlan:
+    def cut(self, buffer: StepPlan, index: int, shape: StepShape) -> StepPlan:
         lengths = {"event_weight": shape.links, "root_offsets": shape.rows + 1, "row_node": shape.rows}
-        return self.batch(tape, index, lengths | dict.fromkeys(("root_row", "root_order"), 3 * shape.links))
+        return self.batch(buffer, index, lengths | dict.fromkeys(("root_row", "root_order"), 3 * shape.links))
 
 
 class Sent(NamedTuple):
@@ -90,12 +90,12 @@ class Reuse:
     keeps_edges: bool
 
 
-def records_on_tape(layout: StepLayout, dedup: bool) -> int:
+def records_in_buffer(layout: StepLayout, dedup: bool) -> int:
     return layout.batches + layout.span - 1 if dedup else layout.batches * layout.span
 
 
 class SnapshotPlanner:
-    """A step is named by its last snapshot. `records` holds those of two tapes."""
+    """A step is named by its last snapshot. `records` holds those of two plan buffers."""
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class SnapshotPlanner:
         self.sent: list[Sent] = []
         self.rows = np.zeros(len(steps), np.int64)
 
-    def fill(self, tape: StepPlan, batches: range, padded: bool) -> list[StepShape]:
+    def fill(self, buffer: StepPlan, batches: range, padded: bool) -> list[StepShape]:
         first_record = batches.start // self._layout.batches % 2 * (len(self._records) // 2)
         due: list[tuple[int, int, int, Arrival]] = []
         tasks: list[Callable[[], object]] = []
@@ -137,15 +137,17 @@ class SnapshotPlanner:
         widths = [max(1, part.stop - part.start) if self._layout.max_links else 0 for part in links]
         if padded and self._layout.max_links:
             widths = [capacity(max(widths), self._layout.max_links, steps_an_octave=2)] * len(batches)
-        tasks += [partial(self._plan_step, tape, *step) for step in zip(batches, links, widths, strict=True)]
+        tasks += [
+            partial(self._plan_step, buffer, *step) for step in zip(batches, links, widths, strict=True)
+        ]
         done: list[Any] = list((self._helpers.map if self._helpers else map)(lambda task: task(), tasks))
 
         arrivals: list[list[Arrival]] = [[] for _ in batches]
         for number, (step, place, snapshot, arrival) in enumerate(due):
             at = step - batches.start
-            tape.record[at, place] = first_record + number, done[number].words
-            tape.signal[at, place] = snapshot, self._signal_words
-            tape.cache_slot[at, place] = self.cached.get(snapshot, 0)
+            buffer.record[at, place] = first_record + number, done[number].words
+            buffer.signal[at, place] = snapshot, self._signal_words
+            buffer.cache_slot[at, place] = self.cached.get(snapshot, 0)
             arrivals[at].append(arrival)
             self.sent.append(Sent(step, snapshot, arrival, done[number]))
         rows = done[len(due) :]
@@ -167,9 +169,9 @@ class SnapshotPlanner:
     def _links(self, step: int) -> slice:
         return slice(*self._link_bounds[self._steps[step]].tolist())
 
-    def _plan_step(self, tape: StepPlan, step: int, links: slice, width: int) -> int:
+    def _plan_step(self, buffer: StepPlan, step: int, links: slice, width: int) -> int:
         """Returns the number of rows that it embeds."""
-        plan = StepPlan(*(field[step % self._layout.batches] for field in tape))
+        plan = StepPlan(*(field[step % self._layout.batches] for field in buffer))
         plan.position[0], plan.target[:] = step, (self._steps[step] + 1, self._signal_words)
         if not width:
             return self._sequence.nodes

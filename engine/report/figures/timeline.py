@@ -15,7 +15,7 @@ from engine.report.figures.style import BLUE, FAINT, GREY, figure, text
 from engine.report.figures.timeline_marks import Rows, bar_id, idle_bars, path_lines, span_of
 from engine.report.window import Window
 from engine.strategies.strategy import STAGES
-from engine.util.words import counted, milliseconds
+from engine.util.words import milliseconds, pluralise
 
 _LANE_PIXELS = 15
 _HEADING_ROWS = 1.7
@@ -115,7 +115,7 @@ def batch_figure(run: Run, window: Window, followed: Collection[int], chosen: in
 def _heading(run: Run, row: float) -> dict[str, Any]:
     facts = [f"{milliseconds(run.ms_per_step)} a step", speedup_words(run)]
     if chunks := run.config.chunks:
-        facts.append(counted(chunks, "chunk"))
+        facts.append(pluralise(chunks, "chunk"))
     if run.tracing_overhead is not None:
         facts.append(f"tracing overhead {run.tracing_overhead:+z.0%}")
     if run.contended:

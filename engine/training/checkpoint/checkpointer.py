@@ -12,9 +12,9 @@ import numpy as np
 import torch
 
 from engine.config import CheckpointOptions, RunConfig, is_own_model
-from engine.distributed.place import speaks
+from engine.distributed.rank import is_main_rank
 from engine.errors import InputError, TrainingError
-from engine.strategies.grid import settled
+from engine.strategies.grid import settle
 from engine.strategies.named import named_strategy
 from engine.training.checkpoint import folder as stored
 from engine.training.checkpoint import format1
@@ -37,11 +37,11 @@ def starting_config(keeping: CheckpointOptions, given: Mapping[str, Any]) -> Run
     if folder is None or not _resumes(keeping):
         return RunConfig.of(given)
     manifest = _training_manifest(folder)
-    with stored.understood(folder):
+    with stored.reading_checkpoint(folder):
         asked, resolved = RunConfig(**manifest["training"]["asked"]), RunConfig(**manifest["config"])
     model = own_model(resolved, given.get("model"))
     inherited = asdict(asked) | ({"steps": None} if "epochs" in given else {})
-    config = settled(RunConfig.of({**inherited, **given, "model": model}))
+    config = settle(RunConfig.of({**inherited, **given, "model": model}))
     for name in given.keys() - {*_MAY_CHANGE, "model"}:
         if getattr(config, name) not in (getattr(asked, name), getattr(resolved, name)):
             was = named_strategy(asked.strategy).name if name == "strategy" else getattr(resolved, name)
@@ -56,7 +56,7 @@ def starting_reading(keeping: CheckpointOptions, source: Any, given: dict[str, A
     """A resumed run reads its file as before."""
     if keeping.folder is None or not _resumes(keeping):
         return given
-    with stored.understood(keeping.folder):
+    with stored.reading_checkpoint(keeping.folder):
         trained_on = Provenance.from_dict(_training_manifest(keeping.folder)["graph"])
     return trained_on.reading_for(source, given)
 
@@ -83,9 +83,9 @@ class Checkpointer:
 
     def __init__(self, keeping: CheckpointOptions, asked: RunConfig, trainer: Trainer) -> None:
         assert keeping.folder is not None
-        self._keeping, self._folder, self._asked = keeping, keeping.folder, settled(asked)
-        self._trainer, self._team = trainer, trainer.team
-        self._part = f"state{self._team.rank if self._team else 0}"
+        self._keeping, self._folder, self._asked = keeping, keeping.folder, settle(asked)
+        self._trainer, self._group = trainer, trainer.group
+        self._part = f"state{self._group.rank if self._group else 0}"
         self._epoch_steps = trainer.batches_in(trainer.dataset.train)
         self._saving_seconds = 0.0
 
@@ -93,8 +93,8 @@ class Checkpointer:
         """Put the trainer where the checkpoint left off, and give the result so far."""
         resumes = _resumes(self._keeping)
         manifest = _training_manifest(self._folder) if resumes else {}
-        if self._team:
-            self._team.require_alike({"the checkpoint": manifest.get("files")})
+        if self._group:
+            self._group.require_alike({"the checkpoint": manifest.get("files")})
         if not resumes:
             if self._keeping.resume:
                 fresh.warnings.append(
@@ -103,7 +103,7 @@ class Checkpointer:
             return fresh
         saved, config = read_model(self._folder, manifest), fresh.config
         saved.trained_on.require_same(graph, "A run resumes on its own graph")
-        with stored.understood(self._folder):
+        with stored.reading_checkpoint(self._folder):
             training = manifest["training"]
             state = stored.read_tensors(self._folder, manifest["files"][self._part])
             losses = state["losses"].tolist()
@@ -128,15 +128,19 @@ class Checkpointer:
             self.save(result)
         return result
 
-    def next_leg(self, rest: range, ms_per_step: float) -> range:
-        """The steps to take before saving again, ending with a tape. With no speed yet, that is one tape."""
+    def next_segment(self, rest: range, ms_per_step: float) -> range:
+        """The steps to take before saving again: whole plan buffers, and with no speed yet, one."""
         seconds = self._keeping.checkpoint_every
         if seconds is None:
             seconds = max(_DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING * self._saving_seconds)
         steps = 1e3 * seconds / ms_per_step if ms_per_step else 0.0
-        tape = self._trainer.stages.tapes.batches
-        tapes = max(1, int((self._team.largest(steps) if self._team else steps) // tape))
-        return range(rest.start, min(rest.stop, (rest.start // tape + tapes) * tape))
+        buffer_batches = self._trainer.stages.plan_buffers.batches
+        plan_buffers = max(
+            1, int((self._group.all_reduce_max(steps) if self._group else steps) // buffer_batches)
+        )
+        return range(
+            rest.start, min(rest.stop, (rest.start // buffer_batches + plan_buffers) * buffer_batches)
+        )
 
     def save(self, result: TrainResult) -> None:
         start, folder = time.perf_counter(), self._folder
@@ -147,27 +151,27 @@ class Checkpointer:
             )
         state = self._state(result.position) | self._owned() | self._generators()
         names = [stored.write_tensors(folder, self._part, state | {"losses": torch.tensor(result.losses)})]
-        if self._team:
-            names = [name.item() for name in self._team.gather(np.array(names[0]))]
-        if speaks():
+        if self._group:
+            names = [name.item() for name in self._group.all_gather(np.array(names[0]))]
+        if is_main_rank():
             training = {"asked": asdict(self._asked), "result": result.progress(), "torch": _torch_version()}
             commit_model(
                 result.model, folder, {f"state{rank}": name for rank, name in enumerate(names)}, training
             )
-        if self._team:
-            self._team.largest(0)  # committing deletes what it does not name, such as a next file
+        if self._group:
+            self._group.all_reduce_max(0)  # committing deletes what it does not name, such as a next file
         self._saving_seconds = time.perf_counter() - start
 
     def _state(self, steps: int) -> dict[str, torch.Tensor]:
         """The trainer's own tensors. An epoch's end leaves nothing pending."""
         stages = self._trainer.stages
-        return stages.learned() | (stages.pending() if steps % self._epoch_steps else {})
+        return stages.learned_state() | (stages.pending_state() if steps % self._epoch_steps else {})
 
     def _owned(self) -> dict[str, torch.Tensor]:
         stages = self._trainer.stages
-        if not (self._team and isinstance(stages, EventStages)):
+        if not (self._group and isinstance(stages, EventStages)):
             return {}
-        return {"nodes": torch.from_numpy(np.flatnonzero(stages.owners.worker == self._team.rank))}
+        return {"nodes": torch.from_numpy(np.flatnonzero(stages.owners.worker == self._group.rank))}
 
     def _load(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
         mine = self._owned().get("nodes")
@@ -184,13 +188,13 @@ class Checkpointer:
 
     def _migrate(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
         trainer, stages = self._trainer, self._trainer.stages
-        self._fill(stages.learned(), state)
+        self._fill(stages.learned_state(), state)
         if format1.ties_leaked(trainer):
             format1.move_result(trainer, result, evaluates=trainer.config.steps is None)
         epoch, step = divmod(result.position, self._epoch_steps)
         if step and format1.memory_is_outdated(trainer):
             trainer.rebuild_memory(step, epoch)
-            self._fill(stages.learned() | stages.pending_gradients(), state)
+            self._fill(stages.learned_state() | stages.pending_gradients(), state)
         else:
             self._load(state, result)
 

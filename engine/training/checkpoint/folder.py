@@ -18,7 +18,7 @@ from torch import Tensor
 from engine.config import applies
 from engine.errors import InputError
 from engine.util.files import checksum, put_in_place
-from engine.util.resources import require_room
+from engine.util.resources import require_free_memory
 
 FORMAT = 2
 MANIFEST = "checkpoint.json"
@@ -28,7 +28,7 @@ _UNFINISHED = ".unfinished"
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Make the folder, and keep other runs from writing to it."""
     with ExitStack() as holding:
         try:
@@ -49,7 +49,9 @@ def holds_checkpoint(folder: Path) -> bool:
 
 def write_tensors(folder: Path, part: str, tensors: Mapping[str, Tensor]) -> str:
     """The file's name ends in its checksum, so it never takes the place of one with other contents."""
-    require_room(sum(tensor.nbytes for tensor in tensors.values() if tensor.is_cuda), "a checkpoint's copy")
+    require_free_memory(
+        sum(tensor.nbytes for tensor in tensors.values() if tensor.is_cuda), "a checkpoint's copy"
+    )
     on_host = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     # safetensors refuses those that share memory, as tied weights do. The rest may be too large to copy.
     holders = Counter(tensor.untyped_storage().data_ptr() for tensor in on_host.values())
@@ -105,7 +107,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{folder} is not a checkpoint: it has no {MANIFEST}. Give a folder that "
             "`dgnn train --checkpoint` wrote."
         )
-    with understood(folder):
+    with reading_checkpoint(folder):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT:
             raise InputError(
@@ -122,7 +124,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def read_tensors(folder: Path, name: str) -> dict[str, Tensor]:
-    with understood(folder):
+    with reading_checkpoint(folder):
         if not _TENSORS.fullmatch(name):
             raise ValueError(f"{name!r} is no name for one of its files")
         if not name.endswith(f"-{checksum(folder / name):08x}.safetensors"):
@@ -131,7 +133,7 @@ def read_tensors(folder: Path, name: str) -> dict[str, Tensor]:
 
 
 @contextmanager
-def understood(folder: Path) -> Iterator[None]:
+def reading_checkpoint(folder: Path) -> Iterator[None]:
     """Around all that trusts a checkpoint's contents."""
     try:
         yield

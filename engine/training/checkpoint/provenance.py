@@ -22,7 +22,7 @@ _HASHED_ROWS = 2**16
 _MEANINGS = ("columns", "bipartite", "random_edge_features", "date_order", "decimal", "missing")
 
 
-def remembered(reading: Mapping[str, Any]) -> dict[str, Any]:
+def kept_reading(reading: Mapping[str, Any]) -> dict[str, Any]:
     """The reading options that a model keeps, as plain data."""
     options = ReadOptions.of(reading)
     kept = {name: getattr(options, name) for name in _MEANINGS}

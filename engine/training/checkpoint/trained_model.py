@@ -17,7 +17,7 @@ from engine.training.checkpoint import folder as stored
 from engine.training.checkpoint.inference import Inference, inference
 from engine.training.checkpoint.provenance import Provenance
 from engine.training.torch_defaults import torch_defaults
-from engine.util.files import expanded
+from engine.util.files import expand_user
 from engine.util.options import unknown
 from engine.util.progress import Progress
 
@@ -64,8 +64,8 @@ class TrainedModel:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Without the state that resuming needs. It replaces a saved model, but never a run's checkpoint."""
-        path = expanded(folder)
-        with stored.claimed(path):
+        path = expand_user(folder)
+        with stored.lock_folder(path):
             if stored.holds_checkpoint(path) and "training" in stored.read_manifest(path):
                 raise InputError(
                     f"{path} holds a run's checkpoint, which would be lost. Give another folder."
@@ -85,7 +85,7 @@ class TrainedModel:
 
 def load_model(folder: str | os.PathLike[str], model: Any = None) -> TrainedModel:
     """Open the model in a checkpoint. One of your own needs its class, or "FILE.py:CLASS", as `model`."""
-    path = expanded(folder)
+    path = expand_user(folder)
     manifest = stored.read_manifest(path)
     while True:
         try:
@@ -108,7 +108,7 @@ def commit_model(
 
 
 def read_model(folder: Path, manifest: Mapping[str, Any]) -> TrainedModel:
-    with stored.understood(folder):
+    with stored.reading_checkpoint(folder):
         return TrainedModel(
             config=RunConfig(**manifest["config"]),
             trained_on=Provenance.from_dict(manifest["graph"]),

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from engine.config import RunConfig
-from engine.distributed.team import Team
+from engine.distributed.process_group import ProcessGroup
 from engine.errors import InputError
 from engine.kernels.rows import describe_events, gather_rows, scatter_rows
 from engine.kernels.take_rows import Slots, take_rows
@@ -15,16 +15,16 @@ from engine.kernels.temporal_attention import Neighbourhood
 from engine.models.find import memory_model
 from engine.models.memory_model import MemoryModel, Roots, Rows
 from engine.plan import partition
+from engine.plan.buffer import Plan, chunk_of
 from engine.plan.planner import Needs, Planner
-from engine.plan.tape import Plan, chunk_of
 from engine.state.exchange import Exchange
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.strategies.strategy import Strategy
 from engine.training.events.dataset import Dataset
 from engine.training.events.traffic import TrafficCounter
+from engine.training.plan_buffers import PlanBuffers
 from engine.training.stages import Account, Stages
-from engine.training.tapes import Tapes
 
 
 class _Slot(NamedTuple):
@@ -38,13 +38,18 @@ class _Slot(NamedTuple):
 
 class EventStages(Stages):
     def __init__(
-        self, dataset: Dataset, config: RunConfig, strategy: Strategy, planners: int, team: Team | None
+        self,
+        dataset: Dataset,
+        config: RunConfig,
+        strategy: Strategy,
+        planners: int,
+        group: ProcessGroup | None,
     ) -> None:
         self._dataset, graph = dataset, dataset.graph
         edge_width, node_width = graph.edge_features.shape[1], graph.node_features.shape[1]
 
-        if team:
-            team.require_alike(
+        if group:
+            group.require_alike(
                 {"the graph": graph.fingerprint, "its features' widths": [edge_width, node_width]}
             )
 
@@ -53,26 +58,28 @@ class EventStages(Stages):
             model._add_common_layers(node_width)
             return model
 
-        super().__init__(build, config, strategy, team)
+        super().__init__(build, config, strategy, group)
         model, placement = self.model, Placement(self._device, on_host=config.placement == "host")
         self._on_host = placement.on_host
         self._features = features = dataset.features(placement)
         mails = dataset.mails(config.neighbours) if model.has_mailbox else None
         self.spares = dataset.spares(config)
         needs = Needs(config.neighbours * model.samples_neighbours, mails, features.staged, self.spares)
-        self._planner = Planner(dataset.history, config, strategy, needs, planners, team.rank if team else 0)
+        self._planner = Planner(
+            dataset.history, config, strategy, needs, planners, group.rank if group else 0
+        )
         layout = self._layout = self._planner.layout
         self.batch_size = self._planner.batch_size
 
         self._exchange, held = None, graph.nodes + len(self.spares.nodes)
-        if team:
-            self.owners = self._partition(dataset, team).with_spares(self.spares.nodes)
-            held = int((self.owners.worker == team.rank).sum())
-            self._exchange = Exchange(self._planner, team, self.owners, strategy, self._device, self._fused)
+        if group:
+            self.owners = self._partition(dataset, group).with_spares(self.spares.nodes)
+            held = int((self.owners.worker == group.rank).sum())
+            self._exchange = Exchange(self._planner, group, self.owners, strategy, self._device, self._fused)
         self.memory = NodeMemory(held * layout.units, 2 * model.dim, placement, fused=self._fused)
-        self.tapes = Tapes(layout, self._exchange or self._planner, self._device)
+        self.plan_buffers = PlanBuffers(layout, self._exchange or self._planner, self._device)
 
-        self._outputs = self._zeros(strategy.slots() * 2 * layout.share, 2 * model.dim)
+        self._outputs = self._zeros(strategy.slots() * 2 * layout.local_batch, 2 * model.dim)
         self._slots = [
             _Slot(
                 inputs=self._zeros(layout.max_rows * layout.units, model.input_width),
@@ -87,14 +94,14 @@ class EventStages(Stages):
         self._mailed = self._zeros(layout.writes * model.has_mailbox, 2 * model.dim)
         max_batches = -(-graph.events // self.batch_size)
         self._losses = self._zeros(max_batches, 1)
-        self._logits = placement.zeros((max_batches, 2 * layout.share), "the links' scores")
+        self._logits = placement.zeros((max_batches, 2 * layout.local_batch), "the links' scores")
         self._memory_held = False
 
-    def _partition(self, dataset: Dataset, team: Team) -> partition.Owners:
+    def _partition(self, dataset: Dataset, group: ProcessGroup) -> partition.Owners:
         if self._config.partition == "balanced":
             demand = self._planner.demand(dataset.train, dataset.negatives.of(epoch=0))
-            return partition.balanced(np.stack(team.gather(demand), axis=1))
-        return getattr(partition, f"by_{self._config.partition}")(dataset.graph.nodes, team.size)
+            return partition.balanced(np.stack(group.all_gather(demand), axis=1))
+        return getattr(partition, f"by_{self._config.partition}")(dataset.graph.nodes, group.size)
 
     def new_epoch(self) -> None:
         self.memory.reset()
@@ -104,8 +111,8 @@ class EventStages(Stages):
         self._memory_held = True
         self._planner.miss_writes_from(event)
 
-    def pending(self) -> dict[str, Tensor]:
-        pending = super().pending() | {"memory": self.memory.rows}
+    def pending_state(self) -> dict[str, Tensor]:
+        pending = super().pending_state() | {"memory": self.memory.rows}
         if self._strategy.forwarded_batches:
             pending["forwarded"] = self._outputs
         if self._strategy.stale_batches:
@@ -129,10 +136,10 @@ class EventStages(Stages):
     def results(self) -> list[np.ndarray]:
         starts = range(0, len(self._events), self.batch_size)
         mine = self._results[: len(starts)].to("cpu", copy=True).numpy()
-        shares = self._team.gather(mine) if self._team else [mine]
+        shares = self._group.all_gather(mine) if self._group else [mine]
         if self.model.training:
             return list(np.sum(shares, axis=0))
-        logits = np.concatenate([share.reshape(len(starts), 2, -1) for share in shares], axis=2)
+        logits = np.concatenate([local_batch.reshape(len(starts), 2, -1) for local_batch in shares], axis=2)
         sizes = [min(self.batch_size, len(self._events) - start) for start in starts]
         return [batch[:, :size] for batch, size in zip(logits, sizes, strict=True)]
 
@@ -183,7 +190,7 @@ class EventStages(Stages):
             code = model.time_code(torch.where(plan.row_feature[part] >= 0, plan.row_gap[part], -1))
             inputs = torch.cat([inputs[:, : -model.dim], code], dim=1)
         rows = Rows(inputs, inputs[:, : model.dim], plan.row_feature[part], slot.inputs, mailbox)
-        self._carried.append(self._checked("update", model.update(rows), len(inputs)))
+        self._carried.append(self._check("update", model.update(rows), len(inputs)))
         if chunk == -1:
             self._carried[:] = [torch.cat(self._carried) if self.chunks > 1 else self._carried[0]]
             halves = slot.outputs.view(-1, model.dim)  # a row is [own memory ‖ the peer's]
@@ -204,11 +211,11 @@ class EventStages(Stages):
         memory = take_rows(nodes, Slots(plan.root_row, plan.root_order, plan.root_offsets), fused=self._fused)
         around = self._neighbourhood(plan, slot, slice(None), self._config.dropout * model.training)
         embeddings = model.embed(Roots(memory, plan.root_age, nodes, around))
-        result = model.scorer(self._checked("embed", embeddings, len(memory)))
+        result = model.scorer(self._check("embed", embeddings, len(memory)))
         if model.training:
             result = model.scorer.loss(result, plan.event_weight)
             self._carried.append(result)
-        # The position comes from the tape, so that one CUDA graph serves any batch.
+        # The position comes from the plan buffer, so that one CUDA graph serves any batch.
         scatter_rows(self._results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
 
     def _neighbourhood(self, plan: Plan, slot: _Slot, part: slice, dropout: float) -> Neighbourhood:
@@ -218,11 +225,11 @@ class EventStages(Stages):
             slots=Slots(plan.neighbour_row[part], plan.neighbour_order, plan.neighbour_offsets),
             feature=plan.neighbour_feature[part],
             age=plan.neighbour_age[part],
-            kept=plan.kept[part],
+            dropout_mask=plan.dropout_mask[part],
             dropout=dropout,
         )
 
-    def _checked(self, method: str, result: Tensor, rows: int) -> Tensor:
+    def _check(self, method: str, result: Tensor, rows: int) -> Tensor:
         """Kernels would read a user's result of another shape or type out of bounds."""
         wanted = ((rows, self.model.dim), torch.float32, self._device.type)
         got = (

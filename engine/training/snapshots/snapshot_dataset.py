@@ -50,7 +50,7 @@ class SnapshotDataset:
             )
         self._standard = np.zeros((0, 0), np.float32)
         if sequence.signals is not None:
-            self._standard = _standardised(sequence.signals.reshape(sequence.snapshots, -1), train_end + 1)
+            self._standard = _standardise(sequence.signals.reshape(sequence.snapshots, -1), train_end + 1)
         self._placed: dict[Placement, Tensor] = {}
 
     def _part_links_by_time(self) -> bool:
@@ -140,7 +140,7 @@ class SnapshotDataset:
         return [seen.astype(np.float32) for seen in logits]
 
 
-def _standardised(signals: np.ndarray, training: int) -> np.ndarray:
+def _standardise(signals: np.ndarray, training: int) -> np.ndarray:
     """Each column by its own mean and deviation in training. One that is constant there is only centred."""
     signals = np.ascontiguousarray(signals, np.float32)  # the result follows it, and kernels know no strides
     mean, deviation = (measure(signals[:training], axis=0, dtype=np.float64) for measure in (np.mean, np.std))

@@ -20,19 +20,19 @@ from engine.plan.snapshots.step_planner import (
     SnapshotPlanner,
     StepLayout,
     StepPlan,
-    records_on_tape,
+    records_in_buffer,
 )
 from engine.state.placement import Placement
 from engine.state.snapshot_buffers import Shared, Snapshot
+from engine.strategies.planning import in_whole_turns, most_buffer_batches
 from engine.strategies.strategy import Strategy
-from engine.strategies.tapes import in_whole_turns, longest_tape
+from engine.training.plan_buffers import PlanBuffers
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.snapshots.snapshot_traffic import snapshot_account
 from engine.training.stages import Account, Stages
-from engine.training.tapes import Tapes
 
 MODELS = {"tgcn": TGCN, "evolvegcn": EvolveGCN, "dysat": DySAT}
-_TAPE_WORDS = 2**24
+_BUFFER_WORDS = 2**24
 
 
 class SnapshotStages(Stages):
@@ -70,7 +70,7 @@ class SnapshotStages(Stages):
 
         layout = self._layout()
         pinned = Placement(self._device, on_host=True)
-        shape = (2 * records_on_tape(layout, strategy.dedup), -(-dataset.builder.max_words // 4) * 4)
+        shape = (2 * records_in_buffer(layout, strategy.dedup), -(-dataset.builder.max_words // 4) * 4)
         records = torch.zeros(shape, pin_memory=self._device.type == "cuda")
         self._records = pinned.place(records).view(torch.int32)
         reuse = Reuse(dedup=strategy.dedup, cache_slots=slots, keeps_edges=model.propagates)
@@ -78,7 +78,7 @@ class SnapshotStages(Stages):
         self._planner = SnapshotPlanner(
             sequence, dataset.link_bounds, dataset.builder, layout, reuse, words, planners
         )
-        self.tapes = Tapes(layout, self._planner, self._device)
+        self.plan_buffers = PlanBuffers(layout, self._planner, self._device)
         # These grow with the sequence, so they stay off the device.
         self._losses = pinned.place(torch.zeros(sequence.snapshots))
         self._logits = pinned.place(
@@ -88,8 +88,8 @@ class SnapshotStages(Stages):
     def _layout(self) -> StepLayout:
         links, builder = self._dataset.max_links, self._dataset.builder
         step_words = self._advance * builder.max_words + 7 * links
-        wanted = min(longest_tape(self._config), max(1, _TAPE_WORDS // step_words))
-        # A CUDA graph holds addresses, so every tape must use the ring alike.
+        wanted = min(most_buffer_batches(self._config), max(1, _BUFFER_WORDS // step_words))
+        # A CUDA graph holds addresses, so every plan buffer must use the ring alike.
         turn = self._strategy.slots()
         if self._config.replay == "on":
             turn = len(self._ring) // math.gcd(len(self._ring), self._advance)
@@ -126,7 +126,7 @@ class SnapshotStages(Stages):
 
     def _arrivals(self, batch: int) -> Iterator[tuple[int, Arrival, Snapshot, Snapshot]]:
         """Each one's number in the plan, what it needs, its buffers, and those of the snapshot before."""
-        arrivals = self.tapes.shape(batch).arrivals
+        arrivals = self.plan_buffers.shape(batch).arrivals
         for number, arrival in enumerate(arrivals):
             place = self._span - len(arrivals) + number
             yield number, arrival, self._snapshot(batch, place), self._snapshot(batch, place - 1)

@@ -1,4 +1,4 @@
-"""The layout of a tape: the plans of consecutive batches, in one buffer that one copy can move."""
+"""The layout of a plan buffer: the plans of consecutive batches, in one buffer that one copy can move."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ REQUESTED, ROWS, READ, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT, DISTINCT = r
 
 
 class Plan(NamedTuple):
-    """A batch's plan, as arrays or tensors. On a tape, each field has one more axis in front.
+    """A batch's plan, as arrays or tensors. On a plan buffer, each field has one more axis in front.
 
     Roots are the sources, then the destinations, then the negatives, each padded to the worker's share.
     A *row* is one of the batch's memory rows; a *feature* is a position in the features that the
@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     neighbour_row: Any  # [roots, neighbours], latest first
     neighbour_feature: Any
     neighbour_age: Any
-    kept: Any  # [roots, heads], a bit a neighbour
+    dropout_mask: Any  # [roots, heads], a bit a neighbour
 
     # The two above transposed, so that backward can sum into rows in a fixed order.
     root_order: Any
@@ -59,7 +59,7 @@ OFFSET_FIELDS = ("root_offsets", "neighbour_offsets")
 
 @dataclass(frozen=True)
 class Layout(ABC):
-    """Where each field of a kind of plan lies on a tape."""
+    """Where each field of a kind of plan lies on a plan buffer."""
 
     plan: ClassVar[type]
     batches: int
@@ -69,32 +69,32 @@ class Layout(ABC):
         """Each field's largest shape in one batch."""
 
     @abstractmethod
-    def cut(self, tape: Any, index: int, shape: Any) -> Any:
+    def cut(self, buffer: Any, index: int, shape: Any) -> Any:
         """One batch's plan, cut to the shape that the planner gave it."""
 
     @property
     def words(self) -> int:
         return self.batches * sum(map(math.prod, self.shapes().values()))
 
-    def view(self, buffer: Any, float_type: Any) -> Any:
-        """Cut an int32 array or tensor of `words` elements into a tape's fields."""
+    def view(self, storage: Any, float_type: Any) -> Any:
+        """Cut an int32 array or tensor of `words` elements into a plan buffer's fields."""
         fields, start = {}, 0
         for name, shape in self.shapes().items():
-            words = buffer[start : start + self.batches * math.prod(shape)]
+            words = storage[start : start + self.batches * math.prod(shape)]
             start += len(words)
             fields[name] = (words.view(float_type) if name in FLOAT_FIELDS else words).reshape(
                 self.batches, *shape
             )
         return self.plan(**fields)
 
-    def batch(self, tape: Any, index: int, lengths: dict[str, int]) -> Any:
-        return self.plan(*(field[index, : lengths.get(name)] for name, field in tape._asdict().items()))
+    def batch(self, buffer: Any, index: int, lengths: dict[str, int]) -> Any:
+        return self.plan(*(field[index, : lengths.get(name)] for name, field in buffer._asdict().items()))
 
 
 @dataclass(frozen=True)
-class TapeLayout(Layout):
+class PlanLayout(Layout):
     plan: ClassVar[type] = Plan
-    share: int
+    local_batch: int
     """A worker's events in a batch."""
     units: int
     """A node's rows in the state table."""
@@ -105,15 +105,15 @@ class TapeLayout(Layout):
     max_staged: int
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        roots = 3 * self.share
+        roots = 3 * self.local_batch
         slots = (roots, self.neighbours)
         return {
             "position": (1,),
             "counts": (COUNTS,),
-            "event_weight": (self.share,),
+            "event_weight": (self.local_batch,),
             **dict.fromkeys(("root_row", "root_age", "root_order"), (roots,)),
             **dict.fromkeys(("neighbour_row", "neighbour_feature", "neighbour_age"), slots),
-            "kept": (roots, self.heads),
+            "dropout_mask": (roots, self.heads),
             "neighbour_order": (math.prod(slots),),
             **dict.fromkeys(OFFSET_FIELDS, (self.max_rows + 1,)),
             **dict.fromkeys(ROW_FIELDS, (self.max_rows,)),
@@ -121,15 +121,15 @@ class TapeLayout(Layout):
             "staged_event": (self.max_staged,),
             "write_node": (self.writes,),
             "write_source": (self.writes if self.units > 1 else 0,),
-            "write_rows": (4 * self.share,),
+            "write_rows": (4 * self.local_batch,),
         }
 
-    def cut(self, tape: Plan, index: int, shape: tuple[int, int]) -> Plan:
+    def cut(self, buffer: Plan, index: int, shape: tuple[int, int]) -> Plan:
         """The shape is so many rows and staged events."""
         rows, staged = shape
         lengths = dict.fromkeys(ROW_FIELDS, rows) | dict.fromkeys(OFFSET_FIELDS, rows + 1)
         lengths |= dict.fromkeys(UNIT_FIELDS, rows * self.units)
-        return self.batch(tape, index, lengths | {"staged_event": staged})
+        return self.batch(buffer, index, lengths | {"staged_event": staged})
 
 
 def chunk_of(rows: int, chunk: int, chunks: int, units: int = 1) -> slice:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine.config import RunConfig, applies
-from engine.distributed.place import place
-from engine.distributed.team import Team
+from engine.distributed.process_group import ProcessGroup
+from engine.distributed.rank import current_rank
 from engine.errors import InputError
 from engine.models.find import refuse_while_loading
 from engine.strategies.grid import auto_choices
@@ -17,7 +17,7 @@ _SENDING = ("read", "relay", "write", "sync")
 
 def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
     """Under `torchrun` or `srun`, the default is as many workers as it started."""
-    here = place()
+    here = current_rank()
     if here is None or here.size == 1:
         return dict(options)
     refuse_while_loading()
@@ -32,7 +32,7 @@ def workers_to_start(configs: Sequence[RunConfig]) -> int:
     """0 where one process can do the runs, or where this is a worker already."""
     refuse_while_loading()
     wanted = max(config.workers for config in configs)
-    if (here := place()) is None:
+    if (here := current_rank()) is None:
         return wanted if any(config.distributed for config in configs) else 0
     if wanted != here.size:
         raise InputError(
@@ -42,7 +42,7 @@ def workers_to_start(configs: Sequence[RunConfig]) -> int:
     return 0
 
 
-def team_for(config: RunConfig) -> Team | None:
+def process_group_for(config: RunConfig) -> ProcessGroup | None:
     """`config` is resolved. Every worker of the job must call this, even one that sits the run out."""
     if not config.distributed:
         return None
@@ -50,9 +50,11 @@ def team_for(config: RunConfig) -> Team | None:
     possible = [
         strategy_of(each) for each in (auto_choices(config) if config.strategy == AUTO.name else [config])
     ]
-    return Team(config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes])
+    return ProcessGroup(
+        config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes]
+    )
 
 
 def takes_part(config: RunConfig) -> bool:
-    here = place()
+    here = current_rank()
     return here is None or here.rank < config.workers

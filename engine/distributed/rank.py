@@ -9,14 +9,14 @@ FOLDER_VARIABLE = "DGNN_WORKERS_FOLDER"
 """Set by our launcher: where its workers meet. Otherwise they meet at MASTER_ADDR."""
 
 
-class Place(NamedTuple):
+class Rank(NamedTuple):
     rank: int
     size: int
     local_ranks: range | None
     """Those on this machine. `torchrun` and our launcher give them, and a script under `srun` does not."""
 
 
-def place() -> Place | None:
+def current_rank() -> Rank | None:
     """`None` in a process that nothing started as a worker."""
     given = os.environ.keys()
     if not ({"RANK", "WORLD_SIZE"} <= given and {"MASTER_ADDR", FOLDER_VARIABLE} & given):
@@ -26,8 +26,8 @@ def place() -> Place | None:
         raise SetupError(f"RANK is {rank}, but WORLD_SIZE is {size}. Number the workers from 0.")
     if {"LOCAL_RANK", "LOCAL_WORLD_SIZE"} <= given:
         first = rank - _number("LOCAL_RANK")
-        return Place(rank, size, range(first, first + _number("LOCAL_WORLD_SIZE")))
-    return Place(rank, size, None) if size > 1 else None  # a job of one task may start workers itself
+        return Rank(rank, size, range(first, first + _number("LOCAL_WORLD_SIZE")))
+    return Rank(rank, size, None) if size > 1 else None  # a job of one task may start workers itself
 
 
 def _number(name: str) -> int:
@@ -36,7 +36,7 @@ def _number(name: str) -> int:
     return int(text)
 
 
-def speaks() -> bool:
+def is_main_rank() -> bool:
     """Whether this process prints and saves results. Of several workers, only the first does."""
-    here = place()
+    here = current_rank()
     return here is None or here.rank == 0

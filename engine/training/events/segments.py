@@ -4,17 +4,17 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from engine.strategies.strategy import Strategy, chunk_named
+from engine.strategies.strategy import Strategy, parse_chunk
 from engine.training.events.event_stages import EventStages
 from engine.training.stages import Account
 
 
-class Leg:
+class Segment:
     """Stands in for the stages of a pass, and does only those tasks that belong to its steps.
 
     Draining would change what an inexact strategy trains. So the epoch is planned as one, and cut where each
     stage has done the same steps, but `read` is as far ahead as it must be to miss the stale writes. Batches
-    keep their tapes and buffers, so where the cuts fall changes no bit.
+    keep their plan buffers and buffers, so where the cuts fall changes no bit.
     """
 
     def __init__(
@@ -25,11 +25,11 @@ class Leg:
         self._batches = -(-len(epoch) // stages.batch_size)
         lead = strategy.stale_batches
         self._reads = range(steps.start and steps.start + lead, steps.stop + lead)
-        self.first = steps.start - steps.start % stages.tapes.batches
-        """The batch of the epoch at which the pass starts, since tapes are planned whole."""
+        self.first = steps.start - steps.start % stages.plan_buffers.batches
+        """The batch of the epoch at which the pass starts, since plan buffers are planned whole."""
         self.items = epoch[self.first * stages.batch_size : self._reads.stop * stages.batch_size]
-        self.tapes = stages.tapes
-        self._cued: int | None = None
+        self.plan_buffers = stages.plan_buffers
+        self._loaded: int | None = None
 
     @property
     def stages(self) -> set[str]:
@@ -39,24 +39,24 @@ class Leg:
         self._whole.begin(self._epoch, epoch, replay)
 
     def plan(self, batches: range) -> None:
-        self._whole.plan(self._tape(batches))
+        self._whole.plan(self._buffer_at(batches))
 
-    def cue(self, batches: range, keep_previous: bool) -> Hashable:
-        tape = self._tape(batches)
-        self._cued = tape.start
-        in_sight = range(tape.start - self._depth, tape.stop)
+    def load(self, batches: range, keep_previous: bool) -> Hashable:
+        buffer = self._buffer_at(batches)
+        self._loaded = buffer.start
+        in_sight = range(buffer.start - self._depth, buffer.stop)
         done = tuple((batch in self._reads, batch in self._steps) for batch in in_sight)
-        return self._whole.cue(tape, keep_previous), done
+        return self._whole.load(buffer, keep_previous), done
 
     def does(self, stage: str, batch: int) -> bool:
         if stage == "step" and not self._learns:
             return False
-        number = batch + (self.first if self._cued is None else self._cued)
-        return number in (self._reads if chunk_named(stage)[0] == "read" else self._steps)
+        number = batch + (self.first if self._loaded is None else self._loaded)
+        return number in (self._reads if parse_chunk(stage)[0] == "read" else self._steps)
 
     def run(self, stage: str, batch: int) -> None:
-        if self.does(stage, batch):  # in replay, the stages too count batches from the cued tape
-            self._whole.run(stage, batch + self.first if self._cued is None else batch)
+        if self.does(stage, batch):  # in replay, the stages too count batches from the loaded plan buffer
+            self._whole.run(stage, batch + self.first if self._loaded is None else batch)
 
     def end(self, batches: int) -> None:
         if self._steps.stop == self._batches:
@@ -69,6 +69,6 @@ class Leg:
     def account(self) -> Account:
         return self._whole.account(slice(self._steps.start, self._steps.stop))
 
-    def _tape(self, batches: range) -> range:
+    def _buffer_at(self, batches: range) -> range:
         start = self.first + batches.start
-        return range(start, min(start + self.tapes.batches, self._batches))
+        return range(start, min(start + self.plan_buffers.batches, self._batches))

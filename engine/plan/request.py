@@ -8,15 +8,15 @@ from engine.plan.history import History
 from engine.plan.jit import inner
 
 
-class Job(NamedTuple):
+class PlanRequest(NamedTuple):
     """A pass over the events from `start` to `stop`, and how its strategy wants them planned."""
 
     start: int
     stop: int
     batch_size: int
-    share: int
+    local_batch: int
     worker: int
-    """Each worker takes the next `share` events of a batch."""
+    """Each worker takes the next `local_batch` events of a batch."""
     neighbours: int
     mailboxes: bool
     seed: int
@@ -46,19 +46,29 @@ class Bounds(NamedTuple):
 
 
 @inner(forceinline=True)
-def bounds(history: History, job: Job, batch: int) -> Bounds:
-    first = job.start + batch * job.batch_size
-    last = min(first + job.batch_size, job.stop)
-    begin = min(first + job.worker * job.share, last)
-    unseen = min(max(job.start, first - job.stale_batches * job.batch_size), job.last_seen)
-    in_flight = max(job.start, first - job.forwarded_batches * job.batch_size)
+def bounds(history: History, request: PlanRequest, batch: int) -> Bounds:
+    first = request.start + batch * request.batch_size
+    last = min(first + request.batch_size, request.stop)
+    begin = min(first + request.worker * request.local_batch, last)
+    unseen = min(max(request.start, first - request.stale_batches * request.batch_size), request.last_seen)
+    in_flight = max(request.start, first - request.forwarded_batches * request.batch_size)
     held = history.first_at_time[last] if last < len(history.src) else last
-    end = min(begin + job.share, last)
+    end = min(begin + request.local_batch, last)
     return Bounds(begin, end, first, last, history.first_at_time[unseen], in_flight, held)
 
 
 @inner(forceinline=True)
-def ring_place(job: Job, event: int, side: int) -> int:
+def ring_place(request: PlanRequest, event: int, side: int) -> int:
     """Where the row that one end of an event writes is, in all the workers' rings of outputs, end to end."""
-    batch, offset = (event - job.start) // job.batch_size, (event - job.start) % job.batch_size
-    return 2 * ((offset // job.share * job.slots + batch % job.slots) * job.share + offset % job.share) + side
+    batch, offset = (
+        (event - request.start) // request.batch_size,
+        (event - request.start) % request.batch_size,
+    )
+    return (
+        2
+        * (
+            (offset // request.local_batch * request.slots + batch % request.slots) * request.local_batch
+            + offset % request.local_batch
+        )
+        + side
+    )

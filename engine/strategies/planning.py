@@ -5,10 +5,10 @@ import math
 from engine.config import RunConfig
 from engine.strategies.strategy import Strategy
 
-# A longer tape keeps more planners busy and needs fewer graph launches, but a pipeline has nothing
-# to hide its first tape behind. A CPU has one planner and no replay.
-_TAPE_BATCHES, _CPU_TAPE_BATCHES = 16, 4
-_TAPE_EVENTS = 32_000
+# A longer plan buffer keeps more planners busy and needs fewer graph launches, but a pipeline has nothing
+# to hide its first plan buffer behind. A CPU has one planner and no replay.
+_BUFFER_BATCHES, _CPU_BUFFER_BATCHES = 16, 4
+_BUFFER_EVENTS = 32_000
 _MAX_PLANNERS = 16
 
 
@@ -21,16 +21,16 @@ def planners(threads: int, on_gpu: bool) -> int:
     return min(_MAX_PLANNERS, threads) if on_gpu else 1
 
 
-def longest_tape(config: RunConfig) -> int:
-    return _CPU_TAPE_BATCHES if config.device == "cpu" else _TAPE_BATCHES
+def most_buffer_batches(config: RunConfig) -> int:
+    return _CPU_BUFFER_BATCHES if config.device == "cpu" else _BUFFER_BATCHES
 
 
-def event_tape(config: RunConfig, strategy: Strategy, share: int) -> int:
-    """For an event model, each of whose workers takes `share` events of a batch."""
-    wanted = min(longest_tape(config), _TAPE_EVENTS // share)
+def event_buffer_batches(config: RunConfig, strategy: Strategy, local_batch: int) -> int:
+    """For an event model, each of whose workers takes `local_batch` events of a batch."""
+    wanted = min(most_buffer_batches(config), _BUFFER_EVENTS // local_batch)
     return in_whole_turns(wanted, math.lcm(strategy.slots(), 1 + strategy.late_gradients))
 
 
 def in_whole_turns(wanted: int, turn: int) -> int:
-    """Every tape must use the ring of buffers, and the two late gradients, alike."""
+    """Every plan buffer must use the ring of buffers, and the two late gradients, alike."""
     return turn * max(1, math.ceil(wanted / turn))

@@ -23,7 +23,7 @@ CONTROL = "control"
 _CLOCK_ROUNDS = 16
 
 
-class Team:
+class ProcessGroup:
     """Each lane has a group of its own, since threads that shared one would issue in differing orders."""
 
     def __init__(self, config: RunConfig, lanes: Iterable[str]) -> None:
@@ -50,11 +50,11 @@ class Team:
             ):  # it connects on first use, which threads must not race to
                 probe, ones = torch.zeros(self.size, device=config.device), [1] * self.size
                 self.all_to_all(lane, CONTROL, probe.clone(), ones, probe, ones)
-                self.sum(lane, CONTROL, probe)
+                self.all_reduce(lane, CONTROL, probe)
 
     def require_alike(self, facts: Mapping[str, object]) -> None:
         """Workers that differ in these would hang, or send each other indices that mean nothing."""
-        first, *others = (json.loads(text.item()) for text in self.gather(np.array(json.dumps(facts))))
+        first, *others = (json.loads(text.item()) for text in self.all_gather(np.array(json.dumps(facts))))
         for rank, theirs in enumerate(others, start=1):
             for name in first:
                 if theirs.get(name) != first[name]:
@@ -63,7 +63,7 @@ class Team:
                         f"{theirs.get(name)}. Give every machine the same files, options and version."
                     )
 
-    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
         """In place, on the host."""
         with self._watching(CONTROL, CONTROL):
             for tensor in tensors:
@@ -85,13 +85,13 @@ class Team:
         with self._watching(lane, stage):
             dist.all_to_all_single(out, rows, list(out_counts), list(counts), group=self._groups[lane][1])
 
-    def sum(self, lane: str, stage: str, values: Tensor) -> None:
+    def all_reduce(self, lane: str, stage: str, values: Tensor) -> None:
         """In place. Its bytes are those of a ring, in which each worker sends to the next."""
         self.sent[stage][(self.rank + 1) % self.size] += 2 * (self.size - 1) * values.nbytes // self.size
         with self._watching(lane, stage):
             dist.all_reduce(values, group=self._groups[lane][1])
 
-    def gather(self, array: np.ndarray) -> list[np.ndarray]:
+    def all_gather(self, array: np.ndarray) -> list[np.ndarray]:
         """Every worker's array, of any shape, for every worker."""
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         mine = torch.frombuffer(bytearray(buffer.getvalue()), dtype=torch.uint8)
@@ -101,7 +101,7 @@ class Team:
         self.all_to_all(CONTROL, CONTROL, everyone, counts, mine.repeat(self.size), [len(mine)] * self.size)
         return [np.load(io.BytesIO(part.numpy()), allow_pickle=False) for part in everyone.split(counts)]
 
-    def largest(self, value: float) -> float:
+    def all_reduce_max(self, value: float) -> float:
         """The same for all, so that they decide alike. It is also a barrier."""
         values = torch.tensor([value], dtype=torch.float64)
         with self._watching(CONTROL, CONTROL):
@@ -110,18 +110,18 @@ class Team:
 
     def clock_offset(self) -> int:
         """From this worker's `perf_counter_ns` to worker 0's, by the quickest of some round trips."""
-        group, stamp = self._groups[CONTROL][1], torch.zeros(1, dtype=torch.int64)
+        control, stamp = self._groups[CONTROL][1], torch.zeros(1, dtype=torch.int64)
         trips = [(np.inf, 0)]
         with self._watching(CONTROL, CONTROL):
             for peer in range(1, self.size) if self.rank == 0 else [0]:
                 for _ in range(_CLOCK_ROUNDS):
                     if self.rank == 0:
-                        dist.recv(stamp, peer, group)
-                        dist.send(stamp.fill_(time.perf_counter_ns()), peer, group)
+                        dist.recv(stamp, peer, control)
+                        dist.send(stamp.fill_(time.perf_counter_ns()), peer, control)
                         continue
                     asked = time.perf_counter_ns()
-                    dist.send(stamp, peer, group)
-                    dist.recv(stamp, peer, group)
+                    dist.send(stamp, peer, control)
+                    dist.recv(stamp, peer, control)
                     answered = time.perf_counter_ns()
                     # Workers on one machine share a clock, and an estimate could only be worse.
                     shared = asked <= int(stamp) <= answered

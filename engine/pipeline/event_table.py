@@ -10,7 +10,7 @@ class AbortedError(Exception):
     """Another lane has failed."""
 
 
-class Board:
+class EventTable:
     """A stage ends its batches in order, so one number says how far it has come.
 
     On a GPU a thread only issues its stage, and posts a CUDA event that tells when it really ends.

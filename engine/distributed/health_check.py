@@ -13,7 +13,7 @@ ANSWER_SECONDS = 4.0
 _VERDICT = "verdict"
 
 
-class RollCall:
+class HealthCheck:
     """A thread of each worker answers with the collectives that the worker has entered.
 
     One that is dead or frozen gives no answer. One that is stuck in a stage answers, and is behind.
@@ -24,7 +24,7 @@ class RollCall:
         self.entered: Counter[str] = Counter()
         self._answered = 0
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._answer, name="dgnn roll call", daemon=True)
+        self._thread = threading.Thread(target=self._answer, name="dgnn health check", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
