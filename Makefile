@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/streamlit run workbench/app.py
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --durations=30
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
