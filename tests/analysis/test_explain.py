@@ -46,7 +46,7 @@ def position(run, stage, batch):
     "make",
     [
         lambda: engine.load_profile(RECORDED),
-        lambda: engine.load_profile(ROOT / "tests" / "trace" / "format1" / "compare.dgnn"),
+        lambda: engine.load_profile(ROOT / "tests" / "profile" / "format1" / "compare.dgnn"),
         lambda: made_up_worker_profile(strategy=["serial", "hierarchical", "stale"], workers=[1, 3]),
         made_up_snapshot_profile,
     ],

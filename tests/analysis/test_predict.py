@@ -11,7 +11,7 @@ from tests.profiles import made_up_profile, made_up_snapshot_profile, made_up_wo
 from tests.support import ROOT, dgnn
 
 SHIPPED = ROOT / "workbench" / "recorded" / "tgn.dgnn"
-RECORDED = ROOT / "tests" / "trace" / "format1" / "gpu.dgnn"  # unlike the shipped one, it never changes
+RECORDED = ROOT / "tests" / "profile" / "format1" / "gpu.dgnn"  # unlike the shipped one, it never changes
 GRADIENT_BYTES = 10**6
 
 

@@ -40,7 +40,7 @@ def folder(tmp_path, monkeypatch):
     Path("model.py").symlink_to("notes.dgnn")
     os.link("g.csv", "hard.csv")
     shutil.copyfile(LOOP, "trace.sqlite")
-    shutil.copyfile(ROOT / "tests" / "trace" / "format1" / "compare.dgnn", "p.dgnn")
+    shutil.copyfile(ROOT / "tests" / "profile" / "format1" / "compare.dgnn", "p.dgnn")
 
 
 def run(line):

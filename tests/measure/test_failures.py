@@ -24,7 +24,7 @@ from tests.training.helpers import random_graph
 SMALL = {"dim": 8, "batch_size": 20, "threads": 1, "device": "cpu", "steps": 3, "repeats": 3, "depth": 1}
 ARGUMENTS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
 GRAPH = random_graph(events=300)
-EARLIER = (ROOT / "tests" / "trace" / "format1" / "compare.dgnn").read_bytes()
+EARLIER = (ROOT / "tests" / "profile" / "format1" / "compare.dgnn").read_bytes()
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
