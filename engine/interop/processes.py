@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from engine.errors import SetupError
+from engine.util.processes import find_family, kill_family
 
 _POLL_SECONDS = 0.2
 _LAST_LINES = 5
@@ -33,25 +34,20 @@ def run_to_end(
                 with suppress(subprocess.TimeoutExpired):
                     output = process.communicate(timeout=_POLL_SECONDS)
                     return subprocess.CompletedProcess(command, process.returncode, *output)
-                # Remembered as we go, since a process whose parent has died is nobody's descendant.
-                family |= _descendants(process.pid)
+                family |= find_family([process])
                 meanwhile()
         finally:
             if process.poll() != 0:
-                family |= _descendants(process.pid) if process.returncode is None else set()
-                process.kill()
-                for member in family | _started_with(daemon_argument):
-                    with suppress(psutil.Error):
-                        member.kill()
+                kill_family({process, *family, *_find_started_with(daemon_argument)})
 
 
 def last_lines(output: str) -> str:
     return "\n".join(output.strip().splitlines()[-_LAST_LINES:]) or "it gave no reason"
 
 
-def _start(command: list[str], environment: Mapping[str, str]) -> subprocess.Popen[str]:
+def _start(command: list[str], environment: Mapping[str, str]) -> psutil.Popen:
     try:
-        return subprocess.Popen(
+        return psutil.Popen(
             command,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -65,14 +61,7 @@ def _start(command: list[str], environment: Mapping[str, str]) -> subprocess.Pop
         raise SetupError(f"Cannot start {command[0]}: {error.strerror}.") from error
 
 
-def _descendants(pid: int) -> set[psutil.Process]:
-    try:
-        return set(psutil.Process(pid).children(recursive=True))
-    except psutil.NoSuchProcess:
-        return set()
-
-
-def _started_with(argument: str | None) -> set[psutil.Process]:
+def _find_started_with(argument: str | None) -> set[psutil.Process]:
     if argument is None:
         return set()
     return {found for found in psutil.process_iter(["cmdline"]) if argument in (found.info["cmdline"] or ())}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engine.analysis.graph import estimate as foresight
+from engine.analysis.graph import estimate
 from engine.analysis.graph.activity import activity
 from engine.analysis.graph.estimate import DEPTHS, batch_redundancies, even_sample, snapshot_overlaps
 from engine.analysis.graph.graph_facts import event_facts, graph_degrees
@@ -40,7 +40,7 @@ def test_the_counts_are_those_of_a_real_training_run(depth):
 def test_a_bounded_sample_comes_near_the_whole_count(monkeypatch):
     graph = load_graph("communities")
     (whole,) = batch_redundancies(graph, [100])
-    monkeypatch.setattr(foresight, "SAMPLED_EVENTS", 3000)
+    monkeypatch.setattr(estimate, "SAMPLED_EVENTS", 3000)
     (sample,) = batch_redundancies(graph, [100])
     assert (sample.sampled, sample.batches) == (30, whole.sampled)
     assert sample.requested < whole.requested / 5

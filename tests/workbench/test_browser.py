@@ -23,13 +23,13 @@ def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
     page.locator(".st-key-graphs input").fill("hubs")
     page.get_by_role("option", name="hubs").click()
     page.keyboard.press("Escape")
-    page.get_by_text("16 runs, about").wait_for()
+    page.get_by_text("16 runs to measure").wait_for()
     page.locator(".st-key-graphs").get_by_role("button", name="communities").last.click()
-    page.get_by_text("8 runs, about").wait_for()
+    page.get_by_text("8 runs to measure").wait_for()
     for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "2"}.items():
         enter(page, label, value)
     page.locator(".st-key-strategy").get_by_text("prefetch", exact=True).click()
-    page.get_by_text("5 runs, about").wait_for()
+    page.get_by_text("5 runs to measure").wait_for()
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_text("Running 5 runs of tgn on hubs").wait_for()
 
@@ -68,7 +68,6 @@ def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
 
 def test_cancel_leaves_no_process(page):
     enter(page, "Repeats", "1000")
-    page.get_by_text(re.compile(r"8 runs, about [\d.]+ (min|h)")).wait_for()
     page.get_by_role("button", name="Run", exact=True).click()
     job = wait_until(running_job)
     wait_until(lambda: len(processes_of(job)) > 1)

@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import re
 
 import pytest
 
@@ -16,7 +15,7 @@ from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
 from tests.workbench.helpers import open_page, press_and_wait, rerun, words
-from workbench.graph_picker import GENERATED, OWN_FILE, glance
+from workbench.graph_picker import GENERATED, OWN_FILE, preview
 from workbench.jobs.job import find_job, running_job
 from workbench.store import library
 
@@ -45,7 +44,7 @@ def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
 def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch):
     pretend_gpu(monkeypatch, None)
     app = recorded()
-    assert re.search(rf"{len(expand_runs({}))} runs, about \d+ s\. A rough estimate", words(app.sidebar))
+    assert f"{len(expand_runs({}))} runs to measure" in words(app.sidebar)
     app.button("run").click().run()
     ((name, graph, *given),) = launched[0].commands
     assert (name, graph) == ("compare", "communities")
@@ -68,7 +67,13 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, mon
     sidebar = rerun(app).sidebar
     enabled = [group.label for group in sidebar.button_group if not group.disabled]
     assert enabled == ["Models", "Strategies", "Workers", "Kernels"]
-    for text in ("No pipelined strategy", "No NVIDIA GPU", "only one memory", "need a GPU", "2 runs, about"):
+    for text in (
+        "No pipelined strategy",
+        "No NVIDIA GPU",
+        "only one memory",
+        "need a GPU",
+        "2 runs to measure",
+    ):
         assert text in words(sidebar)
 
 
@@ -78,7 +83,7 @@ def test_with_a_gpu_placement_and_replay_can_be_compared(recorded, launched, mon
     app.button_group("placement").set_value(["host", "device"])
     app.button_group("replay").set_value(["on", "off"])
     app.button("run").click()
-    assert "32 runs, about" in words(rerun(app).sidebar)
+    assert "32 runs to measure" in words(rerun(app).sidebar)
     assert {"--device=cuda", "--placement=device,host", "--replay=off,on"} <= set(launched[0].commands[0])
 
 
@@ -116,7 +121,6 @@ def test_run_measures_and_shows_the_result(recorded, device):
     assert [(run.strategy, run.depth) for run in runs] == [("serial", 0), ("dedup", 0), ("lookahead", 1)]
     assert {(run.graph.events, run.steps, run.config.device[:4]) for run in runs} == {(3000, 6, device)}
     assert "Measured here" in words(app)
-    assert "from this machine's last runs" in words(app.sidebar)
     assert [app.metric[0].value, app.metric[3].value] == [
         f"{headlines(runs)[0].winner.speedup:.2f}×",
         "2 of 2 runs",
@@ -139,7 +143,7 @@ def test_a_failure_shows_its_message_even_after_a_reload(recorded, tmp_path, mon
     app.multiselect("graphs").set_value([OWN_FILE]).run()
     app.text_input("path").set_value(str(tmp_path / "empty.csv")).run()
     assert app.button("run").disabled and "Cannot read empty.csv" in words(app.sidebar)
-    monkeypatch.setattr(glance, "HEAD_BYTES", -1)  # a file too long to read beforehand is left to the job
+    monkeypatch.setattr(preview, "WHOLE_BYTES", -1)  # a file too long to read beforehand is left to the job
     press_and_wait(rerun(app), "run")
     (job,) = [find_job(folder.name) for folder in home("jobs").iterdir() if folder.is_dir()]
     assert "empty.csv" in job.error

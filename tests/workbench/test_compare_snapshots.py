@@ -63,7 +63,7 @@ def test_each_model_gets_only_its_own_controls(recorded, launched):
     assert not re.search("batch-size|stride|stale", " ".join(given))
 
     choose(app, "dysat", "tgn")
-    assert "16 runs, about" in words(app.sidebar)
+    assert "16 runs to measure" in words(app.sidebar)
     assert {"--model=tgn,dysat", "--window=2000", "--batch-size=50"} <= set(command(app, launched))
 
     choose(app, "tgcn").number_input("cache").set_value(0)

@@ -24,7 +24,7 @@ from tests.profiles import made_up_profile
 from tests.publisher import answer, made_up_file, publishing
 from tests.workbench.helpers import press_and_wait, rerun, words
 from workbench.compare import controls as compare
-from workbench.graph_picker import OWN_FILE, glance
+from workbench.graph_picker import OWN_FILE, preview
 from workbench.graph_picker.uploads import Upload, keep_uploads
 from workbench.graph_picker.wording import LABELS, with_fields
 from workbench.graphs import page
@@ -217,8 +217,8 @@ def test_an_uploads_name_cannot_lead_out_of_its_folder_or_replace_another(name, 
 
 
 def test_of_a_long_file_only_the_start_is_read_and_a_doubt_there_does_not_stop_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(glance, "HEAD_BYTES", 100)
-    monkeypatch.setattr(glance, "FIRST_ROWS", 10)
+    monkeypatch.setattr(preview, "WHOLE_BYTES", 100)
+    monkeypatch.setattr(preview, "FIRST_ROWS", 10)
     file = tmp_path / "long.csv"
     file.write_text("src,dst,date\n" + "".join(f"{i % 3},{i % 4},{i:02}/01/2024\n" for i in range(1, 29)))
     app = opened("compare", path=file)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from engine.analysis.graph import estimate as foresight
+from engine.analysis.graph import estimate
 from engine.graphs.load import load_graph
 from tests.support import ROOT
 from tests.workbench.helpers import rerun, words
@@ -66,8 +66,8 @@ def test_a_url_cannot_have_a_file_read(tmp_path, monkeypatch):
 
 
 def test_a_file_is_counted_once_until_it_changes_and_a_bad_one_is_refused(tmp_path, monkeypatch):
-    counted, count = [], foresight.batch_redundancies
-    monkeypatch.setattr(foresight, "batch_redundancies", lambda graph: counted.append(graph) or count(graph))
+    counted, count = [], estimate.batch_redundancies
+    monkeypatch.setattr(estimate, "batch_redundancies", lambda graph: counted.append(graph) or count(graph))
     file = write_events(tmp_path / "![a](b).csv", 50)
     app = open_graphs(graph=OWN_FILE)
     app.text_input("path").set_value(str(file))
@@ -111,7 +111,7 @@ def test_look_at_a_file_then_go_on_to_compare_it(page, tmp_path):
     page.locator(".st-key-role-time input").click()
     page.get_by_role("option", name="date").click()
     page.locator(".st-key-chart-events-over-time").get_by_text("2024").first.wait_for()
-    counts = foresight.batch_redundancies(load_graph(file, columns="time=date"))
+    counts = estimate.batch_redundancies(load_graph(file, columns="time=date"))
     page.locator(".st-key-chart-requests").get_by_text(f"{counts[-1].requests_a_row:,.1f}").wait_for()
     with page.expect_download() as event:
         page.locator(".st-key-csv-of-requests button:visible").click()
@@ -122,7 +122,7 @@ def test_look_at_a_file_then_go_on_to_compare_it(page, tmp_path):
     assert "visits" not in page.url
 
     page.get_by_role("link", name="Compare strategies on it").click()
-    page.get_by_text("8 runs, about").wait_for()
+    page.get_by_text("8 runs to measure").wait_for()
     page.get_by_role("button", name="Preview and choose").click()
     page.locator(".st-key-role-time input").click()
     page.get_by_role("option", name="time").click()

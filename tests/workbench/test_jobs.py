@@ -1,9 +1,11 @@
+import errno
 import os
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -17,6 +19,7 @@ from workbench.jobs import job as jobs
 from workbench.jobs import processes as job_processes
 from workbench.jobs import queue as job_queue
 from workbench.jobs.job import Request, active_jobs, find_job, new_id, running_job, start_job
+from workbench.jobs.time_left import TimeLeft
 from workbench.store import library
 
 
@@ -88,34 +91,33 @@ def test_jobs_run_one_at_a_time_in_the_order_that_they_came(shell_jobs, tmp_path
     go.touch()
     assert ended(last).state == "done"
     assert log.read_text().splitlines() == [f"{what} {name}" for name in "abd" for what in ("start", "end")]
-    assert list(home("queue").iterdir()) == []
+    assert job_queue.list_ids(job_processes.this_machine()) == []
 
 
 def test_of_those_who_join_at_once_none_gets_before_one_that_has_looked():
     def join(name):
-        job_queue.join("here", name)
-        queue = job_queue.queued("here")
+        line.enter_context(job_queue.standing_in_line("here", name, lambda _: True))
+        queue = job_queue.list_ids("here")
         return queue[: queue.index(name) + 1]
 
-    with ThreadPoolExecutor(8) as pool:
+    with ExitStack() as line, ThreadPoolExecutor(8) as pool:
         views = list(pool.map(join, map(str, range(40))))
-    order = job_queue.queued("here")
+        order = job_queue.list_ids("here")
     assert sorted(map(int, order)) == list(range(40))
-    assert all(set(order[: order.index(view[-1])]) <= set(view) for view in views)
+    assert all(view == order[: len(view)] for view in views)
 
 
-def test_one_who_dawdles_over_a_ticket_goes_behind_one_who_came_meanwhile(monkeypatch):
-    listed = job_queue._tickets
+def test_the_queue_keeps_its_order_where_the_file_system_has_no_locks(monkeypatch):
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks available")))
+    with job_queue.standing_in_line("here", "z", bool), job_queue.standing_in_line("here", "a", bool):
+        assert job_queue.list_ids("here") == ["z", "a"]
 
-    def overtaken(machine):
-        monkeypatch.setattr(job_queue, "_tickets", listed)
-        before = listed(machine)
-        job_queue.join(machine, "z")
-        return before
 
-    monkeypatch.setattr(job_queue, "_tickets", overtaken)
-    job_queue.join("here", "a")
-    assert job_queue.queued("here") == ["z", "a"]
+def test_the_time_left_goes_by_the_recent_pace_and_starts_anew_with_each_command():
+    left = TimeLeft()
+    seen = [(0, 0), (0.1, 60), (0.2, 80), (0.3, 81), (0.6, 84), (1, 88), (0, 89), (0.2, 90), (0.6, 110)]
+    estimates = [left.estimate(fraction, now) for fraction, now in seen]
+    assert estimates == pytest.approx([None, None, 160, 73.5, 4, None, None, None, 20])
 
 
 @pytest.mark.parametrize(
@@ -143,9 +145,9 @@ def test_another_machines_job_blocks_nothing_and_its_process_ids_are_not_ours(sh
     with subprocess.Popen(["sleep", "600"]) as bystander:
         theirs = ended(start())
         (theirs.folder / jobs.EXIT_CODE).unlink()
-        record = {**job_processes.identity(bystander.pid), "machine": "other", "host": "node7", "started": 0}
+        record = {**job_processes.identify(bystander.pid), "machine": "other", "host": "node7", "started": 0}
         theirs.write(jobs.PROCESS, record)
-        job_queue.join("other", theirs.id)
+        (home("queue") / f"other.{1:012}.{theirs.id}").touch()
         try:
             assert (theirs.state, theirs.other_host, running_job()) == ("running", "node7", None)
             assert ended(start()).state == "done"

@@ -1,9 +1,11 @@
 """Several tabs' jobs, and what a page shows of one that did not finish."""
 
 import dataclasses
+import re
 
 import pytest
 
+from engine.util.progress import write_progress
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import open_page, processes_of, rerun, wait_until, words
 from workbench.compare import controls
@@ -79,6 +81,14 @@ def test_the_runs_that_had_finished_are_shown_with_a_notice(recorded, press_run,
 
     app.selectbox("profile").select("recorded/example")
     assert "Recorded elsewhere" in words(rerun(app))
+
+
+def test_the_bar_gives_the_time_left_once_it_has_seen_progress(recorded, press_run):
+    app = recorded()
+    job = press_run(app, "it", "exec sleep 600")
+    for fraction, pattern in ((0.5, r"· \d+ s · Timing"), (0.75, r"· \d+ s, about \d+ s left · Timing")):
+        write_progress(job.folder / "progress.json", fraction, "Timing")
+        assert re.search(pattern, bar(rerun(app)))
 
 
 def test_a_late_cancel_spares_the_next_job(recorded, press_run):

@@ -3,6 +3,7 @@
 import http.client
 import os
 import re
+import signal
 import socket
 import stat
 import subprocess
@@ -83,9 +84,12 @@ def check_it_keeps_to_this_machine(server, port, **cookie):
     assert not told_to_the_browser(port, **cookie).gather_usage_stats
 
 
-def test_streamlit_run_asks_nothing_and_answers_only_this_machine(user):
-    with served(["streamlit", "run", str(APP)], "--server.port", **user) as (server, port):
+def test_streamlit_run_asks_nothing_answers_only_this_machine_and_ends_quietly(user):
+    start = ["streamlit", "run", str(APP)]
+    with served(start, "--server.port", stderr=subprocess.PIPE, text=True, **user) as (server, port):
         check_it_keeps_to_this_machine(server, port)
+        server.send_signal(signal.SIGINT)
+        assert "Aborted" not in server.stderr.read() and server.wait() == 0
 
 
 @contextmanager

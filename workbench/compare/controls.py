@@ -1,15 +1,17 @@
-"""The sidebar: what to compare, how long that will take, and Run."""
+"""The sidebar: what to compare, and Run."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 
-from engine.analysis.graph.duration import estimate_seconds
-from engine.analysis.graph.outline import check_cut
+from engine.analysis.graph.preview import check_snapshots
 from engine.analysis.workloads import listed
 from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies
 from engine.errors import InputError
+from engine.graphs.events import EventGraph
+from engine.graphs.snapshots import SnapshotSequence
+from engine.graphs.windows import check_lengths
 from engine.instrument import machine
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
@@ -20,7 +22,7 @@ from workbench.compare.strategies import pick_strategies
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.jobs.capacity import WORKERS
 from workbench.jobs.job import Request, new_id
-from workbench.store.library import profile_path, recent_runs
+from workbench.store.library import profile_path
 from workbench.store.own_strategies import job_argument
 from workbench.widgets.fields import device_field, field_of, number_field
 from workbench.widgets.job_status import launch, refuse_run, run_button
@@ -133,18 +135,16 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]
                 raise InputError(f"Choose at least one {_ONE_OF.get(name, name)}.")
         configs = expand_runs(options)
         for config in (config for config in configs if config.on_snapshots):
-            for graph in graphs:
-                check_cut(graph.name, graph.outline, config)
+            check_lengths(config.window, config.stride)
+            for choice in graphs:
+                if isinstance(graph := choice.read(), EventGraph | SnapshotSequence):
+                    check_snapshots(choice.name, graph, config)
     except InputError as error:
         refuse_run(error)
         return
 
-    runs, earlier = pluralise(len(configs) * len(graphs), "run"), recent_runs()
-    seconds = estimate_seconds(
-        configs, MeasureConfig.of(method), [graph.outline for graph in graphs], earlier
-    )
-    basis = "An estimate, from this machine's last runs." if earlier else "A rough estimate, with compiling."
-    if run_button(f"**{runs}, about {_duration(seconds)}.** {basis}"):
+    runs = pluralise(len(configs) * len(graphs), "run")
+    if run_button(f"**{runs} to measure.**"):
         job_id, reading = new_id(), flags(form.reading)
         options = {**options, "strategy": list(map(job_argument, options["strategy"]))}
         settings = flags({**options, **method, "out": profile_path(job_id), "json": True})
@@ -156,9 +156,3 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]
             graphs=[[graph.source, *reading] for graph in graphs],
         )
         launch(job_id, request)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(5, 5 * round(seconds / 5))} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"

@@ -1,18 +1,19 @@
 """The graphs to train on, for the Compare page."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from engine.analysis.graph.outline import Outline, file_outline, guessed_outline, is_json, sample_outline
 from engine.errors import InputError
 from engine.graphs.datasets.catalogue import public_graph, public_graphs
 from engine.graphs.datasets.samples import samples
 from engine.graphs.datasets.signals import snapshot_samples
-from engine.graphs.load import load_graph
+from engine.graphs.load import Graph, load_graph
 from engine.graphs.options import KINDS, GenerateOptions, ReadOptions
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
@@ -27,9 +28,8 @@ from workbench.graph_picker.chosen import (
     own_path,
     reading_of,
 )
-from workbench.graph_picker.glance import glance, show_glance
-from workbench.graph_picker.on_disk import on_disk
 from workbench.graph_picker.own_file import own_file_fields
+from workbench.graph_picker.preview import preview_file, read_sample, show_preview
 from workbench.graph_picker.reading import feature_fields, table_fields
 from workbench.widgets.fields import number_field
 from workbench.widgets.markup import escape
@@ -40,7 +40,10 @@ class GraphChoice:
     name: str
     source: str
     """What `dgnn` takes as GRAPH."""
-    outline: Outline
+    is_sequence: bool = False
+    """Whether it is made of snapshots already."""
+    read: Callable[[], Graph | None] = lambda: None
+    """Gives the graph itself, where that is quick."""
     make: list[str] | None = None
     """The `dgnn` command that must first make it."""
 
@@ -72,7 +75,7 @@ class GraphsForm:
         found = []
         for name in self.names:
             with suppress(InputError):
-                if (choice := self._choice(name)).outline.is_sequence:
+                if (choice := self._choice(name)).is_sequence:
                     found.append(choice.name)
         return found
 
@@ -80,17 +83,17 @@ class GraphsForm:
         if name == GENERATED:
             file = home("graphs") / f"{self.kind}-{self.events}.csv"
             make = ["generate", self.kind, *flags({"events": self.events, "out": file})]
-            return GraphChoice(
-                file.stem, str(file), guessed_outline(self.events), None if file.is_file() else make
-            )
+            return GraphChoice(file.stem, str(file), make=None if file.is_file() else make)
         if name == OWN_FILE:
             file = file_of(name)
-            return GraphChoice(file.name, str(file), _own_outline(file, self.reading))
-        if graph := public_graph(name):
+            seen = preview_file(file, self.reading, load_graph)
+            graph = seen.graph if seen.whole else None
+            is_sequence = isinstance(seen.graph, SnapshotSequence) or (graph is None and _is_json(file))
+            return GraphChoice(file.name, str(file), is_sequence, lambda: graph)
+        if public_graph(name):
             file_of(name)  # Run never downloads
-            events = min(graph.events, self.reading.get("rows", graph.events))
-            return GraphChoice(name, name, Outline(events, graph.nodes))
-        return GraphChoice(name, name, sample_outline(name))
+            return GraphChoice(name, name)
+        return GraphChoice(name, name, name in snapshot_samples(), partial(read_sample, name))
 
 
 def pick_graphs(reads_edge_features: bool) -> GraphsForm:
@@ -123,7 +126,7 @@ def pick_graphs(reads_edge_features: bool) -> GraphsForm:
             with_features = _read_options(form, owner, reads_edge_features)
         if decided is not None:
             with decided:
-                show_glance(load_graph, with_features)
+                show_preview(load_graph, with_features)
     return form
 
 
@@ -142,7 +145,7 @@ def _describe(names: list[str]) -> None:
 
 def _read_options(form: GraphsForm, owner: str, reads_edge_features: bool) -> bool:
     """Fills in the form's `reading` from that of the graph `owner`, and says whether it has features."""
-    takes_none = owner == OWN_FILE and is_json(Path(own_path()))
+    takes_none = owner == OWN_FILE and _is_json(Path(own_path()))
     if takes_none or _has_signals(form.names):
         st.caption("These would apply to every chosen graph, and JSON files and signal samples take none.")
         if not takes_none and owner != GENERATED:  # so that Run is refused, and no choice is ignored
@@ -165,7 +168,7 @@ def _has_signals(names: list[str]) -> bool:
 
 def _check_own_file(reading: dict[str, Any]) -> None:
     file = file_of(OWN_FILE)
-    seen = glance(file, reading, load_graph)
+    seen = preview_file(file, reading, load_graph)
     seen.check(file)
     if isinstance(seen.graph, StaticGraph):
         raise InputError(
@@ -173,11 +176,5 @@ def _check_own_file(reading: dict[str, Any]) -> None:
         )
 
 
-def _own_outline(file: Path, reading: dict[str, Any]) -> Outline:
-    seen = glance(file, reading, load_graph)
-    if seen.outline is not None:
-        return seen.outline
-    found = on_disk(file, reading)
-    events = file_outline(Path(found.files[0][0]), {}).events * found.parts if found.size else 1
-    is_sequence = isinstance(seen.graph, SnapshotSequence) or is_json(file)
-    return guessed_outline(min(events, reading.get("rows", events)), is_sequence)
+def _is_json(path: Path) -> bool:
+    return path.name.lower().endswith((".json", ".json.gz"))

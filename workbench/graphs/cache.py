@@ -22,17 +22,12 @@ def read_file(chosen: OneGraph, file: Path) -> Graph:
     return _file(chosen.name, str(file), chosen.reading, on_disk(file, chosen.reading))
 
 
-def kept(analysis: Callable[[Kind], Result], graph: Kind) -> Result:
+def compute_once(analysis: Callable[[Kind], Result], graph: Kind) -> Result:
     """The result lives as long as the graph does."""
     results = _RESULTS.setdefault(graph, {})
     if analysis not in results:
         results[analysis] = analysis(graph)
     return results[analysis]
-
-
-@st.cache_resource(show_spinner=False)
-def read_sample(name: str) -> Graph:
-    return load_graph(name)
 
 
 @st.cache_resource(max_entries=2, ttl="1h", show_spinner="Reading the file")  # each may take gigabytes

@@ -12,9 +12,10 @@ from engine.graphs.questions import AmbiguityError
 from engine.graphs.static import StaticGraph
 from workbench.graph_picker import OWN_FILE, OneGraph, pick_graph, public
 from workbench.graph_picker.chosen import file_of, own_path
+from workbench.graph_picker.preview import read_sample
 from workbench.graph_picker.questions import answered, ask, can_ask
 from workbench.graph_picker.wording import in_short, with_fields
-from workbench.graphs.cache import read_file, read_sample
+from workbench.graphs.cache import read_file
 from workbench.graphs.views import show_events, show_snapshots, show_static
 from workbench.widgets import layout
 from workbench.widgets.markup import code, escape

@@ -13,7 +13,7 @@ from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.report.figures import graphs as figures
 from engine.util.words import byte_size, pluralise
-from workbench.graphs.cache import kept
+from workbench.graphs.cache import compute_once
 from workbench.widgets.charts import show_chart
 from workbench.widgets.layout import metrics
 
@@ -21,7 +21,7 @@ _COMPILING = "The first time, the planner has to compile."
 
 
 def show_events(graph: EventGraph) -> None:
-    facts, times = kept(event_facts, graph), kept(activity, graph)
+    facts, times = compute_once(event_facts, graph), compute_once(activity, graph)
     metrics(
         [
             _nodes(graph),
@@ -75,7 +75,7 @@ def show_static(graph: StaticGraph) -> None:
         [
             _nodes(graph),
             ("Edges listed", f"{graph.edges:,}", _direction(graph)),
-            ("Largest degree", f"{kept(graph_degrees, graph).largest:,}", None),
+            ("Largest degree", f"{compute_once(graph_degrees, graph).largest:,}", None),
             ("Graphs in it", f"{graphs:,}", None),
         ]
     )
@@ -94,7 +94,7 @@ def _direction(graph: SnapshotSequence | StaticGraph) -> str:
 
 def _degrees(graph: Graph, title: str) -> None:
     st.markdown(f"**{title}**")
-    degrees = kept(graph_degrees, graph)
+    degrees = compute_once(graph_degrees, graph)
     if not degrees.tails:
         st.caption("There are no edges.")
         return
@@ -107,7 +107,7 @@ def _redundancy(graph: EventGraph) -> None:
     with st.spinner(f"Counting each batch size's redundancy. {_COMPILING}"):
         from engine.analysis.graph.estimate import BATCH_SIZES, batch_redundancies
 
-        counts = kept(batch_redundancies, graph)
+        counts = compute_once(batch_redundancies, graph)
     left, right = st.columns(2, gap="medium")
     with left:
         st.markdown("**Redundancy within a batch**")
@@ -133,7 +133,7 @@ def _overlap(sequence: SnapshotSequence) -> None:
     with st.spinner(f"Comparing consecutive snapshots. {_COMPILING}"):
         from engine.analysis.graph.estimate import snapshot_overlaps
 
-        overlaps = kept(snapshot_overlaps, sequence)
+        overlaps = compute_once(snapshot_overlaps, sequence)
     st.markdown("**Overlap with the snapshot before**")
     show_chart(figures.overlap_figure(overlaps), "overlap")
     pairs = sequence.snapshots - 1

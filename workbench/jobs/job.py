@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -96,8 +97,8 @@ class Job:
 
     def ahead(self) -> list["Job"]:
         """The jobs that it waits for, with the running one first."""
-        ids = job_queue.queued(self._record.get("machine", ""))
-        return _active(list(takewhile(lambda other: other != self.id, ids)))
+        ids = job_queue.list_ids(self._record.get("machine", ""))
+        return _find_active(takewhile(lambda other: other != self.id, ids))
 
     @property
     def elapsed_seconds(self) -> float:
@@ -134,14 +135,16 @@ class Job:
         if not self.active:
             return
         processes = self._processes()
-        family = job_processes.family_of(processes)
-        # The supervisor tells the command, so that it is told once, and whatever becomes of this process.
-        try:
-            (self.folder / _CANCELLED).touch()
-        except OSError:  # the disk is full
-            for process in processes[:1]:
-                job_processes.terminate(process)
-        job_processes.end(processes, family)
+
+        def tell() -> None:
+            # The supervisor tells the command: once, and whatever becomes of this process.
+            try:
+                (self.folder / _CANCELLED).touch()
+            except OSError:  # the disk is full
+                for process in processes[:1]:
+                    process.terminate()
+
+        job_processes.stop(processes, tell)
 
     def write(self, name: str, value: object) -> None:
         with replacing(self.folder / name) as scratch:
@@ -175,9 +178,17 @@ def find_job(job_id: str) -> Job | None:
     return Job(folder) if _ID.fullmatch(job_id) and (folder / PROCESS).is_file() else None
 
 
+def is_active(job_id: str) -> bool:
+    return (job := find_job(job_id)) is not None and job.active
+
+
+def _find_active(ids: Iterable[str]) -> list[Job]:
+    return [Job(home("jobs") / job_id) for job_id in ids if is_active(job_id)]
+
+
 def active_jobs() -> list[Job]:
     """This machine's queue: the job that is running, then those that wait."""
-    return _active(job_queue.queued(job_processes.this_machine()))
+    return _find_active(job_queue.list_ids(job_processes.this_machine()))
 
 
 def running_job() -> Job | None:
@@ -210,7 +221,3 @@ def start_job(job_id: str, request: Request) -> Job:
         if not announcements.readline():
             raise InputError(f"The job could not join the queue. {job.error}")
     return job
-
-
-def _active(ids: list[str]) -> list[Job]:
-    return [job for job in map(find_job, ids) if job is not None and job.active]

@@ -17,8 +17,8 @@ import psutil
 
 from engine.errors import DgnnError
 from workbench.jobs import processes as job_processes
-from workbench.jobs import queue as job_queue
-from workbench.jobs.job import EXIT_CODE, PROCESS, RESULT, Job, find_job
+from workbench.jobs.job import EXIT_CODE, PROCESS, RESULT, Job, is_active
+from workbench.jobs.queue import standing_in_line
 
 _POLL_SECONDS, _BEAT_SECONDS = 0.2, 10.0
 _STOPPED = 128 + signal.SIGTERM
@@ -29,20 +29,16 @@ class Supervisor:
     def __init__(self, job: Job) -> None:
         self._job, self._machine = job, job_processes.this_machine()
         host = {"machine": self._machine, "host": socket.gethostname()}
-        self._record = {**job_processes.identity(os.getpid()), **host}
+        self._record = {**job_processes.identify(os.getpid()), **host}
         self._signalled, self._last_beat = False, time.monotonic()
 
     def supervise(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_signalled", True))
         self._note()
-        self._drop_the_dead()
-        job_queue.join(self._machine, self._job.id)
-        try:
+        with standing_in_line(self._machine, self._job.id, is_active):
             with suppress(OSError):  # whoever started the job may have gone
                 os.write(sys.stdout.fileno(), b"queued\n")
             self._job.write(EXIT_CODE, self._run_in_turn())
-        finally:
-            job_queue.leave(self._machine, self._job.id)
 
     def _run_in_turn(self) -> int:
         if not self._wait(lambda: not self._job.ahead()):
@@ -58,11 +54,9 @@ class Supervisor:
             command = psutil.Popen(
                 [sys.executable, "-m", "engine", *arguments], stdout=result, preexec_fn=_stop_with_parent
             )
-        self._note(command=job_processes.identity(command.pid))
+        self._note(command=job_processes.identify(command.pid))
         if not self._wait(lambda: command.poll() is not None):
-            family = job_processes.family_of([command])
-            job_processes.terminate(command)  # it alone: it saves first, and then ends its workers
-            job_processes.end([command], family)
+            job_processes.stop([command], command.terminate)  # it saves first, and then ends its workers
         return int(command.wait())
 
     def _wait(self, finished: Callable[[], bool]) -> bool:
@@ -84,11 +78,6 @@ class Supervisor:
     def _note(self, **facts: object) -> None:
         self._record |= facts
         self._job.write(PROCESS, self._record)
-
-    def _drop_the_dead(self) -> None:
-        for job_id in job_queue.queued(self._machine):
-            if (job := find_job(job_id)) is None or not job.active:
-                job_queue.leave(self._machine, job_id)
 
 
 def _stop_with_parent() -> None:

@@ -14,8 +14,8 @@ from engine.strategies.schedules import SCORES
 from engine.util.options import flags
 from workbench.graph_picker import OWN_FILE, public
 from workbench.graph_picker.chosen import file_of, reading_of
-from workbench.graph_picker.glance import glance, show_glance
 from workbench.graph_picker.own_file import own_file_fields
+from workbench.graph_picker.preview import preview_file, show_preview
 from workbench.graph_picker.reading import table_fields
 from workbench.jobs.job import Request, new_id
 from workbench.store.library import profile_path
@@ -52,7 +52,7 @@ def _graph() -> str:
     else:
         own_file_fields(path_key="graph-path")
         with st.container(gap="xsmall"):
-            show_glance(load_static_graph, with_features=False)
+            show_preview(load_static_graph, with_features=False)
     with st.expander("Reading options"):
         table_fields(name, example="src=from,dst=to")
     return name
@@ -88,7 +88,7 @@ def _run_panel(graph: str, options: dict[str, Any]) -> None:
         file = None if graph in static_samples() else file_of(graph)
         if file and graph == OWN_FILE:
             source, name = str(file), file.name
-            glance(file, reading, load_static_graph).check(file)
+            preview_file(file, reading, load_static_graph).check(file)
     except InputError as error:
         refuse_run(error)
         return

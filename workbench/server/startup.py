@@ -3,6 +3,7 @@
 import asyncio
 import html
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -38,6 +39,8 @@ async def announcing(_: object) -> AsyncIterator[None]:
                 _open_in_browser(url, cleanup)
             asyncio.get_running_loop().call_later(_OPENING_SECONDS, cleanup.close)
         yield
+    # Uvicorn now raises again the signal that stopped it, which `streamlit run` would report as a failure.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
 
 
 def _open_in_browser(url: str, cleanup: ExitStack) -> None:

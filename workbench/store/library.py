@@ -15,15 +15,12 @@ import streamlit as st
 from engine.errors import InputError
 from engine.profile.legible import legible
 from engine.profile.profile import AnyProfile, Profile, load_profile, profile_kind
-from engine.profile.run import Run
 from engine.util.files import home
 from workbench.jobs.job import Request, find_job
 
-RECORDED = Path(__file__).resolve().parent / "recorded"
+RECORDED = Path(__file__).resolve().parent.parent / "recorded"
 UPLOADED = "uploaded-"
 """Starts the name of each file that was uploaded."""
-
-_RECENT = 3
 
 Kind = TypeVar("Kind", bound=AnyProfile)
 
@@ -127,17 +124,6 @@ def titles(known: Mapping[str, Entry[Any]]) -> dict[str, str]:
         numbered = (f"{title} ({number})" if number > 1 else title for number in count(1))
         taken[next(each for each in numbered if each not in taken)] = key
     return {key: title for title, key in taken.items()}
-
-
-def recent_runs() -> list[Run]:
-    """The runs of the last few comparisons on this machine."""
-    runs = []
-    for entry in [entry for entry in entries(Profile).values() if entry.origin == "measured"][:_RECENT]:
-        try:
-            runs += entry.load().runs
-        except InputError:
-            continue  # the page says why, if the user picks it
-    return runs
 
 
 def _kind(path: Path) -> type[AnyProfile] | None:

@@ -1,10 +1,13 @@
 """Starts a job from a page, and shows it. A tab follows its own job, which its URL names for a reload."""
 
+import time
+
 import streamlit as st
 
 from engine.errors import InputError
 from engine.util.words import pluralise
 from workbench.jobs.job import Job, Request, active_jobs, find_job, start_job
+from workbench.jobs.time_left import TimeLeft
 from workbench.widgets.markup import escape
 
 POLL_SECONDS = 2.0  # each poll costs the browser about 0.1 s of a core that the runs may be using
@@ -93,9 +96,9 @@ def show_progress(job: Job, own: bool) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False, gap="medium"):
         bar = st.empty()
         if state == "waiting" and (ahead := job.ahead()):
-            bar.markdown(_waiting(job, ahead), width="stretch")
+            bar.markdown(_describe_waiting(job, ahead), width="stretch")
         else:
-            bar.progress(job.progress[0], _running(job, own))
+            bar.progress(job.progress[0], _describe_running(job, own))
         if not own and st.button("Follow", key="follow", help="Open its result in this tab when it ends."):
             follow(job)
             st.rerun()
@@ -103,24 +106,33 @@ def show_progress(job: Job, own: bool) -> None:
         st.button("Cancel", key="cancel", on_click=st.session_state.update, args=[{"cancelled-job": job.id}])
         if st.session_state.pop("cancelled-job", None) == job.id:
             follow(job)
-            bar.progress(job.progress[0], _stopping(job))
+            bar.progress(job.progress[0], _describe_stopping(job))
             job.cancel()
             st.rerun()
 
 
-def _running(job: Job, own: bool) -> str:
+def _describe_running(job: Job, own: bool) -> str:
     if job.cancelled:
-        return _stopping(job)
+        return _describe_stopping(job)
     place = f" · on {escape(host)}" if (host := job.other_host) else " · from another tab" * (not own)
     title = f"**Running {escape(job.request.title)}**{place}"
-    return f"{title} · {job.elapsed_seconds:.0f} s · {escape(job.progress[1])}"
+    fraction, message = job.progress
+    left = st.session_state.setdefault(f"time-left-{job.id}", TimeLeft()).estimate(fraction, time.monotonic())
+    estimate = "" if left is None else f", about {_round_duration(left)} left"
+    return f"{title} · {job.elapsed_seconds:.0f} s{estimate} · {escape(message)}"
 
 
-def _stopping(job: Job) -> str:
+def _round_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def _describe_stopping(job: Job) -> str:
     return f"**Stopping {escape(job.request.title)}** · saving whatever has finished"
 
 
-def _waiting(job: Job, ahead: list[Job]) -> str:
+def _describe_waiting(job: Job, ahead: list[Job]) -> str:
     first, more = ahead[0], len(ahead) - 1
     others = f", and for {pluralise(more, 'more job')}" * bool(more)
     blocking = f"another tab's {escape(first.request.title)} ({first.progress[0]:.0%} done)"

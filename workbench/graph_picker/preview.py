@@ -2,26 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from engine.analysis.graph.outline import HEAD_BYTES, Outline
 from engine.errors import InputError
-from engine.graphs.load import Graph
+from engine.graphs.load import Graph, load_graph
 from engine.graphs.questions import AmbiguityError
-from engine.graphs.snapshots import SnapshotSequence
-from engine.graphs.static import StaticGraph
 from workbench.graph_picker.chosen import FEATURE_FILES, OWN_FILE, file_of, reading_of
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.questions import ask, can_ask
 from workbench.graph_picker.wording import in_short, with_fields
 from workbench.widgets.markup import escape
 
-FIRST_ROWS = 20_000
-"""Of a long file only these are read, since the page waits for them."""
+WHOLE_BYTES, FIRST_ROWS = 4 << 20, 20_000
+"""Of a longer file only these rows are read, since the page waits for them."""
 
 _ANSWER_THERE = "Answer under “Preview and choose”."
 
@@ -29,18 +25,11 @@ Load = Callable[..., Graph]
 
 
 @dataclass(frozen=True)
-class Glance:
+class FilePreview:
     whole: bool
     """Whether all was read that the job will read. If not, later rows may settle a doubt or raise one."""
     graph: Graph | None = None
     error: InputError | None = None
-
-    @cached_property
-    def outline(self) -> Outline | None:
-        graph = self.graph
-        if graph is None or not self.whole or isinstance(graph, StaticGraph):
-            return None
-        return Outline(len(graph.src), graph.nodes, isinstance(graph, SnapshotSequence), lambda: graph)
 
     @property
     def is_refused(self) -> bool:
@@ -54,22 +43,27 @@ class Glance:
             raise InputError(in_short(self.error, file, _ANSWER_THERE))
 
 
-def glance(file: Path, reading: dict[str, Any], load: Load) -> Glance:
+def preview_file(file: Path, reading: dict[str, Any], load: Load) -> FilePreview:
     found, quick = on_disk(file, reading), reading
-    if found.size > HEAD_BYTES:
+    if found.size > WHOLE_BYTES:
         if not found.is_table:  # a matrix or a JSON file can be read only whole
-            return Glance(whole=False)
+            return FilePreview(whole=False)
         quick = {option: value for option, value in reading.items() if option not in FEATURE_FILES}
         quick["rows"] = min(reading.get("rows", FIRST_ROWS), FIRST_ROWS)
-    return _glance(str(file), quick, found, quick == reading, load.__name__, load)
+    return _read(str(file), quick, found, quick == reading, load.__name__, load)
 
 
-def show_glance(load: Load, with_features: bool) -> None:
+@st.cache_resource(show_spinner=False)
+def read_sample(name: str) -> Graph:
+    return load_graph(name)
+
+
+def show_preview(load: Load, with_features: bool) -> None:
     try:
         file = file_of(OWN_FILE)
     except InputError:
         return  # said beside Run
-    seen = glance(file, reading_of(OWN_FILE, with_features), load)
+    seen = preview_file(file, reading_of(OWN_FILE, with_features), load)
     _remarks(seen, file, _ANSWER_THERE, with_error=not seen.is_refused)
     offered = can_ask(OWN_FILE, file, seen.error)
     if offered and st.button("Preview and choose", key="choose", icon=":material/table:"):
@@ -78,7 +72,7 @@ def show_glance(load: Load, with_features: bool) -> None:
 
 @st.dialog("How your file is read", width="large", on_dismiss="rerun")
 def _dialog(file: Path, load: Load, with_features: bool) -> None:
-    seen = glance(file, reading_of(OWN_FILE, with_features), load)
+    seen = preview_file(file, reading_of(OWN_FILE, with_features), load)
     with st.container():
         _remarks(seen, file, "Choose below.", with_error=True)
     ask(OWN_FILE, file, seen.error, with_features)
@@ -86,7 +80,7 @@ def _dialog(file: Path, load: Load, with_features: bool) -> None:
         st.rerun()
 
 
-def _remarks(seen: Glance, file: Path, how_to_answer: str, with_error: bool) -> None:
+def _remarks(seen: FilePreview, file: Path, how_to_answer: str, with_error: bool) -> None:
     part = "" if seen.whole else "**Going by its first rows.** "
     if seen.error and with_error:
         st.warning(part + escape(in_short(seen.error, file, how_to_answer)))
@@ -105,11 +99,11 @@ def _remarks(seen: Glance, file: Path, how_to_answer: str, with_error: bool) -> 
 
 
 @st.cache_resource(max_entries=4, ttl="1h", show_spinner=False)
-def _glance(
+def _read(
     path: str, reading: dict[str, Any], found: OnDisk, whole: bool, loader: str, _load: Load
-) -> Glance:
+) -> FilePreview:
     try:
-        return Glance(whole, _load(path, **reading))
+        return FilePreview(whole, _load(path, **reading))
     except InputError as error:
         error.__cause__ = error.__context__ = None  # their frames hold what was read
-        return Glance(whole, error=error.with_traceback(None))
+        return FilePreview(whole, error=error.with_traceback(None))
