@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from engine.analysis.simulate.pass_model import Costs, simulate_pass
-from engine.analysis.simulate.simulator import Job, Phase, simulate
+from engine.analysis.simulate.simulator import Operation, Phase, simulate
 from engine.strategies.named import STRATEGIES, named_strategy
 
 LOCAL = {
@@ -35,14 +35,19 @@ def steady_ms(name, depth, **changes):
     return (long - short) / 36
 
 
-def test_jobs_share_cores_and_the_link_and_wait_for_each_other():
-    jobs = {
-        "wide": Job((Phase(4, cores=2),), ()),
-        "narrow": Job((Phase(1, cores=2), Phase(3, on_link=True)), ()),
-        "send": Job((Phase(3, on_link=True),), ()),
-        "last": Job((Phase(1),), ("wide", "narrow"), delay_ms=0.5),
+def test_operations_share_cores_and_the_link_and_wait_for_each_other():
+    operations = {
+        "wide": Operation((Phase(4, cores=2),), ()),
+        "narrow": Operation((Phase(1, cores=2), Phase(3, on_link=True)), ()),
+        "send": Operation((Phase(3, on_link=True),), ()),
+        "last": Operation((Phase(1),), ("wide", "narrow"), delay_ms=0.5),
     }
-    assert simulate(jobs, cores=2) == {"wide": (0, 5), "narrow": (0, 6), "send": (0, 4), "last": (6.5, 7.5)}
+    assert simulate(operations, cores=2) == {
+        "wide": (0, 5),
+        "narrow": (0, 6),
+        "send": (0, 4),
+        "last": (6.5, 7.5),
+    }
 
 
 @pytest.mark.parametrize(

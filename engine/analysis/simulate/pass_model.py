@@ -1,10 +1,10 @@
-"""A pass as jobs for the simulator: the executor's own unrolled strategy, with times in place of work."""
+"""A pass for the simulator: the executor's own unrolled strategy, with times in place of work."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from engine.analysis.simulate.simulator import Job, Phase, simulate
+from engine.analysis.simulate.simulator import Operation, Phase, simulate
 from engine.strategies.strategy import Strategy, parse_chunk
 from engine.strategies.unroll import Task, graph_tasks, unroll
 
@@ -55,11 +55,11 @@ def simulate_pass(
 ) -> Simulated:
     running = strategy.in_chunks(chunks)
     tasks = list(unroll(running, steps, buffer_batches))
-    jobs: dict[Hashable, Job] = {}
+    operations: dict[Hashable, Operation] = {}
     last: dict[str, Hashable] = {}
 
     def add(key: Hashable, lane: str, phases: tuple[Phase, ...], *after: Hashable, gap: float = 0.0) -> None:
-        jobs[key] = Job(phases, (*after, last[lane]) if lane in last else after, gap)
+        operations[key] = Operation(phases, (*after, last[lane]) if lane in last else after, gap)
         last[lane] = key
 
     def add_task(task: Task, *after: Hashable) -> None:
@@ -88,8 +88,10 @@ def simulate_pass(
         add(("graph end", first), _GRAPHS, (), *(last[task.lane] for task in held))
 
     contended = costs.mode == "eager" and branching(strategy) > 1
-    times = simulate(jobs, _CONTENDED_INTERPRETER if contended else costs.cores)
-    timed = [(task, *times[key]) for task in tasks if jobs[key := (task.stage, task.batches.start)].phases]
+    times = simulate(operations, _CONTENDED_INTERPRETER if contended else costs.cores)
+    timed = [
+        (task, *times[key]) for task in tasks if operations[key := (task.stage, task.batches.start)].phases
+    ]
     return Simulated(timed, max(end for _, end in times.values()) + costs.overhead * branching(strategy))
 
 

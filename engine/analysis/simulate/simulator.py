@@ -1,4 +1,4 @@
-"""A discrete-event simulator of jobs that wait for each other, and share processors and a link."""
+"""A discrete-event simulator of operations that wait for each other, and share processors and a link."""
 
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
@@ -12,29 +12,29 @@ class Phase(NamedTuple):
     on_link: bool = False
 
 
-class Job(NamedTuple):
+class Operation(NamedTuple):
     phases: tuple[Phase, ...]
     after: tuple[Hashable, ...]
     delay_ms: float = 0.0
     """Between the end of what it waits for and its own start."""
 
 
-def simulate(jobs: Mapping[Hashable, Job], cores: float) -> dict[Hashable, tuple[float, float]]:
-    """Each job's start and end. Phases slow alike when they ask for more cores, or links, than there are."""
-    followers: dict[Hashable, list[Hashable]] = {key: [] for key in jobs}
+def simulate(operations: Mapping[Hashable, Operation], cores: float) -> dict[Hashable, tuple[float, float]]:
+    """When each starts and ends. Phases slow alike when they ask for more cores, or links, than there are."""
+    followers: dict[Hashable, list[Hashable]] = {key: [] for key in operations}
     unmet = {}
-    for key, job in jobs.items():
-        unmet[key] = len(after := set(job.after))
+    for key, operation in operations.items():
+        unmet[key] = len(after := set(operation.after))
         for earlier in after:
             followers[earlier].append(key)
 
-    # For each running job: which phase it is in, with -1 for its delay; that phase; and the work left in it.
+    # For each that is running: which phase it is in, with -1 for its delay; that phase; and the work left.
     running: dict[Hashable, tuple[int, Phase, float]] = {}
     starts: dict[Hashable, float] = {}
     times: dict[Hashable, tuple[float, float]] = {}
-    now, ready = 0.0, [key for key in jobs if not unmet[key]]
+    now, ready = 0.0, [key for key in operations if not unmet[key]]
     while ready or running:
-        running |= {key: (-1, Phase(jobs[key].delay_ms), jobs[key].delay_ms) for key in ready}
+        running |= {key: (-1, Phase(operations[key].delay_ms), operations[key].delay_ms) for key in ready}
         ready = []
         core_share = cores / max(cores, sum(phase.cores for _, phase, _ in running.values()))
         link_share = 1 / max(1, sum(phase.on_link for _, phase, _ in running.values()))
@@ -49,7 +49,7 @@ def simulate(jobs: Mapping[Hashable, Job], cores: float) -> dict[Hashable, tuple
                 running[key] = (number, phase, left - passed * rates[key])
                 continue
             starts.setdefault(key, now)
-            if number + 1 < len(phases := jobs[key].phases):
+            if number + 1 < len(phases := operations[key].phases):
                 running[key] = (number + 1, phases[number + 1], phases[number + 1].ms)
                 continue
             del running[key]
