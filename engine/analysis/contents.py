@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.analysis.machines import hardware
-from engine.profile.database import check_types, read_meta, reading
+from engine.profile.checks import build
+from engine.profile.database import read_meta, reading
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import Profile
 from engine.profile.run import Machine
@@ -30,10 +31,8 @@ class Contents:
 def read_contents(path: str | os.PathLike[str]) -> Contents:
     with reading(path) as database:
         meta = read_meta(database)
-        machine = Machine(**meta["machine"])
-        check_types(machine, "its machine", skipped=["versions"])
-        if not isinstance(machine.versions, dict) or not _all_text(meta["warnings"]):
-            raise ValueError("its versions or its warnings are not text")
+        machine = build(Machine, meta["machine"])
+        build(list[str], meta["warnings"])
         kind = meta.get("kind", Profile.kind)
         if kind == Profile.kind:
             facts = _of_runs(database, machine)
@@ -46,10 +45,7 @@ def read_contents(path: str | os.PathLike[str]) -> Contents:
             }
         else:
             facts = {"hardware": hardware(machine, on_gpu=True), "subjects": (meta["name"],)}
-        contents = Contents(meta["created"], meta["command"], **facts)
-        if not _all_text([contents.created, contents.command, *contents.subjects, *contents.labels]):
-            raise ValueError("its date, its command or one of its names is not text")
-        return contents
+        return build(Contents, {"created": meta["created"], "command": meta["command"], **facts})
 
 
 def _of_runs(database: sqlite3.Connection, machine: Machine) -> dict[str, Any]:
@@ -71,7 +67,3 @@ def _of_runs(database: sqlite3.Connection, machine: Machine) -> dict[str, Any]:
         "labels": labels,
         "fastest": ranks.index(max(ranks)),
     }
-
-
-def _all_text(values: object) -> bool:
-    return isinstance(values, list) and all(isinstance(value, str) for value in values)

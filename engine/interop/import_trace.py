@@ -13,8 +13,9 @@ from engine.interop.nsight_spans import read_spans
 from engine.interop.nsight_tables import Export
 from engine.interop.processes import last_lines, run_to_end
 from engine.profile.database import profile_path
+from engine.profile.legible import legible
 from engine.profile.run import Machine
-from engine.profile.trace_profile import TraceProfile, storable_name
+from engine.profile.trace_profile import TraceProfile
 from engine.profile.untrusted import read_only
 from engine.util.files import expand_user
 
@@ -30,7 +31,7 @@ def import_trace(
     The profile is saved to `out`, if that is given. Its `name` defaults to that of the file.
     """
     file = expand_user(trace)
-    name = storable_name(name or file.name)
+    name = legible(name or file.name)
     if not file.is_file():
         raise InputError(f"There is no file at {file}. Give a trace's .sqlite, .nsys-rep or .qdstrm file.")
     if out is not None:

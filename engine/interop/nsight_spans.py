@@ -4,9 +4,10 @@ import pandas as pd
 
 from engine.instrument.ranges import DOMAIN
 from engine.interop.nsight_tables import LONGEST_FULL_NAME, LONGEST_NAME, Export
+from engine.profile.checks import LARGEST
 from engine.profile.nesting import enclosing
 from engine.profile.run import table
-from engine.profile.trace_profile import KERNEL_COLUMNS, LATEST_NS, TRACE_COLUMNS
+from engine.profile.trace_profile import KERNEL_COLUMNS, TRACE_COLUMNS
 
 _AUTOGRAD_THREAD = "pt_autograd"
 
@@ -33,7 +34,7 @@ def read_spans(export: Export, work: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
     )
     spans = pd.concat([part[[name for name in TRACE_COLUMNS if name in part]] for part in (ranges, work)])
     origin = int(spans["start_ns"].min())
-    if (spans["end_ns"] < spans["start_ns"]).any() or int(spans["end_ns"].max()) - origin > LATEST_NS:
+    if (spans["end_ns"] < spans["start_ns"]).any() or int(spans["end_ns"].max()) - origin > LARGEST:
         raise ValueError("it holds impossible times")
     process = spans["process"].rank(method="dense").astype("int64") - 1
     parent, by_time = _parents(ranges, work, names)

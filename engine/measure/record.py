@@ -19,9 +19,10 @@ from engine.errors import InputError
 from engine.instrument.machine import describe_machine
 from engine.instrument.ranges import stage_range
 from engine.profile.database import profile_path
+from engine.profile.legible import legible
 from engine.profile.nesting import enclosing
 from engine.profile.run import table
-from engine.profile.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile, storable_name
+from engine.profile.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile
 
 if TYPE_CHECKING:
     from engine.measure.stream_timer import StreamTimer
@@ -113,7 +114,7 @@ class Recorder:
             notes += self._timer.warnings
         times = spans[["start_ns", "end_ns"]] - (spans["start_ns"].min() if len(spans) else 0)
         spans = spans.assign(span=spans.index, domain="", process=0, by_time=0, **times)
-        name = storable_name(path.name)
+        name = legible(path.name)
         return TraceProfile(
             name=name.removesuffix(".dgnn"),
             source="record",
@@ -127,7 +128,7 @@ class Recorder:
 
     def _host_spans(self, now: int) -> pd.DataFrame:
         texts = {stage.name for stage in self._stages} | {stage.lane for stage in self._stages}
-        clean = {text: storable_name(text) for text in texts}
+        clean = {text: legible(text) for text in texts}
         rows = [
             (
                 clean[stage.name],

@@ -1,34 +1,39 @@
 """Any SQLite column may hold anything, and a wrong value should fail as it is read, not inside a chart."""
 
-import dataclasses
 import functools
 import reprlib
-from collections.abc import Collection, Mapping
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from annotated_types import Interval
 
 LARGEST = 2**53
 """Of any count or time in a profile. Floats hold whole numbers exactly up to here."""
+Count = Annotated[int, Interval(ge=0, le=LARGEST)]
+Amount = Annotated[float, Interval(ge=0, le=LARGEST)]
+Positive = Annotated[float, Interval(ge=1 / LARGEST, le=LARGEST)]
+
+Record = TypeVar("Record")
 
 
-def check_types(record: Any, what: str, skipped: Collection[str] = ()) -> None:
-    """Hold a dataclass to its annotations, however deeply they nest."""
-    kinds = _annotations(record.__class__)
-    for name in (field.name for field in dataclasses.fields(record) if field.name not in skipped):
-        value = getattr(record, name)
-        if dataclasses.is_dataclass(value) and type(value) is kinds[name]:
-            check_types(value, f"the {name} of {what}")
-        elif not _conforms(value, kinds[name]):
-            raise ValueError(f"{what} has {name} {reprlib.repr(value)}")
+def build(record: type[Record], stored: Any) -> Record:
+    """Make a dataclass from plain values, which must fit its annotations however deeply they nest."""
+    from pydantic import ValidationError  # takes a tenth of a second, and only reading needs it
+
+    try:
+        return _adapter(record).validate_python([stored])[0]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"][1:])) or "content"
+        raise ValueError(f"its {place} is {reprlib.repr(fault['input'])}: {fault['msg']}") from error
 
 
-def check_ranges(record: object, what: str, ranges: Mapping[str, tuple[float, float]]) -> None:
-    """A field may be a number, a list of them, or `None`."""
-    for name, (low, high) in ranges.items():
-        given = getattr(record, name)
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and not low <= value <= high:
-                raise ValueError(f"{what} has {name} {value!r}")
+@functools.cache
+def _adapter(record: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    # Of a list, since pydantic takes no settings beside a bare dataclass.
+    return TypeAdapter(list[record], config={"arbitrary_types_allowed": True, "extra": "forbid"})
 
 
 def require(what: str, sound: Mapping[str, Any]) -> None:
@@ -36,23 +41,3 @@ def require(what: str, sound: Mapping[str, Any]) -> None:
     for fault, holds in sound.items():
         if not (holds.all() if hasattr(holds, "all") else holds):
             raise ValueError(f"{what} {fault}")
-
-
-@functools.cache
-def _annotations(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
-
-
-def _conforms(value: Any, kind: Any) -> bool:
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return any(_conforms(value, part) for part in parts)
-    if origin is dict:
-        return isinstance(value, dict) and all(_conforms(item, parts[1]) for item in value.values())
-    if origin in (list, tuple):
-        return isinstance(value, origin) and all(_conforms(item, parts[0]) for item in value)
-    if isinstance(value, int) and kind in (int, float):
-        return abs(value) < 2**63
-    if isinstance(value, tuple) and isinstance(value, kind):  # a named one
-        return all(map(_conforms, value, _annotations(kind).values()))
-    return isinstance(value, kind)

@@ -4,18 +4,17 @@ import dataclasses
 import json
 import sqlite3
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from engine.errors import InputError
-from engine.profile.checks import check_types
 from engine.profile.legible import legible
 from engine.profile.packed import pack, unpack
 from engine.profile.untrusted import Columns, arrow_schema, query, read_only, stored_columns, to_frame
@@ -23,12 +22,9 @@ from engine.util.files import AnyPath, expand_user, output_path, replacing
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"DGNN", "big")
-_SQL_TYPES = {"int64": "INTEGER", "Int64": "INTEGER", "float64": "REAL", "str": "TEXT"}
 _VALUES_A_STATEMENT = 999  # what every build of SQLite allows
 _DAMAGE = (sqlite3.Error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
 _HEADER = struct.Struct(">16x H 10x I 28x i 4x I")
-
-Record = TypeVar("Record")
 
 
 class _Header(NamedTuple):
@@ -55,7 +51,8 @@ def writing(path: AnyPath) -> Iterator[sqlite3.Connection]:
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield database
             database.commit()
-    except sqlite3.Error as error:
+    except (sqlite3.Error, pd.errors.DatabaseError) as raised:
+        error = raised.__cause__ or raised  # pandas wraps some of SQLite's
         # SQLite reports a quota, or a limit on a file's size, as it does any other failure to write.
         full = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
         cause = f"the disk may be full, or your quota reached ({error}). Free some space, or save elsewhere"
@@ -120,7 +117,8 @@ def is_profile(path: Path) -> bool:
 
 def write_meta(database: sqlite3.Connection, facts: Mapping[str, Any]) -> None:
     database.execute("CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT)")
-    _insert(database, "meta", [(key, _to_json(value)) for key, value in facts.items()])
+    for key, value in facts.items():
+        _insert(database, "meta", [key, _to_json(value)])
 
 
 def read_meta(database: sqlite3.Connection) -> dict[str, Any]:
@@ -129,26 +127,9 @@ def read_meta(database: sqlite3.Connection) -> dict[str, Any]:
 
 
 def write_frame(database: sqlite3.Connection, table: str, columns: Columns, frame: pd.DataFrame) -> None:
-    declared = ", ".join(f"{name} {_SQL_TYPES[dtype]}" for name, dtype in columns.items())
-    database.execute(f"CREATE TABLE {table} ({declared})")
-    schema = arrow_schema(columns)
-    data = pa.table(
-        [pa.array(frame[field.name], from_pandas=True).cast(field.type) for field in schema], schema=schema
-    )
-    # Many rows to a statement are several times quicker than one.
-    row, at_once = f"({', '.join('?' * len(columns))})", _VALUES_A_STATEMENT // len(columns)
-    for part in data.to_batches(100 * at_once):
-        cells = np.empty((len(part), len(columns)), object)
-        for place, column in enumerate(part.columns):
-            cells[:, place] = (
-                column.to_pylist() if column.null_count else column.to_numpy(zero_copy_only=False)
-            )
-        for first in range(0, len(cells), at_once):
-            rows = cells[first : first + at_once]
-            database.execute(
-                f"INSERT INTO {table} VALUES {', '.join([row] * len(rows))}", rows.ravel().tolist()
-            )
-    pack(database, table, data)
+    frame = frame[list(columns)].astype(columns)
+    frame.to_sql(table, database, index=False, method="multi", chunksize=_VALUES_A_STATEMENT // len(columns))
+    pack(database, table, pa.table(dict(frame.items()), arrow_schema(columns)))
 
 
 def read_frame(database: sqlite3.Connection, table: str, columns: Columns) -> pd.DataFrame:
@@ -159,30 +140,28 @@ def read_frame(database: sqlite3.Connection, table: str, columns: Columns) -> pd
 
 
 @dataclass(frozen=True)
-class RunTable(Generic[Record]):
+class RunTable:
     """How a list of dataclasses is stored: a row each, numbered in the column `run`."""
 
     name: str
-    record: Callable[..., Record]
+    record: type
     frames: Mapping[str, Columns]
     """Fields that are DataFrames. Each is a table of that name, with a `run` column."""
-    json_columns: Mapping[str, Callable[[Any], Any]]
-    """Fields kept as JSON, and what rebuilds each."""
-    boolean_columns: tuple[str, ...]
+    json_columns: tuple[str, ...]
     optional: tuple[str, ...] = ()
-    """Fields whose table or column a file may lack. The record's default then stands."""
+    """Fields whose table or column some files of format 1 lack. The record's default then stands."""
 
     @property
     def _columns(self) -> list[str]:
-        return [name for name in get_type_hints(self.record) if name not in self.frames]
+        return [field.name for field in dataclasses.fields(self.record) if field.name not in self.frames]
 
-    def write(self, database: sqlite3.Connection, runs: Sequence[Record]) -> None:
+    def write(self, database: sqlite3.Connection, runs: Sequence[Any]) -> None:
         names = self._columns
         database.execute(f"CREATE TABLE {self.name} (run INTEGER PRIMARY KEY, {', '.join(names)})")
         for number, run in enumerate(runs):
             values = {name: getattr(run, name) for name in names}
             values.update({name: _to_json(values[name]) for name in self.json_columns})
-            _insert(database, self.name, [(number, *values.values())])
+            _insert(database, self.name, [number, *values.values()])
         for table, columns in self.frames.items():
             frames = [
                 getattr(run, table)[list(columns)].assign(run=number) for number, run in enumerate(runs)
@@ -190,28 +169,26 @@ class RunTable(Generic[Record]):
             if frames:
                 write_frame(database, table, {"run": "int64", **columns}, pd.concat(frames))
 
-    def read(self, database: sqlite3.Connection) -> list[Record]:
+    def read(self, database: sqlite3.Connection) -> list[dict[str, Any]]:
+        """Each record's fields, still to be checked by `build`."""
         stored = stored_columns(database, self.name)
         names = [name for name in self._columns if name in stored or name not in self.optional]
         rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
         if not rows:
             raise ValueError(f"it has no {self.name}")
-        present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
         frames = {
             table: _by_run(read_frame(database, table, {"run": "int64", **columns}))
             for table, columns in self.frames.items()
-            if table in present or table not in self.optional
+            if table not in self.optional or stored_columns(database, table)
         }
         runs = []
         for number, *row in rows:
             values = dict(zip(names, row, strict=True))
-            values |= {name: build(json.loads(values[name])) for name, build in self.json_columns.items()}
-            values |= {name: bool(values[name]) for name in self.boolean_columns if values[name] is not None}
+            values |= {name: json.loads(values[name]) for name in self.json_columns}
             for table, frame in frames.items():
                 first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
                 values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
-            runs.append(self.record(**values))
-            check_types(runs[-1], f"run {number}")
+            runs.append(values)
         return runs
 
 
@@ -226,12 +203,7 @@ def _to_json(value: Any) -> str:
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
-def _storable(value: Any) -> Any:
+def _insert(database: sqlite3.Connection, table: str, row: list[Any]) -> None:
     """SQLite would keep a NumPy scalar as raw bytes, and refuse a file name that is not UTF-8."""
-    return legible(value.item() if isinstance(value, np.generic) else value)
-
-
-def _insert(database: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
-    if rows:
-        statement = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
-        database.executemany(statement, (tuple(map(_storable, row)) for row in rows))
+    values = [legible(value.item() if isinstance(value, np.generic) else value) for value in row]
+    database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", values)

@@ -7,26 +7,20 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from engine.profile.checks import check_ranges, check_types
+from engine.profile.checks import Count, build
 from engine.profile.database import RunTable, read_frame, write_frame, write_meta, writing
 from engine.profile.kernel_config import KernelConfig
 from engine.profile.run import SPAN_COLUMNS, Machine
-from engine.profile.run_checks import COUNT, POSITIVE, check_spans
+from engine.profile.run_checks import check_spans
 from engine.profile.schedule_run import DEGREE_COLUMNS, LOAD_COLUMNS, ScheduleRun, StaticGraphInfo
 
 _SCHEDULES = RunTable(
     "schedules",
     ScheduleRun,
-    frames={"spans": SPAN_COLUMNS, "loads": LOAD_COLUMNS},
-    json_columns={"forward_samples_ms": list, "train_samples_ms": list},
-    boolean_columns=("correct",),
+    {"spans": SPAN_COLUMNS, "loads": LOAD_COLUMNS},
+    json_columns=("forward_samples_ms", "train_samples_ms"),
 )
-_RANGES = {
-    **dict.fromkeys(("forward_ms", "train_ms", "speedup"), POSITIVE),
-    **dict.fromkeys(("peak_bytes", "bandwidth_share", "imbalance"), COUNT),
-}
 _TABLES = ("schedules", "degrees")
-_RECORDS = {"graph": StaticGraphInfo, "config": KernelConfig, "machine": Machine}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,13 +37,13 @@ class KernelProfile:
     """The schedule that `auto` picks, and why."""
     prepare_ms: float | None
     """Sorting the edges both ways and cutting them into units: once a graph, and in no other time."""
-    forward_bytes: int
-    backward_bytes: int
+    forward_bytes: Count
+    backward_bytes: Count
     """What a fused kernel must move if no cache helps it: the rows that edges gather, and those streamed."""
     copy_bytes_per_second: float
     """Read plus written, by a large copy in the same run."""
-    checked_targets: int
-    checked_edges: int
+    checked_targets: Count
+    checked_edges: Count
     """What the float64 reference ran on: the whole graph, or else the edges into a sample of targets."""
 
     machine: Machine
@@ -69,17 +63,12 @@ class KernelProfile:
 
     @classmethod
     def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "KernelProfile":
-        profile = cls(
-            schedules=_SCHEDULES.read(database),
-            degrees=read_frame(database, "degrees", DEGREE_COLUMNS),
-            **{**meta, **{key: record(**meta[key]) for key, record in _RECORDS.items()}},
-        )
-        check_types(profile, "it")
+        degrees = read_frame(database, "degrees", DEGREE_COLUMNS)
+        profile = build(cls, {**meta, "schedules": _SCHEDULES.read(database), "degrees": degrees})
         if profile.chosen not in [run.name for run in profile.schedules]:
             raise ValueError(f"it has chosen {profile.chosen!r}, which is not among the schedules")
         for run in profile.schedules:
             if run.reason is None and None in (run.forward_ms, run.train_ms, run.error):
                 raise ValueError(f"{run.name!r} has neither figures nor a reason")
-            check_ranges(run, repr(run.name), _RANGES)
             check_spans(run.spans, f"the spans of {run.name!r}")
         return profile

@@ -1,4 +1,5 @@
-"""A Parquet copy of each large table, inside the profile: SQLite takes seconds to hand over a million rows.
+"""A Parquet copy of each large table, inside the profile: a million spans open in 0.5 s, against 6.5 s by
+`pandas.read_sql`.
 
 The tables are the truth. Triggers delete a copy when its table is edited, and no reader needs one.
 """

@@ -5,28 +5,18 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
 
-from engine.config import RunConfig
-from engine.profile.checks import check_ranges, check_types
+from engine.profile.checks import build
 from engine.profile.database import RunTable, read_meta, reading, write_meta, writing
 from engine.profile.kernel_profile import KernelProfile
-from engine.profile.run import FRAMES, GraphInfo, Machine, Run, Traffic
-from engine.profile.run_checks import COUNT, check_run
+from engine.profile.run import FRAMES, Machine, Run
+from engine.profile.run_checks import check_run
 from engine.profile.trace_profile import TraceProfile
-from engine.strategies.strategy import Strategy
 
 _RUNS = RunTable(
     "runs",
     Run,
-    frames=FRAMES,
-    json_columns={
-        "graph": lambda data: GraphInfo(**data),
-        "config": lambda data: RunConfig(**data),
-        "definition": Strategy.from_dict,
-        "traffic": lambda data: Traffic(**data),
-        "seconds": list,
-        "losses": list,
-    },
-    boolean_columns=("matches", "contended"),
+    FRAMES,
+    json_columns=("graph", "config", "definition", "traffic", "seconds", "losses"),
     optional=("snapshots", "ap", "ap_steps", "ap_cost"),
 )
 
@@ -51,14 +41,11 @@ class Profile:
 
     @classmethod
     def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "Profile":
-        runs = _RUNS.read(database)
-        for number, run in enumerate(runs):
-            if not 0 <= run.baseline < len(runs):
+        profile = build(cls, {**meta, "runs": _RUNS.read(database)})
+        for number, run in enumerate(profile.runs):
+            if run.baseline >= len(profile.runs):
                 raise ValueError(f"run {number} has baseline {run.baseline}, which is not among the runs")
             check_run(run, f"run {number}")
-        profile = cls(runs=runs, **{**meta, "machine": Machine(**meta["machine"])})
-        check_types(profile, "it")
-        check_ranges(profile.machine, "its machine", {"cores": COUNT})
         return profile
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
+from annotated_types import Ge, Interval
 
 from engine.config import RunConfig
+from engine.profile.checks import LARGEST, Amount, Count, Positive
 from engine.strategies.strategy import Strategy
 
 SPAN_COLUMNS = {
@@ -61,7 +63,7 @@ def table(columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]] = ()) -> p
 @dataclass(frozen=True)
 class Machine:
     cpu: str
-    cores: int
+    cores: Count
     gpu: str | None
     platform: str
     versions: dict[str, str]
@@ -71,10 +73,10 @@ class Machine:
 class GraphInfo:
     name: str
     fingerprint: str
-    nodes: int
-    events: int
-    edge_features: int
-    snapshots: int | None = None
+    nodes: Count
+    events: Count
+    edge_features: Count
+    snapshots: Count | None = None
     """For a snapshot model, the length of the sequence. `events` is then its edges, as listed."""
     task: str = "links"
     """What is predicted: "links" or "signals"."""
@@ -84,34 +86,34 @@ class GraphInfo:
 class Traffic:
     """Totals over a pass, counted from the plan."""
 
-    rows_requested: int = 0
+    rows_requested: Count = 0
     """Roots and their neighbours, with repeats."""
-    rows_updated: int = 0
+    rows_updated: Count = 0
     """Each came from `read` or from `relay`. With mailboxes, the next three count slots too."""
-    rows_read: int = 0
-    rows_forwarded: int = 0
-    rows_written: int = 0
-    features_fetched: int = 0
-    bytes_moved: int = 0
+    rows_read: Count = 0
+    rows_forwarded: Count = 0
+    rows_written: Count = 0
+    features_fetched: Count = 0
+    bytes_moved: Count = 0
     """By `fetch`, `read` and `write`; for a snapshot model, the edges and signals that `fetch` brings."""
 
-    snapshots_requested: int = 0
+    snapshots_requested: Count = 0
     """Each step's snapshots, with repeats. This and the next three are 0 for an event model."""
-    bytes_requested: int = 0
+    bytes_requested: Count = 0
     """What sending each of those whole would move."""
-    aggregations_requested: int = 0
-    aggregations: int = 0
+    aggregations_requested: Count = 0
+    aggregations: Count = 0
     """First aggregations that were computed, of those requested. DySAT has none."""
 
-    row_bytes_between: list[list[int]] = field(default_factory=list)
+    row_bytes_between: list[list[Count]] = field(default_factory=list)
     """[from][to]: memory rows that crossed between workers. This and the rest are counted at collectives."""
-    bytes_served: list[int] = field(default_factory=list)
+    bytes_served: list[Count] = field(default_factory=list)
     """For each worker, the rows of its shard that others read or wrote."""
-    gradient_bytes: int = 0
-    route_bytes: int = 0
+    gradient_bytes: Count = 0
+    route_bytes: Count = 0
     """The indices with which workers tell each other which rows they need."""
 
-    rows_distinct: int = 0
+    rows_distinct: Count = 0
     """What deduplication leaves, or would leave, of the rows requested. 0 where that was not counted."""
 
     @property
@@ -137,37 +139,37 @@ class Run:
     config: RunConfig
     """Resolved: nothing in it is "auto" or `None`."""
     definition: Strategy
-    first_batch: int
-    steps: int
-    events: int
+    first_batch: Count
+    steps: Annotated[Count, Ge(1)]
+    events: Annotated[Count, Ge(1)]
     """The stretch that was timed is `steps` batches from `first_batch`, which hold this many events.
 
     For a snapshot model, those are the links or the nodes' signals that it predicts.
     """
 
-    seconds: list[float] = field(repr=False)
+    seconds: list[Positive] = field(repr=False)
     """Wall time of each untraced pass over the stretch, planning included."""
-    ms_per_step: float
-    setup_seconds: float
+    ms_per_step: Positive
+    setup_seconds: Amount
     """Compiling, warm-up and capture, which no other time includes."""
-    traced_seconds: float | None
+    traced_seconds: Annotated[float, Interval(ge=0, le=LARGEST / 1e9)] | None
     losses: list[float] = field(repr=False)
     traffic: Traffic
     contended: bool | None = None
     """Whether another process was using the GPU."""
 
-    baseline: int
+    baseline: Count
     """The position in the profile of the run that the next five fields compare this one with."""
-    speedup: float
-    speedup_low: float
-    speedup_high: float
-    loss_gap: float | None
+    speedup: Positive
+    speedup_low: Annotated[float, Ge(0)]
+    speedup_high: Annotated[float, Ge(0)]
+    loss_gap: Annotated[float, Ge(0)] | None
     """The largest difference in the first 50 losses; `None` between different workloads."""
     matches: bool | None
-    ap: float | None = None
+    ap: Annotated[float, Interval(ge=0, le=1)] | None = None
     """For an inexact run and its baseline: AP on the events that follow `ap_steps` steps of training."""
-    ap_steps: int | None = None
-    ap_cost: float | None = None
+    ap_steps: Count | None = None
+    ap_cost: Annotated[float, Interval(ge=-1, le=1)] | None = None
     """For an inexact run: the baseline's `ap` less its own."""
 
     spans: pd.DataFrame = field(repr=False)

@@ -1,34 +1,18 @@
 """What holds for every run that was really measured. The analysis relies on it, so a file is held to it."""
 
-import dataclasses
-import math
-
 import pandas as pd
 
 from engine.config import MAX_DEPTH
-from engine.profile.checks import LARGEST, check_ranges, require
+from engine.profile.checks import LARGEST, require
 from engine.profile.legible import legible
 from engine.profile.run import Run
 from engine.strategies.strategy import STAGES, Strategy
 
-COUNT, SOME, POSITIVE = (0, LARGEST), (1, LARGEST), (1 / LARGEST, LARGEST)
-_RANGES = {
-    **dict.fromkeys(("steps", "events"), SOME),
-    **dict.fromkeys(("first_batch", "setup_seconds", "ap_steps"), COUNT),
-    **dict.fromkeys(("seconds", "ms_per_step", "speedup"), POSITIVE),
-    **dict.fromkeys(("speedup_low", "speedup_high", "loss_gap"), (0, math.inf)),
-    "traced_seconds": (0, LARGEST / 1e9),
-    "ap": (0, 1),
-    "ap_cost": (-1, 1),
-}
 _OPTIONAL_STAGES = {"relay", "write", "sync"}
 _ON_ONE_LANE = ("update", "embed", "backward")
 
 
 def check_run(run: Run, what: str) -> None:
-    check_ranges(run, what, _RANGES)
-    counts = [field.name for field in dataclasses.fields(run.traffic) if field.name != "row_bytes_between"]
-    check_ranges(run.traffic, f"the traffic of {what}", dict.fromkeys(counts, COUNT))
     _check_strategy(run.definition, f"the strategy of {what}")
     check_spans(run.spans, f"the spans of {what}")
     _check_places(run, f"the spans of {what}")
@@ -38,8 +22,8 @@ def check_spans(spans: pd.DataFrame, what: str) -> None:
     sound = {
         "have impossible times": spans["start_ns"].between(-LARGEST, spans["end_ns"])
         & (spans["end_ns"] <= LARGEST),
-        "have impossible sizes": spans["rows"].between(*COUNT) & spans["bytes"].between(*COUNT),
-        "cover impossible batches": spans["batch"].between(*COUNT) & spans["batches"].between(*SOME),
+        "have impossible sizes": spans["rows"].between(0, LARGEST) & spans["bytes"].between(0, LARGEST),
+        "cover impossible batches": spans["batch"].between(0, LARGEST) & spans["batches"].between(1, LARGEST),
     }
     require(what, sound)
 

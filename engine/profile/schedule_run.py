@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from engine.profile.checks import Amount, Count, Positive
 from engine.profile.run import SPAN_COLUMNS, table
 
 BASELINE = "unfused"
@@ -17,10 +18,10 @@ LOAD_COLUMNS = {"rank": "int64", "edges": "int64"}
 class StaticGraphInfo:
     name: str
     fingerprint: str
-    nodes: int
-    edges: int
+    nodes: Count
+    edges: Count
     """Those that attention ran on, so both directions of an undirected one."""
-    max_degree: int
+    max_degree: Count
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,18 +33,18 @@ class ScheduleRun:
     error: float | None = None
     """Norm of the error over norm of the float64 reference: the worst of the output and the gradients."""
     correct: bool | None = None
-    forward_ms: float | None = None
-    train_ms: float | None = None
+    forward_ms: Positive | None = None
+    train_ms: Positive | None = None
     """Forward plus backward. Both times are medians of the samples below."""
     forward_samples_ms: list[float] = field(default_factory=list, repr=False)
     train_samples_ms: list[float] = field(default_factory=list, repr=False)
-    speedup: float | None = None
+    speedup: Positive | None = None
     """The baseline's `train_ms` over this one's."""
-    peak_bytes: int | None = None
+    peak_bytes: Count | None = None
     """What forward plus backward allocates beyond its inputs and the prepared graph. Only a GPU tells."""
-    bandwidth_share: float | None = None
+    bandwidth_share: Amount | None = None
     """The counted bytes over `train_ms`, as a share of a copy's speed. Cache hits can take it past 1."""
-    imbalance: float | None = None
+    imbalance: Amount | None = None
     """The edges of the busiest unit of parallel work over those of the mean unit, in the forward pass."""
 
     spans: pd.DataFrame = field(default_factory=lambda: table(SPAN_COLUMNS), repr=False)

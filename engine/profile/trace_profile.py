@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from engine.profile.checks import LARGEST, check_ranges, check_types, require
+from engine.profile.checks import LARGEST, Count, build, require
 from engine.profile.database import read_frame, write_frame, write_meta, writing
-from engine.profile.legible import legible
 from engine.profile.run import Machine, table
 
 HOST_KINDS = ("range", "start-end")
@@ -38,7 +37,6 @@ TRACE_COLUMNS = {
 }
 KERNEL_COLUMNS = {"kernel": "int64", "name": "str"}
 _TABLES = {"spans": TRACE_COLUMNS, "kernels": KERNEL_COLUMNS}
-LATEST_NS = LARGEST
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,7 +50,7 @@ class TraceProfile:
     kernels: pd.DataFrame = field(repr=False, default_factory=lambda: table(KERNEL_COLUMNS))
     """Kernels' full names, which are too long to repeat in every span."""
 
-    recorded_ns: int | None = None
+    recorded_ns: Count | None = None
     """How long a recording's block lasted, with the time before its first stage and after its last."""
 
     machine: Machine
@@ -81,22 +79,15 @@ class TraceProfile:
     @classmethod
     def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "TraceProfile":
         frames = {name: read_frame(database, name, columns) for name, columns in _TABLES.items()}
-        profile = cls(**{**meta, **frames, "machine": Machine(**meta["machine"])})
-        check_types(profile, "it")
-        check_ranges(profile, "it", {"recorded_ns": (0, LATEST_NS)})
+        profile = build(cls, {**meta, **frames})
         spans, kernels = profile.spans, profile.kernels
         sound = {
             "are not numbered in order": spans["span"] == spans.index,
             "have unknown kinds": spans["kind"].isin((*HOST_KINDS, *WORK_KINDS, DEVICE_RANGE)),
             "have impossible times": spans["start_ns"].between(0, spans["end_ns"])
-            & (spans["end_ns"] <= LATEST_NS),
+            & (spans["end_ns"] <= LARGEST),
             "have parents that are not earlier spans": spans["parent"].between(0, spans["span"] - 1),
             "name unknown kernels": spans["kernel"].between(0, len(kernels) - 1),
         }
         require("its spans", sound)
         return profile
-
-
-def storable_name(name: str) -> str:
-    """A name that came from a file system may hold bytes that are not UTF-8."""
-    return legible(name)

@@ -46,11 +46,13 @@ def stored_columns(database: sqlite3.Connection, table: str) -> set[str]:
 def query(
     database: sqlite3.Connection, statement: str, columns: Columns, what: str, values: Sequence[object] = ()
 ) -> pd.DataFrame:
-    """The rows of a statement, refused unless each value has its column's type."""
+    """The rows of a statement, refused unless each value has its column's type.
+
+    `pandas.read_sql`, in the chunks that a bound on memory needs, takes twice as long.
+    """
     schema = arrow_schema(columns)
-    room = _GROWTH * file_size(
-        database
-    )  # a column's default is stored once, and may be repeated in every row
+    # A column's default is stored once, and may be repeated in every row.
+    room = _GROWTH * file_size(database)
     cursor, batches = database.execute(statement, values), []
     while rows := cursor.fetchmany(_ROWS_AT_ONCE):
         try:
