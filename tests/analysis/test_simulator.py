@@ -31,7 +31,7 @@ SPARE_CORES = Costs(
 
 def steady_ms(name, depth, **changes):
     costs, strategy = dataclasses.replace(SPARE_CORES, **changes), named_strategy(name, depth)
-    short, long = (simulate_pass(costs, strategy, steps, buffer=12).ms for steps in (36, 72))
+    short, long = (simulate_pass(costs, strategy, steps, buffer_batches=12).ms for steps in (36, 72))
     return (long - short) / 36
 
 
@@ -83,7 +83,7 @@ def test_under_replay_the_host_bounds_a_pipeline_whose_plan_and_launch_outlast_a
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_no_task_starts_before_what_it_waits_for(name, mode):
     costs = dataclasses.replace(SPARE_CORES, mode=mode, local={**LOCAL, "plan": 1, "relay": 1, "sync": 4})
-    tasks = simulate_pass(costs, named_strategy(name, 2), steps=29, buffer=12, chunks=2).tasks
+    tasks = simulate_pass(costs, named_strategy(name, 2), steps=29, buffer_batches=12, chunks=2).tasks
     ends = {(task.stage, batch): end for task, _, end in tasks for batch in task.batches}
     waits = [(start, wait) for task, start, _ in tasks for wait in task.waits if task.stage != "plan"]
     assert len(waits) > 300 and all(ends[wait] <= start for start, wait in waits)
