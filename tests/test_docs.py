@@ -1,4 +1,4 @@
-"""The manual's commands parse, and its links lead somewhere."""
+"""The manual's commands parse, and its links, paths and names lead somewhere."""
 
 import re
 import shlex
@@ -6,10 +6,12 @@ import shlex
 import pytest
 import typer.main
 
+import engine
 from engine.cli.main import build
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, *MANUAL, ROOT / "CHANGELOG.md", ROOT / "sample_graphs" / "README.md"]
 CODE_BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 # It may follow `exec` or a variable's setting, or be a module that Python or torchrun starts.
 COMMAND = re.compile(r"(?:^ *(?:exec |\w+=\S+ )*dgnn|-m (?:-- )?engine) (.+)", re.MULTILINE)
@@ -60,4 +62,15 @@ def test_every_link_and_anchor_resolves():
 
 
 def test_the_readme_links_to_every_page():
-    assert {ROOT / link for link in links(PAGES[0])} >= set(PAGES[1:])
+    assert {ROOT / link for link in links(README)} >= set(MANUAL)
+
+
+def test_every_source_file_that_is_named_exists():
+    source = re.compile(r"`((?:engine|workbench|csrc|benchmarks|examples|tests)/[\w./]*)`")
+    named = {path for page in PAGES for path in source.findall(prose(page))}
+    assert named and {path for path in named if not (ROOT / path).exists()} == set()
+
+
+def test_the_list_of_the_api_is_the_public_names():
+    listed = set(re.findall(r"`engine\.([\w.]+)`", prose(ROOT / "docs" / "api.md")))
+    assert listed == {*engine.__all__, *(f"nn.{name}" for name in engine.nn.__all__)}

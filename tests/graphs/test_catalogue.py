@@ -64,7 +64,7 @@ def test_a_name_matches_in_any_case_and_a_path_never_does():
 
 
 def test_each_entry_has_its_own_file_over_https_and_stands_in_the_manual():
-    graphs, manual = public_graphs().values(), (ROOT / "docs" / "public-graphs.md").read_text()
+    graphs, manual = public_graphs().values(), (ROOT / "docs" / "data.md").read_text()
     assert len({graph.file_name for graph in graphs}) == len(graphs) >= 7
     for graph in graphs:
         assert graph.url.startswith("https://")

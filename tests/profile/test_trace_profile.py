@@ -136,6 +136,6 @@ def test_any_name_has_a_lasting_colour():
 
 
 def test_the_query_in_the_manual_works(saved):
-    query = (ROOT / "docs" / "traces.md").read_text(encoding="utf-8").split("```sql")[1].split("```")[0]
+    query = (ROOT / "docs" / "profiles.md").read_text(encoding="utf-8").split("```sql")[2].split("```")[0]
     with closing(sqlite3.connect(saved)) as connection:
         assert ("load", "memcpy Host-to-Device", 0.693692) in connection.execute(query).fetchall()
