@@ -25,7 +25,7 @@ def made_up_file(graph):
 
 def answer(body, status="200 OK", **headers):
     """The bytes on the wire. The length is the true one, unless it is given or None."""
-    headers = {"Content_Length": len(body), **headers}
+    headers = {"Connection": "close", "Content_Length": len(body), **headers}
     lines = [f"{name.replace('_', '-')}: {value}" for name, value in headers.items() if value is not None]
     return "\r\n".join([f"HTTP/1.1 {status}", *lines, "", ""]).encode() + body
 

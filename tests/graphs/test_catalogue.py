@@ -1,4 +1,5 @@
 import dataclasses
+import errno
 import gzip
 import json
 import os
@@ -44,6 +45,7 @@ HALF = FILE[: FILE.index(b"\n", len(FILE) // 2) + 1]
 @pytest.fixture(autouse=True)
 def publisher(tmp_path, monkeypatch):
     monkeypatch.setenv("DGNN_HOME", str(tmp_path))
+    monkeypatch.setattr(download, "_CHUNK_BYTES", 500)
     with publishing() as server:
         server.answers["tiny.csv"] = answer(FILE)
         yield server
@@ -113,31 +115,31 @@ def test_without_a_bar_progress_goes_to_a_terminal_and_to_the_apps_file(tmp_path
 
 BAD_ANSWERS = {
     "404": (answer(b"gone", "404 Not Found"), "answered 404"),
-    "page": (answer(b"\n<!DOCTYPE html><p>Sign in</p>"), "a web page came"),
-    "words": (answer(b"Too many requests\n"), "not that graph"),
-    "empty": (answer(b""), "not that graph"),
-    "cut": (answer(HALF, Content_Length=len(FILE)), "ended before"),
+    "page": (answer(b"\n<!DOCTYPE html><p>Sign in</p>"), "a web page"),
+    "words": (answer(b"Too many requests\n"), "Cannot read tiny.csv"),
+    "empty": (answer(b""), "it is empty"),
+    "cut": (answer(HALF, Content_Length=len(FILE)), "connection failed.*Incomplete"),
     "cut chunk": (
         answer(b"ffff\r\n" + HALF, Content_Length=None, Transfer_Encoding="chunked"),
-        "ended before",
+        "connection failed.*Incomplete",
     ),
     "cut in the last value": (answer(FILE[:-2], Content_Length=None), "ended before"),
     "cut at a row": (answer(HALF, Content_Length=None), r"It has \d+ events, not 200"),
-    "cut gzip": (answer(gzip.compress(FILE)[:-9]), "not that graph"),
+    "cut gzip": (answer(gzip.compress(FILE)[:-9]), "cut short"),
     "other nodes": (answer(made_up_file(dataclasses.replace(TINY, nodes=30))), "30 nodes, not 25"),
-    "said to be huge": (answer(b"", Content_Length=10**12), "more than 10.0 kB"),
-    "huge": (answer(FILE * 9, Content_Length=None), "more than 10.0 kB"),
+    "huge": (answer(FILE * 9, Content_Length=None), "more than twice .* 5.0 kB"),
     "no http": (b"nonsense\r\n", "connection failed"),
-    "silent": ([HOLD], "nothing came for 0.1 s"),
-    "stalled": ([answer(HALF, Content_Length=len(FILE)), HOLD], "nothing came for 0.1 s"),
+    "silent": ([HOLD], "timed out"),
+    "stalled": ([answer(HALF, Content_Length=len(FILE)), HOLD], "timed out"),
 }
 
 
 @pytest.mark.parametrize("kind", BAD_ANSWERS)
-def test_a_bad_download_is_named_and_never_kept(kind, publisher):
+def test_a_bad_download_is_named_and_never_kept(kind, publisher, monkeypatch):
     publisher.answers["tiny.csv"], cause = BAD_ANSWERS[kind]
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.1 if cause == "timed out" else 60)
     with pytest.raises(InputError, match=cause) as refusal:
-        fetched(TINY, load_events, timeout=0.1 if "nothing came" in cause else 60)
+        fetched(TINY, load_events)
     assert f"get {publisher.url}/tiny.csv" in str(refusal.value)
     assert str(refusal.value).endswith(f"at {TINY.path()}") and ".part" not in str(refusal.value)
     assert kept() == []
@@ -170,7 +172,7 @@ def test_a_file_that_the_user_put_there_is_checked_and_never_deleted(content, fa
 
 def test_a_file_put_there_during_a_download_is_not_replaced():
     with pytest.raises(InputError, match="left as it is"):
-        fetched(TINY, load_events, lambda *_: TINY.path().write_bytes(HALF))
+        fetched(TINY, load_events, lambda fraction, _: fraction and TINY.path().write_bytes(HALF))
     assert (TINY.path().read_bytes(), kept()) == (HALF, ["tiny.csv"])
 
 
@@ -186,9 +188,12 @@ def test_a_full_disk_or_ctrl_c_leaves_nothing_and_a_killed_jobs_part_is_cleared(
 
     with pytest.raises(KeyboardInterrupt):
         fetched(TINY, load_events, interrupt)
-    usage = shutil.disk_usage(ROOT)._replace(free=1000)
-    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
-    with pytest.raises(InputError, match=r"1\.0 kB are free.*DGNN_HOME"):
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match=r"No space left.*DGNN_HOME"):
         fetched(TINY, load_events)
     assert kept() == [growing.name]
 
@@ -204,7 +209,7 @@ def test_two_jobs_share_the_cache_with_locks_or_without(locks, downloads, publis
     under_way = set()
 
     def progress(fraction, message):
-        if fraction or message.startswith("Waiting"):
+        if fraction or (locks and message.startswith("Waiting")):
             under_way.add(threading.get_ident())
         if len(under_way) == 2:
             publisher.released.set()
@@ -216,7 +221,7 @@ def test_two_jobs_share_the_cache_with_locks_or_without(locks, downloads, publis
 
 
 def test_a_job_that_hangs_with_the_lock_holds_up_no_other(monkeypatch):
-    monkeypatch.setattr(download, "_PATIENCE", 0.001)
+    monkeypatch.setattr(download, "_ABANDONED_SECONDS", 0.01)
     with download.FileLock(home("downloads") / ".lock-tiny.csv"):
         assert fetched(TINY, load_events).read_bytes() == FILE
 

@@ -4,70 +4,78 @@ Jobs may share the cache. Each writes a scratch file of its own and renames it, 
 the lock, which some cluster file systems lack. The lock only spares the publisher a second download.
 """
 
-import json
+import os
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from engine.errors import InputError
 from engine.graphs.datasets.catalogue import PublicGraph
-from engine.graphs.datasets.transfer import TransferError, shown_progress, transfer
 from engine.graphs.events import EventGraph
-from engine.util.files import replacing
-from engine.util.progress import Progress
+from engine.util.files import put_in_place
+from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttle, write_progress
 
 TIMEOUT_SECONDS = 30.0
 """How long the server may stay silent."""
-_PATIENCE = 20  # timeouts for which another job's download may stand still, as it does while it is checked
 _ABANDONED_SECONDS = 3600
+_CHUNK_BYTES = 1 << 16
 
 Reader = Callable[[Path], EventGraph]
 
 
-def fetched(
-    graph: PublicGraph, read: Reader, progress: Progress | None = None, timeout: float = TIMEOUT_SECONDS
-) -> Path:
+def fetched(graph: PublicGraph, read: Reader, progress: Progress | None = None) -> Path:
     """The graph's file, downloaded if it is missing. `read` is called only if it has not been checked yet."""
-    path = graph.path()
-    if _was_checked(graph, path):
-        return path
-    with nullcontext(progress) if progress else shown_progress() as report:
+    path, progress = graph.path(), progress or throttle(_show_progress)
+    with ExitStack() as stack:
         if not graph.is_cached():
-            with _turn(graph, report, _PATIENCE * timeout):
-                if not graph.is_cached():
-                    _download(graph, read, report, timeout)
-        if not _was_checked(graph, path):
-            _check_placed_file(graph, read, report)
+            progress(0, f"Waiting for any other job's download of {graph.name}")
+            with suppress(OSError, NotImplementedError):  # there are no locks here, or that job hangs
+                stack.enter_context(FileLock(path.with_name(f".lock-{path.name}"), _ABANDONED_SECONDS))
+        if not graph.is_cached():
+            _download(graph, read, progress)
+    with suppress(OSError):
+        if _receipt(graph).exists():
+            return path
+    try:
+        _check(graph, path, read, progress)
+    except InputError as error:
+        raise InputError(
+            f"The file at {path} is not {graph.name} as it is published. {error} It is left as it is. "
+            f"Give its path to use it anyway, or move it away to have {graph.address()} downloaded."
+        ) from error
+    with suppress(OSError):  # a cache that is read-only still serves, and is checked each time
+        _receipt(graph).touch()
     return path
 
 
-def _download(graph: PublicGraph, read: Reader, progress: Progress, timeout: float) -> None:
+def _download(graph: PublicGraph, read: Reader, progress: Progress) -> None:
     path, url = graph.path(), graph.address()
     scratch = path.with_name(f".part-{uuid.uuid4().hex}-{path.name}")
+    for part in path.parent.glob(f".part-*-{path.name}"):
+        with suppress(OSError):  # it has just been finished
+            if time.time() - part.stat().st_mtime > _ABANDONED_SECONDS:
+                part.unlink()
     print(f"Downloading {graph.name} ({graph.size}) from {url}. Credit: {graph.credit}.", file=sys.stderr)
     try:
-        _remove_abandoned(graph)
-        progress(0, doing := f"Downloading {graph.name} ({graph.size})")
-        for fraction in transfer(url, scratch, graph.bytes, timeout):
-            progress(fraction, doing)
-        if fault := _fault(graph, scratch, read, progress):
-            raise TransferError(f"what came is not that graph, and was not kept. {fault}")
+        _transfer(graph, scratch, progress)
+        _check(graph, scratch, read, progress)
         if not graph.is_cached():  # or else someone has put a file there meanwhile, and it stays
-            scratch.rename(path)
-            _mark_checked(graph, path)
-    except TransferError as error:
+            put_in_place(scratch, path)
+            _receipt(graph).touch()
+    except InputError as error:
         raise InputError(
-            f"Cannot download {graph.name}: {error}. Try again, or get {url} some other way and put it, "
-            f"unchanged, at {path}"
+            f"Cannot download {graph.name}. {error} Nothing was kept. Try again, or get {url} some other "
+            f"way and put it, unchanged, at {path}"
         ) from error
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Make room there, or set DGNN_HOME to a folder "
+            f"Cannot write {path}: {error.strerror}. Free some space there, or set DGNN_HOME to a folder "
             f"that you can write {graph.size} to."
         ) from error
     finally:
@@ -75,86 +83,64 @@ def _download(graph: PublicGraph, read: Reader, progress: Progress, timeout: flo
             scratch.unlink()
 
 
-def _check_placed_file(graph: PublicGraph, read: Reader, progress: Progress) -> None:
-    path = graph.path()
-    if fault := _fault(graph, path, read, progress):
-        raise InputError(
-            f"The file at {path} is not {graph.name} as it is published. {fault}. It is left as it is. "
-            f"Give its path to use it anyway, or move it away to have {graph.address()} downloaded."
-        )
-    _mark_checked(graph, path)
+def _transfer(graph: PublicGraph, target: Path, progress: Progress) -> None:
+    import pooch  # slow to import
+    import requests
+
+    doing, last, answers = f"Downloading {graph.name} ({graph.size})", b"", list[requests.Response]()
+
+    def write(chunk: bytes) -> None:
+        nonlocal last
+        file.write(last := chunk)
+        if file.tell() > 2 * graph.bytes:
+            raise InputError(f"The server sends more than twice the file's known size of {graph.size}.")
+        progress(min(file.tell() / graph.bytes, 1), doing)
+
+    progress(0, doing)
+    download = pooch.HTTPDownloader(
+        chunk_size=_CHUNK_BYTES,
+        timeout=TIMEOUT_SECONDS,
+        hooks={"response": lambda answer, **_: answers.append(answer)},
+    )
+    try:
+        with target.open("wb") as file:
+            download(graph.address(), SimpleNamespace(write=write, flush=file.flush), None)
+    except requests.HTTPError as error:
+        raise InputError(f"The server answered {answers[-1].status_code}.") from error
+    except requests.RequestException as error:
+        raise InputError(f"The connection failed, so this machine may be offline: {error}.") from error
+    # With no length to go by, a cut within the last row would leave every count right.
+    has_length = "Content-Length" in answers[-1].headers or answers[-1].raw.chunked
+    if not (has_length or target.suffix == ".gz" or last.endswith(b"\n")):
+        raise InputError("The connection ended before the whole file had come.")
 
 
-def _fault(graph: PublicGraph, file: Path, read: Reader, progress: Progress) -> str | None:
-    """What is wrong with the file, as a sentence without its full stop."""
+def _check(graph: PublicGraph, file: Path, read: Reader, progress: Progress) -> None:
     progress(1, f"Checking {graph.name}")
     try:
         found = read(file)
     except InputError as error:
-        return str(error).replace(str(file), graph.file_name).rstrip(".")
+        raise InputError(str(error).replace(str(file), graph.file_name)) from error
     counts = {
         "events": (found.events, graph.events),
         "nodes": (found.nodes, graph.nodes),
         "edge features": (found.edge_features.shape[1], graph.edge_features),
     }
-    wrong = [f"{has:,} {what}, not {known:,}" for what, (has, known) in counts.items() if has != known]
-    return f"It has {'; '.join(wrong)}" if wrong else None
+    if wrong := [f"{has:,} {what}, not {known:,}" for what, (has, known) in counts.items() if has != known]:
+        raise InputError(f"It has {'; '.join(wrong)}.")
 
 
-def _receipt(graph: PublicGraph, path: Path) -> tuple[Path, str]:
-    """Where a passed check is noted, and the note, which a change to the file or the counts voids."""
-    status = path.stat()
-    facts = [status.st_size, status.st_mtime_ns, graph.events, graph.nodes, graph.edge_features]
-    return path.with_name(f".checked-{path.name}.json"), json.dumps(facts)
+def _receipt(graph: PublicGraph) -> Path:
+    """An empty file that marks a passed check. A change to the graph's file or counts changes its name."""
+    status = graph.path().stat()
+    facts = (status.st_size, status.st_mtime_ns, graph.events, graph.nodes, graph.edge_features)
+    return graph.path().with_name(f".checked-{graph.file_name}-{'-'.join(map(str, facts))}")
 
 
-def _was_checked(graph: PublicGraph, path: Path) -> bool:
-    try:
-        file, facts = _receipt(graph, path)
-        return file.read_bytes() == facts.encode()
-    except OSError:
-        return False
-
-
-def _mark_checked(graph: PublicGraph, path: Path) -> None:
-    with suppress(InputError, OSError):  # a cache that is read-only still serves, and is checked each time
-        file, facts = _receipt(graph, path)
-        with replacing(file) as scratch:
-            scratch.write_text(facts, encoding="utf-8")
-
-
-def _parts(graph: PublicGraph) -> Iterator[tuple[Path, int, float]]:
-    """Each unfinished download, with its size and the time when it last grew."""
-    for part in graph.path().parent.glob(f".part-*-{graph.file_name}"):
-        with suppress(OSError):  # it has just been finished
-            status = part.stat()
-            yield part, status.st_size, status.st_mtime
-
-
-def _remove_abandoned(graph: PublicGraph) -> None:
-    """What killed jobs left behind."""
-    for part, _, changed in _parts(graph):
-        if time.time() - changed > _ABANDONED_SECONDS:
-            with suppress(OSError):
-                part.unlink()
-
-
-@contextmanager
-def _turn(graph: PublicGraph, progress: Progress, patience: float) -> Iterator[None]:
-    """Waits for another job's download for as long as that gets on."""
-    lock = FileLock(graph.path().with_name(f".lock-{graph.file_name}"))
-    seen, since = 0, time.monotonic()
-    while not lock.is_locked and not graph.is_cached() and time.monotonic() - since < patience:
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            _, size, _ = max(_parts(graph), key=lambda part: part[2], default=(None, 0, 0))
-            if size != seen:
-                seen, since = size, time.monotonic()
-            progress(min(size / graph.bytes, 1), f"Waiting for another job's download of {graph.name}")
-        except (OSError, NotImplementedError):  # this file system has no locks
-            break
-    try:
-        yield
-    finally:
-        lock.release()
+def _show_progress(fraction: float, message: str) -> None:
+    """For callers that have no bar. A plain line, since Rich cannot draw a second bar beside a command's."""
+    if sys.__stderr__ and sys.__stderr__.isatty():
+        line = f"{fraction:4.0%} {message}" * (fraction < 1)
+        print(f"\r{line:<79.79}\r", end="", file=sys.__stderr__, flush=True)
+    if file := os.environ.get(PROGRESS_FILE_VARIABLE):
+        write_progress(Path(file), fraction, message)
