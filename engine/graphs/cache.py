@@ -7,12 +7,12 @@ waiting for each other, on NFS too. Whatever goes wrong here costs only the time
 import dataclasses
 import functools
 import hashlib
+import itertools
 import json
 import os
 import shutil
 import tempfile
 import time
-import uuid
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,10 +21,11 @@ from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather
+from filelock import FileLock, Timeout
 
 from engine.errors import InputError
 from engine.graphs.columns.kinds import Graph
-from engine.graphs.leases import Lease, is_leased
 from engine.graphs.stored import open_graph, store_graph
 from engine.util.files import checksum, home
 
@@ -34,31 +35,33 @@ LEAST_BYTES = 8 << 20
 
 _DEFAULT_GB = 32
 _KINDS = {kind.__name__: kind for kind in get_args(Graph)}
-_FOLDER, _CONTENTS, _IDS = "parsed", "contents.json", "ids.arrow"
+_FOLDER, _CONTENTS, _IDS = "parsed", ".contents.json", "ids.arrow"
 _CHECKED_BYTES_A_ROW = 1000
 """Checking this many takes longer than parsing a row."""
 _ABANDONED_SECONDS = 24 * 3600
 
 
-def cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Callable[[], Graph]) -> Graph:
+def read_cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Callable[[], Graph]) -> Graph:
     """What `read` gives, which must depend on nothing but those files and `settings`."""
-    room, paths = _room(), list(paths)
-    key = _key(paths, settings, rows) if room else None
+    capacity, paths = _capacity(), list(paths)
+    key = _key(paths, settings, rows) if capacity else None
     if key is None:
         return read()
     with suppress(OSError, InputError):
-        if (graph := _opened(home(_FOLDER) / key)) is not None:
-            return graph
+        if (entry := home(_FOLDER) / key).exists():
+            with suppress(FileNotFoundError, ValueError):
+                return _open(entry)
+            shutil.rmtree(entry)
     graph = read()
     size = sum(array.nbytes for array in _arrays(graph))
-    if LEAST_BYTES <= size <= room and _key(paths, settings, rows) == key:  # or a file changed as it was read
+    if size >= LEAST_BYTES and _key(paths, settings, rows) == key:  # or a file changed as it was read
         # JSON's ids may mix names and numbers of any size, which no Arrow column holds.
         with suppress(OSError, ValueError, OverflowError, pa.ArrowTypeError):
-            _store(graph, home(_FOLDER) / key, size, room)
+            _store(graph, home(_FOLDER) / key, size, capacity)
     return graph
 
 
-def _room() -> float:
+def _capacity() -> float:
     text = os.environ.get(SIZE_VARIABLE) or str(_DEFAULT_GB)
     with suppress(ValueError):
         if float(text) >= 0:
@@ -67,102 +70,91 @@ def _room() -> float:
 
 
 @functools.cache
-def _reader_version() -> str:
+def _reader_version() -> list[int]:
     """Any change to the reader's code may change what it reads."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return [checksum(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
 def _key(paths: list[Path], settings: Any, rows: int | None) -> str | None:
-    try:
-        if rows and sum(path.stat().st_size for path in paths) > rows * _CHECKED_BYTES_A_ROW:
-            return None
-        facts = [_reader_version(), settings, [_identity(path) for path in paths]]
-    except (OSError, ValueError):  # the reader will say what is wrong
-        return None
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-
-
-def _identity(path: Path) -> tuple[str, int, int, int]:
-    """All of its bytes count, since writing to a mapped file need not change its times."""
-    if not path.is_file():
-        raise ValueError("a pipe can be read only once")
-    status = path.stat()
-    return str(path.resolve()), status.st_size, status.st_mtime_ns, checksum(path)
+    """None for a pipe, which can be read only once, and for a few rows of a long file."""
+    with suppress(OSError):  # the reader will say what is wrong
+        size = sum(path.stat().st_size for path in paths)
+        if all(map(Path.is_file, paths)) and not (rows and size > rows * _CHECKED_BYTES_A_ROW):
+            # All the bytes count, since writing to a mapped file need not change its times.
+            files = [(path.resolve(), path.stat().st_mtime_ns, checksum(path)) for path in paths]
+            return hashlib.sha256(repr([_reader_version(), settings, size, files]).encode()).hexdigest()[:32]
+    return None
 
 
 def _arrays(graph: Graph) -> list[np.ndarray]:
-    values = (getattr(graph, spec.name) for spec in dataclasses.fields(graph))
-    return [value for value in values if isinstance(value, np.ndarray)]
+    return [value for value in vars(graph).values() if isinstance(value, np.ndarray)]
 
 
 def _checksums(folder: Path) -> dict[str, int]:
-    files = (path for path in folder.iterdir() if path.name != _CONTENTS and not path.name.startswith("."))
-    return {path.name: checksum(path) for path in files}
+    """NumPy maps a damaged file without a word, and its values would be trained on."""
+    return {path.name: checksum(path) for path in folder.glob("[!.]*")}
 
 
-def _opened(entry: Path) -> Graph | None:
-    if not entry.exists():
-        return None
-    try:
-        lease = Lease(entry / _CONTENTS)
-        contents = json.loads((entry / _CONTENTS).read_bytes())
-        if contents["checksums"] != _checksums(entry):
-            raise ValueError("damaged")
-        graph = open_graph(entry, _KINDS[contents["kind"]])
-        if (entry / _IDS).exists():
-            ids = pa.ipc.open_file(pa.py_buffer((entry / _IDS).read_bytes())).read_all()[0]
-            graph = dataclasses.replace(graph, node_ids=ids.to_numpy())
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        _remove(entry)
-        return None
+def _open(entry: Path) -> Graph:
+    kind, checksums = json.loads((entry / _CONTENTS).read_bytes())
+    lease = _take_lease(entry)
+    if kind not in _KINDS or checksums != _checksums(entry):
+        raise ValueError("damaged")
+    graph = open_graph(entry, _KINDS[kind])
     for array in _arrays(graph):
-        if isinstance(array.base, np.memmap):
-            weakref.finalize(array.base.base, id, lease)  # holds the lease for as long as the mapping
+        weakref.finalize(array.base, id, lease)  # holds the lease for as long as the mapping
     with suppress(OSError):
-        os.utime(entry)
-    return graph
+        os.utime(entry / _CONTENTS)
+    ids = pa.feather.read_table(entry / _IDS)[0].to_numpy() if _IDS in checksums else None
+    return dataclasses.replace(graph, node_ids=ids)
 
 
-def _store(graph: Graph, entry: Path, size: int, room: float) -> None:
+def _take_lease(entry: Path) -> FileLock | None:
+    """Tells others that the entry is mapped. On NFS, its removal by another host could crash this job."""
+    with suppress(OSError, NotImplementedError):  # the disk is read-only, or has no locks
+        for slot in itertools.count():
+            with suppress(Timeout):
+                return FileLock(entry / f".lease-{slot}", thread_local=False).acquire(timeout=0).lock
+    return None
+
+
+def _is_leased(entry: Path, used: float) -> bool:
+    try:
+        for lease in {entry / ".lease-0", *entry.glob(".lease-*")}:
+            FileLock(lease).acquire(timeout=0).lock.release()
+    except (OSError, NotImplementedError) as error:
+        return isinstance(error, Timeout) or time.time() - used < _ABANDONED_SECONDS
+    return False
+
+
+def _store(graph: Graph, entry: Path, size: int, capacity: float) -> None:
     ids = None if graph.node_ids is None else pa.table({"id": pa.array(graph.node_ids)})
     size += 0 if ids is None else ids.nbytes
     # The disk's last gigabytes are for results.
-    if not _make_room(entry.parent, room - size) or 2 * size > shutil.disk_usage(entry.parent).free:
+    if not _evict(entry.parent, capacity - size) or 2 * size > shutil.disk_usage(entry.parent).free:
         return
     with tempfile.TemporaryDirectory(prefix=".", dir=entry.parent, ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch, "entry")
-        store_graph(graph, folder)
+        store_graph(graph, folder := Path(scratch, "entry"))
         folder.chmod(0o700)  # the user's file may be private
         if ids is not None:
-            with (folder / _IDS).open("wb") as file, pa.ipc.new_file(file, ids.schema) as writer:
-                writer.write(ids)
-        contents = {"kind": type(graph).__name__, "checksums": _checksums(folder)}
-        (folder / _CONTENTS).write_text(json.dumps(contents), encoding="utf-8")
+            pa.feather.write_feather(ids, folder / _IDS)
+        (folder / _CONTENTS).write_text(json.dumps([type(graph).__name__, _checksums(folder)]))
         folder.rename(entry)  # fails if another job was first
 
 
-def _make_room(folder: Path, allowed: float) -> bool:
+def _evict(folder: Path, allowed: float) -> bool:
     """Remove entries that no process maps, the longest unused first, until the rest take at most so much."""
     entries = []
     for entry in folder.iterdir():
         with suppress(OSError):  # another job has just removed it, or it is another user's
-            used = entry.stat().st_mtime
+            used = (entry / _CONTENTS if (entry / _CONTENTS).exists() else entry).stat().st_mtime
             if not entry.name.startswith("."):
                 entries.append((used, sum(path.stat().st_size for path in entry.iterdir()), entry))
             elif time.time() - used > _ABANDONED_SECONDS:
                 shutil.rmtree(entry)
     total = sum(size for _, size, _ in entries)
     for used, size, entry in sorted(entries):
-        if total <= allowed or allowed < 0:
-            break
-        if not is_leased(entry / _CONTENTS, if_unknown=time.time() - used < _ABANDONED_SECONDS):
-            _remove(entry)
+        if total > allowed >= 0 and not _is_leased(entry, used):
+            shutil.rmtree(entry, ignore_errors=True)  # a job that sees half of it finds it damaged
             total -= size
     return total <= allowed
-
-
-def _remove(entry: Path) -> None:
-    """Renamed first, so that no job sees half of it."""
-    with suppress(OSError):
-        shutil.rmtree(entry.rename(entry.with_name(f".{uuid.uuid4().hex}")))

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.graphs.cache import cached
+from engine.graphs.cache import read_cached
 from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.formats.containers import Contents, Format, find_contents
 from engine.graphs.formats.sidecars import files_beside, with_features_beside
@@ -42,7 +42,7 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
     paths = [file.path for file in (*contents.files.values(), *files_beside(contents.file))]
     paths += map(expand_user, matrices)
     key = (contents.name, [*contents.files], settings, times_wanted)
-    return cached(dict.fromkeys(paths), key, options.rows, read)
+    return read_cached(dict.fromkeys(paths), key, options.rows, read)
 
 
 def _read_whole(contents: Contents) -> Graph:

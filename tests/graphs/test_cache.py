@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
-from engine.graphs import cache, leases
+from engine.graphs import cache
 from engine.graphs.load import load_graph
 from tests.graphs.saving import put
 
@@ -100,7 +100,7 @@ def test_features_that_appear_beside_the_file_are_noticed(tmp_path):
     assert load_graph(path).edge_features.tolist() == [[7]]
 
 
-@pytest.mark.parametrize("name", ["src.npy", "facts.json", "ids.arrow", "contents.json"])
+@pytest.mark.parametrize("name", ["src.npy", "facts.json", "ids.arrow", ".contents.json"])
 def test_a_damaged_entry_is_rebuilt(path, entries, name):
     expected = load_graph(path)
     file = entries()[0] / name
@@ -134,7 +134,8 @@ def test_the_longest_unused_entry_goes_unless_it_is_mapped(path, entries, monkey
         found = is_mapped(load_graph(path, rows=rows))
         gc.collect()
         for entry in entries():  # a day passes
-            os.utime(entry, (0, entry.stat().st_mtime - 86_400))
+            used = entry / ".contents.json"
+            os.utime(used, (0, used.stat().st_mtime - 86_400))
         return found
 
     assert [cached(rows) for rows in (2000, 1999, 2000, 1998, 2000, 1999)] == [0, 0, 1, 0, 1, 0]
@@ -146,10 +147,10 @@ def test_the_longest_unused_entry_goes_unless_it_is_mapped(path, entries, monkey
 
 
 def test_without_locks_an_entry_used_today_stays(path, entries, monkeypatch):
-    def no_locks(*_):
+    def no_locks(*_, **__):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(leases.fcntl, "flock", no_locks)
+    monkeypatch.setattr(cache.FileLock, "acquire", no_locks)
     monkeypatch.setenv("DGNN_CACHE_GB", "40e-6")
     assert [is_mapped(load_graph(path, rows=rows)) for rows in (2000, 1999, 1999, 2000)] == [0, 0, 0, 1]
 
