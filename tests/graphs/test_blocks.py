@@ -3,11 +3,9 @@
 import gzip
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from engine.errors import InputError
-from engine.graphs.formats import name_codes
 from tests.graphs.saving import small_blocks
 
 HEADER = "src,dst,time,amount\n"
@@ -87,14 +85,7 @@ def test_wide_features_follow_their_events(read):
     np.testing.assert_array_equal(graph.edge_features, matrix[::-1], strict=True)
 
 
-def test_short_names_with_one_hash_are_noticed(monkeypatch):
-    monkeypatch.setattr(name_codes, "_MIX", np.uint64(0))
-    with pytest.raises(name_codes.CollisionError):
-        name_codes.NameCodes().encode(pa.array(["123456789a", "123456789b"]))
-
-
 def test_names_with_one_hash_stay_apart(read):
     stem = "n" * 300
-    with pytest.raises(name_codes.CollisionError):
-        name_codes.NameCodes().encode(pa.array([stem + "1", stem + "2"]))
-    assert read(HEADER + ROWS.replace("n", stem)).nodes == 12
+    rows = "".join(f"{stem}{row % 7},{stem}{row % 11},{row}\n" for row in range(100))
+    assert read("src,dst,time\n" + rows).node_ids.tolist() == [f"{stem}{node}" for node in range(11)]

@@ -190,9 +190,9 @@ def test_a_mutated_file_gives_one_sound_graph_or_a_message(saved, seed):
 def test_names_and_their_codes_go_one_to_one(blocks):
     table = NameCodes()
     codes = [table.encode(pa.array(["skipped", *block], pa.string())[1:]) for block in blocks]
-    names = table.names()
-    assert [names.take(each).to_pylist() for each in codes] == blocks
-    assert len(names.unique()) == len(names)
+    table.finish(codes)
+    assert [each.to_pylist() for each in codes] == blocks
+    assert len(codes[0].dictionary.unique()) == len(codes[0].dictionary)
 
 
 @cases(30)

@@ -106,11 +106,9 @@ class Collector:
     def columns(self) -> list[pa.ChunkedArray]:
         if not self.rows:
             raise InputError("It holds no events.")
-        for column, codes in self._names.items():
-            names = codes.names()
-            self._chunks[column] = [
-                pa.DictionaryArray.from_arrays(chunk, names, safe=False) for chunk in self._chunks[column]
-            ]
+        for column in list(self._names):
+            self._names.pop(column).finish(self._chunks[column])
+            release_memory()
         return [_joined(chunks) for chunks in self._chunks]
 
 

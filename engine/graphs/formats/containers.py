@@ -9,8 +9,7 @@ from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from engine.errors import InputError
-from engine.graphs.formats.unpack import ZIP, File
-from engine.graphs.limits import check_fits
+from engine.graphs.formats.unpack import CHUNK_BYTES, ZIP, File, join_chunks
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.table import quote, quote_some
 
@@ -24,7 +23,6 @@ _NOT_A_GRAPH = re.compile(
 # What DyGLib, TGL, TGB, KONECT, Network Repository and MovieLens call the file that holds the events.
 _USUAL_NAME = re.compile(r"ml_.*\.csv|edges\.csv|.*_edgelist.*\.csv|out\..+|.*\.edges|ratings\.(csv|dat)")
 _MAX_FILES = 100_000
-_PIPE_BYTES = 16 << 20
 TU_EDGES = "_A.txt"
 
 
@@ -80,12 +78,8 @@ def _format(file: File) -> Format:
 def _piped(path: Path) -> File:
     if not path.is_fifo():
         raise InputError("It is a device or a socket. Give a file, a folder or a pipe.")
-    content = bytearray()
     with path.open("rb") as pipe:
-        while chunk := pipe.read(_PIPE_BYTES):
-            content += chunk
-            check_fits(len(content))
-    return File(path, content=bytes(content))
+        return File(path, content=join_chunks(iter(lambda: pipe.read(CHUNK_BYTES), b"")))
 
 
 def _walk(folder: Path) -> Iterator[tuple[str, File]]:

@@ -1,13 +1,10 @@
 """Turns a file's bytes into UTF-8 text with Unix line ends."""
 
-import codecs
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Generator
 
 from engine.errors import InputError
-from engine.graphs.formats.unpack import File
-from engine.graphs.limits import check_row_bytes
+from engine.graphs.formats.unpack import CHUNK_BYTES, File, join_chunks
 from engine.graphs.table import Remarks
 
 _UNPACK = "Unpack it, and give the result."
@@ -30,65 +27,31 @@ _WIDE_ENCODINGS = {
     rb"([\t-~]\0){4}": "UTF-16-LE",
     rb"(\0[\t-~]){4}": "UTF-16-BE",
 }
-_CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 32)])
+_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 _BINARY = f"It holds binary data, or text in an unknown encoding. {_SAVE}"
-_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
+_NOT_UTF8 = "Text that is not UTF-8 is read as Windows-1252."
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or "\0" for byte in range(128, 256)}
+"""For each byte that UTF-8 refuses. One encoding for the whole file would misread files that were joined."""
 
 
 def read_text(file: File, remarks: Remarks) -> bytes:
-    return b"".join(text_blocks([file.read()], remarks))
+    return join_chunks(text_blocks(file, CHUNK_BYTES, remarks))
 
 
-def text_blocks(chunks: Iterable[bytes], remarks: Remarks) -> Iterator[bytes]:
-    """About a block for each chunk. All but the last end with a line end."""
-    try:
-        for index, block in enumerate(_whole_lines(_narrowed(iter(chunks), remarks))):
-            if b"\0" in block or (not index and any(byte in block[:4096] for byte in _CONTROLS)):
-                raise InputError(_BINARY)
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield block if block.isascii() else _as_utf8(block, remarks)
-    except UnicodeDecodeError as error:
-        raise InputError(_BINARY) from error
-
-
-def _narrowed(chunks: Iterator[bytes], remarks: Remarks) -> Iterator[bytes]:
-    """Without a byte-order mark, and in an encoding whose line ends are single bytes."""
-    first = next(chunks, b"")
+def text_blocks(file: File, size: int, remarks: Remarks) -> Generator[bytes, None, None]:
+    """Whole lines, about `size` bytes at a time."""
+    start = file.start()
     for magic, what in _OTHER_FORMATS.items():
-        if re.match(magic, first, re.DOTALL):
+        if re.match(magic, start, re.DOTALL):
             raise InputError(f"It is {what}")
-    wide = next((name for start, name in _WIDE_ENCODINGS.items() if re.match(start, first)), None)
-    if wide is None:
-        return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
-    remarks.notes.append(f"The text is read as {wide}.")
-    return (text.removeprefix("\ufeff").encode() for text in codecs.iterdecode(chain([first], chunks), wide))
-
-
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    held = next(chunks, b"")
-    for chunk in chunks:
-        # A carriage return at the very end may be half of a line end.
-        end = held.rfind(b"\n") + 1 or held.rfind(b"\r", 0, -1) + 1
-        if end:
-            yield held[:end]
-        check_row_bytes(len(held) - end)
-        held = held[end:] + chunk
-    yield held.removesuffix(b"\x1a")  # DOS tools end a file with Ctrl-Z
-
-
-def _as_utf8(block: bytes, remarks: Remarks) -> bytes:
-    """What is not UTF-8 is Windows-1252. So a name is read alike in every block, and in joined files."""
-    try:
-        block.decode()
-    except UnicodeDecodeError:
-        note = "Text that is not UTF-8 is read as Windows-1252."
-        if note not in remarks.notes:
-            remarks.notes.append(note)
-        if block.decode(errors="ignore").isascii():
-            return block.decode("cp1252").encode()
-        return _NOT_UTF8.sub(
-            lambda run: run[0].encode(errors="surrogateescape").decode("cp1252"),
-            block.decode(errors="surrogateescape"),
-        ).encode()
-    return block
+    wide = next((name for mark, name in _WIDE_ENCODINGS.items() if re.match(mark, start)), None)
+    remarks.notes += [f"The text is read as {wide}."] if wide else []
+    for index, text in enumerate(file.chunks(size, wide or "utf-8-sig")):
+        try:
+            block = text.encode()
+        except UnicodeEncodeError:
+            block = b"\0" if wide else text.translate(_WINDOWS_1252).encode()
+            remarks.notes += [] if _NOT_UTF8 in remarks.notes else [_NOT_UTF8]
+        if b"\0" in block or (not index and _CONTROLS.search(text, 0, 4096)):
+            raise InputError(_BINARY)
+        yield block.removesuffix(b"\x1a")  # DOS tools end a file with Ctrl-Z

@@ -29,9 +29,8 @@ _JODIE_FEATURES = "comma_separated_list_of_features"
 
 def read_delimited(file: File, options: ReadOptions, remarks: Remarks, kinds: Kinds | None) -> Table:
     """Without `kinds`, only the first block's rows."""
-    with closing(file.chunks(BLOCK_BYTES)) as chunks, thread_pool() as pool:
-        blocks = text_blocks(chunks, remarks)
-        first = next(blocks)
+    with closing(text_blocks(file, BLOCK_BYTES, remarks)) as blocks, thread_pool() as pool:
+        first = next(blocks, b"")
         while len(first) < MAX_ROW_BYTES and not shows_dialect(first) and (more := next(blocks, None)):
             first += more
         dialect = sniff(first, options, remarks)

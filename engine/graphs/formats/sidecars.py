@@ -16,7 +16,7 @@ _TGL_FILES = ("edge_features.pt", "node_features.pt")
 
 def files_beside(file: File) -> list[File]:
     """All that reading this file could also read."""
-    return [found for name in (*_dyglib_files(file), *_TGL_FILES) if (found := file.beside(name))]
+    return [found for name in (*_dyglib_files(file), *_TGL_FILES) if (found := file.find_sibling(name))]
 
 
 def feature_row_column(table: Table) -> int | None:
@@ -37,7 +37,7 @@ def with_features_beside(file: File, table: Table, options: ReadOptions, remarks
         remarks.notes.append(
             "TGL's own split, in 'ext_roll', is not used: events are split 70/15/15 by time."
         )
-    edges, nodes = map(file.beside, _TGL_FILES if is_tgl else _dyglib_files(file))
+    edges, nodes = map(file.find_sibling, _TGL_FILES if is_tgl else _dyglib_files(file))
     if edges and not options.replaces_edge_features():
         options = dataclasses.replace(options, edge_features=_found(edges, column))
         remarks.notes.append(f"The edge features are in {quote(edges.name)}, beside it.")

@@ -1,5 +1,7 @@
 """Reads a file's table. The first rows of a large one decide which columns to keep, and in what type."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 
 from engine.graphs.columns import names
@@ -10,7 +12,6 @@ from engine.graphs.columns.values import is_blank, is_text, matches, plain_numbe
 from engine.graphs.formats.collect import NAMES, KindError, Kinds
 from engine.graphs.formats.containers import Contents, Format
 from engine.graphs.formats.delimited import read_delimited
-from engine.graphs.formats.name_codes import CollisionError
 from engine.graphs.formats.sidecars import feature_row_column
 from engine.graphs.options import NO_TIME, ROLES, ReadOptions
 from engine.graphs.table import Remarks, Table
@@ -32,13 +33,10 @@ def read_table(contents: Contents, options: ReadOptions) -> tuple[Table, Remarks
         return head, remarks
     kinds = _kinds(head, options)
     del head
-    for _ in range(2):
-        try:
-            return _read(contents, options, remarks := Remarks(), kinds), remarks
-        except KindError:  # as text, the odd value can be read in its column's light, or shown in a message
-            kinds = {column: kind for column, kind in kinds.items() if kind in (NAMES, pa.null())}
-        except CollisionError:
-            kinds = {column: kind for column, kind in kinds.items() if kind != NAMES}
+    with suppress(KindError):
+        return _read(contents, options, remarks := Remarks(), kinds), remarks
+    # As text, the odd value can be read in its column's light, or shown in a message.
+    kinds = {column: kind for column, kind in kinds.items() if kind in (NAMES, pa.null())}
     return _read(contents, options, remarks := Remarks(), kinds), remarks
 
 

@@ -6,18 +6,18 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from engine.errors import InputError
-from engine.graphs.limits import check_fits, check_unpacked
+from engine.graphs.limits import MAX_ROW_BYTES, check_fits, check_row_bytes, check_unpacked
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
-_CHUNK_BYTES = 16 << 20
+CHUNK_BYTES = 16 << 20
 _ENCRYPTED = 1
 _COPY_AGAIN = "is cut short or damaged. Download or copy it again."
 
@@ -34,10 +34,10 @@ class File:
     def name(self) -> str:
         return self.path.name if self.member is None else PurePosixPath(self.member).name
 
-    def chunks(self, size: int) -> Generator[bytes, None, None]:
-        """The unpacked bytes, `size` at a time."""
-        with _explained("file" if self.member is None else "zip archive"), ExitStack() as stack:
-            raw = stack.enter_context(self._raw())
+    def chunks(self, size: int, encoding: str | None = None) -> Generator[Any, None, None]:
+        """The unpacked bytes, `size` at a time. With an encoding, whole lines of text with Unix line ends."""
+        with _explain_errors("file" if self.member is None else "zip archive"), ExitStack() as stack:
+            raw = stack.enter_context(self._open())
             start, packed = 0, raw.seek(0, os.SEEK_END)
             raw.seek(0)
             stream: Any = raw
@@ -47,10 +47,15 @@ class File:
                 start, packed = entry.header_offset, entry.compress_size
                 stream = stack.enter_context(archive.open(entry))
             if stream.peek(2).startswith(_GZIP):
-                stack.enter_context(_explained("gzip file"))
+                stack.enter_context(_explain_errors("gzip file"))
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            if encoding:
+                stream = stack.enter_context(io.TextIOWrapper(stream, encoding, "surrogateescape"))
             unpacked = 0
             while chunk := stream.read(size):
+                if encoding:
+                    chunk += (rest := stream.readline(MAX_ROW_BYTES + 1))
+                    check_row_bytes(len(rest))
                 unpacked += len(chunk)
                 # Judged by the share that is read, a bomb shows at once.
                 check_unpacked(unpacked * max(1, packed / max(1, raw.tell() - start)), packed)
@@ -61,26 +66,22 @@ class File:
             return next(chunks, b"")
 
     def read(self) -> bytes:
-        whole = io.BytesIO()
-        for chunk in self.chunks(_CHUNK_BYTES):
-            whole.write(chunk)
-            check_fits(whole.tell())  # whoever parses it needs as much again
-        return whole.getvalue()
+        return join_chunks(self.chunks(CHUNK_BYTES))
 
     def is_plain(self) -> bool:
         """Whether `path` holds just these bytes, so that it can be mapped or read in parts."""
         if self.member is not None or self.content is not None:
             return False
-        with _explained("file"), self._raw() as raw:
+        with _explain_errors("file"), self._open() as raw:
             return raw.read(2) != _GZIP
 
     def members(self) -> list["File"]:
         """The files in this zip archive."""
-        with _explained("zip archive"), self._raw() as raw, zipfile.ZipFile(raw) as archive:
+        with _explain_errors("zip archive"), self._open() as raw, zipfile.ZipFile(raw) as archive:
             names = [name for name in archive.namelist() if not name.endswith("/")]
         return [File(self.path, name, self.content) for name in dict.fromkeys(names)]
 
-    def beside(self, name: str) -> "File | None":
+    def find_sibling(self, name: str) -> "File | None":
         """The file of that name in the same folder, on disk or in the archive."""
         if self.member is None:
             path = self.path.with_name(name)
@@ -88,8 +89,16 @@ class File:
         wanted = self.member.removesuffix(self.name) + name
         return next((file for file in self.members() if file.member == wanted), None)
 
-    def _raw(self) -> IO[bytes]:
+    def _open(self) -> IO[bytes]:
         return self.path.open("rb") if self.content is None else io.BufferedReader(io.BytesIO(self.content))
+
+
+def join_chunks(chunks: Iterable[bytes]) -> bytes:
+    whole = io.BytesIO()
+    for chunk in chunks:
+        whole.write(chunk)
+        check_fits(whole.tell())  # whoever parses it needs as much again
+    return whole.getvalue()
 
 
 def check_entry(entry: zipfile.ZipInfo) -> zipfile.ZipInfo:
@@ -102,7 +111,7 @@ def check_entry(entry: zipfile.ZipInfo) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _explain_errors(what: str) -> Iterator[None]:
     try:
         yield
     except InputError:
