@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from engine.graphs.formats.collect import thread_pool
 from engine.graphs.table import Remarks
-
-_AT_ONCE = 1 << 18
 
 
 def time_order(times: np.ndarray, remarks: Remarks) -> np.ndarray | None:
@@ -24,17 +21,7 @@ def time_order(times: np.ndarray, remarks: Remarks) -> np.ndarray | None:
 
 
 def in_order(values: np.ndarray, order: np.ndarray | None) -> np.ndarray:
-    """`values[order]`, which waits for memory, and so gains from threads."""
-    if order is None:
-        return values
-    result = np.empty(len(order), values.dtype)
-
-    def gather(start: int) -> None:
-        values.take(order[start : start + _AT_ONCE], out=result[start : start + _AT_ONCE], mode="clip")
-
-    with thread_pool() as pool:
-        list(pool.map(gather, range(0, len(order), _AT_ONCE)))
-    return result
+    return values if order is None else values[order]
 
 
 def stable_order(times: np.ndarray) -> np.ndarray:
