@@ -124,6 +124,17 @@ def test_dates_in_digits_never_reorder_a_file_on_a_guess(read, times, order, exp
     assert read(mixed, date_order="none").times.tolist() == sorted(map(float, times))
 
 
+@pytest.mark.parametrize(
+    "times",
+    ["3012 3112 0101 0201", "3012 3112 101 201", "1230 1231 0101", "30.12 31.12 01.01", "3001 3101 0102"],
+)
+def test_dates_with_no_year_are_not_sorted_as_numbers(read, times):
+    text = labelled("date", times.split())
+    for options in ({}, {"date_order": "day-first"}):
+        assert "no year" in str(asked(read, text, "date_order", **options))
+    assert read(text, date_order="none").times.tolist() == sorted(map(float, times.split()))
+
+
 def test_a_year_and_month_keep_their_spelling_in_a_long_file(read):
     with small_blocks(1000):
         graph = read(labelled("date", ["2020.9"] * 200 + ["2020.10"] * 200))
@@ -228,10 +239,24 @@ def test_measurements_are_not_taken_for_nodes(read, header):
     assert "measurements" in str(asked(read, header + rows_of("sensor_flows.csv"), "columns"))
 
 
-@pytest.mark.parametrize("text", ["person,friend\nann,bob\n", "0,1,2\n5,6,7\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "person,friend\nann,bob\n",
+        "0,1,2\n5,6,7\n",
+        "0;1;2\n1;6;7\n",
+        "0,1\n5,6\n",
+        "0,1\n1,bob\n",
+        "0 1 2\n0 1 1700000000\n",
+    ],
+)
 def test_a_first_row_that_could_be_either_is_asked_about(read, text):
     asked(read, text, "header")
     assert [len(read(text, header=answer).src) for answer in (True, False)] == [1, 2]
+
+
+def test_a_list_may_start_with_the_edge_from_0_to_1(read):
+    assert (read("0,1\n1,2\n").edges, read("0 1 2\n1 2 3\n").events) == (2, 2)
 
 
 def test_two_delimiters_that_both_fit_are_asked_about(read):

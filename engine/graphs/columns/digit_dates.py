@@ -45,14 +45,35 @@ def digit_dates(table: Table, column: int, numbers: np.ndarray) -> pa.ChunkedArr
                     return dates
                 readings.setdefault(order, dates)
     # Where only the last two digits differ, as in any short count, dates would be in the same order.
-    if not readings or (numbers.max() // 100 == numbers.min() // 100 and (numbers % 1 == 0).all()):
+    if numbers.max() // 100 == numbers.min() // 100 and (numbers % 1 == 0).all():
         return None
     ordered = [dates for dates in readings.values() if _rises(dates.to_numpy())]
     if len(ordered) == 1 and not _rises(numbers):
         return ordered[0]
+    if given != "none" and _lack_a_year(numbers, padded=not readings and matches(sample, r"^0\d").any()):
+        remedy = "Add the year to dates, as in YYYY-MM-DD, or pass --date-order none for numbers."
+        error = table.bad_value(column, 0, "which could be a date with no year or a plain number", remedy)
+        raise AmbiguityError(str(error), "date_order", ("none",))
+    if not readings:
+        return None
     remedy = f"Pass --date-order {' or '.join(readings)} for dates, or --date-order none for numbers."
     error = table.bad_value(column, 0, "which could be a date or a plain number", remedy)
     raise AmbiguityError(str(error), "date_order", (*readings, "none"))
+
+
+def _lack_a_year(numbers: np.ndarray, padded: bool) -> bool:
+    """As 3012 and 0101 do, or 30.12 and 01.01. Sorted as numbers, they would lose their order."""
+    if numbers.min() < 1 or numbers.max() > 3112 or _rises(numbers):
+        return False
+    pairs = np.divmod(
+        (numbers * 100).round(6) if numbers.max() < 32 and (numbers % 1).any() else numbers, 100
+    )
+    for day, month in (pairs, pairs[::-1]):
+        if np.isin(day, range(1, 32)).all() and np.isin(month, range(1, 13)).all():
+            days = month * 100 + day
+            if padded or np.count_nonzero(np.diff(days) < 0) <= (days[-1] < days[0]):  # over one new year
+                return True
+    return False
 
 
 def _digits(values: pa.ChunkedArray) -> pa.ChunkedArray:

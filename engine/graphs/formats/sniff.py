@@ -9,6 +9,7 @@ from typing import NamedTuple
 from engine.errors import InputError
 from engine.graphs.columns import names
 from engine.graphs.formats.delimiters import (
+    BLANKS,
     BY_NAME,
     DELIMITERS,
     NUMBER,
@@ -29,6 +30,7 @@ _QUOTED_ROW = re.compile(rb'(?:(?<![^,;|\s])"[^"]*+(?:""[^"]*+)*+"(?![^,;|\s])|[
 _COMMENT = re.compile(r"[#%]([\s#%]|$)")
 _COMMENTED_NAMES = re.compile(r"[#%][^\d]*$")
 _DIGITS = re.compile(r"\d+")
+_SMALL_NUMBER = re.compile(r"\d{1,6}")
 _SAVE = "Save its edges as delimited text, such as CSV"
 _OTHER_FORMATS = {
     r'(\{\s*("|$)|\[\s*([\[{]|$))': f"JSON. {_SAVE}; or, if it holds snapshots, end its name in .json.",
@@ -134,9 +136,7 @@ def _is_header(rows: list[list[str]], all_names: bool, delimiter: str, options: 
         )
 
     if not all_names:
-        if (
-            len(row) < 3 or delimiter != "," or row != list(map(str, range(len(row))))
-        ):  # as pandas numbers them
+        if not _could_be_numbering(row, below, delimiter):
             return False
     elif not below or stands_out(could_be_time) or not options.columns_by_position():
         return True
@@ -148,6 +148,15 @@ def _is_header(rows: list[list[str]], all_names: bool, delimiter: str, options: 
             return not recurs
     problem = f"The first row, {quote(delimiter.join(row))}, could be a header or an edge."
     raise AmbiguityError(f"{problem} Pass --header or --no-header.", "header", (True, False))
+
+
+def _could_be_numbering(row: list[str], below: list[list[str]], delimiter: str) -> bool:
+    """pandas heads unnamed columns 0,1,…. Many lists truly start with the edge 0,1, so that takes a sign."""
+    if not below or len(row) < 2 or row != list(map(str, range(len(row)))):
+        return False
+    is_unlike = not all(any(map(_SMALL_NUMBER.fullmatch, column)) for column in zip(*below, strict=True))
+    recurs = any({"0", "1"} & {*other[:2]} for other in below)
+    return (len(row) > 2 and delimiter != BLANKS) or is_unlike or not recurs
 
 
 def _header_row(rows: list[list[str]], width: int) -> int | None:
