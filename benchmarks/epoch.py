@@ -11,16 +11,16 @@ import numpy as np
 
 from benchmarks.common import data_file, print_machine, wikipedia
 from engine.config import RunConfig
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
-from engine.training.trainer import Trainer
 
 _LEAST_AP = 0.9
 
 
 def time_epochs(dataset: Dataset, config: RunConfig, epochs: int) -> None:
     """The first also captures its graphs, so the others' median stands apart."""
-    trainer, seconds = Trainer(dataset, config), []
+    trainer, seconds = build_trainer(dataset, config), []
     for epoch in range(1 + epochs):
         start = time.perf_counter()
         trainer.stages.new_epoch()

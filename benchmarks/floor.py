@@ -11,6 +11,7 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks.common import print_machine, wikipedia
 from engine.config import RunConfig
 from engine.measure.trial import stretch
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.trainer import Trainer
 
@@ -71,7 +72,7 @@ def main() -> None:
     launch, bandwidth, rate = ceilings()
     print(f"{1e6 * launch:.2f} µs a launch, {bandwidth / 1e12:.2f} TB/s, {rate / 1e12:.1f} TFLOP/s")
     for batch_size in sizes:
-        trainer = Trainer(dataset, RunConfig(device="cuda", batch_size=batch_size))
+        trainer = build_trainer(dataset, RunConfig(device="cuda", batch_size=batch_size))
         events = stretch(dataset.train, batch_size, _STEPS)
         steps, traffic = trainer.batches_in(events), trainer.train(events, 0).traffic
         with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as traced:

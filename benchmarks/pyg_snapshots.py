@@ -14,7 +14,7 @@ from torch_geometric.nn import GATConv, GCNConv
 from torch_geometric.utils import add_remaining_self_loops, scatter
 
 from engine.config import RunConfig
-from engine.plan.random import EVALUATION_EPOCH, negative_choices
+from engine.plan.random import EVALUATION_EPOCH
 from engine.state.placement import Placement
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.tasks.metrics import Scores
@@ -132,9 +132,9 @@ class PygSnapshots:
             forecast = self.model.forecaster(z)
             return forecast, F.mse_loss(forecast, self._signals[step + 1].view_as(forecast).to(self._device))
         graph, scorer = self._dataset.graph, self.model.scorer
-        links, destinations = self._dataset.links_after(step), self._dataset.negatives.of(epoch)
-        choices = negative_choices(self._config.seed, epoch, links.start, links.stop, len(destinations))
-        ends = np.stack([graph.src[links], graph.dst[links], destinations[choices]])
+        links = self._dataset.links_after(step)
+        candidates = self._dataset.sampler.sample(range(links.start, links.stop), self._config.seed, epoch)
+        ends = np.vstack([graph.src[links], candidates.T])
         roots = z[torch.from_numpy(ends).to(self._device)]
         logits = scorer.score((scorer.source(roots[0]) + scorer.destination(roots[1:])).relu())[..., 0]
         labels = logits.new_tensor([[1], [0]]).expand_as(logits)
@@ -154,7 +154,7 @@ class PygSnapshots:
     @torch.no_grad()
     def scores(self, steps: range) -> Scores:
         results = [self.outputs(step, EVALUATION_EPOCH)[bool(self._dataset.channels)] for step in steps]
-        return self._dataset.scores([result.cpu().numpy() for result in results])
+        return self._dataset.task.score([result.cpu().numpy() for result in results])
 
     def _build(self, snapshot: int) -> Graph:
         """With only the part of X that varies."""

@@ -19,9 +19,9 @@ from engine.analysis.compare.speedups import loss_gap, typical
 from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.measure.trial import stretch
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
-from engine.training.trainer import Trainer
 
 _EVENTS_A_NODE, _FEATURES, _BATCH_SIZE = 10, 32, 2000
 _CHECKED_STEPS = 5
@@ -36,7 +36,9 @@ def _peak() -> int:
 def _check(dataset: Dataset, config: RunConfig) -> None:
     plain = dataclasses.replace(config, strategy="serial", kernels="reference", replay="off")
     items = stretch(dataset.train, _BATCH_SIZE, _CHECKED_STEPS)
-    gap, exact = loss_gap(*(Trainer(dataset, one).train(items, 0).values.tolist() for one in (plain, config)))
+    gap, exact = loss_gap(
+        *(build_trainer(dataset, one).train(items, 0).values.tolist() for one in (plain, config))
+    )
     if not exact:
         sys.exit(f"Not timing a wrong result: the loss gap from serial is {gap:.1e}.")
 
@@ -44,7 +46,7 @@ def _check(dataset: Dataset, config: RunConfig) -> None:
 def _timed(dataset: Dataset, config: RunConfig, steps: int, repeats: int) -> str:
     if on_gpu := config.device != "cpu":
         torch.cuda.reset_peak_memory_stats()
-    trainer = Trainer(dataset, config)
+    trainer = build_trainer(dataset, config)
     items, passes = stretch(dataset.train, _BATCH_SIZE, steps), []
     for traced in [False] * (1 + repeats) + [True]:  # the first captures
         trainer.restart()

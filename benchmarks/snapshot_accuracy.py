@@ -8,11 +8,12 @@ import numpy as np
 import engine
 from benchmarks.common import data_file, print_machine
 from benchmarks.pyg_snapshots import PygSnapshots
-from engine.config import SNAPSHOT_MODELS, RunConfig
+from engine.config import RunConfig
+from engine.models.specs import SNAPSHOT_MODELS
+from engine.training.build import build_trainer
 from engine.training.datasets import Datasets
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.tasks.metrics import Scores
-from engine.training.trainer import Trainer
 
 GRAPHS = {
     "CollegeMsg": ("events", "CollegeMsg.txt.gz"),
@@ -25,7 +26,7 @@ def peer_scores(datasets: Datasets, config: RunConfig) -> Scores:
     """From the same first weights, and likewise at the best validation epoch."""
     dataset = datasets[config]
     assert isinstance(dataset, SnapshotDataset)
-    peer = PygSnapshots(dataset, config, Trainer(dataset, config).model.state_dict())
+    peer = PygSnapshots(dataset, config, build_trainer(dataset, config).model.state_dict())
     best = test = Scores()
     for epoch in range(config.epochs):
         peer.train(dataset.train, epoch)

@@ -15,6 +15,7 @@ from benchmarks.pyg_snapshots import PygSnapshots
 from engine.analysis.compare.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.graphs.windows import cut_snapshots
+from engine.training.build import build_trainer
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.trainer import Trainer
 
@@ -59,7 +60,7 @@ def peer_epoch(peer: PygSnapshots, steps: range, epoch: int) -> tuple[np.ndarray
 
 
 def time_epochs(dataset: SnapshotDataset, device: str, cache: int, repeats: int) -> None:
-    trainers = [Trainer(dataset, configured(device, *run, cache)) for run in RUNS]
+    trainers = [build_trainer(dataset, configured(device, *run, cache)) for run in RUNS]
     peer = PygSnapshots(dataset, trainers[0].config, trainers[0].model.state_dict())
     runs: dict[str, Epoch] = {"PyG": partial(peer_epoch, peer, dataset.train)}
     runs |= {
@@ -93,7 +94,7 @@ def time_epochs(dataset: SnapshotDataset, device: str, cache: int, repeats: int)
 def show_memory(nodes: int, edges: int, snapshots: int, cache: int) -> None:
     for length in (snapshots, 10 * snapshots):
         torch.cuda.reset_peak_memory_stats()
-        trainer = Trainer(generated(nodes, edges, length), configured("cuda", "lookahead", 1, cache))
+        trainer = build_trainer(generated(nodes, edges, length), configured("cuda", "lookahead", 1, cache))
         for epoch in range(2):
             trainer.train(trainer.dataset.train, epoch)
             trainer.scores(trainer.dataset.validation)

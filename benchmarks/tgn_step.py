@@ -12,14 +12,14 @@ from benchmarks.tgm_tgn import TgmTGN
 from engine.analysis.compare.speedups import loss_gap, speedup, typical
 from engine.config import RunConfig
 from engine.measure.trial import stretch
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
-from engine.training.trainer import Trainer
 
 
 def measure(dataset: Dataset, config: RunConfig, steps: int, peer_steps: int, repeats: int) -> None:
     events = stretch(dataset.train, config.batch_size, steps)
-    ours = Trainer(dataset, config)
+    ours = build_trainer(dataset, config)
     first_events = events[: peer_steps * config.batch_size]
     peers: dict[str, PygTGN | TgmTGN] = {
         "PyG": PygTGN(dataset.graph, ours.config, first_events),
@@ -27,7 +27,7 @@ def measure(dataset: Dataset, config: RunConfig, steps: int, peer_steps: int, re
     }
 
     # These passes also warm all up.
-    plain = Trainer(
+    plain = build_trainer(
         dataset, dataclasses.replace(config, strategy="serial", kernels="reference", replay="off")
     )
     gap, exact = loss_gap(plain.train(events, 0).values.tolist(), ours.train(events, 0).values.tolist())

@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
+from engine.models.specs import MODELS, SNAPSHOTS, ModelSpec, spec_of
 from engine.util.files import expand_user
 from engine.util.options import Options, flag, option
 
 MAX_DEPTH = 32
 
-EVENT_MODELS = ("tgn", "jodie", "apan")
-SNAPSHOT_MODELS = ("tgcn", "evolvegcn", "dysat")
 PRECISIONS = ("float32", "tf32", "bf16")
+_MODELS_TAKING = {
+    name: [model for model in MODELS if name in MODELS[model].options]
+    for spec in MODELS.values()
+    for name in spec.options
+}
 OWN_MODELS: dict[str, type] = {}
 """The classes that this process has been given as a model, by the names that configurations hold."""
 
@@ -35,7 +39,7 @@ class RunConfig(Options):
     model: str = option(
         "tgn",
         "The model to train, or your own as FILE.py:CLASS.",
-        choices=(*EVENT_MODELS, *SNAPSHOT_MODELS),
+        choices=tuple(MODELS),
         admits=is_own_model,
     )
     strategy: str = option(
@@ -49,51 +53,32 @@ class RunConfig(Options):
         int,
         limits=(0, MAX_DEPTH),
     )
-    batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000), models=EVENT_MODELS)
+    batch_size: int = option(200, "Events in a batch.", int, limits=(1, 1_000_000))
     chunks: int | None = option(
         None,
         "The chunks in which microbatch and hierarchical move rows; by default, a probe's fastest.",
         int,
         limits=(1, 32),
-        models=EVENT_MODELS,
     )
-    workers: int = option(
-        1, "Processes that share each batch, and the memory.", int, limits=(1, 1024), models=EVENT_MODELS
-    )
+    workers: int = option(1, "Processes that share each batch, and the memory.", int, limits=(1, 1024))
     partition: str = option(
-        "balanced",
-        "Which worker owns each node.",
-        choices=("range", "modulo", "balanced"),
-        models=EVENT_MODELS,
+        "balanced", "Which worker owns each node.", choices=("range", "modulo", "balanced")
     )
     backend: str = option(
         "auto",
         "How workers talk. auto is nccl where each has a GPU of its own, and gloo otherwise.",
         choices=("auto", "gloo", "nccl"),
-        models=EVENT_MODELS,
     )
-    timeout: float = option(
-        300.0, "Seconds that a worker waits for another.", float, limits=(1, 10**6), models=EVENT_MODELS
-    )
+    timeout: float = option(300.0, "Seconds that a worker waits for another.", float, limits=(1, 10**6))
     window: str | None = option(
-        None,
-        "The events in a snapshot: a count, or a duration such as 7d. By default, 4 strides.",
-        models=SNAPSHOT_MODELS,
+        None, "The events in a snapshot: a count, or a duration such as 7d. By default, 4 strides."
     )
     stride: str | None = option(
-        None,
-        "From one snapshot to the next, in the same kind of unit. By default, a quarter of a window.",
-        models=SNAPSHOT_MODELS,
+        None, "From one snapshot to the next, in the same kind of unit. By default, a quarter of a window."
     )
-    snapshots: int = option(
-        4, "Consecutive snapshots that a step takes.", int, limits=(1, 64), models=SNAPSHOT_MODELS
-    )
+    snapshots: int = option(4, "Consecutive snapshots that a step takes.", int, limits=(1, 64))
     cache: int = option(
-        1024,
-        "MiB of device memory in which to keep snapshots' first aggregations.",
-        int,
-        limits=(0, 2**20),
-        models=("tgcn", "evolvegcn"),
+        1024, "MiB of device memory in which to keep snapshots' first aggregations.", int, limits=(0, 2**20)
     )
     epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))
     steps: int | None = option(None, "Take this many steps, and skip evaluation.", int, limits=(1, 10**9))
@@ -122,15 +107,11 @@ class RunConfig(Options):
     learning_rate: float = option(
         None, "Adam's learning rate: 1e-4, or 3e-3 for a snapshot model.", float, limits=(0, 10)
     )
-    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9), models=("tgn",))
+    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9))
     dim: int = option(100, "Width of a node's state and embedding.", int, limits=(2, 1024))
-    heads: int = option(2, "Attention heads.", int, limits=(1, 8), models=("tgn", "apan", "dysat"))
+    heads: int = option(2, "Attention heads.", int, limits=(1, 8))
     neighbours: int = option(
-        10,
-        "Latest events that a root attends to, or an end mails to.",
-        int,
-        limits=(1, 32),
-        models=("tgn", "apan"),
+        10, "Latest events that a root attends to, or an end mails to.", int, limits=(1, 32)
     )
     time_scale: float | None = option(
         None,
@@ -138,7 +119,6 @@ class RunConfig(Options):
         "the training events.",
         float,
         limits=(1e-24, 1e24),
-        models=EVENT_MODELS,
     )
 
     def __post_init__(self) -> None:
@@ -153,13 +133,13 @@ class RunConfig(Options):
         self._settle("device", str(self.device))  # admits a torch.device
         for name in ("window", "stride"):
             self._settle(name, None if getattr(self, name) is None else str(getattr(self, name)))
-        if self.learning_rate is None:  # an epoch of snapshots has far fewer steps
-            self._settle("learning_rate", 3e-3 if self.on_snapshots else 1e-4)
-        for spec in dataclasses.fields(self):
-            if getattr(self, spec.name) != spec.default and not applies(spec.name, self.model):
+        if self.learning_rate is None:
+            self._settle("learning_rate", self.spec.family.learning_rate)
+        for field in dataclasses.fields(self):
+            if getattr(self, field.name) != field.default and not applies(field.name, self.model):
                 raise InputError(
-                    f"{flag(spec.name)} has no meaning for {self.model}: it applies to "
-                    f"{', '.join(spec.metadata['models'])}. Leave it out, or change --model."
+                    f"{flag(field.name)} has no meaning for {self.model}: it applies to "
+                    f"{', '.join(_MODELS_TAKING[field.name])}. Leave it out, or change --model."
                 )
         if self.precision == "bf16" and (self.on_snapshots or self.kernels == "reference"):
             raise InputError(
@@ -173,8 +153,16 @@ class RunConfig(Options):
         object.__setattr__(self, name, value)
 
     @property
+    def spec(self) -> ModelSpec:
+        return spec_of(self.model)
+
+    @property
     def on_snapshots(self) -> bool:
-        return self.model in SNAPSHOT_MODELS
+        return self.spec.family is SNAPSHOTS
+
+    @property
+    def fan_outs(self) -> tuple[int, ...]:
+        return self.spec.fan_outs(self.neighbours)
 
     @property
     def rounds_products(self) -> bool:
@@ -204,14 +192,12 @@ def model_name(given: Any) -> Any:
         OWN_MODELS[name] = given
         return name
     plain = str(given).lower().replace("-", "").replace("_", "").replace("gcno", "gcn")
-    return plain if plain in (*EVENT_MODELS, *SNAPSHOT_MODELS) else given
+    return plain if plain in MODELS else given
 
 
 def applies(name: str, model: Any) -> bool:
     """Whether a run's option has a meaning for a model."""
-    spec = RunConfig.__dataclass_fields__.get(name)
-    model = "tgn" if is_own_model(model_name(model)) else model_name(model)
-    return spec is None or not spec.metadata["models"] or model in spec.metadata["models"]
+    return name not in _MODELS_TAKING or name in spec_of(str(model_name(model))).options
 
 
 @dataclass(frozen=True, kw_only=True)

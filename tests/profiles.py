@@ -7,6 +7,7 @@ import statistics
 import pandas as pd
 
 from engine.config import RunConfig
+from engine.models.specs import SNAPSHOTS
 from engine.profile.profile import Profile
 from engine.profile.run import (
     COUNTER_COLUMNS,
@@ -74,7 +75,10 @@ def made_up_snapshot_profile(model="tgcn", *, task="links", cache_slots=64, **op
     """Steps of 4 snapshots that overlap by 75%; but the third overlaps by 20%, and so goes whole."""
     profile = made_up_profile(**options)
     for run in profile.runs:
-        strategy, steps = run.definition.for_snapshots(), range(FIRST_BATCH, FIRST_BATCH + run.steps)
+        strategy, steps = (
+            run.definition.for_stateless(SNAPSHOTS.absent_stages),
+            range(FIRST_BATCH, FIRST_BATCH + run.steps),
+        )
         span, aggregates = 1 if model == "evolvegcn" else 4, model != "dysat"
         requested = [(last - back, last) for last in steps for back in reversed(range(span))]
         sent = [(*pair, 3000, math.nan, "whole", WHOLE_BYTES, WHOLE_BYTES, 0) for pair in requested]

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine.config import RunConfig, applies
-from engine.distributed.process_group import ProcessGroup
+from engine.distributed.group import ProcessGroup
 from engine.distributed.rank import current_rank
+from engine.distributed.worker_group import WorkerGroup
 from engine.errors import InputError
 from engine.models.find import refuse_while_loading
 from engine.strategies.grid import auto_choices
@@ -42,15 +43,15 @@ def workers_to_start(configs: Sequence[RunConfig]) -> int:
     return 0
 
 
-def process_group_for(config: RunConfig) -> ProcessGroup | None:
+def process_group_for(config: RunConfig) -> ProcessGroup:
     """`config` is resolved. Every worker of the job must call this, even one that sits the run out."""
     if not config.distributed:
-        return None
+        return ProcessGroup()
     # Those that sit it out do not hear `auto`'s choice, so it gets the groups of every candidate.
     possible = [
         strategy_of(each) for each in (auto_choices(config) if config.strategy == AUTO.name else [config])
     ]
-    return ProcessGroup(
+    return WorkerGroup(
         config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes]
     )
 

@@ -12,15 +12,16 @@ from engine.kernels.last_block import RowKernels, whole_warps
 
 
 def link_logits(sources: Tensor, candidates: Tensor, score: nn.Linear, *, fused: bool) -> Tensor:
-    """score(ReLU(source + candidate)), [2, events]. Candidates are the destinations, then the negatives."""
+    """score(ReLU(source + candidate)), [candidates, events]. The kernels take two candidates an event."""
+    fused &= len(candidates) == 2 * len(sources)
     if fused and sources.is_cuda and sources.dtype == torch.float32 and score.bias is not None:
         return _Logits.apply(sources, candidates, score.weight, score.bias)
-    return score((sources + candidates.unflatten(0, (2, len(sources)))).relu()).squeeze(2)
+    return score((sources + candidates.unflatten(0, (-1, len(sources)))).relu()).squeeze(2)
 
 
 def link_loss(logits: Tensor, weights: Tensor, signs: Tensor, *, fused: bool) -> Tensor:
-    """Binary cross-entropy with a weight for each event. `signs` is [[−1], [1]]: true links come first."""
-    if fused and logits.is_cuda:
+    """Binary cross-entropy with a weight for each event. `signs` is [[−1], [1], …]: true links come first."""
+    if fused and logits.is_cuda and len(logits) == 2:
         return _Loss.apply(logits, weights)
     return (F.softplus(logits * signs) * weights).sum()
 

@@ -14,8 +14,9 @@ from engine.instrument.sampler import Sampler
 from engine.profile.run import SNAPSHOT_COLUMNS, SPAN_COLUMNS, WAIT_COLUMNS, Run, table
 from engine.strategies.grid import COUNTER_SECONDS, DEFAULT_STEPS
 from engine.strategies.named import is_exact
+from engine.training.build import build_trainer
 from engine.training.datasets import AnyDataset
-from engine.training.trainer import PassResult, Trainer
+from engine.training.trainer import PassResult
 
 MAX_STEPS = 4096
 """The span budget: a traced pass makes about 8 spans a step."""
@@ -35,14 +36,14 @@ class Trial:
     def __init__(self, dataset: AnyDataset, config: RunConfig) -> None:
         """`config` is resolved. On a GPU the warm-up is a whole pass, which captures every graph."""
         device = torch.device(config.device)
-        batch_size = 1 if config.on_snapshots else config.batch_size
+        batch_size = dataset.items_a_batch(config)
         self.items = stretch(dataset.train, batch_size, config.steps or DEFAULT_STEPS[device.type])
         self.events = dataset.events_in(self.items)
         if not self.events:
             raise InputError(
                 "The steps to time have no links to predict. Raise --steps, or lengthen --stride."
             )
-        self.trainer = Trainer(dataset, config)
+        self.trainer = build_trainer(dataset, config)
         self.steps = self.trainer.batches_in(self.items)
         self.config = dataclasses.replace(self.trainer.config, steps=self.steps)
         self.gpu = Gpu(str(torch.cuda.get_device_properties(device).uuid)) if device.type == "cuda" else None
@@ -73,9 +74,8 @@ class Trial:
         """Repeat the stretch for long enough that NVML, which averages over up to a second, sees it."""
         self._sampler = Sampler(self.gpu)
         group, start = self.trainer.group, time.perf_counter()
-        agreed = group.all_reduce_max if group else float
         with self._sampler:
-            while agreed(time.perf_counter() - start) < COUNTER_SECONDS:
+            while group.all_reduce_max(time.perf_counter() - start) < COUNTER_SECONDS:
                 self._pass(self.items)
 
     def score(self, most_steps: int) -> None:

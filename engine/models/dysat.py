@@ -13,8 +13,8 @@ from engine.models.snapshot_model import SnapshotModel, SnapshotView, of_nodes
 
 
 class DySAT(SnapshotModel):
-    def __init__(self, config: RunConfig, features: int, channels: int) -> None:
-        super().__init__(config, features, channels)
+    def __init__(self, config: RunConfig, features: int) -> None:
+        super().__init__(config, features)
         dim, self.by_head = config.dim, (config.heads, config.dim // config.heads)
         self.attention = Shape(config.heads, 1, dim // config.heads, torch.float32)
 

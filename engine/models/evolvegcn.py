@@ -32,8 +32,8 @@ class EvolveGCN(SnapshotModel):
     reads_every_snapshot = False  # the weights evolve without seeing any
     propagates = True
 
-    def __init__(self, config: RunConfig, features: int, channels: int) -> None:
-        super().__init__(config, features, channels)
+    def __init__(self, config: RunConfig, features: int) -> None:
+        super().__init__(config, features)
         self.evolutions = config.snapshots
         self.first = EvolvingWeights(features, config.dim)
         self.second = EvolvingWeights(config.dim, config.dim)

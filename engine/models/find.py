@@ -1,18 +1,17 @@
-"""Finds a memory model by name: one of ours, or a user's "file.py:Class" or "module:Class"."""
+"""Finds a model by name: one of ours, or a user's "file.py:Class" or "module:Class"."""
 
+import dataclasses
 import runpy
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from engine.config import OWN_MODELS
 from engine.errors import InputError
-from engine.models.apan import APAN
-from engine.models.jodie import JODIE
 from engine.models.memory_model import MemoryModel
-from engine.models.tgn import TGN
+from engine.models.specs import MODELS, ModelSpec, spec_of
 
-_BUILT_IN: dict[str, type[MemoryModel]] = {"tgn": TGN, "jodie": JODIE, "apan": APAN}
 _loading: list[str] = []
 
 
@@ -25,15 +24,20 @@ def refuse_while_loading() -> None:
         )
 
 
-def memory_model(name: str) -> type[MemoryModel]:
-    found = _BUILT_IN.get(name) or OWN_MODELS.get(name) or _load(name)
+def find_model(name: str) -> tuple[Any, ModelSpec]:
+    """Its class and its spec, which for a user's model follows from the class."""
+    spec = spec_of(name)
+    found = OWN_MODELS.get(name) or _load(spec.location)
+    if name in MODELS:
+        return found, spec
     if not (isinstance(found, type) and issubclass(found, MemoryModel)):
         raise InputError(f"The model {name} is not a subclass of engine.MemoryModel.")
     if found.samples_neighbours and found.has_mailbox:
         raise InputError(f"The model {name} may sample neighbours or have a mailbox, but not both.")
     if found.update is MemoryModel.update:
         raise InputError(f"The model {name} has no `update` method. Define one.")
-    return found
+    state = "mailbox" if found.has_mailbox else spec.state
+    return found, dataclasses.replace(spec, state=state, hops=int(found.samples_neighbours))
 
 
 def _load(name: str) -> object:

@@ -6,10 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
-from engine.errors import InputError
 from engine.kernels.temporal_attention import Neighbourhood
-from engine.nn.linear import Linear
-from engine.nn.link_scorer import LinkScorer
 
 
 class Rows(NamedTuple):
@@ -67,18 +64,3 @@ class MemoryModel(nn.Module):
     def time_code(self, ages: Tensor) -> Tensor:
         """φ of each age, [ages, dim], and 0 for a negative one."""
         return torch.cos(ages[:, None] * self.frequencies) * (ages[:, None] >= 0)
-
-    def _add_common_layers(self, node_features: int) -> None:
-        name = type(self).__name__
-        for taken in ("scorer", "node_projection"):
-            if hasattr(self, taken):
-                raise InputError(
-                    f"{name} defines `{taken}`, which is the name of a layer that the engine adds and calls "
-                    "itself. Remove it, or give it another name and call it from `update` or `embed`."
-                )
-        given = self.frequencies
-        if not isinstance(given, Tensor) or (given.shape, given.dtype) != ((self.dim,), torch.float32):
-            raise InputError(f"`frequencies` of {name} must be a float32 tensor of {self.dim}, as --dim is.")
-        given.data = given.data.contiguous()
-        self.scorer = LinkScorer(self.dim, fused=self.fused)
-        self.node_projection = Linear(node_features, self.dim, fused=self.fused) if node_features else None

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from engine.config import RunConfig
 from engine.kernels.graph_attention.tuning import Shape
 from engine.kernels.snapshot_attention import SnapshotGraph
-from engine.nn.link_scorer import LinkScorer
 
 
 class SnapshotView(Protocol):
@@ -26,14 +25,10 @@ class SnapshotModel(nn.Module):
     """Whether it applies Â to something learned, and so needs edges even when ÂX is cached."""
     attention: Shape | None = None
 
-    def __init__(self, config: RunConfig, features: int, channels: int) -> None:
-        """`features` is X's width. `channels` is that of the signals to forecast, or 0 to score links."""
+    def __init__(self, config: RunConfig, features: int) -> None:
+        """`features` is X's width."""
         super().__init__()
         self.fused = config.kernels == "fused"
-        if channels:
-            self.forecaster = nn.Linear(config.dim, channels)
-        else:
-            self.scorer = LinkScorer(config.dim, fused=self.fused)
 
     def forward(self, snapshots: Sequence[SnapshotView], nodes: Tensor | None) -> Tensor:
         """The embeddings of some nodes, or of all, after a step's snapshots."""

@@ -14,8 +14,8 @@ GATES = ("update", "reset", "candidate")
 
 
 class TGCN(SnapshotModel):
-    def __init__(self, config: RunConfig, features: int, channels: int) -> None:
-        super().__init__(config, features, channels)
+    def __init__(self, config: RunConfig, features: int) -> None:
+        super().__init__(config, features)
         self.dim = config.dim
         self.convolutions = nn.ModuleDict({f"{gate}_gate": nn.Linear(features, self.dim) for gate in GATES})
         self.gates = nn.ModuleDict({f"{gate}_gate": nn.Linear(2 * self.dim, self.dim) for gate in GATES})

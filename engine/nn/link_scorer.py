@@ -12,18 +12,18 @@ from engine.nn.plain import is_plain
 class LinkScorer(nn.Module):
     signs: Tensor
 
-    def __init__(self, dim: int, *, fused: bool = False) -> None:
+    def __init__(self, dim: int, candidates: int = 2, *, fused: bool = False) -> None:
         super().__init__()
         self.fused = fused
         self.source = Linear(dim, dim, fused=fused)
         self.destination = Linear(dim, dim, bias=False, fused=fused)
         self.score = nn.Linear(dim, 1)
-        self.register_buffer("signs", torch.tensor([[-1.0], [1.0]]), persistent=False)
+        self.register_buffer("signs", torch.tensor([[-1.0]] + [[1.0]] * (candidates - 1)), persistent=False)
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        """From sources, destinations and negatives, [3 × events, dim], to logits, [2, events]."""
-        events = len(embeddings) // 3
-        sources, candidates = embeddings.split([events, 2 * events])
+        """From the sources and then each column of candidates, to logits, [candidates, events]."""
+        events = len(embeddings) // (1 + len(self.signs))
+        sources, candidates = embeddings.split([events, len(self.signs) * events])
         if is_plain(self.source, Linear) and is_plain(self.destination, Linear):
             ends = linears(self.source.on(sources), self.destination.on(candidates), fused=self.fused)
         else:

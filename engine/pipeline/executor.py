@@ -9,7 +9,7 @@ import torch
 
 from engine.instrument.ranges import REPLAY, name_thread, stage_range
 from engine.pipeline.event_table import EventTable
-from engine.pipeline.replay import Replayer
+from engine.pipeline.replay import GraphBackend, Replayer
 from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
@@ -34,10 +34,16 @@ class Pass:
 
 
 class Executor:
-    def __init__(self, strategy: Strategy, device: torch.device, buffer_batches: int) -> None:
+    def __init__(
+        self,
+        strategy: Strategy,
+        device: torch.device,
+        buffer_batches: int,
+        backend: GraphBackend | None = None,
+    ) -> None:
         self._strategy, self._device, self._buffer_batches = strategy, device, buffer_batches
         self._compute_lane = strategy.lanes["update"]
-        self._replayer = Replayer(strategy, device, buffer_batches) if device.type == "cuda" else None
+        self._replayer = Replayer(strategy, device, buffer_batches, backend) if backend else None
 
     @property
     def capture_seconds(self) -> float:

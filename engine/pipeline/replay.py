@@ -1,24 +1,36 @@
-"""Captures a plan buffer's batches as one CUDA graph, with lanes as streams and edges as events."""
+"""Runs all that a plan buffer's batches do after `plan` as one graph, captured when its shape is new."""
 
-import gc
 import time
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Hashable
+from typing import Protocol
 
 import torch
 
-from engine.pipeline.streams import lane_stream
+from engine.pipeline.cuda_graphs import CudaGraphs
 from engine.pipeline.tracer import Stamps
 from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy
 from engine.strategies.unroll import Task, graph_tasks
 
 
+class GraphBackend(Protocol):
+    def wait(self) -> None:
+        """Until the device has done all that it was given."""
+
+    def capture(self, work: Work, tasks: list[Task], stamps: Stamps | None) -> Callable[[], None]:
+        """Gives the function that replays the tasks."""
+
+
+GRAPH_BACKENDS: dict[str, Callable[[Strategy, torch.device], GraphBackend]] = {"cuda": CudaGraphs}
+"""For each type of device that can replay."""
+
+
 class Replayer:
-    def __init__(self, strategy: Strategy, device: torch.device, buffer_batches: int) -> None:
-        self._strategy, self._device, self._buffer_batches = strategy, device, buffer_batches
-        self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
-        self._pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share memory
+    def __init__(
+        self, strategy: Strategy, device: torch.device, buffer_batches: int, backend: GraphBackend
+    ) -> None:
+        self._strategy, self._buffer_batches, self._backend = strategy, buffer_batches, backend
+        self._graphs: dict[Hashable, Callable[[], None]] = {}
         self._stamps = Stamps(strategy, strategy.depth + buffer_batches, device)
         self.capture_seconds = 0.0
 
@@ -28,71 +40,17 @@ class Replayer:
         first, last = (batches.start == 0, batches.stop == total) if depth else (True, True)
         key = (work.load(batches, keep_previous=not first), len(batches), first, last, stamps is not None)
         if key not in self._graphs:
-            self._wait_for_device()  # so that no training hides in the capture's time
+            self._backend.wait()  # so that no training hides in the capture's time
             start = time.perf_counter()
             tasks = list(graph_tasks(self._strategy, len(batches), self._buffer_batches, first, last))
-            self._graphs[key] = self._capture(work, tasks, traced=stamps is not None)
+            self._graphs[key] = self._backend.capture(work, tasks, stamps and self._stamps)
             self.capture_seconds += time.perf_counter() - start
         if stamps is None:
-            self._graphs[key].replay()
+            self._graphs[key]()
             return
         # Added, not copied, because two graphs may each stamp some of a batch's stages.
         self._stamps.times.zero_()
-        self._graphs[key].replay()
+        self._graphs[key]()
         carried = 0 if first else depth
         stamped = self._stamps.times[depth - carried : depth + len(batches)]
         stamps.times[batches.start - carried : batches.stop] += stamped
-
-    def _wait_for_device(self) -> None:
-        torch.cuda.current_stream().synchronize()
-
-    def _capture(self, work: Work, tasks: list[Task], traced: bool) -> torch.cuda.CUDAGraph:
-        origin = torch.cuda.current_stream()
-        streams = {task.lane: lane_stream(self._device, task.lane) for task in tasks}
-        branches = [stream for stream in streams.values() if stream != origin]
-        ended: dict[tuple[str, int], torch.cuda.Event] = {}
-        with _capturing(self._pool) as graph, _branching(origin, branches):
-            for stage, (batch,), lane, waits in tasks:
-                stream = streams[lane]
-                for other, earlier in waits:
-                    if self._strategy.lanes[other] != lane:
-                        stream.wait_event(ended[other, earlier])
-                if stage in work.stages:
-                    span = (
-                        self._stamps.around(stage, self._strategy.depth + batch) if traced else nullcontext()
-                    )
-                    with torch.cuda.stream(stream), span:
-                        work.run(stage, batch)
-                ended[stage, batch] = stream.record_event()
-        return graph
-
-
-@contextmanager
-def _branching(origin: torch.cuda.Stream, branches: list[torch.cuda.Stream]) -> Iterator[None]:
-    """Bring streams into the capture, and join them again even after an error, or it could not end."""
-    for stream in branches:
-        stream.wait_stream(origin)
-    try:
-        yield
-    finally:
-        for stream in branches:
-            origin.wait_stream(stream)
-
-
-@contextmanager
-def _capturing(pool: "torch.cuda._POOL_HANDLE") -> Iterator[torch.cuda.CUDAGraph]:
-    graph = torch.cuda.CUDAGraph()
-    collecting = gc.isenabled()
-    gc.disable()  # collecting an old graph would destroy it, which is forbidden during a capture
-    graph.capture_begin(pool, capture_error_mode="thread_local")  # the plan lane goes on copying
-    try:
-        yield graph
-    except BaseException:
-        with suppress(RuntimeError):  # a broken capture cannot end well, and the first error says why
-            graph.capture_end()
-        raise
-    else:
-        graph.capture_end()
-    finally:
-        if collecting:
-            gc.enable()

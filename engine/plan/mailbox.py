@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.plan.batch import locate_rows, stage_features
-from engine.plan.buffer import FORWARDED, NONE, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Plan
+from engine.plan.batch import Scratch, locate_rows, stage_features
+from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before, entries_where
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
+from engine.plan.parts import FORWARDED, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Block, Memory, Plan
 from engine.plan.request import Bounds, PlanRequest, bounds, ring_place
 from engine.plan.spares import Spares
 
@@ -81,29 +82,41 @@ def plan_mailboxes(
     spares: Spares,
     request: PlanRequest,
     buffer: Plan,
-    scratch: np.ndarray,
+    scratch: Scratch,
     first: int,
     stop: int,
     stride: int,
 ) -> None:
     """Finish what `plan_batches` began, for the same batches. A row's mails become its neighbours."""
+    block, memory = buffer.hops[0], buffer.memory
     for batch in range(first, stop, stride):
         at, edges = batch % len(buffer.position), bounds(history, request, batch)
-        _plan_reads(mails, history, request, buffer, at, edges)
-        _plan_writes(mails, history, request, buffer, at, edges)
-        locate_rows(spares, buffer, at, edges, UNITS)
-        buffer.counts[at, ROWS_WITH_EVENT] = 0
+        counts, rows = buffer.counts[at], buffer.counts[at, ROWS]
+        _plan_reads(mails, history, request, buffer.row_node[at, :rows], block, memory, at, edges)
+        _plan_writes(mails, history, request, memory, at, edges)
+        locate_rows(spares, memory, at, rows, edges, UNITS)
+        counts[READ] = count_present(memory.read[at, : rows * UNITS])
+        counts[FORWARDED] = count_present(memory.relay[at, : rows * UNITS])
+        counts[WRITTEN], counts[ROWS_WITH_EVENT] = count_present(memory.write[at]), 0
         if request.stage_features:
-            buffer.counts[at, STAGED] = stage_features(buffer, scratch, at, 0, request.dedup)
+            staged, wanted = buffer.staged_event[at], block.feature[at].reshape(-1)
+            counts[STAGED] = stage_features(staged, wanted[:0], wanted, scratch.table, request.dedup)
 
 
 @inner()
 def _plan_reads(
-    mails: Mails, history: History, request: PlanRequest, buffer: Plan, at: int, edges: Bounds
+    mails: Mails,
+    history: History,
+    request: PlanRequest,
+    nodes: np.ndarray,
+    block: Block,
+    memory: Memory,
+    at: int,
+    edges: Bounds,
 ) -> None:
-    read, relay, rows = buffer.read_node[at], buffer.relay_source[at], buffer.counts[at, ROWS]
-    for row in range(rows - 1, -1, -1):  # backwards, since each row spreads out over later places
-        node, own = buffer.row_node[at, row], row * UNITS
+    read, relay = memory.read[at], memory.relay[at]
+    for row in range(len(nodes) - 1, -1, -1):  # backwards, since each row spreads out over later places
+        node, own = nodes[row], row * UNITS
         read[own], relay[own] = NONE if read[row] == NONE else node * UNITS, relay[row]
         read[own + 1 : own + UNITS] = NONE
         relay[own + 1 : own + UNITS] = NONE
@@ -113,22 +126,20 @@ def _plan_reads(
         high = end_before(mails.numbers, low, mails.offsets[node + 1], 2 * edges.seen)
         for j in range(min(SLOTS, high - low)):
             mail, newest = mails.numbers[high - 1 - j], mails.numbers[high - 1]
-            buffer.neighbour_row[at, row, j], buffer.neighbour_feature[at, row, j] = own + 1 + j, mail // 2
-            buffer.neighbour_age[at, row, j] = history.elapsed[newest // 2] - history.elapsed[mail // 2]
+            block.row[at, row, j], block.feature[at, row, j] = own + 1 + j, mail // 2
+            block.age[at, row, j] = history.elapsed[newest // 2] - history.elapsed[mail // 2]
             if mail // 2 >= edges.in_flight:
                 relay[own + 1 + j] = ring_place(request, mail // 2, mail % 2)
             else:
                 read[own + 1 + j] = node * UNITS + 1 + (high - 1 - j - low) % SLOTS
-    buffer.counts[at, READ] = count_present(read[: rows * UNITS])
-    buffer.counts[at, FORWARDED] = count_present(relay[: rows * UNITS])
 
 
 @inner()
 def _plan_writes(
-    mails: Mails, history: History, request: PlanRequest, buffer: Plan, at: int, edges: Bounds
+    mails: Mails, history: History, request: PlanRequest, memory: Memory, at: int, edges: Bounds
 ) -> None:
     """After the ends' own rows come each mail's slots, less those that the batch fills again."""
-    units, sources = buffer.write_node[at], buffer.write_source[at]
+    units, sources = memory.write[at], memory.write_source[at]
     ends, fan = 2 * request.local_batch, 1 + mails.neighbours
     units[ends:] = NONE
     for end in range(ends):
@@ -143,4 +154,3 @@ def _plan_writes(
             found[j] = NONE if replaced else found[j] * UNITS + 1 + (place - low) % SLOTS
     for i in range(len(units)):
         sources[i] = NONE if units[i] == NONE else i if i < ends else (i - ends) // fan
-    buffer.counts[at, WRITTEN] = count_present(units)

@@ -8,19 +8,6 @@ EVALUATION_EPOCH = -1
 """Every evaluation draws the same negatives, so that epochs can be compared."""
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_NEGATIVE_SLOT = 0
-
-
-class Negatives:
-    """The nodes from which negatives are drawn. Training must not learn which only later events reach."""
-
-    def __init__(self, dst: np.ndarray, training_events: int) -> None:
-        self._in_training, self._in_evaluation = (
-            np.flatnonzero(np.bincount(ends)).astype(np.int32) for ends in (dst[:training_events], dst)
-        )
-
-    def of(self, epoch: int) -> np.ndarray:
-        return self._in_evaluation if epoch == EVALUATION_EPOCH else self._in_training
 
 
 @inner(forceinline=True)
@@ -38,22 +25,14 @@ def _draw(seed: int, epoch: int, event: int, slot: int) -> np.uint64:
 
 
 @entry(forceinline=True)
-def negative_choice(seed: int, epoch: int, event: int, candidates: int) -> int:
-    """Which of the candidate destinations is an event's negative."""
-    return int(np.int64(_draw(seed, epoch, event, _NEGATIVE_SLOT) % np.uint64(candidates)))
-
-
-@entry()
-def negative_choices(seed: int, epoch: int, start: int, stop: int, candidates: int) -> np.ndarray:
-    choices = np.empty(stop - start, np.int64)
-    for event in range(start, stop):
-        choices[event - start] = negative_choice(seed, epoch, event, candidates)
-    return choices
+def negative_choice(seed: int, epoch: int, event: int, negative: int, destinations: int) -> int:
+    """Which destination is one of an event's negatives. Their slots count down, and dropout's up."""
+    return int(np.int64(_draw(seed, epoch, event, -negative) % np.uint64(destinations)))
 
 
 @entry(forceinline=True)
 def draw_dropout_mask(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
-    """Bit j is set where attention to neighbour j survives. `head` counts on over the event's 3 roots."""
+    """Bit j is set where attention to neighbour j survives. `head` counts on over the event's roots."""
     threshold = np.uint64(dropout * 65536 + 0.5)
     key = _draw(seed, epoch, event, 1 + head)
     dropout_mask = 0

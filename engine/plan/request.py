@@ -21,8 +21,10 @@ class PlanRequest(NamedTuple):
     mailboxes: bool
     seed: int
     epoch: int
-    destinations: np.ndarray
-    """The nodes from which negatives are drawn."""
+    candidates: np.ndarray
+    """[events, K], for the batches being planned."""
+    first_candidate: int
+    """The event of their first row."""
     dropout: float
     dedup: bool
     stage_features: bool
@@ -37,7 +39,7 @@ class Bounds(NamedTuple):
     """The events that matter to one worker's plan of a batch."""
 
     begin: int
-    end: int  # of its share, which may be empty
+    end: int  # of its local batch, which may be empty
     batch_begin: int
     batch_end: int
     seen: int  # memory reflects the events before this
@@ -60,15 +62,6 @@ def bounds(history: History, request: PlanRequest, batch: int) -> Bounds:
 @inner(forceinline=True)
 def ring_place(request: PlanRequest, event: int, side: int) -> int:
     """Where the row that one end of an event writes is, in all the workers' rings of outputs, end to end."""
-    batch, offset = (
-        (event - request.start) // request.batch_size,
-        (event - request.start) % request.batch_size,
-    )
-    return (
-        2
-        * (
-            (offset // request.local_batch * request.slots + batch % request.slots) * request.local_batch
-            + offset % request.local_batch
-        )
-        + side
-    )
+    size, local = request.batch_size, request.local_batch
+    batch, offset = (event - request.start) // size, (event - request.start) % size
+    return 2 * ((offset // local * request.slots + batch % request.slots) * local + offset % local) + side

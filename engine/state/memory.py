@@ -1,25 +1,44 @@
-"""Node memory: a row for each node, or for each of this worker's."""
+"""Node memory: the state table, and what `read`, `relay` and `write` do with it."""
 
 from torch import Tensor
 
 from engine.kernels.rows import gather_rows, scatter_rows
+from engine.plan.parts import Memory, Plan
+from engine.plan.planner import Planner
 from engine.state.placement import Placement
 
 
 class NodeMemory:
-    def __init__(self, nodes: int, width: int, placement: Placement, *, fused: bool) -> None:
-        self.table = placement.zeros((nodes + 1, width), "the nodes' memory")  # with scatter_rows' spare row
-        self._how = {"fused": fused, "on_host": placement.on_host}
+    """All in this process. Plans come through it, so that a sharded one can route them."""
+
+    def __init__(self, planner: Planner, nodes: int, width: int, placement: Placement, fused: bool) -> None:
+        self._planner, self._layout, self._fused, self._on_host = (
+            planner,
+            planner.layout,
+            fused,
+            placement.on_host,
+        )
+        # The last row takes the writes that `scatter_rows` skips.
+        self._table = placement.zeros((nodes * self._layout.units + 1, width), "the nodes' memory")
+        self.chunks = 1
 
     @property
     def rows(self) -> Tensor:
-        return self.table[:-1]
+        return self._table[:-1]
 
-    def reset(self) -> None:
-        self.table.zero_()
+    def ownership(self) -> dict[str, Tensor]:
+        """What a checkpoint needs to tell whose rows these are."""
+        return {}
 
-    def read(self, out: Tensor, nodes: Tensor) -> None:
-        gather_rows(out, self.table, nodes, **self._how)
+    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+        return self._planner.fill(buffer, batches, padded)
 
-    def write(self, rows: Tensor, nodes: Tensor) -> None:
-        scatter_rows(self.table, rows, nodes, **self._how)
+    def read(self, out: Tensor, units: Tensor, batch: int, chunk: int) -> None:
+        gather_rows(out, self._table, units, fused=self._fused, on_host=self._on_host)
+
+    def relay(self, out: Tensor, ring: Tensor, plan: Memory, batch: int) -> None:
+        gather_rows(out, ring, plan.relay, fused=self._fused)
+
+    def write(self, rows: Tensor, outputs: Tensor, plan: Memory, batch: int) -> None:
+        """`rows` has one for each write, and `outputs` one for each end of an event."""
+        scatter_rows(self._table, rows, plan.write, fused=self._fused, on_host=self._on_host)

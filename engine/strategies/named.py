@@ -150,12 +150,12 @@ def strategy_of(config: RunConfig) -> Strategy:
     """A run's strategy, at its depth or at the default one."""
     # With everything on the device, lookahead's early write already hides `read`, and `relay` only costs.
     early_write_suffices = config.strategy == LOOKAHEAD.name and config.placement != "host"
-    default = 0 if early_write_suffices and not config.on_snapshots else 1
+    default = 0 if early_write_suffices and config.spec.state else 1
     strategy = named_strategy(config.strategy, default if config.depth is None else config.depth)
     if reason := refusal(strategy, config.on_snapshots):
         raise InputError(f"{reason} Choose serial, dedup, prefetch or lookahead.")
-    if config.on_snapshots:
-        strategy = strategy.for_snapshots()
+    if not config.spec.state:
+        strategy = strategy.for_stateless(config.spec.family.absent_stages)
     elif config.distributed:
         strategy = strategy.for_workers()
     if is_own(config.strategy):

@@ -155,9 +155,9 @@ class Strategy:
     def at_depth(self, depth: int) -> Self:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)
 
-    def for_snapshots(self) -> Self:
-        """A snapshot model carries no rows from step to step, and `read` works on what `fetch` brings."""
-        lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in ("relay", "write", "sync")}
+    def for_stateless(self, absent_stages: tuple[str, ...]) -> Self:
+        """For a model that carries no rows from step to step. Its `read` works on what `fetch` brings."""
+        lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in absent_stages}
         edges = [edge for edge in self.edges if edge.stage in lanes and edge.waits_for in lanes]
         return dataclasses.replace(self, lanes=lanes, edges=(*edges, Edge("read", "fetch")))
 

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from engine.distributed.process_group import ProcessGroup
+from engine.distributed.group import ProcessGroup
 from engine.training.adam import Adam
 
 
 class Gradients:
     def __init__(
-        self, weights: Sequence[Tensor], optimiser: Adam, group: ProcessGroup | None, late: bool
+        self, weights: Sequence[Tensor], optimiser: Adam, group: ProcessGroup, distributed: bool, late: bool
     ) -> None:
         """With `late`, a step applies the batch before's gradient, so that summing overlaps a whole batch."""
         self._weights, self._optimiser, self._group, self._late = weights, optimiser, group, late
         sizes = [weight.numel() for weight in weights]
-        self._flat = weights[0].new_zeros(2 if late else int(group is not None), sum(sizes))
+        self._flat = weights[0].new_zeros(2 if late else int(distributed), sum(sizes))
         self._views = [
             [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
             for flat in self._flat
@@ -30,9 +30,8 @@ class Gradients:
         if self._views:
             torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
 
-    def sum(self, batch: int, lane: str) -> None:
-        if self._group:
-            self._group.all_reduce(lane, "sync", self._flat[batch % len(self._flat)])
+    def all_reduce(self, batch: int, lane: str) -> None:
+        self._group.all_reduce(lane, "sync", self._flat[batch % len(self._flat)])
 
     def step(self, batch: int, first: bool) -> None:
         if not (self._late and first):

@@ -13,6 +13,7 @@ from engine.errors import InputError, SetupError
 from engine.instrument import nvml
 from engine.instrument.machine import usable_cores
 from engine.kernels.nvrtc import nvrtc_version
+from engine.pipeline.replay import GRAPH_BACKENDS
 from engine.strategies.grid import settle
 
 
@@ -27,7 +28,8 @@ def resolve(config: RunConfig) -> RunConfig:
         in_turn = ":" not in config.device or (backend == "nccl" and on_gpus > 1)
         if here and near and device != "cpu" and in_turn:
             device = f"cuda:{near.gpus.index(here.rank) % torch.cuda.device_count()}"
-    if config.replay == "on" and device == "cpu":
+    can_replay = torch.device(device).type in GRAPH_BACKENDS
+    if config.replay == "on" and not can_replay:
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
     if config.replay == "on" and config.distributed:
         raise InputError("--replay on cannot go with workers, whose rows travel in messages of varying size.")
@@ -44,7 +46,7 @@ def resolve(config: RunConfig) -> RunConfig:
         config,
         device=device,
         backend=backend,
-        replay="off" if device == "cpu" or config.replay == "off" or config.distributed else "on",
+        replay="on" if can_replay and config.replay != "off" and not config.distributed else "off",
         threads=config.threads or max(1, cores // on_cores),
     )
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
-from engine.distributed.process_group import ProcessGroup
+from engine.distributed.group import ProcessGroup
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
 from engine.strategies.strategy import Strategy, parse_chunk
@@ -19,6 +19,7 @@ from engine.training.adam import Adam
 from engine.training.gradients import Gradients
 from engine.training.plan_buffers import PlanBuffers
 from engine.training.seeding import SeededDraws
+from engine.training.tasks.task import Task
 from engine.util.failures import name_stage
 from engine.util.resources import require_free_memory
 
@@ -42,21 +43,25 @@ class Stages(ABC):
     def __init__(
         self,
         build: Callable[[], nn.Module],
+        task: Task,
         config: RunConfig,
         strategy: Strategy,
-        group: ProcessGroup | None = None,
+        group: ProcessGroup,
     ) -> None:
-        self._config, self._strategy, self._group = config, strategy, group
+        self._task, self._config, self._strategy, self._group = task, config, strategy, group
         self.chunks = 1
         self._device, self._fused = torch.device(config.device), config.kernels == "fused"
         with SeededDraws(config.seed):  # on the CPU, so that every device starts alike
             self.model: Any = build()
-        if group:  # a user's model may draw from a generator that the seed does not reach
-            group.broadcast(self.model.cpu().state_dict().values())
+        # A user's model may draw from a generator that the seed does not reach.
+        group.broadcast(self.model.cpu().state_dict().values())
+        self.head = self.model.get_submodule(task.head)
         self.model.to(self._device)
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._optimiser = Adam(weights, config.learning_rate, fused=self._fused)
-        self._gradients = Gradients(weights, self._optimiser, group, strategy.late_gradients)
+        self._gradients = Gradients(
+            weights, self._optimiser, group, config.distributed, strategy.late_gradients
+        )
         self._first_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
         # What one compute stage hands to the next: memories or embeddings, then the loss.
         self._carried: list[Tensor] = []
@@ -83,6 +88,10 @@ class Stages(ABC):
     def pending_gradients(self) -> dict[str, Tensor]:
         return self._by_weight(self._gradients.pending_state())
 
+    def ownership(self) -> dict[str, Tensor]:
+        """What tells whose the pending state is, where workers share it out."""
+        return {}
+
     def _by_weight(self, parts: dict[str, list[Tensor]]) -> dict[str, Tensor]:
         names = [name for name, weight in self.model.named_parameters() if weight.requires_grad]
         return {
@@ -97,7 +106,13 @@ class Stages(ABC):
         self._carried.clear()
         self.plan_buffers.begin(replay)
         self._first_batch: int | None = 0
-        idle = {"backward", "sync", "step"} if not self.model.training else set() if self._group else {"sync"}
+        idle = (
+            {"backward", "sync", "step"}
+            if not self.model.training
+            else set()
+            if self._config.distributed
+            else {"sync"}
+        )
         self.stages = self._strategy.in_chunks(self.chunks).lanes.keys() - idle
 
     def end(self, batches: int) -> None:
@@ -106,10 +121,11 @@ class Stages(ABC):
 
     @abstractmethod
     def results(self) -> list[np.ndarray]:
-        """Each batch's loss or, in evaluating links, its logits: [true and negative, links]."""
+        """Each batch's loss or, in evaluating links, its logits: [candidates, links]."""
 
     @abstractmethod
-    def account(self) -> Account: ...
+    def account(self, batches: slice = slice(None)) -> Account:
+        """Only a model with state is asked about a part of its pass."""
 
     def plan(self, batches: range) -> None:
         self.plan_buffers.plan(batches)
@@ -131,7 +147,7 @@ class Stages(ABC):
         if name == "backward":
             self._gradients.compute(self._carried.pop(), batch)
         elif name == "sync":
-            self._gradients.sum(batch, self._strategy.lanes["sync"])
+            self._gradients.all_reduce(batch, self._strategy.lanes["sync"])
         elif name == "step":
             self._gradients.step(batch, first=batch == self._first_batch)
         else:

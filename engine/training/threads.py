@@ -1,27 +1,15 @@
-"""One budget of CPU threads, shared by lanes, the planner, Numba and torch."""
+"""The threads on which torch and Numba compute, which are the user's again after a run."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import torch
 
-from engine.strategies.planning import compute_threads_of, planners
 from engine.training.spinning import spinning_only_on_free_cores
 from engine.util.process_wide import ProcessWide
 
 _this_thread = threading.local()
-
-
-class ThreadBudget(NamedTuple):
-    compute: int
-    planners: int
-
-
-def thread_budget(threads: int, on_gpu: bool) -> ThreadBudget:
-    """The same for every strategy, so that a comparison changes one thing."""
-    return ThreadBudget(compute_threads_of(threads, on_gpu), planners(threads, on_gpu))
 
 
 @contextmanager

@@ -18,20 +18,17 @@ from engine.graphs.load import load_events
 from engine.graphs.options import ReadOptions
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
+from engine.training.build import build_trainer
 from engine.training.checkpoint.checkpointer import Checkpointer, starting_config, starting_reading
 from engine.training.checkpoint.folder import lock_folder
 from engine.training.checkpoint.provenance import Provenance, kept_reading
 from engine.training.checkpoint.trained_model import TrainedModel, load_model
-from engine.training.checkpoint.trained_times import TrainedTimes
 from engine.training.datasets import AnyDataset, Datasets
 from engine.training.resolve import resolve, unused_gpu_warnings
-from engine.training.result import Epoch, TrainResult
-from engine.training.snapshots.snapshot_dataset import SnapshotDataset
+from engine.training.result import TrainResult
 from engine.training.torch_defaults import torch_defaults
 from engine.training.trainer import Trainer
 from engine.util.progress import Progress
-
-__all__ = ["Epoch", "TrainResult", "train"]  # pickled results look for the first two here
 
 _RESULT = "result.json"
 
@@ -81,7 +78,7 @@ def _train(
     if config.steps is None:
         _require_evaluation(dataset)
     report(0, "Compiling and warming up")
-    trainer = Trainer(dataset, config)
+    trainer = build_trainer(dataset, config)
     result = TrainResult(
         config=trainer.config,
         exact=is_exact(trainer.config),
@@ -98,8 +95,7 @@ def _train(
             "`dgnn compare` shows what that costs in accuracy."
         )
     checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None
-    times = None if isinstance(dataset, SnapshotDataset) else TrainedTimes.of(dataset)
-    trained_on = Provenance.of(dataset.graph, reading, bool(checkpointer) or config.on_snapshots, times)
+    trained_on = Provenance.of_dataset(dataset, reading, resumable=bool(checkpointer))
     if checkpointer:
         result = checkpointer.restore(result, trained_on)
     _take_steps(trainer, result, trained_on, checkpointer, report)
@@ -109,7 +105,7 @@ def _train(
         result.warnings.append(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
-    if config.steps is None and isinstance(dataset, SnapshotDataset):
+    if config.steps is None:
         result.trivial = dataset.trivial_scores(config.seed)
     result.setup_seconds = trainer.setup_seconds
     return result

@@ -17,16 +17,14 @@ def option(
     kind: type = str,
     choices: tuple[str, ...] = (),
     limits: tuple[float, float] | None = None,
-    models: tuple[str, ...] = (),
     admits: Callable[[Any], bool] = lambda value: False,
 ) -> Any:
     """A dataclass field that carries what `Options` needs to check it and `dgnn` to offer it.
 
-    `models` are those for which it has a meaning, where that is not all of them. `admits` lets in a
-    value that is not among the `choices`.
+    `admits` lets in a value that is not among the `choices`.
     """
-    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits, "models": models}
-    return field(default=default, metadata=metadata | {"admits": admits})
+    metadata = {"help": description, "kind": kind, "choices": choices, "limits": limits, "admits": admits}
+    return field(default=default, metadata=metadata)
 
 
 def flag(name: str) -> str:

@@ -8,10 +8,10 @@ import pytest
 import engine
 from engine.analysis.timeline.explain import explain_run
 from engine.config import RunConfig
+from engine.training.build import build_trainer
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
 from engine.training.stages import Stages
-from engine.training.trainer import Trainer
 from tests.profiles import made_up_profile
 
 STEPS, BATCH_SIZE = 4, 10
@@ -22,7 +22,7 @@ def test_the_verdict_names_the_stage_that_was_slowed(strategy, monkeypatch):
     config = resolve(
         RunConfig(strategy=strategy, depth=1, batch_size=BATCH_SIZE, dim=4, device="cpu", threads=1)
     )
-    trainer = Trainer(Datasets(engine.generate_graph(nodes=40, events=400))[config], config)
+    trainer = build_trainer(Datasets(engine.generate_graph(nodes=40, events=400))[config], config)
     (template,) = made_up_profile(runs=[(strategy, 1)], steps=STEPS, gpu=None).runs
 
     def traced():

@@ -15,11 +15,11 @@ from engine.distributed.rank import current_rank, is_main_rank
 from engine.distributed.world import join
 from engine.errors import InputError
 from engine.models.jodie import JODIE
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.events.event_stages import EventStages
 from engine.training.resolve import resolve
 from engine.training.train import train
-from engine.training.trainer import Trainer
 
 
 class FailingOnWorker1(JODIE):
@@ -44,16 +44,16 @@ def in_workers(task, workers, graph, **options):
 
 def outcome(dataset, options):
     """An epoch's losses and traffic, the memory that it leaves, and the validation logits."""
-    trainer = Trainer(dataset, RunConfig(**options))
+    trainer = build_trainer(dataset, RunConfig(**options))
     trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
     rows = stages.memory.rows.cpu().numpy().copy()
     rows, shards = rows.reshape(-1, stages._layout.units * rows.shape[1]), None
-    last_shares = [int(stages.plan_buffers[len(trained.batches) - 1].event_weight.count_nonzero())]
-    if trainer.group:
+    last_shares = [int(stages.plan_buffers[len(trained.batches) - 1].seeds.weight.count_nonzero())]
+    if trainer.config.distributed:
         held = trainer.group.all_gather(rows)
-        rows = np.stack([held[worker][local] for worker, local in zip(*stages.owners, strict=True)])
-        shards = np.bincount(stages.owners.worker[: dataset.graph.nodes]).tolist()
-        assert [len(shard) for shard in held] == np.bincount(stages.owners.worker).tolist()
+        rows = np.stack([held[worker][local] for worker, local in zip(*stages.memory.owners, strict=True)])
+        shards = np.bincount(stages.memory.owners.worker[: dataset.graph.nodes]).tolist()
+        assert [len(shard) for shard in held] == np.bincount(stages.memory.owners.worker).tolist()
         last_shares = np.concatenate(trainer.group.all_gather(np.array(last_shares))).tolist()
     return {
         "losses": trained.values.tolist(),
@@ -96,7 +96,7 @@ def many_runs(graphs, job, _progress, out):
             process_group_for(config)
     outcomes["resumed"] = resumed_runs(graphs[0], options, out.with_name("checkpoints"))
     try:
-        Trainer(dataset, RunConfig(**options | {"seed": current_rank().rank}))
+        build_trainer(dataset, RunConfig(**options | {"seed": current_rank().rank}))
     except InputError as error:
         outcomes["unlike seeds"] = str(error)
     if is_main_rank():

@@ -5,6 +5,7 @@ import pytest
 import engine
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.models.specs import SNAPSHOTS
 from engine.strategies.check import check
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import STRATEGIES, named_strategy, refusal, strategy_of
@@ -29,7 +30,7 @@ def test_a_built_in_strategy_passes_the_check_and_survives_its_file(name, depth)
     assert dataclasses.replace(copy, name=name, edges=strategy.edges) == strategy
     check(strategy), check(strategy.for_workers())
     if not refusal(strategy, on_snapshots=True):
-        check(strategy.for_snapshots())
+        check(strategy.for_stateless(SNAPSHOTS.absent_stages))
 
 
 @pytest.mark.parametrize(

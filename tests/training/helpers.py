@@ -5,8 +5,8 @@ import pytest
 
 from engine.config import RunConfig
 from engine.graphs.load import load_graph
+from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
-from engine.training.trainer import Trainer
 from tests.training.rehearsal import rehearse_replay
 
 # One thread, since these steps are too small to share out.
@@ -19,7 +19,10 @@ def in_mode(mode, monkeypatch):
     if mode == "rehearsed":
         rehearse_replay(monkeypatch)
     on_gpu = mode in ("eager", "replayed")
-    return {"device": "cuda" if on_gpu else "cpu", "replay": "on" if mode == "replayed" else "off"}
+    return {
+        "device": "cuda" if on_gpu else "cpu",
+        "replay": "on" if mode in ("replayed", "rehearsed") else "off",
+    }
 
 
 def random_events(events=1800, nodes=150, seed=0):
@@ -38,8 +41,8 @@ def random_graph(events=1800, nodes=150, edge_features=5, node_features=0, seed=
     )
 
 
-def trainer_for(graph, **options):
-    return Trainer(Dataset(graph), RunConfig(**{**SMALL, **options}))
+def trainer_for(graph, negatives=1, **options):
+    return build_trainer(Dataset(graph, negatives=negatives), RunConfig(**{**SMALL, **options}))
 
 
 def epoch_losses(graph, **options):

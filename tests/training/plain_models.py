@@ -16,7 +16,8 @@ from engine.plan.random import EVALUATION_EPOCH, draw_dropout_mask, negative_cho
 class Plain:
     """With `stale`, a batch misses so many batches' writes. With `late`, so does a step its own gradient."""
 
-    def __init__(self, graph, config, weights, stale=0, late=False):
+    def __init__(self, graph, config, weights, stale=0, late=False, negatives=1):
+        self.negatives = negatives
         self.graph, self.config, self.stale, self.late = graph, config, stale, late
         self.w = {name: value.detach().cpu().double().requires_grad_() for name, value in weights.items()}
         self.adam = torch.optim.Adam(self.w.values(), lr=config.learning_rate)
@@ -82,7 +83,7 @@ class Plain:
                     self.mailboxes.setdefault(recipient, []).append((torch.cat([h[node], h[peer]]), event))
 
     def logits(self, events, epoch, dropout):
-        """Score a batch, [2, events], and write its rows."""
+        """Score a batch, [candidates, events], and write its rows."""
         graph = self.graph
         self.write_before(graph.times[(self.pending_writes[0][0] if self.pending_writes else events)[0]])
         known = None if epoch == EVALUATION_EPOCH else split_points(graph.times)[0]
@@ -92,8 +93,11 @@ class Plain:
             seen = h + self.linear("node_projection", torch.from_numpy(graph.node_features).double())
         scores = []
         for event in events:
-            other = destinations[negative_choice(self.config.seed, epoch, event, len(destinations))]
-            roots = enumerate((graph.src[event], graph.dst[event], other))
+            draws = (
+                negative_choice(self.config.seed, epoch, event, k, len(destinations))
+                for k in range(self.negatives)
+            )
+            roots = enumerate((graph.src[event], graph.dst[event], *(destinations[draw] for draw in draws)))
             z = [self.embed(seen, node, event, side, epoch, dropout) for side, node in roots]
             hidden = self.linear("scorer.source", z[0]) + self.linear(
                 "scorer.destination", torch.stack(z[1:])
@@ -105,7 +109,9 @@ class Plain:
 
     def step(self, events, epoch):
         logits = self.logits(events, epoch, self.config.dropout)
-        loss = F.binary_cross_entropy_with_logits(logits, logits.new_tensor([[1], [0]]).expand_as(logits))
+        loss = F.binary_cross_entropy_with_logits(
+            logits, logits.new_tensor([[1]] + [[0]] * self.negatives).expand_as(logits)
+        )
         self.pending_gradients.append(torch.autograd.grad(loss, [*self.w.values()], materialize_grads=True))
         self.drain(self.stale, self.late)
         return loss.item()

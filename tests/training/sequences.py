@@ -8,8 +8,8 @@ import numpy as np
 from engine.config import RunConfig
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import cut_snapshots
+from engine.training.build import build_trainer
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
-from engine.training.trainer import Trainer
 from tests.training.helpers import random_graph
 
 MODELS = ["tgcn", "evolvegcn", "dysat"]
@@ -60,7 +60,7 @@ SEQUENCES = {"links": sliding, "signals": changing}
 
 def snapshot_trainer(sequence, model, **options):
     config = RunConfig(model=model, **{**SMALL, **options})
-    return Trainer(SnapshotDataset(sequence, config.snapshots), config)
+    return build_trainer(SnapshotDataset(sequence, config.snapshots), config)
 
 
 def two_epochs(trainer):

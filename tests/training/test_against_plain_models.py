@@ -31,7 +31,7 @@ def final_rows(trainer):
 
 
 def assert_matches_plain(graph, delays, **options):
-    trainer = trainer_for(graph, batch_size=9, **options)
+    trainer = trainer_for(graph, delays.get("negatives", 1), batch_size=9, **options)
     dataset = trainer.dataset
     plain = PLAIN[trainer.config.model](graph, trainer.config, trainer.model.state_dict(), **delays)
     assert len(dataset.train) % 9, "the last batch should be a partial one"
@@ -105,6 +105,13 @@ def test_times_that_outlast_batches_match_a_loop_that_holds_their_writes(
     src, dst = np.random.default_rng(0).integers(5, size=(2, len(times)))  # so mailboxes overflow in a time
     graph = load_graph((src, dst, times), random_edge_features=2)
     assert_matches_plain(graph, delays, model=model, **options, **in_mode(mode, monkeypatch))
+
+
+@pytest.mark.parametrize("mode", [MODES[1], MODES[-1]])
+@pytest.mark.parametrize("model", ["tgn", "apan"])
+def test_any_number_of_candidates_matches_a_loop(monkeypatch, mode, model):
+    options = {"model": model, "placement": "host", **in_mode(mode, monkeypatch)}
+    assert_matches_plain(random_graph(100, 12), {"negatives": 3}, **options)
 
 
 @pytest.mark.parametrize("model", PLAIN)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from engine.training.tasks.metrics import Scores, link_scores
+from engine.training.tasks.metrics import Scores, ap_and_auc, link_scores
 
 
 def test_constant_scores_give_one_half():
@@ -18,3 +18,10 @@ def test_metrics_are_the_mean_of_scikit_learns_over_batches_with_ties():
     ]
     scores = link_scores(batches)
     assert [scores.ap, scores.auc] == pytest.approx(expected)
+
+
+def test_every_row_but_the_first_is_of_negatives():
+    logits = np.random.default_rng(0).integers(6, size=(4, 50)).astype(np.float32)
+    labels = np.arange(200) < 50
+    expected = average_precision_score(labels, logits.ravel()), roc_auc_score(labels, logits.ravel())
+    assert ap_and_auc(logits) == pytest.approx(expected)

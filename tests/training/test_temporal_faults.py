@@ -50,7 +50,9 @@ def test_a_pair_scores_the_same_as_a_positive_and_as_a_negative(device):
     graph = engine.load_graph(random_events(400, 6), random_edge_features=3)
     logits = all_logits(graph, device=device)
     destinations = np.unique(graph.dst)
-    negatives = [destinations[negative_choice(0, EVALUATION_EPOCH, e, len(destinations))] for e in range(400)]
+    negatives = [
+        destinations[negative_choice(0, EVALUATION_EPOCH, e, 0, len(destinations))] for e in range(400)
+    ]
     same = negatives == graph.dst
     assert same.sum() > 20
     np.testing.assert_allclose(logits[0, same], logits[1, same], atol=1e-6)

@@ -131,7 +131,7 @@ def test_training_draws_no_negative_from_nodes_that_only_later_events_reach(monk
     graph, embed, drawn = engine.load_graph((src, dst, np.arange(1000))), stages._embed, {True: [], False: []}
 
     def watching(self, plan, batch):
-        negatives = plan.row_node[plan.root_row.chunk(3)[2]][plan.event_weight > 0]
+        negatives = plan.row_node[plan.seeds.row.chunk(3)[2]][plan.seeds.weight > 0]
         drawn[self.model.training] += graph.node_ids[negatives.numpy()].tolist()
         embed(self, plan, batch)
 

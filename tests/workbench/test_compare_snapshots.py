@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from engine.config import EVENT_MODELS, SNAPSHOT_MODELS
 from engine.graphs.load import load_graph
 from engine.graphs.load_snapshots import as_snapshots
 from engine.interop.nsight import find_nsys
+from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
 from engine.profile.profile import Profile, load_profile
 from engine.profile.run import GraphInfo
 from engine.util.files import home

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, applies
+from engine.config import applies
 from engine.errors import InputError, SetupError
 from engine.instrument import machine
 from engine.interop import nsight
+from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.util.files import home

@@ -7,12 +7,13 @@ import streamlit as st
 
 from engine.analysis.graph.preview import check_snapshots
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS, PRECISIONS, MeasureConfig, RunConfig, applies
+from engine.config import PRECISIONS, MeasureConfig, RunConfig, applies
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import check_lengths
 from engine.instrument import machine
+from engine.models.specs import EVENT_MODELS
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
 from engine.util.options import flags

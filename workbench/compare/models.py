@@ -5,7 +5,8 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS, SNAPSHOT_MODELS, RunConfig, applies
+from engine.config import RunConfig, applies
+from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
 from workbench.widgets.fields import field_of, narrowing_pills, number_field
 from workbench.widgets.markup import escape
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from engine.analysis.workloads import listed
-from engine.config import EVENT_MODELS
+from engine.models.specs import EVENT_MODELS
 from engine.strategies.grid import DEFAULT_LISTS
 from engine.strategies.named import AUTO, STRATEGIES, refusal
 from engine.strategies.strategy import Strategy

@@ -10,10 +10,10 @@ from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.split import split_points
-from engine.plan.buffer import REQUESTED, ROWS
+from engine.plan.candidates import RandomNegatives
 from engine.plan.history import History, build_history
+from engine.plan.parts import REQUESTED, ROWS
 from engine.plan.planner import Needs, Planner
-from engine.plan.random import Negatives
 from engine.plan.snapshots.builder import SnapshotBuilder
 from engine.strategies.named import LOOKAHEAD
 
@@ -47,8 +47,8 @@ def batch_redundancies(graph: EventGraph, batch_sizes: Sequence[int] = BATCH_SIZ
     """Sizes that exceed the training events are left out. If all do, those events are one batch."""
     history, training = build_history(graph), range(split_points(graph.times)[0])
     fitting = [size for size in batch_sizes if size <= len(training)] or [len(training)]
-    destinations = Negatives(graph.dst, training.stop).of(epoch=0)
-    return [_count(history, training, destinations, size) for size in fitting]
+    needs = Needs(RandomNegatives(graph.dst, training.stop), RunConfig().fan_outs)
+    return [_count(history, training, needs, size) for size in fitting]
 
 
 def snapshot_overlaps(sequence: SnapshotSequence) -> dict[int, float]:
@@ -66,20 +66,19 @@ def even_sample(count: int, most: int) -> list[int]:
     return [(2 * part + 1) * count // (2 * parts) for part in range(parts)]
 
 
-def _count(history: History, training: range, destinations: np.ndarray, batch_size: int) -> BatchRedundancy:
+def _count(history: History, training: range, needs: Needs, batch_size: int) -> BatchRedundancy:
     config = RunConfig(batch_size=batch_size, device="cpu")
-    needs = Needs(config.neighbours, mails=None, stage_features=False)
     batches = -(-len(training) // batch_size)
     sampled = even_sample(batches, max(1, SAMPLED_EVENTS // batch_size))
     planner = Planner(history, config, LOOKAHEAD, needs, threads=1)
-    planner.begin(training, 0, destinations)
+    planner.begin(training, epoch=0)
     layout = dataclasses.replace(planner.layout, batches=1)  # so that any batch can start a plan buffer
     buffer = layout.view(np.zeros(layout.words, np.int32), np.float32)
     forwarded = dict.fromkeys(DEPTHS, 0)
     for batch in sampled:
         ((rows, _),) = planner.fill(buffer, range(batch, batch + 1), padded=False)
         # A row is forwarded if its last event is in a batch in flight, so one plan serves every depth.
-        last_events = buffer.row_feature[0, :rows]
+        last_events = buffer.memory.feature[0, :rows]
         for depth in DEPTHS:
             forwarded[depth] += int(np.count_nonzero(last_events >= max(0, batch - depth) * batch_size))
     requested, unique = planner.counts[sampled][:, [REQUESTED, ROWS]].sum(axis=0).tolist()

@@ -7,10 +7,10 @@ import numpy as np
 
 from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
-from engine.plan.buffer import FORWARDED, ROWS
+from engine.plan.candidates import RandomNegatives
 from engine.plan.history import build_history
+from engine.plan.parts import FORWARDED, ROWS
 from engine.plan.planner import Needs, Planner
-from engine.plan.random import Negatives
 from engine.profile.run import Run
 from engine.strategies.strategy import Strategy
 
@@ -27,9 +27,9 @@ class Share(NamedTuple):
 class ShareCounter:
     def __init__(self, graph: EventGraph, run: Run) -> None:
         self._history, self._config = build_history(graph), run.config
-        samples_neighbours = run.traffic.rows_requested > 3 * run.events
-        self._needs = Needs(run.config.neighbours * samples_neighbours, None, stage_features=False)
-        self._destinations = Negatives(graph.dst, split_points(graph.times)[0]).of(epoch=0)
+        # A profile does not say whether an own model samples neighbours, but its traffic does.
+        fan_outs = run.config.fan_outs if run.traffic.rows_requested > 3 * run.events else ()
+        self._needs = Needs(RandomNegatives(graph.dst, split_points(graph.times)[0]), fan_outs)
         first = run.first_batch * run.config.batch_size
         self._events = range(first, min(first + run.events, graph.events))
 
@@ -38,7 +38,7 @@ class ShareCounter:
         config, counted = dataclasses.replace(self._config, workers=workers), []
         for worker in range(0, workers, -(-workers // _SAMPLED_WORKERS)):
             planner = Planner(self._history, config, strategy, self._needs, threads=1, worker=worker)
-            planner.begin(self._events, 0, self._destinations)
+            planner.begin(self._events, epoch=0)
             layout, steps = planner.layout, len(planner.counts)
             batches = range(steps)[max(0, steps // layout.batches - 1) * layout.batches :][: layout.batches]
             planner.fill(layout.view(np.zeros(layout.words, np.int32), np.float32), batches, padded=False)

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.graphs.snapshots import SnapshotSequence
-from engine.plan.buffer import Layout
+from engine.plan.buffer import Field, Layout
+from engine.plan.candidates import Sampler
 from engine.plan.index import transpose
 from engine.plan.jit import entry
+from engine.plan.parts import Seeds, describe_seeds
 from engine.plan.planner import capacity
-from engine.plan.random import negative_choice
 from engine.plan.snapshots.builder import Built, SnapshotBuilder
 
 
@@ -32,7 +33,7 @@ class StepShape(NamedTuple):
 
 
 class StepPlan(NamedTuple):
-    """A step's plan, as arrays or tensors. Roots are laid out as in an event model's `Plan`."""
+    """A step's plan, as arrays or tensors."""
 
     position: Any  # [1] the step's number within the pass
     record: Any  # [arrivals, 2]: where each one's record is, and its length
@@ -40,36 +41,27 @@ class StepPlan(NamedTuple):
     cache_slot: Any  # [arrivals, 1]
     target: Any  # [2] the signals to forecast
 
-    event_weight: Any  # [links]
-    root_row: Any  # [3 × links]
-    root_order: Any
-    root_offsets: Any  # [rows + 1]
+    seeds: Seeds
     row_node: Any  # [rows] the nodes that are scored; only they need embedding
 
 
 @dataclass(frozen=True)
 class StepLayout(Layout):
-    plan: ClassVar[type] = StepPlan
     span: int
     """The snapshots that the model reads in a step."""
     max_links: int
+    candidates: int
     max_rows: int
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {
-            "position": (1,),
-            **dict.fromkeys(("record", "signal"), (self.span, 2)),
-            "cache_slot": (self.span, 1),
-            "target": (2,),
-            "event_weight": (self.max_links,),
-            **dict.fromkeys(("root_row", "root_order"), (3 * self.max_links,)),
-            "root_offsets": (self.max_rows + 1,),
-            "row_node": (self.max_rows,),
-        }
+    def describe(self) -> StepPlan:
+        places = Field((self.span, 2))
+        seeds = describe_seeds(self.max_links, self.candidates, self.max_rows, ages=False)
+        rows = Field((self.max_rows,), length="rows")
+        return StepPlan(Field((1,)), places, places, Field((self.span, 1)), Field((2,)), seeds, rows)
 
-    def cut(self, buffer: StepPlan, index: int, shape: StepShape) -> StepPlan:
-        lengths = {"event_weight": shape.links, "root_offsets": shape.rows + 1, "row_node": shape.rows}
-        return self.batch(buffer, index, lengths | dict.fromkeys(("root_row", "root_order"), 3 * shape.links))
+    def lengths(self, shape: StepShape) -> dict[str, int]:
+        roots = (1 + self.candidates) * shape.links
+        return {"events": shape.links, "roots": roots, "offsets": shape.rows + 1, "rows": shape.rows}
 
 
 class Sent(NamedTuple):
@@ -101,6 +93,7 @@ class SnapshotPlanner:
         self,
         sequence: SnapshotSequence,
         link_bounds: np.ndarray,
+        sampler: Sampler,
         builder: SnapshotBuilder,
         layout: StepLayout,
         reuse: Reuse,
@@ -109,14 +102,14 @@ class SnapshotPlanner:
     ) -> None:
         self._sequence, self._builder, self._layout = sequence, builder, layout
         self._link_bounds, self._reuse, self._records = link_bounds, reuse, records
-        self._ends = [np.require(ends, np.int32, ["C", "W"]) for ends in (sequence.src, sequence.dst)]
+        self._src, self._sampler = np.require(sequence.src, np.int32, ["C", "W"]), sampler
         self._signal_words = 0 if sequence.signals is None else sequence.signals[0].size
         self._helpers = ThreadPoolExecutor(threads, "dgnn planner") if threads > 1 else None
         self.cached: dict[int, int] = {}
         """Snapshot → slot. It keeps its first entries, since an LRU never hits on a cyclic scan."""
 
-    def begin(self, steps: range, seed: int, epoch: int, destinations: np.ndarray) -> None:
-        self._steps, self._draws = steps, (seed, epoch, destinations)
+    def begin(self, steps: range, seed: int, epoch: int) -> None:
+        self._steps, self._seed, self._epoch = steps, seed, epoch
         self._has_previous = False
         self.sent: list[Sent] = []
         self.rows = np.zeros(len(steps), np.int64)
@@ -171,13 +164,13 @@ class SnapshotPlanner:
 
     def _plan_step(self, buffer: StepPlan, step: int, links: slice, width: int) -> int:
         """Returns the number of rows that it embeds."""
-        plan = StepPlan(*(field[step % self._layout.batches] for field in buffer))
-        plan.position[0], plan.target[:] = step, (self._steps[step] + 1, self._signal_words)
+        at, nodes = step % self._layout.batches, self._sequence.nodes
+        buffer.position[at], buffer.target[at] = step, (self._steps[step] + 1, self._signal_words)
         if not width:
-            return self._sequence.nodes
-        return _plan_links(
-            *self._ends, self._sequence.nodes, links.start, links.stop, width, *self._draws, plan
-        )
+            return nodes
+        plan = self._layout.cut(buffer, at, StepShape((), width, self._layout.max_rows))
+        candidates = self._sampler.sample(range(links.start, links.stop), self._seed, self._epoch)
+        return _plan_links(self._src[links], candidates, nodes, plan.seeds, plan.row_node)
 
 
 def _nothing() -> Built:
@@ -186,36 +179,27 @@ def _nothing() -> Built:
 
 @entry()
 def _plan_links(
-    src: np.ndarray,
-    dst: np.ndarray,
-    nodes: int,
-    start: int,
-    stop: int,
-    width: int,
-    seed: int,
-    epoch: int,
-    destinations: np.ndarray,
-    plan: StepPlan,
+    src: np.ndarray, candidates: np.ndarray, nodes: int, seeds: Seeds, row_node: np.ndarray
 ) -> int:
-    roots = plan.root_row[: 3 * width]
-    roots[:] = src[start] if stop > start else 0  # padding borrows a row, and its loss has no weight
-    plan.event_weight[:] = 0
-    for i in range(stop - start):
-        negative = destinations[negative_choice(seed, epoch, start + i, len(destinations))]
-        roots[i], roots[width + i], roots[2 * width + i] = src[start + i], dst[start + i], negative
-        plan.event_weight[i] = 0.5 / (stop - start)
+    roots, width = seeds.row, len(seeds.weight)
+    roots[:] = src[0] if len(src) else 0  # padding borrows a row, and its loss has no weight
+    seeds.weight[:] = 0
+    for i in range(len(src)):
+        roots[i], seeds.weight[i] = src[i], 1 / candidates.size
+        for k in range(candidates.shape[1]):
+            roots[(1 + k) * width + i] = candidates[i, k]
 
     # Rows are in the nodes' order, so that gathering them walks memory forwards.
     row_of = np.zeros(nodes, np.int32)
     for node in roots:
         row_of[node] = 1
-    plan.row_node[:] = 0
+    row_node[:] = 0
     rows = 0
     for node in range(nodes):
         if row_of[node]:
-            row_of[node], plan.row_node[rows] = rows, node
+            row_of[node], row_node[rows] = rows, node
             rows += 1
     for i in range(len(roots)):
         roots[i] = row_of[roots[i]]
-    transpose(roots, plan.root_offsets, plan.root_order)
+    transpose(roots, seeds.offsets, seeds.order)
     return rows

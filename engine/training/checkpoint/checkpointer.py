@@ -20,7 +20,6 @@ from engine.training.checkpoint import folder as stored
 from engine.training.checkpoint import format1
 from engine.training.checkpoint.provenance import Provenance
 from engine.training.checkpoint.trained_model import commit_model, own_model, read_model
-from engine.training.events.event_stages import EventStages
 from engine.training.result import TrainResult
 from engine.training.trainer import Trainer
 from engine.util.options import flag
@@ -85,7 +84,7 @@ class Checkpointer:
         assert keeping.folder is not None
         self._keeping, self._folder, self._asked = keeping, keeping.folder, settle(asked)
         self._trainer, self._group = trainer, trainer.group
-        self._part = f"state{self._group.rank if self._group else 0}"
+        self._part = f"state{self._group.rank}"
         self._epoch_steps = trainer.batches_in(trainer.dataset.train)
         self._saving_seconds = 0.0
 
@@ -93,8 +92,7 @@ class Checkpointer:
         """Put the trainer where the checkpoint left off, and give the result so far."""
         resumes = _resumes(self._keeping)
         manifest = _training_manifest(self._folder) if resumes else {}
-        if self._group:
-            self._group.require_alike({"the checkpoint": manifest.get("files")})
+        self._group.require_alike({"the checkpoint": manifest.get("files")})
         if not resumes:
             if self._keeping.resume:
                 fresh.warnings.append(
@@ -135,9 +133,7 @@ class Checkpointer:
             seconds = max(_DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING * self._saving_seconds)
         steps = 1e3 * seconds / ms_per_step if ms_per_step else 0.0
         buffer_batches = self._trainer.stages.plan_buffers.batches
-        plan_buffers = max(
-            1, int((self._group.all_reduce_max(steps) if self._group else steps) // buffer_batches)
-        )
+        plan_buffers = max(1, int(self._group.all_reduce_max(steps) // buffer_batches))
         return range(
             rest.start, min(rest.stop, (rest.start // buffer_batches + plan_buffers) * buffer_batches)
         )
@@ -149,17 +145,15 @@ class Checkpointer:
                 f"The model's weights are not finite after step {len(result.losses):,}, so they were not "
                 "saved. Lower --learning-rate, or scale the graph's features down."
             )
-        state = self._state(result.position) | self._owned() | self._generators()
-        names = [stored.write_tensors(folder, self._part, state | {"losses": torch.tensor(result.losses)})]
-        if self._group:
-            names = [name.item() for name in self._group.all_gather(np.array(names[0]))]
+        state = self._state(result.position) | self._trainer.stages.ownership() | self._generators()
+        mine = stored.write_tensors(folder, self._part, state | {"losses": torch.tensor(result.losses)})
+        names = [name.item() for name in self._group.all_gather(np.array(mine))]
         if is_main_rank():
             training = {"asked": asdict(self._asked), "result": result.progress(), "torch": _torch_version()}
             commit_model(
                 result.model, folder, {f"state{rank}": name for rank, name in enumerate(names)}, training
             )
-        if self._group:
-            self._group.all_reduce_max(0)  # committing deletes what it does not name, such as a next file
+        self._group.barrier()  # committing deletes what it does not name, such as a next file
         self._saving_seconds = time.perf_counter() - start
 
     def _state(self, steps: int) -> dict[str, torch.Tensor]:
@@ -167,14 +161,8 @@ class Checkpointer:
         stages = self._trainer.stages
         return stages.learned_state() | (stages.pending_state() if steps % self._epoch_steps else {})
 
-    def _owned(self) -> dict[str, torch.Tensor]:
-        stages = self._trainer.stages
-        if not (self._group and isinstance(stages, EventStages)):
-            return {}
-        return {"nodes": torch.from_numpy(np.flatnonzero(stages.owners.worker == self._group.rank))}
-
     def _load(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
-        mine = self._owned().get("nodes")
+        mine = self._trainer.stages.ownership().get("nodes")
         if (
             result.position % self._epoch_steps
             and mine is not None
@@ -193,7 +181,7 @@ class Checkpointer:
             format1.move_result(trainer, result, evaluates=trainer.config.steps is None)
         epoch, step = divmod(result.position, self._epoch_steps)
         if step and format1.memory_is_outdated(trainer):
-            trainer.rebuild_memory(step, epoch)
+            format1.rebuild_memory(trainer, step, epoch)
             self._fill(stages.learned_state() | stages.pending_gradients(), state)
         else:
             self._load(state, result)

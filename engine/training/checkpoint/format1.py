@@ -11,9 +11,9 @@ import numpy as np
 from torch import Tensor
 
 from engine.graphs.split import split_counts
-from engine.plan.random import EVALUATION_EPOCH
 from engine.training.events.dataset import Dataset
 from engine.training.result import TrainResult
+from engine.training.segments import Segment
 from engine.training.tasks.metrics import Scores
 from engine.training.trainer import Trainer
 
@@ -36,8 +36,15 @@ def memory_is_outdated(trainer: Trainer) -> bool:
     """Negatives decide which rows were read ahead, and which worker holds each."""
     dataset = trainer.dataset
     return isinstance(dataset, Dataset) and (
-        ties_leaked(trainer) or len(dataset.negatives.of(0)) < len(dataset.negatives.of(EVALUATION_EPOCH))
+        ties_leaked(trainer) or len(dataset.sampler.in_training) < len(dataset.sampler.in_evaluation)
     )
+
+
+def rebuild_memory(trainer: Trainer, steps: int, epoch: int) -> None:
+    """Leave memory as an epoch's first steps would with these weights, which stay as they are."""
+    trainer.stages.new_epoch()
+    segment = Segment(trainer.stages, trainer.strategy, trainer.dataset.train, range(steps), learns=False)
+    trainer.run(segment.items, epoch, segment=segment, labelled=False, eager=True)
 
 
 def move_result(trainer: Trainer, result: TrainResult, evaluates: bool) -> None:

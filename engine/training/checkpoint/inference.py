@@ -20,12 +20,15 @@ from engine.graphs.events import EventGraph
 from engine.graphs.load import require_events
 from engine.graphs.node_names import NodeNames
 from engine.graphs.snapshots import SnapshotSequence
+from engine.training.build import build_trainer
 from engine.training.checkpoint.provenance import Provenance
 from engine.training.datasets import AnyDataset, Datasets
+from engine.training.device import on_device
 from engine.training.events.dataset import Dataset
 from engine.training.events.event_stages import EventStages
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.snapshots.snapshot_stages import SnapshotStages
+from engine.training.tasks.task import LinkPrediction
 from engine.training.trainer import Trainer
 from engine.util.progress import Progress
 
@@ -63,7 +66,7 @@ class Inference(ABC):
         return self._table(src, dst, {}, logits.numpy())
 
     def _trainer(self, dataset: AnyDataset, **changes: Any) -> Trainer:
-        trainer = Trainer(dataset, dataclasses.replace(self._config, **changes))
+        trainer = build_trainer(dataset, dataclasses.replace(self._config, **changes))
         try:
             trainer.model.load_state_dict(self._weights)
         except RuntimeError as error:
@@ -146,7 +149,7 @@ class _OnSnapshots(Inference):
         trainer = self._trainer(self._dataset.open_ended(), replay="off")
         assert isinstance(trainer.stages, SnapshotStages)
         trainer.evaluate(trainer.dataset.test[-1:])
-        with trainer.on_device():
+        with on_device(trainer.config):
             return trainer, trainer.stages.embeddings().cpu()
 
 
@@ -190,9 +193,9 @@ def _later_time(graph: EventGraph, time: Any) -> Any:
 
 
 def _scorer(trainer: Trainer) -> torch.nn.Module:
-    if not hasattr(trainer.model, "scorer"):
+    if not isinstance(trainer.dataset.task, LinkPrediction):
         raise InputError("This model forecasts signals, so it has no scores for links. Ask for embeddings.")
-    scorer: torch.nn.Module = trainer.model.scorer
+    scorer: torch.nn.Module = trainer.stages.head
     return scorer
 
 

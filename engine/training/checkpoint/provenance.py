@@ -16,6 +16,8 @@ from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.graphs.snapshots import SnapshotSequence
 from engine.training.checkpoint.trained_times import TrainedTimes
+from engine.training.datasets import AnyDataset
+from engine.training.events.dataset import Dataset
 
 _HASHED_ROWS = 2**16
 # What a file's values mean holds for the next file too. Its delimiter, rows and other files do not.
@@ -69,6 +71,12 @@ class Provenance:
             times=times,
             reading=reading,
         )
+
+    @classmethod
+    def of_dataset(cls, dataset: AnyDataset, reading: dict[str, Any], resumable: bool) -> Self:
+        if isinstance(dataset, Dataset):
+            return cls.of(dataset.graph, reading, hashed=resumable, times=TrainedTimes.of(dataset))
+        return cls.of(dataset.graph, reading, hashed=True)  # a snapshot model answers only on this very graph
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:

@@ -1,5 +1,6 @@
 """An event graph made ready for training. The runs of a comparison share one."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -9,23 +10,24 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.split import has_three_times, split_points
-from engine.models.find import memory_model
+from engine.models.find import find_model
+from engine.plan.candidates import RandomNegatives
 from engine.plan.history import build_history, entries_where, typical_age
 from engine.plan.mailbox import UNITS, index_mails, slots_written
-from engine.plan.random import Negatives
 from engine.plan.spares import Spares, find_held_events, index_spares
 from engine.profile.run import GraphInfo
 from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.strategies.named import strategy_of
-from engine.training.tasks.metrics import Scores, link_scores
+from engine.training.tasks.metrics import Scores
+from engine.training.tasks.task import LinkPrediction
 
 _STEP_WIDTHS = 14  # a GRU's gates and their gradients, for each row
 _AGE_IN_TIME_SCALES = 256  # so that the time code tells apart ages well below the typical one
 
 
 class Dataset:
-    def __init__(self, graph: EventGraph, events: int | None = None) -> None:
+    def __init__(self, graph: EventGraph, events: int | None = None, negatives: int = 1) -> None:
         """With `events`, the parts hold only the first so many."""
         self.graph = graph
         self.history = build_history(graph)
@@ -35,18 +37,24 @@ class Dataset:
         self.validation = range(train_end, validation_end)
         self.test = range(validation_end, len(times))
         self.has_enough_times = has_three_times(times)
-        self.negatives = Negatives(graph.dst, train_end)
+        self.sampler = RandomNegatives(graph.dst, train_end, negatives)
+        self.task = LinkPrediction(self.sampler.count)
         self.mails = functools.cache(functools.partial(index_mails, self.history))
         self._spares: dict[tuple[int, int | None], Spares] = {}
         self._features: dict[Placement, Features] = {}
 
+    def settle(self, config: RunConfig) -> RunConfig:
+        """With the options that follow from the graph."""
+        return dataclasses.replace(config, time_scale=config.time_scale or self._time_scale)
+
     @functools.cached_property
-    def time_scale(self) -> float:
+    def _time_scale(self) -> float:
         """A length that is the same time in any unit, taken from the training events alone."""
-        history, events = self.history, self.train.stop
-        return (
-            typical_age(history, events) or float(history.elapsed[events - 1]) or 1.0
-        ) / _AGE_IN_TIME_SCALES
+        age = typical_age(self.history, self.train.stop) or self.history.elapsed[self.train[-1]] or 1
+        return float(age) / _AGE_IN_TIME_SCALES
+
+    def items_a_batch(self, config: RunConfig) -> int:
+        return config.batch_size
 
     def batch_starts(self, batch_size: int) -> np.ndarray:
         """Where a pass may start: whole batches after the first event, or into validation or test."""
@@ -54,7 +62,10 @@ class Dataset:
         return np.concatenate([np.arange(part.start, part.stop, batch_size) for part in parts])
 
     def spares(self, config: RunConfig) -> Spares:
-        key = (config.batch_size, config.neighbours if memory_model(config.model).has_mailbox else None)
+        key = (
+            config.batch_size,
+            config.neighbours if find_model(config.model)[1].state == "mailbox" else None,
+        )
         if key not in self._spares:
             self._spares[key] = self._index_spares(*key)
         return self._spares[key]
@@ -81,20 +92,18 @@ class Dataset:
         return 0 if placement in self._features else 4 * sum(table.size for table in tables)
 
     def state_bytes(self, config: RunConfig) -> int:
-        """A run's own: its nodes' rows, two logits an event and, roughly, its largest batch's buffers."""
+        """A run's own: its nodes' rows, its logits and, roughly, its largest batch's buffers."""
         try:
-            graph, model = self.graph, memory_model(config.model)
+            graph, (_, spec) = self.graph, find_model(config.model)
         except InputError:  # the run will fail with it, and a comparison's others go on
             return 0
-        row = 2 * config.dim * (UNITS if model.has_mailbox else 1)
-        requests = (
-            3 * min(config.batch_size, graph.events) * (1 + config.neighbours * model.samples_neighbours)
-        )
+        row, candidates = 2 * config.dim * (UNITS if spec.state == "mailbox" else 1), self.sampler.count
+        roots = (1 + candidates) * min(config.batch_size, graph.events)
+        requests = roots * (1 + sum(spec.fan_outs(config.neighbours)))
         rows = min(requests, graph.nodes) if strategy_of(config).dedup else requests
         in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
-        return 4 * (
-            (graph.nodes + len(self.spares(config).nodes)) * row + 2 * graph.events + rows * in_a_batch
-        )
+        nodes = graph.nodes + len(self.spares(config).nodes)
+        return 4 * (nodes * row + candidates * graph.events + rows * in_a_batch)
 
     def info(self) -> GraphInfo:
         graph = self.graph
@@ -105,14 +114,14 @@ class Dataset:
     def events_in(self, events: range) -> int:
         return len(events)
 
-    def scores(self, results: Sequence[np.ndarray]) -> Scores:
-        return link_scores(results)
+    def trivial_scores(self, seed: int) -> dict[str, Scores]:
+        return {}
 
     def scores_after(self, trained: range, results: Sequence[np.ndarray]) -> Scores:
         """Of the events that follow, less those of a time that the weights have seen."""
         times = self.graph.times
         tied = np.searchsorted(times, times[trained[-1]], side="right") - trained.stop
         starts = np.cumsum([0, *(batch.shape[1] for batch in results)])
-        return link_scores(
+        return self.task.score(
             [batch[:, max(0, tied - at) :] for batch, at in zip(results, starts, strict=False)]
         )

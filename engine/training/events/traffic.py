@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.plan.buffer import DISTINCT, FORWARDED, READ, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN
+from engine.plan.parts import DISTINCT, FORWARDED, READ, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN
 from engine.profile.run import Traffic
 
 _FLOAT_BYTES = 4

@@ -14,11 +14,13 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.split import split_counts
-from engine.plan.random import EVALUATION_EPOCH, Negatives, negative_choices
+from engine.plan.candidates import RandomNegatives
+from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.snapshots.builder import SnapshotBuilder
 from engine.profile.run import GraphInfo
 from engine.state.placement import Placement
-from engine.training.tasks.metrics import Scores, link_scores
+from engine.training.tasks.metrics import Scores
+from engine.training.tasks.task import Forecasting, LinkPrediction
 
 
 class SnapshotDataset:
@@ -42,7 +44,8 @@ class SnapshotDataset:
         self.link_bounds = sequence.link_bounds()
         self.has_enough_times = self._part_links_by_time()
         self.links = np.diff(self.link_bounds).ravel()
-        self.negatives = Negatives(sequence.dst, self.link_bounds[train_end - 1, 1])
+        self.sampler = RandomNegatives(sequence.dst, self.link_bounds[train_end - 1, 1])
+        self.task = Forecasting(self.channels) if self.channels else LinkPrediction(self.sampler.count)
         self.max_links = 0 if self.channels else int(self.links.max())
         if not self.channels and not self.links[self.train].any():
             raise InputError(
@@ -66,6 +69,12 @@ class SnapshotDataset:
             return False
         self.link_bounds = links
         return True
+
+    def settle(self, config: RunConfig) -> RunConfig:
+        return dataclasses.replace(config, window=self.graph.window, stride=self.graph.stride)
+
+    def items_a_batch(self, config: RunConfig) -> int:
+        return 1
 
     def links_after(self, step: int) -> slice:
         return slice(*self.link_bounds[step].tolist())
@@ -106,13 +115,10 @@ class SnapshotDataset:
     def events_in(self, steps: range) -> int:
         return len(steps) * self.graph.nodes if self.channels else int(self.links[steps].sum())
 
-    def scores(self, results: Sequence[np.ndarray]) -> Scores:
-        return Scores(mse=float(np.mean(results))) if self.channels else link_scores(results)
-
     def scores_after(self, trained: range, results: Sequence[np.ndarray]) -> Scores:
         """Of the steps that follow, less those that begin within a time that the weights have seen."""
         untied = self.graph.bounds[trained.stop :, 1] >= self.link_bounds[trained[-1], 1]
-        return self.scores(list(compress(results, untied)))
+        return self.task.score(list(compress(results, untied)))
 
     def trivial_scores(self, seed: int) -> dict[str, Scores]:
         """What guesses that need no training score on the test steps."""
@@ -120,7 +126,7 @@ class SnapshotDataset:
             present, following = (self._standard[self.test.start + i : self.test.stop + i] for i in (0, 1))
             errors = {"last value": following - present, "mean": following}
             return {name: Scores(mse=float(np.mean(error**2))) for name, error in errors.items()}
-        return {"seen before": link_scores(self._seen_before(seed))}
+        return {"seen before": self.task.score(self._seen_before(seed))}
 
     def _seen_before(self, seed: int) -> list[np.ndarray]:
         graph = self.graph
@@ -130,11 +136,11 @@ class SnapshotDataset:
             return low.astype(np.int64) << 32 | high
 
         known, first_seen = np.unique(pairs(graph.src, graph.dst), return_index=True)
-        destinations, logits = self.negatives.of(EVALUATION_EPOCH), []
+        logits = []
         for step in self.test:
             part = self.links_after(step)
-            negatives = negative_choices(seed, EVALUATION_EPOCH, part.start, part.stop, len(destinations))
-            asked = pairs(graph.src[part], np.stack([graph.dst[part], destinations[negatives]]))
+            candidates = self.sampler.sample(range(part.start, part.stop), seed, EVALUATION_EPOCH)
+            asked = pairs(graph.src[part], candidates.T)
             found = np.searchsorted(known, asked).clip(max=len(known) - 1)
             logits.append((known[found] == asked) & (first_seen[found] < graph.edges_of(step).stop))
         return [seen.astype(np.float32) for seen in logits]

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from engine.config import RunConfig
+from engine.distributed.group import ProcessGroup
 from engine.kernels.rows import copy_record
 from engine.kernels.take_rows import Slots, take_rows
-from engine.models.dysat import DySAT
-from engine.models.evolvegcn import EvolveGCN
-from engine.models.tgcn import TGCN
+from engine.models.find import find_model
+from engine.models.snapshot_model import SnapshotModel
 from engine.plan.snapshots.step_planner import (
     Arrival,
     Reuse,
@@ -31,7 +30,6 @@ from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.snapshots.snapshot_traffic import snapshot_account
 from engine.training.stages import Account, Stages
 
-MODELS = {"tgcn": TGCN, "evolvegcn": EvolveGCN, "dysat": DySAT}
 _BUFFER_WORDS = 2**24
 
 
@@ -41,11 +39,23 @@ class SnapshotStages(Stages):
     batch_size = 1
 
     def __init__(
-        self, dataset: SnapshotDataset, config: RunConfig, strategy: Strategy, planners: int
+        self,
+        dataset: SnapshotDataset,
+        config: RunConfig,
+        strategy: Strategy,
+        planners: int,
+        group: ProcessGroup,
     ) -> None:
         fixed = torch.from_numpy(dataset.fixed_features(config.dim, config.seed))
         width = max(1, dataset.channels) + fixed.shape[1]
-        super().__init__(lambda: MODELS[config.model](config, width, dataset.channels), config, strategy)
+
+        def build() -> SnapshotModel:
+            head = dataset.task.build_head(config.dim, config.kernels == "fused")  # a seed draws it first
+            model: SnapshotModel = find_model(config.model)[0](config, width)
+            model.add_module(dataset.task.head, head)
+            return model
+
+        super().__init__(build, dataset.task, config, strategy, group)
         self._dataset, model, sequence = dataset, self.model, dataset.graph
         self._span = config.snapshots if model.reads_every_snapshot else 1
         self._advance = 1 if strategy.dedup else self._span
@@ -76,13 +86,13 @@ class SnapshotStages(Stages):
         reuse = Reuse(dedup=strategy.dedup, cache_slots=slots, keeps_edges=model.propagates)
         words = records.numpy().view(np.int32)
         self._planner = SnapshotPlanner(
-            sequence, dataset.link_bounds, dataset.builder, layout, reuse, words, planners
+            sequence, dataset.link_bounds, dataset.sampler, dataset.builder, layout, reuse, words, planners
         )
         self.plan_buffers = PlanBuffers(layout, self._planner, self._device)
         # These grow with the sequence, so they stay off the device.
         self._losses = pinned.place(torch.zeros(sequence.snapshots))
         self._logits = pinned.place(
-            torch.zeros(max(len(dataset.validation), len(dataset.test)), 2, layout.max_links)
+            torch.zeros(max(len(dataset.validation), len(dataset.test)), layout.candidates, layout.max_links)
         )
 
     def _layout(self) -> StepLayout:
@@ -93,7 +103,9 @@ class SnapshotStages(Stages):
         turn = self._strategy.slots()
         if self._config.replay == "on":
             turn = len(self._ring) // math.gcd(len(self._ring), self._advance)
-        return StepLayout(in_whole_turns(wanted, turn), self._span, links, min(builder.nodes, 3 * links))
+        candidates = self._dataset.sampler.count
+        rows = min(builder.nodes, (1 + candidates) * links)
+        return StepLayout(in_whole_turns(wanted, turn), self._span, links, candidates, rows)
 
     def restart(self) -> None:
         super().restart()
@@ -102,15 +114,15 @@ class SnapshotStages(Stages):
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         super().begin(items, epoch, replay)
         self._steps = items
-        self._planner.begin(items, self._config.seed, epoch, self._dataset.negatives.of(epoch))
+        self._planner.begin(items, self._config.seed, epoch)
 
     def results(self) -> list[np.ndarray]:
-        if self.model.training or self._dataset.channels:
+        if self.model.training or not self._task.scores_predictions:
             return list(self._losses[: len(self._steps), None].to("cpu", copy=True).numpy())
         logits = self._logits[: len(self._steps)].to("cpu", copy=True).numpy()
         return [step[:, :links] for step, links in zip(logits, self._dataset.links[self._steps], strict=True)]
 
-    def account(self) -> Account:
+    def account(self, batches: slice = slice(None)) -> Account:
         return snapshot_account(
             self._dataset, self._planner, self._steps, self._span, not self.model.attention
         )
@@ -161,16 +173,16 @@ class SnapshotStages(Stages):
         self._carried.append(self.model(snapshots, None if self._dataset.channels else plan.row_node))
 
     def _embed(self, plan: StepPlan, batch: int) -> None:
-        model, embeddings, position = self.model, self._carried.pop(), plan.position.long()
-        if self._dataset.channels:
-            loss = F.mse_loss(model.forecaster(embeddings), self._snapshot(batch, self._span - 1).target)
-        else:
-            slots = Slots(plan.root_row, plan.root_order, plan.root_offsets)
-            logits = model.scorer(take_rows(embeddings, slots, fused=self._fused))
-            if not model.training:
-                self._logits[:, :, : logits.shape[1]].index_copy_(0, position, logits[None])
-                return
-            loss = model.scorer.loss(logits, plan.event_weight)
+        model, embeddings, position, seeds = self.model, self._carried.pop(), plan.position.long(), plan.seeds
+        target = self._snapshot(batch, self._span - 1).target
+        if not self._dataset.channels:
+            slots, target = Slots(seeds.row, seeds.order, seeds.offsets), seeds.weight
+            embeddings = take_rows(embeddings, slots, fused=self._fused)
+        predictions = self.head(embeddings)
+        if not model.training and self._task.scores_predictions:
+            self._logits[:, :, : predictions.shape[1]].index_copy_(0, position, predictions[None])
+            return
+        loss = self._task.loss(self.head, predictions, target)
         self._losses.index_copy_(0, position, loss.detach()[None])
         if model.training:
             self._carried.append(loss)

@@ -24,7 +24,8 @@ class Scores:
 def _curve(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """True and false positives at each distinct threshold, from the highest; row 0 holds the true links."""
     _, rank = np.unique(-logits.ravel(), return_inverse=True)
-    true, false = (np.bincount(row, minlength=rank.max() + 1).cumsum() for row in rank.reshape(2, -1))
+    parts = np.split(rank, [logits.shape[1]])
+    true, false = (np.bincount(part, minlength=rank.max() + 1).cumsum() for part in parts)
     return true, false
 
 

@@ -1,21 +1,25 @@
 """The workers of one run, and their collectives. Every byte that one sends another is counted here."""
 
+import dataclasses
 import io
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from engine.config import RunConfig
+from engine.distributed.group import ProcessGroup, Trace
 from engine.distributed.world import join
 from engine.errors import InputError
+from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, Traffic
 from engine.util.options import flag
 
 CONTROL = "control"
@@ -23,7 +27,7 @@ CONTROL = "control"
 _CLOCK_ROUNDS = 16
 
 
-class ProcessGroup:
+class WorkerGroup(ProcessGroup):
     """Each lane has a group of its own, since threads that shared one would issue in differing orders."""
 
     def __init__(self, config: RunConfig, lanes: Iterable[str]) -> None:
@@ -53,7 +57,6 @@ class ProcessGroup:
                 self.all_reduce(lane, CONTROL, probe)
 
     def require_alike(self, facts: Mapping[str, object]) -> None:
-        """Workers that differ in these would hang, or send each other indices that mean nothing."""
         first, *others = (json.loads(text.item()) for text in self.all_gather(np.array(json.dumps(facts))))
         for rank, theirs in enumerate(others, start=1):
             for name in first:
@@ -64,7 +67,6 @@ class ProcessGroup:
                     )
 
     def broadcast(self, tensors: Iterable[Tensor]) -> None:
-        """In place, on the host."""
         with self._watching(CONTROL, CONTROL):
             for tensor in tensors:
                 dist.broadcast(held := tensor.contiguous(), 0, self._groups[CONTROL][1])
@@ -86,13 +88,12 @@ class ProcessGroup:
             dist.all_to_all_single(out, rows, list(out_counts), list(counts), group=self._groups[lane][1])
 
     def all_reduce(self, lane: str, stage: str, values: Tensor) -> None:
-        """In place. Its bytes are those of a ring, in which each worker sends to the next."""
+        """Its bytes are those of a ring, in which each worker sends to the next."""
         self.sent[stage][(self.rank + 1) % self.size] += 2 * (self.size - 1) * values.nbytes // self.size
         with self._watching(lane, stage):
             dist.all_reduce(values, group=self._groups[lane][1])
 
     def all_gather(self, array: np.ndarray) -> list[np.ndarray]:
-        """Every worker's array, of any shape, for every worker."""
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         mine = torch.frombuffer(bytearray(buffer.getvalue()), dtype=torch.uint8)
         lengths, ones = torch.empty(self.size, dtype=torch.int64), [1] * self.size
@@ -102,13 +103,48 @@ class ProcessGroup:
         return [np.load(io.BytesIO(part.numpy()), allow_pickle=False) for part in everyone.split(counts)]
 
     def all_reduce_max(self, value: float) -> float:
-        """The same for all, so that they decide alike. It is also a barrier."""
         values = torch.tensor([value], dtype=torch.float64)
         with self._watching(CONTROL, CONTROL):
             dist.all_reduce(values, dist.ReduceOp.MAX, group=self._groups[CONTROL][1])
         return float(values)
 
-    def clock_offset(self) -> int:
+    def guard_pass(self) -> AbstractContextManager[Callable[[BaseException], None]]:
+        return self.world.ending_on_failure()
+
+    def start_pass(self) -> None:
+        self.barrier()
+        self.sent.clear()
+
+    def combine_traffic(self, mine: Traffic) -> Traffic:
+        counts = {name: value for name, value in vars(mine).items() if isinstance(value, int)}
+        totals = np.sum(self.all_gather(np.array(list(counts.values()))), axis=0).tolist()
+        sent = np.stack([self.sent[stage] for stage in ("read", "write", "relay", "sync", "plan")])
+        read, write, relay, gradients, routes = np.stack(self.all_gather(sent), axis=1)  # each [from, to]
+        return dataclasses.replace(
+            Traffic(**dict(zip(counts, totals, strict=True))),
+            row_bytes_between=(read + write + relay).tolist(),
+            bytes_served=(read.sum(axis=1) + write.sum(axis=0)).tolist(),
+            gradient_bytes=int(gradients.sum()),
+            route_bytes=int(routes.sum()),
+        )
+
+    def combine_trace(self, mine: Trace, origin_ns: int) -> Trace:
+        spans, waits = mine
+        origins = np.concatenate(self.all_gather(np.array([origin_ns + self._clock_offset()])))
+        counts = np.concatenate(self.all_gather(np.array([len(spans)])))
+        earlier, delay = counts[: self.rank].sum(), origins[self.rank] - origins.min()
+        spans = spans.assign(worker=self.rank, span=spans["span"] + earlier)
+        spans[["start_ns", "end_ns"]] += delay
+
+        def stacked(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+            arrays = {name: np.asarray(frame[name], kind) for name, kind in columns.items()}
+            return pd.DataFrame(
+                {name: np.concatenate(self.all_gather(array)) for name, array in arrays.items()}
+            )
+
+        return stacked(spans, SPAN_COLUMNS).astype(SPAN_COLUMNS), stacked(waits + earlier, WAIT_COLUMNS)
+
+    def _clock_offset(self) -> int:
         """From this worker's `perf_counter_ns` to worker 0's, by the quickest of some round trips."""
         control, stamp = self._groups[CONTROL][1], torch.zeros(1, dtype=torch.int64)
         trips = [(np.inf, 0)]

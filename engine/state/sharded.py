@@ -1,4 +1,4 @@
-"""Rows that other workers hold: plans their routes, and moves them by all-to-all."""
+"""Node memory that workers share out: plans the routes of its rows, and moves them by all-to-all."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.distributed.process_group import ProcessGroup
+from engine.distributed.worker_group import WorkerGroup
 from engine.kernels.rows import gather_rows, scatter_rows
-from engine.plan.buffer import NONE, Plan, PlanLayout, chunk_of
+from engine.plan.buffer import NONE
 from engine.plan.partition import Owners
+from engine.plan.parts import Memory, Plan, chunk_of
 from engine.plan.planner import Planner
 from engine.plan.routes import split_by_holder
+from engine.state.memory import NodeMemory
+from engine.state.placement import Placement
 from engine.strategies.strategy import Strategy
 
 
@@ -27,59 +30,70 @@ class Route(NamedTuple):
     theirs_counts: list[int]
 
 
-class Exchange:
-    """A planner whose plans name only the rows held here. The rest travel by the routes that it keeps.
+class ShardedMemory(NodeMemory):
+    """Its plans name only the rows held here. The rest travel by the routes that it keeps.
 
-    Each worker plans its own share of a batch, so they tell each other what they need once a plan buffer.
+    Each worker plans its own local batch, so they tell each other what they need once a plan buffer.
     """
 
     def __init__(
         self,
         planner: Planner,
-        group: ProcessGroup,
         owners: Owners,
-        strategy: Strategy,
-        device: torch.device,
+        width: int,
+        placement: Placement,
         fused: bool,
+        group: WorkerGroup,
+        strategy: Strategy,
     ) -> None:
-        self._planner, self._group, self._owners = planner, group, owners
-        self._strategy, self._device, self._fused = strategy, device, fused
-        self._layout: PlanLayout = planner.layout
+        self._held = np.flatnonzero(owners.worker == group.rank)
+        super().__init__(planner, len(self._held), width, placement, fused)
+        self.owners, self._group, self._strategy, self._device = owners, group, strategy, placement.device
         self._routes: list[dict[tuple[str, int, int], Route]] = [{}, {}]
         self._buffers: dict[tuple[str, bool], Tensor] = {}
-        self.chunks = 1
+
+    def ownership(self) -> dict[str, Tensor]:
+        return {"nodes": torch.from_numpy(self._held)}
 
     def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
-        shapes = self._planner.fill(buffer, batches, padded)
+        shapes = super().fill(buffer, batches, padded)
         asked: dict[tuple[str, int, int], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for batch, shape in zip(batches, shapes, strict=True):
-            plan, units = self._layout.cut(buffer, batch - batches.start, shape), self._layout.units
+            plan, units = self._layout.cut(buffer, batch - batches.start, shape).memory, self._layout.units
             for chunk in range(self.chunks):
-                keys = plan.read_node[chunk_of(shape[0], chunk, self.chunks, units)]
-                asked["read", batch, chunk] = self._route_pull(keys, *self._owners, units)
+                keys = plan.read[chunk_of(shape[0], chunk, self.chunks, units)]
+                asked["read", batch, chunk] = self._route_pull(keys, *self.owners, units)
             if self._strategy.forwarded_batches:
                 writers = np.arange(self._group.size, dtype=np.int32)
                 ring = 2 * self._layout.local_batch * self._strategy.slots()
-                asked["relay", batch, 0] = self._route_pull(plan.relay_source, writers, 0 * writers, ring)
-            rows, positions, counts = self._split(plan.write_node, *self._owners, units)
+                asked["relay", batch, 0] = self._route_pull(plan.relay, writers, 0 * writers, ring)
+            rows, positions, counts = self._split(plan.write, *self.owners, units)
             asked["write", batch, 0] = plan.write_source[positions] if units > 1 else positions, rows, counts
         self._routes[batches.start // self._layout.batches % 2] = dict(
             zip(asked, self._tell_holders(*zip(*asked.values(), strict=True)), strict=True)
         )
         return shapes
 
-    def pull(self, stage: str, batch: int, chunk: int, out: Tensor, table: Tensor, on_host: bool) -> None:
+    def read(self, out: Tensor, units: Tensor, batch: int, chunk: int) -> None:
+        super().read(out, units, batch, chunk)
+        self._pull("read", batch, chunk, out, self._table, self._on_host)
+
+    def relay(self, out: Tensor, ring: Tensor, plan: Memory, batch: int) -> None:
+        super().relay(out, ring, plan, batch)
+        self._pull("relay", batch, 0, out, ring, on_host=False)
+
+    def write(self, rows: Tensor, outputs: Tensor, plan: Memory, batch: int) -> None:
+        super().write(rows, outputs, plan, batch)
+        route = self._route("write", batch, 0)
+        received = self._swap("write", outputs, route.mine, route.mine_counts, route.theirs_counts, False)
+        scatter_rows(self._table, received, route.theirs, fused=self._fused, on_host=self._on_host)
+
+    def _pull(self, stage: str, batch: int, chunk: int, out: Tensor, table: Tensor, on_host: bool) -> None:
         """Fill the rows of `out` that others hold, and serve theirs from `table`."""
         route = self._route(stage, batch, chunk)
         received = self._swap(stage, table, route.theirs, route.theirs_counts, route.mine_counts, on_host)
         if len(received):
             gather_rows(out, received, route.mine, fused=self._fused)
-
-    def push(self, batch: int, outputs: Tensor, table: Tensor, on_host: bool) -> None:
-        """Send the rows that others own, and write theirs into `table`."""
-        route = self._route("write", batch, 0)
-        received = self._swap("write", outputs, route.mine, route.mine_counts, route.theirs_counts, False)
-        scatter_rows(table, received, route.theirs, fused=self._fused, on_host=on_host)
 
     def _route(self, stage: str, batch: int, chunk: int) -> Route:
         return self._routes[batch // self._layout.batches % 2][stage, batch, chunk]

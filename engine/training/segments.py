@@ -5,8 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from engine.strategies.strategy import Strategy, parse_chunk
-from engine.training.events.event_stages import EventStages
-from engine.training.stages import Account
+from engine.training.stages import Account, Stages
 
 
 class Segment:
@@ -14,11 +13,11 @@ class Segment:
 
     Draining would change what an inexact strategy trains. So the epoch is planned as one, and cut where each
     stage has done the same steps, but `read` is as far ahead as it must be to miss the stale writes. Batches
-    keep their plan buffers and buffers, so where the cuts fall changes no bit.
+    keep their buffers, so where the cuts fall changes no bit.
     """
 
     def __init__(
-        self, stages: EventStages, strategy: Strategy, epoch: range, steps: range, learns: bool = True
+        self, stages: Stages, strategy: Strategy, epoch: range, steps: range, learns: bool = True
     ) -> None:
         self._learns = learns
         self._whole, self._epoch, self._steps, self._depth = stages, epoch, steps, strategy.depth
