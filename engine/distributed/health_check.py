@@ -1,4 +1,7 @@
-"""Finds out which worker the others are waiting for, through the store that they met at."""
+"""Finds out which worker the others are waiting for, through the store that they met at.
+
+Torch's `monitored_barrier` names a straggler only on rank 0, and with rank 0 stuck it named none.
+"""
 
 import json
 import threading

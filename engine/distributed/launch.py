@@ -1,4 +1,8 @@
-"""Starts a job's workers on this machine, and ends them all as soon as one fails."""
+"""Starts a job's workers on this machine, and ends them all as soon as one fails.
+
+Torch's `elastic_launch` (2.13) will not do: it listened on two ports of every interface, though given
+loopback, and when it was killed a worker lived on.
+"""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""This process's place among the workers, from the variables of torch's `env://`. It needs no torch."""
+"""This process's rank among the workers, from the variables of torch's `env://`. It needs no torch."""
 
 import os
 from typing import NamedTuple

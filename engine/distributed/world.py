@@ -109,7 +109,7 @@ class World:
                     raise WorkerError(f"{named(absent)} died or froze, and gave no answer.")
                 asked = time.monotonic()
 
-    def share(self, data: bytes, timeout: float) -> bytes:
+    def broadcast_bytes(self, data: bytes, timeout: float) -> bytes:
         """Worker 0's bytes, for every worker."""
         key, group = self.group("everyone", self.size, "gloo", timeout)
         with self.watching(key, self.size, "for the results"):

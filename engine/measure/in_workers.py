@@ -109,7 +109,7 @@ def shared(profile: Profile | None, timeout: float) -> Profile:
         path = Path(folder, "shared.dgnn")
         if profile:
             profile.save(path)
-        path.write_bytes(join(timeout).share(path.read_bytes() if profile else b"", timeout))
+        path.write_bytes(join(timeout).broadcast_bytes(path.read_bytes() if profile else b"", timeout))
         return _opened(path)
 
 

@@ -13,9 +13,8 @@ class Family:
     learning_rate: float
     absent_stages: tuple[str, ...]
     batch: str
-    batches: str
     row: str
-    """These three are the words in which users hear of what it takes at a time, and of what it moves."""
+    """These two are the words in which users hear of what it takes at a time, and of what it moves."""
 
 
 EVENTS = Family(
@@ -23,7 +22,6 @@ EVENTS = Family(
     learning_rate=1e-4,
     absent_stages=(),
     batch="batch",
-    batches="batches",
     row="row",
 )
 SNAPSHOTS = Family(
@@ -31,7 +29,6 @@ SNAPSHOTS = Family(
     learning_rate=3e-3,  # an epoch has far fewer steps
     absent_stages=("relay", "write", "sync"),  # steps share only weights, and there is one worker
     batch="step",
-    batches="steps",
     row="snapshot",
 )
 

@@ -32,7 +32,7 @@ def choose_placements(runs: Sequence[tuple[AnyDataset, RunConfig]]) -> list[RunC
 def placement_warnings(asked: RunConfig, chosen: RunConfig) -> list[str]:
     if (asked.placement, chosen.placement) != ("auto", "host"):
         return []
-    tables = "signals" if chosen.on_snapshots else "features and the nodes' memory"
+    tables = "features and the nodes' memory" if chosen.spec.state else "signals"
     return [f"Chose --placement host: the graph's {tables} would leave the GPU too little room."]
 
 

@@ -35,7 +35,7 @@ def _dialog(run: Run, position: int) -> None:
         st.dataframe(awaited, column_config=times, hide_index=True, row_height=28, height="content")
     window = follow.batch_window(run, position)
     show_chart(batch_figure(run, window, set(follow.batch_spans(run, position)), position), "batch")
-    unit = "step" if run.config.on_snapshots else "batch"
+    unit = run.config.spec.family.batch
     whose = f"its first {unit}" if span_arrays(run).batches[position] > 1 else f"its {unit}"
     st.caption(
         f"The span is ringed, and the spans of {whose} are in full colour; the plan may lie before the chart."

@@ -116,7 +116,7 @@ def _number(name: str, label: str, default: int | None, reason: str | None, **se
 
 def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
     """Each is in the URL as `speed-STAGE`."""
-    idle = {"relay", "write", "sync"} if run.config.on_snapshots else set()
+    idle = set(run.config.spec.family.absent_stages)
     stages = [stage for stage in STAGES if stage in (choice.parsed or run.definition).lanes.keys() - idle]
     key = "what-if-stages"
 

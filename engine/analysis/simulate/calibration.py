@@ -105,7 +105,7 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
     if speed := link_bytes_per_ms(run):
         sent = sent_bytes(by_stage(run, "bytes"), config.workers)
         on_link = {stage: min(local[stage], sent[stage] / speed) for stage in sent if stage in local}
-    elif replay and config.placement == "host" and not config.on_snapshots:
+    elif replay and config.placement == "host" and config.spec.state:
         on_link = {stage: local[stage] for stage in OVER_THE_LINK}
 
     first = run.spans[run.spans["worker"] == 0].sort_values("start_ns")

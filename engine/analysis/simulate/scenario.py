@@ -34,13 +34,13 @@ _USUAL_LINKS = {"cpu": (1.0, 100.0), "eager": (25.0, 20.0)}
 
 def why_no_link(run: Run, workers: int) -> str | None:
     on_gpu = run.config.device != "cpu"
-    if workers > 1 or (on_gpu and run.config.placement == "host" and not run.config.on_snapshots):
+    if workers > 1 or (on_gpu and run.config.placement == "host" and run.config.spec.state):
         return None
     return "A link matters only between workers, or with an event model's host placement on a GPU."
 
 
 def why_no_workers(run: Run) -> str | None:
-    if run.config.on_snapshots:
+    if "workers" not in run.config.spec.options:
         return "A snapshot model takes one worker."
     if run.config.replay == "on":
         return "Workers run without replay, so predict them from a run that was measured with --replay off."

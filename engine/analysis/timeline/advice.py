@@ -31,7 +31,7 @@ def overdue(run: Run) -> Iterator[Remedy]:
     if config.device != "cpu" and config.replay == "off" and not config.distributed:
         yield Remedy("--replay on", "since each stage now waits for Python to launch its kernels")
     if not run.definition.dedup:
-        thing = "snapshot" if config.on_snapshots else "row"
+        thing = config.spec.family.row
         yield Remedy("--strategy dedup", f"which handles a repeated {thing} once")
 
 
@@ -101,7 +101,7 @@ def _plan_faster(run: Run, cores: int) -> Iterator[Remedy]:
 
 def _move_less(run: Run, stage: str) -> Iterator[Remedy]:
     config = run.config
-    if config.placement == "host" and not config.on_snapshots:
+    if config.placement == "host" and config.spec.state:
         yield Remedy("--placement device", "if the graph fits there")
     if config.workers > 1 and stage != "fetch":
         yield Remedy("fewer --workers or a faster link", "since rows cross between workers")
@@ -126,7 +126,7 @@ def _more_threads(run: Run, cores: int) -> Iterator[Remedy]:
 
 
 def _larger_batch(run: Run, effect: str) -> Iterator[Remedy]:
-    if not run.config.on_snapshots:
+    if "batch_size" in run.config.spec.options:
         yield Remedy("a larger --batch-size", f"which {effect} but may cost accuracy", True)
 
 
