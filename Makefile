@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --no-input
 
 .PHONY: run test lint
 
@@ -7,7 +8,7 @@ run: .venv/installed
 	$(BIN)/streamlit run workbench/app.py
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --durations=30
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations=30
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -21,9 +22,9 @@ $(BIN)/python:
 
 # pip keeps a torch that is already there, so a CPU build that was installed first stays.
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --no-input --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --no-input --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/installed
