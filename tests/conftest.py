@@ -1,6 +1,8 @@
 """Fixtures for all tests, and the rule for what may be skipped."""
 
 import os
+from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,30 @@ from tests.support import gpu_present
 collect_seldom()
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--every-case", action="store_true", help="run all cases of the tests marked pairwise")
+
+
+def find_repetitions(items):
+    """The CPU cases of `pairwise` tests in which no two values meet that do not also meet in the rest."""
+    tests = defaultdict(dict)
+    for item in items:
+        if item.get_closest_marker("pairwise") and not item.get_closest_marker("gpu"):
+            tests[item.function][item] = set(combinations(map(repr, item.callspec.params.items()), 2))
+    for cases in tests.values():
+        unmet = set().union(*cases.values())
+        while unmet:
+            unmet -= cases.pop(max(cases, key=lambda case: len(cases[case] & unmet)))
+    return [item for cases in tests.values() for item in cases]
+
+
+@pytest.hookimpl(trylast=True)  # after -k and -m have chosen
+def pytest_collection_modifyitems(config, items):
+    repetitions = [] if config.getoption("--every-case") else find_repetitions(items)
+    config.hook.pytest_deselected(items=repetitions)
+    items[:] = [item for item in items if item not in repetitions]
+    # Short files go last, so that the processes of `make test` end together.
+    items.sort(key=lambda item: item.path.parent.name == "graphs")
     needing_gpu = [item for item in items if item.get_closest_marker("gpu")]
     if needing_gpu and not gpu_present():
         for item in needing_gpu:

@@ -118,5 +118,7 @@ def faulty(graphs, job, progress, _out):
             os.kill(os.getpid(), {"dies": signal.SIGKILL, "freezes": signal.SIGSTOP}[job["fault"]])
         run(self, stage, batch)
 
+    # Both load their kernels first, so that only the fault can outlast a short timeout.
+    train(graphs[0], **job["options"] | {"steps": 1, "timeout": 300})
     EventStages.run = failing
     train(graphs[0], progress=progress, **job["options"])

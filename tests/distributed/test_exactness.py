@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -14,20 +15,21 @@ BASE = {**SMALL, "batch_size": 22, "chunks": 2}
 MODELS = ["tgn", "jodie", "apan"]
 EXACT = ["serial", "dedup", "prefetch", "microbatch", "lookahead"]
 PARTITIONS = {2: "range", 3: "balanced", 4: "modulo"}
+INSPECTED = [f"4 {model} lookahead" for model in MODELS] + ["3 tgn serial", "3 tgn dedup", "3 tgn lookahead"]
 
 
 def runs_of(sizes):
+    """The sizes take turns, so each meets every model and strategy."""
     runs = {}
-    for workers in sizes:
+    for turn, workers in enumerate(sizes):
         sharing = {
             "workers": workers,
             "partition": PARTITIONS[workers],
             "placement": ("device", "host")[workers % 2],
         }
-        for model in MODELS:
-            runs |= {
-                f"{workers} {model} {name}": {"model": model, "strategy": name, **sharing} for name in EXACT
-            }
+        for number, (model, name) in enumerate(itertools.product(MODELS, EXACT)):
+            if number % len(sizes) == turn or f"{workers} {model} {name}" in INSPECTED:
+                runs[f"{workers} {model} {name}"] = {"model": model, "strategy": name, **sharing}
     sharing = {"workers": sizes[-1], "placement": "host"}
     for model in MODELS:
         runs[f"{model} frozen"] = {"model": model, "learning_rate": 0, "depth": 3, **sharing}

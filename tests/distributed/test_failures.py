@@ -27,7 +27,7 @@ def workers_of(parent):
 )
 def test_a_failing_worker_is_named_and_none_is_left(tmp_path, fault, stage, message):
     note, waits = tmp_path / "when", fault in ("sticks", "freezes")
-    options = {**SMALL, "workers": 2, "timeout": 12 if waits else 300}
+    options = {**SMALL, "workers": 2, "timeout": 3 if waits else 300}
     with pytest.raises(TrainingError, match=message):
         in_workers(faulty, 2, random_graph(), fault=fault, stage=stage, note=str(note), options=options)
     assert time.time() - float(note.read_text()) < 30

@@ -41,9 +41,24 @@ def builds(source, architecture):
         yield launch.constants(shape, Mapping(16, 2, 128), stage, score=stage, dropout=True), suffix
 
 
-@pytest.mark.parametrize("architecture", [75, 80, 90, 120])
-@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
-def test_every_kernel_compiles(source, architecture):
+def architectures_of(source):
+    """The oldest and the newest, and those between if the source or a header of its own tells them apart."""
+    text = source.read_text()
+    text += "".join(source.with_name(name).read_text() for name in re.findall(r'#include "(.+)"', text))
+    return [75, 80, 90, 120] if "__CUDA_ARCH__" in text else [75, 120]
+
+
+@pytest.mark.parametrize(
+    ("source", "architecture"),
+    [(source, architecture) for source in SOURCES for architecture in architectures_of(source)],
+    ids=lambda value: getattr(value, "stem", None),
+)
+def test_every_kernel_compiles(monkeypatch, tmp_path, source, architecture):
+    # Optimising takes most of the time, so it is done only for the GPU with the tightest limits.
+    if architecture > 75 and float(nvrtc.nvrtc_version()) >= 13:
+        real = nvrtc._compile
+        monkeypatch.setattr(nvrtc, "_compile", lambda *given: real(*given[:3], [*given[3], "-Ofc=max"]))
+        monkeypatch.setenv("DGNN_HOME", str(tmp_path))  # apart from the cubins that other tests run
     kernels = re.findall(
         r"__global__ void\s+(?:__launch_bounds__\([^)]+\)\s+)?(NAMED\()?(\w+)", source.read_text()
     )

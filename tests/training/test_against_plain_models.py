@@ -9,6 +9,8 @@ from engine.training.threads import compute_threads
 from tests.training.helpers import MODES, epoch_losses, in_mode, random_graph, trainer_for
 from tests.training.plain_models import PLAIN
 
+plain_runs = {}  # they are slow, and the same with replay as without
+
 
 @pytest.fixture(autouse=True)
 def one_thread():
@@ -30,28 +32,38 @@ def final_rows(trainer):
     return rows[place * units]
 
 
+def run_plain(trainer, delays):
+    """Two epochs' losses, the logits of validation and test, and the last rows."""
+    dataset, graph, losses, logits = trainer.dataset, trainer.dataset.graph, [], []
+    plain = PLAIN[trainer.config.model](graph, trainer.config, trainer.model.state_dict(), **delays)
+    for epoch in range(2):
+        plain.reset()
+        losses.append([plain.step(batch, epoch) for batch in batches(dataset.train, 9)])
+        plain.drain()
+    for split in (dataset.validation, dataset.test):
+        with torch.no_grad():
+            logits.append(
+                torch.cat([plain.logits(batch, EVALUATION_EPOCH, 0.0) for batch in batches(split, 9)], 1)
+            )
+        plain.drain()
+    plain.write_before(np.inf)
+    return losses, logits, torch.stack([torch.cat(plain.rows[node][:2]) for node in range(graph.nodes)])
+
+
 def assert_matches_plain(graph, delays, **options):
     trainer = trainer_for(graph, delays.get("negatives", 1), batch_size=9, **options)
     dataset = trainer.dataset
-    plain = PLAIN[trainer.config.model](graph, trainer.config, trainer.model.state_dict(), **delays)
     assert len(dataset.train) % 9, "the last batch should be a partial one"
+    key = repr((graph.events, graph.edge_features.shape, graph.node_features.shape, delays, options))
+    if key not in plain_runs:
+        plain_runs[key] = run_plain(trainer, delays)
+    losses, logits, rows = plain_runs[key]
 
-    for epoch in range(2):
+    for epoch, expected in enumerate(losses):
         trainer.stages.new_epoch()
-        plain.reset()
-        expected = [plain.step(batch, epoch) for batch in batches(dataset.train, 9)]
-        plain.drain()
         np.testing.assert_allclose(trainer.train(dataset.train, epoch).values, expected, atol=1e-5)
-
-    for split in (dataset.validation, dataset.test):
-        with torch.no_grad():
-            expected = torch.cat(
-                [plain.logits(batch, EVALUATION_EPOCH, 0.0) for batch in batches(split, 9)], 1
-            )
-        plain.drain()
+    for split, expected in zip((dataset.validation, dataset.test), logits, strict=True):
         np.testing.assert_allclose(trainer.evaluate(split).values, expected, atol=1e-4)
-    plain.write_before(np.inf)
-    rows = torch.stack([torch.cat(plain.rows[node][:2]) for node in range(graph.nodes)])
     np.testing.assert_allclose(final_rows(trainer), rows, atol=1e-4)
 
 

@@ -60,6 +60,7 @@ def outcome(result):
         ("apan", "lookahead"),
     ],
 )
+@pytest.mark.pairwise
 def test_a_run_resumed_at_every_checkpoint_is_the_run_without_any(
     tmp_path, monkeypatch, model, strategy, mode
 ):

@@ -42,6 +42,7 @@ def baseline():
 @pytest.mark.parametrize("kernels", ["fused", "reference"])
 @pytest.mark.parametrize("placement", ["device", "host"])
 @pytest.mark.parametrize(("strategy", "depth"), RUNS)
+@pytest.mark.pairwise
 def test_every_strategy_trains_the_model_that_serial_does(
     device, replay, kernels, placement, strategy, depth
 ):
@@ -67,6 +68,7 @@ def test_every_strategy_trains_the_model_that_serial_does(
     ids=lambda options: "-".join(map(str, options.values())),
 )
 @pytest.mark.parametrize("model", ["tgn", "jodie", "apan"])
+@pytest.mark.pairwise
 def test_every_model_is_exact(monkeypatch, mode, options, model):
     expected = serial_losses(model)
     assert_exact(epoch_losses(GRAPH, model=model, **options, **in_mode(mode, monkeypatch)), expected)

@@ -71,6 +71,7 @@ def baseline(model, task):
     ids=lambda options: "-".join(map(str, options.values())),
 )
 @EVERY_MODEL_AND_TASK
+@pytest.mark.pairwise
 def test_every_strategy_trains_the_model_that_serial_does(monkeypatch, mode, options, model, task):
     first, second, validation = baseline(model, task)
     trainer = snapshot_trainer(SEQUENCES[task](), model, **options, **in_mode(mode, monkeypatch))

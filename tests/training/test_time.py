@@ -30,6 +30,7 @@ def test_pairs_repeated_within_their_time_cannot_be_learned(model, device):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("strategy", ["serial", "microbatch", "hierarchical", "lookahead", "stale"])
 @pytest.mark.parametrize("model", ["tgn", "jodie", "apan"])
+@pytest.mark.pairwise
 def test_no_score_depends_on_another_event_of_its_time(monkeypatch, model, strategy, mode):
     times = np.repeat(np.arange(6), [25, 30, 7, 90, 8, 40])
     src, dst = np.random.default_rng(0).integers(8, size=(2, 200))
