@@ -42,7 +42,7 @@ SUITES: dict[str, list[tuple[str, int | None, dict[str, Any]]]] = {
 
 def errors(profile: Profile, graph: Any, base: Run, runs: list[Run]) -> Iterator[float]:
     """The simulator is given the base run alone."""
-    alone = Profile([base], profile.machine, profile.created, "", [])
+    alone = Profile(runs=[base], machine=profile.machine, created=profile.created, command="", warnings=[])
     for run in runs:
         changes = {name: getattr(run.config, name) for name in ("strategy", "depth", "workers")}
         predicted = engine.predict(alone, graph=graph, **changes).ms_per_step

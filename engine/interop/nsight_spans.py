@@ -5,7 +5,7 @@ import pandas as pd
 from engine.instrument.ranges import DOMAIN
 from engine.interop.nsight_tables import LONGEST_FULL_NAME, LONGEST_NAME, Export
 from engine.profile.checks import LARGEST
-from engine.profile.nesting import enclosing
+from engine.profile.nesting import find_enclosing
 from engine.profile.run import table
 from engine.profile.trace_profile import KERNEL_COLUMNS, TRACE_COLUMNS
 
@@ -65,7 +65,7 @@ def _parents(ranges: pd.DataFrame, work: pd.DataFrame, names: dict[int, str]) ->
     """Each span's parent, and the spans whose parent is on another thread."""
     launched = work.dropna(subset="thread").astype({"thread": "int64", "launch_ns": "int64"})
     launches = launched.assign(start_ns=launched["launch_ns"], end_ns=launched["launch_ns"])
-    parent = enclosing(ranges, launches, "thread")
+    parent = find_enclosing(ranges, launches, "thread")
 
     # `backward()` waits while autograd's thread launches, outside the caller's ranges. A thread that has
     # ranges of its own, and launches between them, is working for no one else.
@@ -79,7 +79,7 @@ def _parents(ranges: pd.DataFrame, work: pd.DataFrame, names: dict[int, str]) ->
     computes = callers["thread"].isin(launches[launches["kind"] != "copy"]["thread"].unique())
     callers = callers[computes | ~computes.groupby(callers["process"]).transform("any")]
     if len(orphans):
-        guessed = enclosing(callers, orphans, "process").reindex(orphans.index).dropna()
+        guessed = find_enclosing(callers, orphans, "process").reindex(orphans.index).dropna()
         guessed = guessed[guessed < guessed.index]
         parent.loc[guessed.index] = guessed
         return parent, guessed.index

@@ -6,28 +6,22 @@ import tempfile
 from pathlib import Path
 
 from engine.errors import SetupError
-from engine.interop.nsight import (
-    IMPORT_NVTXT_SETTING,
-    conversion_command,
-    find_import_nvtxt,
-    not_found,
-    tool_environment,
-)
+from engine.interop import nsight
 from engine.interop.nvtxt import write_nvtxt
 from engine.interop.processes import last_lines, run_to_end
 from engine.profile.profile import AnyProfile
 
 _NVTXT_ROUTE = (
     "Export with `--format nvtxt --out profile.nvtxt` instead, and where Nsight Systems is installed run: "
-    + conversion_command("profile.nvtxt")
+    + nsight.conversion_command("profile.nvtxt")
 )
 
 
 def write_nsys_rep(profile: AnyProfile, path: Path) -> None:
-    converter = find_import_nvtxt()
+    converter = nsight.find_import_nvtxt()
     if converter is None:
-        raise SetupError(f"{not_found('ImportNvtxt', IMPORT_NVTXT_SETTING)} {_NVTXT_ROUTE}")
-    environment = tool_environment()
+        raise SetupError(f"{nsight.not_found('ImportNvtxt', nsight.IMPORT_NVTXT_SETTING)} {_NVTXT_ROUTE}")
+    environment = nsight.tool_environment()
     # Debian's build does not know that its libraries lie beside it.
     folders = (str(converter.resolve().parent), environment.get("LD_LIBRARY_PATH"))
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))

@@ -25,7 +25,7 @@ def write_nvtxt(profile: AnyProfile, path: Path) -> None:
 
 def _lines(runs: list[Timeline]) -> Iterator[str]:
     graphs = ", ".join(dict.fromkeys(run.graph or run.label for run in runs))
-    yield f"SetFileDisplayName, {_quoted(f'dgnn: {graphs}')}"
+    yield f"SetFileDisplayName, {_quote(f'dgnn: {graphs}')}"
     yield "TimeBase = Manual"
     yield "@RangePush, Time, ProcessId, ThreadId, Color, Message"
     yield "@RangePop, Time, ProcessId, ThreadId"
@@ -33,10 +33,10 @@ def _lines(runs: list[Timeline]) -> Iterator[str]:
     for process, run in enumerate(runs, start=1):
         # Thread names must be unique in the file; the number keeps them so whatever quoting does to a label.
         name = f"{process}. {run.label}"
-        yield f"NameProcess, {process}, {_quoted(f'{process}. {run.title}')}"
+        yield f"NameProcess, {process}, {_quote(f'{process}. {run.title}')}"
         for lane, spans in run.lanes().items():
             ids = f"{process}, {next(threads)}"
-            yield f"NameOsThread, {ids}, {_quoted(f'{name}: {lane}')}"
+            yield f"NameOsThread, {ids}, {_quote(f'{name}: {lane}')}"
             yield from _ranges(spans, ids)
 
 
@@ -53,7 +53,7 @@ def _ranges(spans: pd.DataFrame, ids: str) -> Iterator[str]:
             now = max(now, span.start_ns)
             pushed.append((now, span.end_ns))
             colour = argb(span_colour(span.stage))
-            yield f"RangePush, {now}, {ids}, 0x{colour:08X}, {_quoted(_message(span))}"
+            yield f"RangePush, {now}, {ids}, 0x{colour:08X}, {_quote(_message(span))}"
 
 
 def _message(span: Any) -> str:
@@ -67,6 +67,6 @@ def _message(span: Any) -> str:
     return ", ".join(parts)
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     printable = "".join(character if character.isprintable() else " " for character in text)
     return f'"{printable.translate(_LOOK_ALIKES)}"'

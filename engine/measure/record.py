@@ -20,7 +20,7 @@ from engine.instrument.machine import describe_machine
 from engine.instrument.ranges import stage_range
 from engine.profile.database import profile_path
 from engine.profile.legible import legible
-from engine.profile.nesting import enclosing
+from engine.profile.nesting import find_enclosing
 from engine.profile.run import table
 from engine.profile.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile
 
@@ -140,7 +140,7 @@ class Recorder:
         ]
         spans = table({"stage": "str", "lane": "str", "start_ns": "int64", "end_ns": "int64"}, rows)
         batches = pd.array([stage.batch for stage in self._stages], "Int64")
-        parent = enclosing(spans, spans[:0], "lane").sort_index()
+        parent = find_enclosing(spans, spans[:0], "lane").sort_index()
         return spans.assign(kind="range", batch=batches, parent=parent.where(parent < parent.index))
 
 

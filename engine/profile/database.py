@@ -22,7 +22,7 @@ from engine.util.files import AnyPath, expand_user, output_path, replacing
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"DGNN", "big")
-_VALUES_A_STATEMENT = 999  # what every build of SQLite allows
+_MOST_VALUES = 999  # in a statement, that every build of SQLite allows
 _DAMAGE = (sqlite3.Error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
 _HEADER = struct.Struct(">16x H 10x I 28x i 4x I")
 
@@ -126,24 +126,29 @@ def read_meta(database: sqlite3.Connection) -> dict[str, Any]:
     return {key: json.loads(value) for key, value in database.execute("SELECT key, value FROM meta")}
 
 
-def write_frame(database: sqlite3.Connection, table: str, columns: Columns, frame: pd.DataFrame) -> None:
-    frame = frame[list(columns)].astype(columns)
-    frame.to_sql(table, database, index=False, method="multi", chunksize=_VALUES_A_STATEMENT // len(columns))
-    pack(database, table, pa.table(dict(frame.items()), arrow_schema(columns)))
+@dataclass(frozen=True)
+class FrameTable:
+    """How a DataFrame is stored."""
 
+    columns: Columns
 
-def read_frame(database: sqlite3.Connection, table: str, columns: Columns) -> pd.DataFrame:
-    whole = stored_columns(database, table) >= set(columns)
-    if whole and (copy := unpack(database, table, arrow_schema(columns))) is not None:
-        return to_frame(copy, columns, table)
-    return query(database, f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid", columns, table)
+    def write(self, database: sqlite3.Connection, name: str, frame: pd.DataFrame) -> None:
+        frame = frame[list(self.columns)].astype(self.columns)
+        frame.to_sql(name, database, index=False, method="multi", chunksize=_MOST_VALUES // frame.shape[1])
+        pack(database, name, pa.table(dict(frame.items()), arrow_schema(self.columns)))
+
+    def read(self, database: sqlite3.Connection, name: str) -> pd.DataFrame:
+        whole = stored_columns(database, name) >= set(self.columns)
+        if whole and (copy := unpack(database, name, arrow_schema(self.columns))) is not None:
+            return to_frame(copy, self.columns, name)
+        statement = f"SELECT {', '.join(self.columns)} FROM {name} ORDER BY rowid"
+        return query(database, statement, self.columns, name)
 
 
 @dataclass(frozen=True)
 class RunTable:
     """How a list of dataclasses is stored: a row each, numbered in the column `run`."""
 
-    name: str
     record: type
     frames: Mapping[str, Columns]
     """Fields that are DataFrames. Each is a table of that name, with a `run` column."""
@@ -155,41 +160,36 @@ class RunTable:
     def _columns(self) -> list[str]:
         return [field.name for field in dataclasses.fields(self.record) if field.name not in self.frames]
 
-    def write(self, database: sqlite3.Connection, runs: Sequence[Any]) -> None:
-        names = self._columns
-        database.execute(f"CREATE TABLE {self.name} (run INTEGER PRIMARY KEY, {', '.join(names)})")
+    def write(self, database: sqlite3.Connection, name: str, runs: Sequence[Any]) -> None:
+        columns = self._columns
+        database.execute(f"CREATE TABLE {name} (run INTEGER PRIMARY KEY, {', '.join(columns)})")
         for number, run in enumerate(runs):
-            values = {name: getattr(run, name) for name in names}
-            values.update({name: _to_json(values[name]) for name in self.json_columns})
-            _insert(database, self.name, [number, *values.values()])
-        for table, columns in self.frames.items():
-            frames = [
-                getattr(run, table)[list(columns)].assign(run=number) for number, run in enumerate(runs)
-            ]
-            if frames:
-                write_frame(database, table, {"run": "int64", **columns}, pd.concat(frames))
+            values = vars(run) | {column: _to_json(getattr(run, column)) for column in self.json_columns}
+            _insert(database, name, [number, *map(values.get, columns)])
+        for table, layout in self.frames.items():
+            if frames := [getattr(run, table)[list(layout)].assign(run=n) for n, run in enumerate(runs)]:
+                FrameTable({"run": "int64", **layout}).write(database, table, pd.concat(frames))
 
-    def read(self, database: sqlite3.Connection) -> list[dict[str, Any]]:
+    def read(self, database: sqlite3.Connection, name: str) -> list[dict[str, Any]]:
         """Each record's fields, still to be checked by `build`."""
-        stored = stored_columns(database, self.name)
-        names = [name for name in self._columns if name in stored or name not in self.optional]
-        rows = database.execute(f"SELECT run, {', '.join(names)} FROM {self.name} ORDER BY run").fetchall()
-        if not rows:
-            raise ValueError(f"it has no {self.name}")
-        frames = {
-            table: _by_run(read_frame(database, table, {"run": "int64", **columns}))
-            for table, columns in self.frames.items()
-            if table not in self.optional or stored_columns(database, table)
-        }
-        runs = []
-        for number, *row in rows:
-            values = dict(zip(names, row, strict=True))
-            values |= {name: json.loads(values[name]) for name in self.json_columns}
-            for table, frame in frames.items():
-                first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
-                values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
-            runs.append(values)
-        return runs
+        stored = stored_columns(database, name)
+        columns = [column for column in self._columns if column in stored or column not in self.optional]
+        rows = database.execute(f"SELECT run, {', '.join(columns)} FROM {name} ORDER BY run")
+        runs = [(number, dict(zip(columns, row, strict=True))) for number, *row in rows]
+        if not runs:
+            raise ValueError(f"it has no {name}")
+        for _, values in runs:
+            values |= {column: json.loads(values[column]) for column in self.json_columns}
+        for table, layout in self.frames.items():
+            if table not in self.optional or stored_columns(database, table):
+                frame = _by_run(FrameTable({"run": "int64", **layout}).read(database, table))
+                for number, values in runs:
+                    first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
+                    values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
+        return [values for _, values in runs]
+
+
+Table = FrameTable | RunTable
 
 
 def _by_run(frame: pd.DataFrame) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def tracks_and_depths(spans: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return tracks, depths
 
 
-def enclosing(ranges: pd.DataFrame, inner: pd.DataFrame, by: str) -> pd.Series:
+def find_enclosing(ranges: pd.DataFrame, inner: pd.DataFrame, by: str) -> pd.Series:
     """For each row of both, the label of the innermost range that holds it and has the same `by`.
 
     Both have `start_ns` and `end_ns`, and no label twice. Of two ranges alike, the first holds the second.
@@ -63,7 +63,7 @@ def enclosing(ranges: pd.DataFrame, inner: pd.DataFrame, by: str) -> pd.Series:
     return pd.Series(found, rows.index, "Int64")
 
 
-def merged(spans: pd.DataFrame, by: str) -> pd.DataFrame:
+def merge_overlaps(spans: pd.DataFrame, by: str) -> pd.DataFrame:
     """For each value of `by`, the same time in order with none counted twice: `start_ns`, `end_ns`, `ns`."""
     groups, starts = pd.factorize(spans[by])[0], spans["start_ns"].to_numpy()
     order = np.argsort(starts, kind="stable")

@@ -1,19 +1,17 @@
 """A profile: the runs of one comparison of strategies. `load_profile` opens the other kinds too."""
 
 import os
-import sqlite3
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
 
-from engine.profile.checks import build
-from engine.profile.database import RunTable, read_meta, reading, write_meta, writing
+from engine.profile.database import RunTable, read_meta, reading
 from engine.profile.kernel_profile import KernelProfile
-from engine.profile.run import FRAMES, Machine, Run
+from engine.profile.run import FRAMES, Run
 from engine.profile.run_checks import check_run
+from engine.profile.stored import COMPARISON, StoredProfile
 from engine.profile.trace_profile import TraceProfile
 
 _RUNS = RunTable(
-    "runs",
     Run,
     FRAMES,
     json_columns=("graph", "config", "definition", "traffic", "seconds", "losses"),
@@ -21,32 +19,18 @@ _RUNS = RunTable(
 )
 
 
-@dataclass(eq=False)
-class Profile:
-    kind: ClassVar[str] = "compare"
+@dataclass(kw_only=True, eq=False)
+class Profile(StoredProfile):
+    kind = COMPARISON
+    tables: ClassVar = {"runs": _RUNS}
 
     runs: list[Run]
-    machine: Machine
-    created: str
-    """When it was measured, in ISO 8601 and UTC."""
-    command: str
-    """The `dgnn compare` command that repeats it."""
-    warnings: list[str]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the profile whole, or leave any file at `path` as it was."""
-        with writing(path) as database:
-            write_meta(database, {key: value for key, value in vars(self).items() if key != "runs"})
-            _RUNS.write(database, self.runs)
-
-    @classmethod
-    def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "Profile":
-        profile = build(cls, {**meta, "runs": _RUNS.read(database)})
-        for number, run in enumerate(profile.runs):
-            if run.baseline >= len(profile.runs):
+    def check(self) -> None:
+        for number, run in enumerate(self.runs):
+            if run.baseline >= len(self.runs):
                 raise ValueError(f"run {number} has baseline {run.baseline}, which is not among the runs")
             check_run(run, f"run {number}")
-        return profile
 
 
 AnyProfile = Profile | KernelProfile | TraceProfile
@@ -57,7 +41,9 @@ def load_profile(path: str | os.PathLike[str]) -> AnyProfile:
     """Open a `.dgnn` file of any kind, read-only."""
     with reading(path) as database:
         meta = read_meta(database)
-        return _KINDS[_take_kind(meta)].read(database, meta)
+        profile = _KINDS[_take_kind(meta)].read(database, meta)
+        profile.check()
+        return profile
 
 
 def profile_kind(path: str | os.PathLike[str]) -> str:

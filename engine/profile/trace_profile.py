@@ -1,16 +1,15 @@
 """A trace: someone's own loop, from `engine.record` or Nsight Systems. It has spans, but no dependencies."""
 
-import os
 import re
-import sqlite3
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
-from engine.profile.checks import LARGEST, Count, build, require
-from engine.profile.database import read_frame, write_frame, write_meta, writing
-from engine.profile.run import Machine, table
+from engine.profile.checks import LARGEST, Count, require
+from engine.profile.database import FrameTable
+from engine.profile.run import table
+from engine.profile.stored import StoredProfile
 
 HOST_KINDS = ("range", "start-end")
 """A range is pushed and popped on one thread. A start-end range may overlap others in any way."""
@@ -36,12 +35,12 @@ TRACE_COLUMNS = {
     "kernel": "Int64",  # a position in `kernels`
 }
 KERNEL_COLUMNS = {"kernel": "int64", "name": "str"}
-_TABLES = {"spans": TRACE_COLUMNS, "kernels": KERNEL_COLUMNS}
 
 
 @dataclass(kw_only=True, eq=False)
-class TraceProfile:
-    kind: ClassVar[str] = "trace"
+class TraceProfile(StoredProfile):
+    kind = "trace"
+    tables: ClassVar = {"spans": FrameTable(TRACE_COLUMNS), "kernels": FrameTable(KERNEL_COLUMNS)}
 
     name: str
     source: str
@@ -53,14 +52,6 @@ class TraceProfile:
     recorded_ns: Count | None = None
     """How long a recording's block lasted, with the time before its first stage and after its last."""
 
-    machine: Machine
-    """Of an imported trace, only the GPU is known: `cpu` and `platform` are empty, and `cores` is 0."""
-    created: str
-    """When it was measured, in ISO 8601 and UTC; or imported, if the trace does not say."""
-    command: str
-    """The call or command that made the profile."""
-    warnings: list[str]
-
     def lanes(self) -> list[str]:
         """Each process's threads and then its streams, by their numbers."""
         first = self.spans[["lane", "process", "device"]].drop_duplicates("lane")
@@ -68,19 +59,8 @@ class TraceProfile:
         first = first.assign(padded=padded).sort_values(["process", "device", "padded"], na_position="first")
         return list(first["lane"])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the profile whole, or leave any file at `path` as it was."""
-        facts = {key: value for key, value in vars(self).items() if key not in _TABLES}
-        with writing(path) as database:
-            write_meta(database, {"kind": self.kind, **facts})
-            for name, columns in _TABLES.items():
-                write_frame(database, name, columns, getattr(self, name))
-
-    @classmethod
-    def read(cls, database: sqlite3.Connection, meta: dict[str, Any]) -> "TraceProfile":
-        frames = {name: read_frame(database, name, columns) for name, columns in _TABLES.items()}
-        profile = build(cls, {**meta, **frames})
-        spans, kernels = profile.spans, profile.kernels
+    def check(self) -> None:
+        spans, kernels = self.spans, self.kernels
         sound = {
             "are not numbered in order": spans["span"] == spans.index,
             "have unknown kinds": spans["kind"].isin((*HOST_KINDS, *WORK_KINDS, DEVICE_RANGE)),
@@ -90,4 +70,3 @@ class TraceProfile:
             "name unknown kernels": spans["kernel"].between(0, len(kernels) - 1),
         }
         require("its spans", sound)
-        return profile

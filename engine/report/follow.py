@@ -19,7 +19,8 @@ from engine.analysis.timeline.idle import idle_gaps
 from engine.analysis.timeline.phrases import ms_words, span_words
 from engine.analysis.timeline.span_arrays import NONE, span_arrays
 from engine.profile.run import Run
-from engine.report.window import Window, window_from
+from engine.report.view import Window
+from engine.report.window import window_from
 
 _MARGIN = 0.04
 _NEEDS = {DATA: "the result", BUFFER: "room in the pipeline", GRAPH: "the previous CUDA graph to end"}

@@ -1,30 +1,17 @@
 """Chooses the part of a trace that its timeline draws, and sums up the whole for an overview."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from engine.analysis.timeline.trace_summary import TraceSummary
-from engine.profile.nesting import merged, outer_first, tracks_and_depths
+from engine.profile.nesting import merge_overlaps, outer_first, tracks_and_depths
 from engine.profile.trace_profile import HOST_KINDS, TraceProfile
-from engine.report.window import MAX_SPANS
+from engine.report.view import MAX_SPANS, Panel, Window, in_ms
 
 MAX_ROWS_A_LANE = 12
 _COMFORTABLE_SPANS, _DEFAULT_LANES, _SLICES = 150, 24, 240
-
-
-@dataclass(frozen=True, eq=False)
-class TraceWindow:
-    spans: pd.DataFrame
-    """Those to draw, each with its `row` within its lane."""
-    start_ms: float
-    width_ms: float
-    shortened: bool
-    """Whether it is narrower than was asked, to keep to the bound on spans."""
-    too_deep: int
-    """Spans in the window that are not drawn, since too many others are open on their lane."""
 
 
 def default_lanes(summary: TraceSummary) -> list[str]:
@@ -46,9 +33,14 @@ def default_window(profile: TraceProfile) -> tuple[float, float]:
     return float(starts[middle]) / 1e6, max(float(last - starts[middle]), 1000) / 1e6
 
 
+def opening_window(profile: TraceProfile, summary: TraceSummary) -> Window:
+    """The one that the app opens on."""
+    return cut_trace(profile, default_lanes(summary), *default_window(profile))
+
+
 def cut_trace(
     profile: TraceProfile, lanes: Sequence[str], start_ms: float, width_ms: float, max_spans: int = MAX_SPANS
-) -> TraceWindow:
+) -> Window:
     spans, first = profile.spans, round(start_ms * 1e6)
     spans = spans[(spans["end_ns"] >= first) & (spans["start_ns"] <= first + width_ms * 1e6)]
     spans = spans[spans["lane"].isin(lanes)]
@@ -59,20 +51,24 @@ def cut_trace(
         last = max(int(np.partition(starts, max_spans)[max_spans]), first + 1)
         spans, width_ms = spans[starts < last], (last - first) / 1e6
     drawn = outer_first(spans)[:max_spans]
-    rows = np.zeros(len(drawn), np.int64)
-    for places in drawn.groupby("lane").indices.values():
-        tracks, depths = tracks_and_depths(drawn.iloc[places])
+    rows, names, places = np.full(len(drawn), -1), list[tuple[int, str]](), drawn.groupby("lane").indices
+    for lane in lanes:
+        own = places.get(lane, [])
+        tracks, depths = tracks_and_depths(drawn.iloc[own])
         heights = pd.Series(depths + 1).groupby(tracks).max()
-        rows[places] = (heights.cumsum() - heights).to_numpy()[tracks] + depths
-    drawn = drawn.assign(row=rows)[rows < MAX_ROWS_A_LANE]
-    return TraceWindow(drawn, start_ms, width_ms, shortened, len(spans) - len(drawn))
+        depths += (heights.cumsum() - heights).to_numpy()[tracks]
+        rows[own] = np.where(depths < MAX_ROWS_A_LANE, len(names) + depths, -1)
+        names += [(0, lane)] * min(depths.max(initial=0) + 1, MAX_ROWS_A_LANE)
+    panel = Panel(profile.name, names, in_ms(drawn.assign(row=rows)[rows >= 0], first), width_ms, first)
+    too_deep = len(spans) - len(panel.spans)
+    return Window([panel], width_ms, len(profile.spans), shortened=shortened, too_deep=too_deep)
 
 
 def overview(profile: TraceProfile) -> pd.DataFrame:
     """A row for each lane, and a column for the middle in ms of each slice of the trace: the share in use."""
     edges = np.linspace(0, max(profile.spans["end_ns"].max(), 1), _SLICES + 1)
     shares = {}
-    for lane, parts in merged(profile.spans, "lane").groupby("lane"):
+    for lane, parts in merge_overlaps(profile.spans, "lane").groupby("lane"):
         so_far = parts["ns"].cumsum()
         times = parts[["start_ns", "end_ns"]].to_numpy().ravel()
         busy = np.interp(edges, times, np.column_stack([so_far - parts["ns"], so_far]).ravel())

@@ -1,7 +1,6 @@
 """Chooses the part of each run's trace that a timeline draws. A browser cannot draw a whole one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,36 +8,10 @@ import pandas as pd
 from engine.analysis.compare.headline import headlines
 from engine.analysis.timeline.span_arrays import per_run, span_arrays
 from engine.profile.run import Run
-
-MAX_SPANS = 4000
-"""Plotly takes about half a second to zoom with this many bars."""
+from engine.report.view import MAX_SPANS, Panel, Window, in_ms
 
 _SLOWEST_STEPS, _FASTEST_STEPS = 2.2, 12
 _DEFAULT_RUNS, _DEFAULT_LANES = 16, 96
-
-
-@dataclass(frozen=True)
-class Window:
-    spans: list[pd.DataFrame]
-    """For each run, its spans that touch the window, with `start_ms` and `end_ms` from the window's start.
-
-    Their index is their position among the run's spans.
-    """
-    lanes: list[list[tuple[int, str]]]
-    """For each run, the (worker, lane) pairs that are shown."""
-    origins_ns: list[int]
-    """Where the window starts in each run's trace."""
-    trace_ends_ms: list[float]
-    """Where each run's trace ends. What follows is not idle time."""
-    first_step: int
-    width_ms: float
-    shortened: bool
-    """Whether it is narrower than was asked, to keep to the bound on spans."""
-    total_spans: int
-
-    @property
-    def drawn_spans(self) -> int:
-        return sum(map(len, self.spans))
 
 
 def lanes_of(run: Run) -> list[tuple[int, str]]:
@@ -80,6 +53,11 @@ def longest_trace_ms(runs: Sequence[Run]) -> float:
     return max(float(run.spans["end_ns"].max()) for run in runs) / 1e6
 
 
+def opening_window(runs: Sequence[Run], side_lanes: bool = True) -> Window:
+    """The one that the app opens on."""
+    return cut_window(runs, default_first_step(runs), default_width_ms(runs), side_lanes=side_lanes)
+
+
 def cut_window(
     runs: Sequence[Run], first_step: int, width_ms: float, max_spans: int = MAX_SPANS, side_lanes: bool = True
 ) -> Window:
@@ -87,12 +65,15 @@ def cut_window(
 
     Without `side_lanes`, a run takes one row a worker.
     """
-    origins = [int(_step_ends(run)[:first_step].max(initial=0)) for run in runs]
     lanes = [
         [pair for pair in lanes_of(run) if side_lanes or pair[1] == run.definition.lanes["step"]]
         for run in runs
     ]
-    return window_from(runs, lanes, origins, width_ms, first_step, max_spans)
+    return window_from(runs, lanes, step_origins(runs, first_step), width_ms, first_step, max_spans)
+
+
+def step_origins(runs: Sequence[Run], first_step: int) -> list[int]:
+    return [int(_step_ends(run)[:first_step].max(initial=0)) for run in runs]
 
 
 def window_from(
@@ -104,23 +85,25 @@ def window_from(
     max_spans: int = MAX_SPANS,
 ) -> Window:
     """The window that starts at a given time of each run."""
-    inside, starts, ends = [], [], []
-    total = 0
+    inside, starts, total = [], [], 0
     for run, shown, origin in zip(runs, lanes, origins_ns, strict=True):
         spans = span_arrays(run)
-        wanted = np.array([pair in shown for pair in spans.lanes], bool)[spans.lane]
+        wanted = rows_of(run, shown)[spans.lane] >= 0
         start_ms = (spans.start - origin) / 1e6
         inside.append(np.flatnonzero(wanted & (spans.end > origin) & (start_ms < width_ms)))
         starts.append(start_ms[inside[-1]])
-        ends.append(float(spans.end.max(initial=0) - origin) / 1e6)
         total += int(wanted.sum())
     shortened = sum(map(len, inside)) > max_spans
     if shortened:
         # Dropping spans from within the window would draw idle time that never was.
         width_ms = float(np.partition(np.concatenate(starts), max_spans)[max_spans])
         inside = [positions[start < width_ms] for positions, start in zip(inside, starts, strict=True)]
-    frames = [_aligned(*each) for each in zip(runs, inside, origins_ns, strict=True)]
-    return Window(frames, lanes, origins_ns, ends, first_step, width_ms, shortened, total)
+    return Window(list(map(_panel, runs, lanes, inside, origins_ns)), width_ms, total, first_step, shortened)
+
+
+def rows_of(run: Run, shown: list[tuple[int, str]]) -> np.ndarray:
+    """For each of `lanes_of`, its row among those shown, or -1."""
+    return np.array([shown.index(pair) if pair in shown else -1 for pair in lanes_of(run)], int)
 
 
 @per_run
@@ -131,6 +114,9 @@ def _step_ends(run: Run) -> np.ndarray:
     return np.sort(pd.Series(spans.end[steps]).groupby(spans.batch[steps]).max().to_numpy())
 
 
-def _aligned(run: Run, positions: np.ndarray, origin: int) -> pd.DataFrame:
-    spans = run.spans.iloc[positions].set_axis(positions)
-    return spans.assign(start_ms=(spans["start_ns"] - origin) / 1e6, end_ms=(spans["end_ns"] - origin) / 1e6)
+def _panel(run: Run, lanes: list[tuple[int, str]], positions: np.ndarray, origin: int) -> Panel:
+    arrays = span_arrays(run)
+    spans = (
+        run.spans.iloc[positions].set_axis(positions).assign(row=rows_of(run, lanes)[arrays.lane[positions]])
+    )
+    return Panel(run.label, lanes, in_ms(spans, origin), (arrays.end.max(initial=0) - origin) / 1e6, origin)

@@ -201,7 +201,7 @@ def test_a_batch_is_followed_across_lanes_and_workers():
     followed = run.spans.iloc[follow.batch_spans(run, chosen)]
     assert sorted(followed["stage"]) == sorted(2 * list(run.definition.lanes))
     assert set(followed.index[followed["stage"] != "plan"]) <= set(
-        follow.batch_window(run, chosen).spans[0].index
+        follow.batch_window(run, chosen).panels[0].spans.index
     )
     assert span_words(run, chosen) == "embed of batch 45 on worker 0"
 

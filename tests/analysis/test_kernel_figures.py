@@ -72,8 +72,8 @@ def test_the_notes_name_the_sample_and_group_the_refusals():
 def test_the_timeline_puts_backward_after_forward():
     figure = passes_figure(made_up_kernel_profile())
     forward, backward = figure.data
-    assert (forward.y, forward.base, forward.x) == ((0, 1, 3, 4), (0, 0, 0, 0), (10, 8, 3, 0.5))
-    assert (backward.y, backward.base, backward.x) == (forward.y, forward.x, (30, 12, 5, 1.5))
+    assert [list(forward[part]) for part in ("y", "base", "x")] == [[0, 1, 3, 4], [0] * 4, [10, 8, 3, 0.5]]
+    np.testing.assert_equal([backward.y, backward.base, backward.x], [forward.y, forward.x, [30, 12, 5, 1.5]])
     assert notes(figure)[2:] == ["cannot run", "8.00 ms · 5.00×", "2.00 ms · 20.0×"]
     assert figure.layout.yaxis.ticktext[-1] == "split (auto)"
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.analysis.timeline.trace_summary import summarise
-from engine.profile.nesting import enclosing, merged
+from engine.profile.nesting import find_enclosing, merge_overlaps
 from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_window, overview
 from tests.traces import loop_with_a_slow_loader, made_up_trace
 
@@ -81,7 +81,7 @@ def test_nesting_agrees_with_plain_search(rows):
     spans = pd.DataFrame(
         [(lane, at, at + ns) for lane, at, ns in rows], columns=["lane", "start_ns", "end_ns"]
     )
-    found = enclosing(spans, spans[:0], "lane").fillna(-1)
+    found = find_enclosing(spans, spans[:0], "lane").fillna(-1)
     for number, lane, start, end in spans.itertuples():
         around = [
             (at, -ns, other)
@@ -89,7 +89,7 @@ def test_nesting_agrees_with_plain_search(rows):
             if other != number and where == lane and at <= start and end <= at + ns
         ]
         assert found[number] == max(around, default=[-1])[-1]
-    assert merged(spans, "lane")["ns"].sum() == len(
+    assert merge_overlaps(spans, "lane")["ns"].sum() == len(
         {(lane, at + i) for lane, at, ns in rows for i in range(ns)}
     )
 
@@ -97,16 +97,20 @@ def test_nesting_agrees_with_plain_search(rows):
 def test_a_crowded_window_is_shortened_and_not_thinned():
     profile = made_up_trace(*[("a", i * MS, i * MS + MS // 2) for i in range(400)])
     window = cut_trace(profile, ["main"], 10, 300, max_spans=20)
-    assert (list(window.spans["span"]), window.width_ms, window.shortened) == (list(range(10, 30)), 20, True)
-    assert 100 < len(cut_trace(profile, ["main"], *default_window(profile)).spans) < 200
+    assert (list(window.panels[0].spans["span"]), window.width_ms, window.shortened) == (
+        list(range(10, 30)),
+        20,
+        True,
+    )
+    assert 100 < cut_trace(profile, ["main"], *default_window(profile)).drawn_spans < 200
     assert overview(profile).loc["main"].mean() == pytest.approx(200 / 399.5)
 
 
 def test_overlapping_spans_get_rows_of_their_own():
     window = cut_trace(made_up_trace(("a", 0, 9), ("b", 1, 3), ("c", 5, 12), ("d", 12, 13)), ["main"], 0, 1)
-    assert list(window.spans["row"]) == [0, 1, 2, 0]
+    assert list(window.panels[0].spans["row"]) == [0, 1, 2, 0]
     window = cut_trace(made_up_trace(*[("a", i, 99 - i) for i in range(20)]), ["main"], 0, 1)
-    assert (len(window.spans), window.too_deep) == (MAX_ROWS_A_LANE, 20 - MAX_ROWS_A_LANE)
+    assert (window.drawn_spans, window.too_deep) == (MAX_ROWS_A_LANE, 20 - MAX_ROWS_A_LANE)
 
 
 def test_a_trace_whose_only_gpu_work_is_a_copy_is_summed():

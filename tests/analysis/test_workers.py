@@ -94,7 +94,7 @@ def test_traffic_is_a_steps_and_is_compared_across_partitions():
 def test_the_window_starts_when_the_last_worker_ends_a_step():
     (run,) = runs_of(strategy="serial", workers=3)
     assert traced_steps(run) == run.steps
-    (spans,) = cut_window([run], 2, 100).spans
+    spans = cut_window([run], 2, 100).panels[0].spans
     assert spans["batch"].min() == FIRST_BATCH + 2
     assert spans.groupby("worker")["start_ms"].min().tolist() == pytest.approx([-0.14, -0.07, 0])
 

@@ -139,9 +139,13 @@ def test_a_figure_says_what_it_leaves_out():
     crowded = excerpt(made_up_worker_profile(strategy=["serial", "dedup", "lookahead"], workers=8))
     assert "Shown: 2 of 3 runs" in crowded.note and "Side lanes are hidden" not in crowded.note
     long = excerpt(made_up_trace(steps=2000))
-    drawn = sum(len(spans) for _, spans in long.panels[0].lanes)
+    drawn = long.window.drawn_spans
     assert 0 < drawn < 6000 and f"{drawn:,} of 6,000 spans" in long.note
-    assert [set(spans["words"]) for _, spans in long.panels[0].lanes] == [{"step"}, {"loop"}, {"gemm"}]
+    assert list(long.window.panels[0].spans.groupby("row")["words"].agg(set)) == [
+        {"step"},
+        {"loop"},
+        {"gemm"},
+    ]
 
 
 @pytest.mark.parametrize(

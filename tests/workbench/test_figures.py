@@ -72,7 +72,7 @@ def test_side_lanes_are_stacked_after_the_computing_lane(runs):
     assert bars["read"].x == pytest.approx((1.5, 0.3, 0.3, 0.3))
     assert bars["read"].width[2] < bars["read"].width[1]
     assert (bars["plan"].base[1], bars["plan"].base[2]) == pytest.approx((0, 2.04))
-    assert bars["relay"].x[0] is None
+    assert bars["relay"].y == (2, 3)
 
 
 def test_redundancy(runs):

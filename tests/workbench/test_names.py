@@ -18,7 +18,6 @@ import engine
 from engine.analysis.compare.repeat import run_command
 from engine.profile.run import Machine, table
 from engine.profile.trace_profile import KERNEL_COLUMNS
-from engine.report.chart_csv import chart_csv
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_worker_profile
 from tests.traces import made_up_trace
@@ -108,7 +107,7 @@ def test_it_stays_text_on_every_tab_of_every_page(page, tabs, monkeypatch, tmp_p
     draw = streamlit.plotly_chart
 
     def checked_chart(figure, **settings):
-        check_cells(chart_csv(figure))
+        check_cells(figure.to_csv())
         return draw(figure, **settings)
 
     monkeypatch.setattr(streamlit, "plotly_chart", checked_chart)

@@ -28,7 +28,7 @@ def test_a_difference_and_what_it_saved_make_up_the_whole():
     whole, difference, saved = sent_figure(made_up_snapshot_profile().runs[1]).data
     assert (list(whole.x), set(whole.y)) == ([37, 39], {WHOLE_BYTES})
     assert list(difference.x) == list(saved.x) == [38, *range(40, 48)]
-    assert (set(difference.y), set(difference.y + saved.y)) == ({DIFFERENCE_BYTES}, {WHOLE_BYTES})
+    assert (set(difference.y), set(np.add(difference.y, saved.y))) == ({DIFFERENCE_BYTES}, {WHOLE_BYTES})
 
 
 def test_savings_in_the_first_epoch_and_in_later_ones():
@@ -36,7 +36,7 @@ def test_savings_in_the_first_epoch_and_in_later_ones():
     assert labels(bytes_figure(run)) == ["80.0 kB", "14.0 kB · 82% saved", "5.50 kB · 93% saved"]
     assert labels(aggregations_figure(run)) == ["4", "1.38 · 66% saved", "0.5 · 88% saved"]
     run.snapshots = run.snapshots[:0]
-    assert (labels(bytes_figure(run))[2], bytes_figure(run).data[0].x[2]) == ("not recorded", None)
+    assert (labels(bytes_figure(run))[2], bytes_figure(run).data[0].y) == ("not recorded", (0, 1))
     assert aggregations_figure(made_up_snapshot_profile("dysat").runs[1]) is None
 
 

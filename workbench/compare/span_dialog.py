@@ -11,7 +11,7 @@ from engine.profile.run import Run
 from engine.report import follow
 from engine.report.figures.timeline import batch_figure
 from engine.report.figures.timeline_marks import span_of
-from engine.report.window import MAX_SPANS
+from engine.report.view import MAX_SPANS
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape
 

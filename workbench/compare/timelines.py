@@ -8,6 +8,7 @@ from engine.profile.run import Run
 from engine.report import window as windows
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import NARROWEST_GAP
+from engine.report.view import MAX_SPANS, Window
 from engine.util.words import milliseconds
 from workbench.compare.span_dialog import open_clicked_span
 from workbench.widgets.charts import show_chart
@@ -61,7 +62,7 @@ def timelines(profile: Profile, name: str) -> None:
     window = windows.cut_window(runs, first_step, width_ms, side_lanes=side_lanes)
     if window.shortened:
         st.warning(
-            f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {windows.MAX_SPANS:,} "
+            f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {MAX_SPANS:,} "
             "spans. Show fewer runs to see more of each, or download the whole trace."
         )
     points = show_chart(timeline_figure(runs, window, gaps=True, path=path), "timelines", selectable=True)
@@ -79,7 +80,7 @@ def _widths(runs: list[Run]) -> tuple[float, list[float]]:
     return default, sorted({default, longest, *(width for width in scaled if width < longest / 1.1)})
 
 
-def _caption(window: windows.Window, runs: list[Run], all_runs: int) -> str:
+def _caption(window: Window, runs: list[Run], all_runs: int) -> str:
     rest = "; the rest lie outside the window" * (window.drawn_spans < window.total_spans)
     parts = [f"Drawn: {window.drawn_spans:,} of {window.total_spans:,} spans{rest}."]
     if len(runs) < all_runs:

@@ -6,15 +6,8 @@ import streamlit as st
 from engine.analysis.timeline.trace_summary import TraceSummary
 from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
-from engine.report.trace_window import (
-    MAX_ROWS_A_LANE,
-    TraceWindow,
-    cut_trace,
-    default_lanes,
-    default_window,
-    overview,
-)
-from engine.report.window import MAX_SPANS
+from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_lanes, default_window, overview
+from engine.report.view import MAX_SPANS, Window
 from engine.util.words import milliseconds
 from workbench.widgets.charts import show_chart
 
@@ -57,11 +50,11 @@ def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, i
             f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {MAX_SPANS:,} spans. "
             "Show fewer lanes to see more of each, or download the whole trace."
         )
-    show_chart(trace_timeline(window, lanes, summary), "trace-timeline")
+    show_chart(trace_timeline(window, summary), "trace-timeline")
     st.caption(_caption(window, len(profile.spans), len(every) - len(lanes), summary))
-    if len(window.spans) < len(profile.spans):
+    if window.drawn_spans < len(profile.spans):
         st.markdown("**The whole trace.** A stronger blue is busier, and the red box is the window above.")
-        show_chart(overview_figure(shares.loc[lanes], window), "trace-overview")
+        show_chart(overview_figure(shares, window), "trace-overview")
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
@@ -71,9 +64,9 @@ def _whole_trace(
     return default_window(_profile), overview(_profile)
 
 
-def _caption(window: TraceWindow, total: int, hidden_lanes: int, summary: TraceSummary) -> str:
-    outside = total - len(window.spans) - window.too_deep
-    parts = [f"Drawn: {len(window.spans):,} of {total:,} spans."]
+def _caption(window: Window, total: int, hidden_lanes: int, summary: TraceSummary) -> str:
+    outside = total - window.drawn_spans - window.too_deep
+    parts = [f"Drawn: {window.drawn_spans:,} of {total:,} spans."]
     if outside:
         parts.append(f"{outside:,} lie outside the window{' or on hidden lanes' * bool(hidden_lanes)}.")
     if window.too_deep:
@@ -82,7 +75,7 @@ def _caption(window: TraceWindow, total: int, hidden_lanes: int, summary: TraceS
         )
     if window.start_ms + window.width_ms > summary.end_ms * 1.001:
         parts.append(f"The last span ends at {milliseconds(summary.end_ms)}.")
-    if summary.labels[window.spans.index].nunique() > LEGEND_NAMES:
+    if summary.labels[window.panels[0].spans.index].nunique() > LEGEND_NAMES:
         parts.append(f"The legend names the {LEGEND_NAMES} commonest ranges.")
     if len(summary.kernels):
         parts.append("GPU work has the colour of the range that launched it, or grey if none did.")

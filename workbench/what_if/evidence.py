@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.report.figures import predictions
-from engine.report.window import MAX_SPANS
+from engine.report.view import MAX_SPANS
 from engine.util.options import flags
 from engine.util.words import milliseconds
 from workbench.store.library import Entry

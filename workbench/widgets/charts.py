@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 import streamlit as st
 
+if TYPE_CHECKING:  # it brings pandas, which the first paint does without
+    from engine.report.figures.draw import Chart
+
 _BUTTONS = [["toImage", "zoom2d", "pan2d", "resetScale2d"]]
 
 
-def show_chart(figure: go.Figure, name: str, *, selectable: bool = False) -> list[dict[str, Any]]:
+def show_chart(figure: "Chart", name: str, *, selectable: bool = False) -> list[dict[str, Any]]:
     """`name` is unique on the page, and names the files that the chart saves.
 
     A click on a `selectable` chart reruns the page, and this then returns the points that were clicked.
@@ -30,7 +32,7 @@ def show_chart(figure: go.Figure, name: str, *, selectable: bool = False) -> lis
             st.plotly_chart(figure, config=config, key=key)
         st.download_button(
             "Data as CSV",
-            partial(_data, figure),
+            lambda: figure.to_csv().encode(errors="replace"),
             f"{name}.csv",
             "text/csv",
             key=f"csv-of-{name}",
@@ -38,12 +40,6 @@ def show_chart(figure: go.Figure, name: str, *, selectable: bool = False) -> lis
             type="tertiary",
         )
     return points
-
-
-def _data(figure: go.Figure) -> bytes:
-    from engine.report.chart_csv import chart_csv  # brings pandas, which the first paint does without
-
-    return chart_csv(figure).encode(errors="replace")
 
 
 @contextmanager

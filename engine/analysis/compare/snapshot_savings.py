@@ -97,7 +97,7 @@ def costs(run: Run) -> Costs:
     return Costs(serial, cost(traffic.bytes_moved, traffic.aggregations), later)
 
 
-def saved(cost: float, serial: float) -> float | None:
+def saved_share(cost: float, serial: float) -> float | None:
     return 1 - cost / serial if serial else None
 
 

@@ -50,7 +50,7 @@ def row_matrix(run: Run) -> np.ndarray:
     return matrix
 
 
-def served(run: Run) -> list[float]:
+def served_bytes(run: Run) -> list[float]:
     """For each owner, the bytes of its shard that others read or wrote in a step."""
     return [total / run.steps for total in run.traffic.bytes_served]
 

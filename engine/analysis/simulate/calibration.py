@@ -67,14 +67,14 @@ def calibrated(run: Measured, machine_cores: int) -> Costs:
         found: Counter[str] = Counter()
         for task, start, end in simulate_pass(costs, run.definition, steps, buffer_batches, chunks).tasks:
             found.update({parse_chunk(task.stage)[0]: (end - start) / steps})
-        costs = scaled(costs, {stage: min(1, wanted[stage] / ms) for stage, ms in found.items() if ms})
+        costs = scale(costs, {stage: min(1, wanted[stage] / ms) for stage, ms in found.items() if ms})
     # The traced pass was a single one, and slower for its tracing. The timed ones set the scale.
     factor = run.ms_per_step * steps / simulate_pass(costs, run.definition, steps, buffer_batches, chunks).ms
     fixed = {name: getattr(costs, name) * factor for name in ("gap", "launch", "overhead")}
-    return dataclasses.replace(scaled(costs, dict.fromkeys(costs.local, factor)), **fixed)
+    return dataclasses.replace(scale(costs, dict.fromkeys(costs.local, factor)), **fixed)
 
 
-def scaled(costs: Costs, factors: Mapping[str, float]) -> Costs:
+def scale(costs: Costs, factors: Mapping[str, float]) -> Costs:
     local, on_link = (
         {stage: ms * factors.get(stage, 1) for stage, ms in times.items()}
         for times in (costs.local, costs.on_link)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 
-from engine.analysis.simulate.calibration import MAX_STEPS, scaled
+from engine.analysis.simulate.calibration import MAX_STEPS, scale
 from engine.analysis.simulate.pass_model import Costs, Simulated, simulate_pass
 from engine.config import RunConfig
 from engine.strategies.named import strategy_of
@@ -23,7 +23,7 @@ def simulated(costs: Costs, config: RunConfig, steps: int, factors: Mapping[str,
         buffer_batches = in_whole_turns(costs.measured_buffer_batches, strategy.slots())
     else:
         buffer_batches = event_buffer_batches(config, strategy, -(-config.batch_size // config.workers))
-    costs = scaled(dataclasses.replace(costs, local=local), factors)
+    costs = scale(dataclasses.replace(costs, local=local), factors)
     return simulate_pass(costs, strategy, min(steps, MAX_STEPS), buffer_batches, config.chunks or 1)
 
 

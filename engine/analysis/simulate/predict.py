@@ -72,7 +72,9 @@ def predict(
     asked = Changes.of(changes)
     chosen = _likeliest(loaded.runs, strategy, asked) if run is None else find_run(loaded.runs, run)
     held = {each.strategy: each.config.strategy for each in loaded.runs if "\n" in each.config.strategy}
-    config = _changed(chosen, held.get(strategy, strategy) if isinstance(strategy, str) else strategy, asked)
+    config = _apply_changes(
+        chosen, held.get(strategy, strategy) if isinstance(strategy, str) else strategy, asked
+    )
     base = _base(loaded.runs, chosen, strategy_of(config), preferred=run is not None)
     config = dataclasses.replace(config, chunks=base.config.chunks)
     scenario = Scenario(base, loaded, asked, graph)
@@ -108,7 +110,7 @@ def _likeliest(runs: list[Run], strategy: Any, asked: Changes) -> Run:
     return min((run for run in runs if run.baseline == runs[0].baseline), key=distance)
 
 
-def _changed(run: Run, strategy: Any, asked: Changes) -> RunConfig:
+def _apply_changes(run: Run, strategy: Any, asked: Changes) -> RunConfig:
     config = run.config
     if strategy is None and is_own(config.strategy) and "\n" not in config.strategy:
         raise InputError(f"{run.label} names its strategy's file, and does not hold it. Give --strategy.")

@@ -44,7 +44,7 @@ def stage_ratios(costs: Costs, config: RunConfig, rows: float, events: float) ->
     }
 
 
-def resized(costs: Costs, ratios: Mapping[str, float]) -> Costs:
+def resize(costs: Costs, ratios: Mapping[str, float]) -> Costs:
     floors, local = _REPLAY_FLOORS, {}
     if costs.mode != "replay":
         floors = {stage: steps * costs.local["step"] for stage, steps in _FLOORS[costs.mode].items()}

@@ -15,7 +15,7 @@ from engine.analysis.simulate.calibration import (
 )
 from engine.analysis.simulate.changes import Changes
 from engine.analysis.simulate.pass_model import Costs
-from engine.analysis.simulate.resizing import resized, rows_with_other_dedup, stage_ratios
+from engine.analysis.simulate.resizing import resize, rows_with_other_dedup, stage_ratios
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.datasets.samples import samples
@@ -72,7 +72,7 @@ class Scenario:
             return self._between_workers(*self._shared_out(config, moved), config.workers)
         if strategy.dedup != base.definition.dedup:
             ratios = stage_ratios(costs, base.config, rows_with_other_dedup(base), events=1.0)
-            costs, moved = resized(costs, ratios), {stage: moved[stage] * ratios[stage] for stage in moved}
+            costs, moved = resize(costs, ratios), {stage: moved[stage] * ratios[stage] for stage in moved}
         if not relinked:
             return costs
         if config.workers > 1:
@@ -100,7 +100,7 @@ class Scenario:
         before = self._counter.count(base.definition, base.config.workers)
         after = self._counter.count(strategy_of(config), config.workers)
         rows, events = after.rows / before.rows, base.config.workers / config.workers
-        costs = resized(costs, stage_ratios(costs, config, rows, events))
+        costs = resize(costs, stage_ratios(costs, config, rows, events))
         gathered = (moved["read"] + moved.get("relay", 0)) * rows
         relayed = gathered * after.forwarded / after.rows
         sizes = {"read": gathered - relayed, "relay": relayed, "write": moved["write"] * events}

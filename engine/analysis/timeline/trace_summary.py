@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from engine.instrument.ranges import DOMAIN
-from engine.profile.nesting import merged
+from engine.profile.nesting import merge_overlaps
 from engine.profile.trace_profile import DEVICE_RANGE, HOST_KINDS, WORK_KINDS, TraceProfile
 
 NO_RANGE = "(no range)"
@@ -110,7 +110,7 @@ def _labels(spans: pd.DataFrame) -> pd.Series:
 
 
 def _covered_ms(spans: pd.DataFrame, by: str) -> pd.Series:
-    return merged(spans, by).groupby(by)["ns"].sum() / 1e6
+    return merge_overlaps(spans, by).groupby(by)["ns"].sum() / 1e6
 
 
 def _ranges(spans: pd.DataFrame, recorded_ns: int | None) -> pd.DataFrame:
@@ -134,7 +134,7 @@ def _ms_outside_ranges(spans: pd.DataFrame, recorded_ns: int | None) -> float:
 
     It is not counted for each thread, since one that helps now and then would seem to hold the loop back.
     """
-    processes = merged(spans[spans["kind"].isin(HOST_KINDS)], "process").groupby("process")
+    processes = merge_overlaps(spans[spans["kind"].isin(HOST_KINDS)], "process").groupby("process")
     whole = (processes["end_ns"].max() - processes["start_ns"].min()).clip(lower=recorded_ns)
     return float((whole - processes["ns"].sum()).sum()) / 1e6
 

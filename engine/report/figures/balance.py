@@ -2,66 +2,61 @@
 
 import math
 
-import plotly.graph_objects as go
+import pandas as pd
 
 from engine.profile.kernel_profile import KernelProfile
+from engine.report.figures import draw
 from engine.report.figures.schedules import schedule_colour
-from engine.report.figures.style import BLUE, GREY, dash, figure, text
+from engine.report.figures.style import BLUE, GREY, dash, text
 from engine.report.schedule_table import ratio_text
 
 _HEIGHT = 320
 _MARKED_UNITS = 16
 
 
-def degree_figure(profile: KernelProfile) -> go.Figure:
+def degree_figure(profile: KernelProfile) -> draw.Chart:
     """Hubs are too few to see among the nodes, so each bin's share of the edges stands beside it."""
     bins = profile.degrees[profile.degrees["nodes"].cumsum() > 0]
     names = [f"{row.low:,}" + f" to {row.high:,}" * (row.high > row.low) for row in bins.itertuples()]
-    traces = [
-        go.Bar(
-            name=title,
-            x=names,
-            y=(bins[column] / bins[column].sum()).to_numpy(),
-            marker={"color": colour, "line_width": 0},
-            customdata=bins[column].to_numpy(),
-            hovertemplate=f"%{{customdata:,}} {column} (%{{y:.1%}}) at degree %{{hovertext}}<extra></extra>",
-            hovertext=names,
-        )
-        for column, title, colour in (("nodes", "nodes", GREY), ("edges", "edges into them", BLUE))
-    ]
-    ticks = {
-        "tickvals": names,
-        "ticktext": [f"{low // 1024}k" if low >= 1024 else str(low) for low in bins["low"]],
-    }
-    return figure(
+    traces = []
+    for column, title, colour in (("nodes", "nodes", GREY), ("edges", "edges into them", BLUE)):
+        hover = f"%{{customdata:,}} {column} (%{{y:.1%}}) at degree %{{hovertext}}"
+        about = {"name": title, "customdata": bins[column], "hovertext": names}
+        traces.append(draw.upright_bars(names, bins[column] / bins[column].sum(), colour, hover, **about))
+    lows = [f"{low // 1024}k" if low >= 1024 else str(low) for low in bins["low"]]
+    labels = draw.ticks(dict(zip(names, lows, strict=True)))
+    return draw.chart(
+        bins,
         traces,
         _HEIGHT,
-        xaxis={"title_text": "Degree: from this many edges into a node", "type": "category", **ticks},
+        xaxis={"title_text": "Degree: from this many edges into a node", "type": "category", **labels},
         yaxis={"title_text": "Share of the graph", "tickformat": ".0%"},
     )
 
 
-def load_figure(profile: KernelProfile) -> go.Figure | None:
+def load_figure(profile: KernelProfile) -> draw.Chart | None:
     """A flat line is an even spread. `None` if no schedule has units of work."""
     runs = [run for run in profile.schedules if len(run.loads)]
     if not runs:
         return None
     traces = [
-        go.Scatter(
+        draw.points(
+            run.loads["rank"],
+            run.loads["edges"],
+            "lines" if len(run.loads) > _MARKED_UNITS else "lines+markers",
             name=text(run.name) + ("" if run.imbalance is None else f" {ratio_text(run.imbalance)}"),
             meta=text(run.name),
-            x=run.loads["rank"].to_numpy(),
-            y=run.loads["edges"].to_numpy(),
-            mode="lines" if len(run.loads) > _MARKED_UNITS else "lines+markers",
             line={"color": schedule_colour(run), "dash": dash(position), "width": 2},
             hovertemplate="<b>%{meta}</b>: unit %{x:,} takes %{y:,} edges<extra></extra>",
         )
         for position, run in enumerate(runs)
     ]
+    table = pd.concat(run.loads.assign(schedule=run.name) for run in runs)
     decades = {"type": "log", "dtick": 1, "tickformat": ",d"}
     # From one edge up, or the axis would stretch a tiny difference into a slope.
-    top = math.log10(max(1, *(run.loads["edges"].max() for run in runs))) + 0.3
-    return figure(
+    top = math.log10(max(1, table["edges"].max())) + 0.3
+    return draw.chart(
+        table,
         traces,
         _HEIGHT,
         showlegend=True,

@@ -3,28 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import plotly.graph_objects as go
+import pandas as pd
 
-from engine.analysis.timeline.dependencies import (
-    FULL_PIPELINE,
-    LAUNCHING,
-    PREVIOUS_GRAPH,
-    SLOWER_WORKER,
-    START_AND_DRAIN,
-)
+from engine.analysis.timeline import dependencies
 from engine.analysis.timeline.difference import step_parts
 from engine.analysis.timeline.idle import WAITING_FOR, lane_times
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
-from engine.report.figures.style import FAINT, GREY, figure_by_row, figure_by_run, text
+from engine.report.figures import draw
+from engine.report.figures.style import FAINT, GREY, text
 
 # Colours belong to stages, so the other causes differ by pattern.
 _PATTERNS = {
-    FULL_PIPELINE: "",
-    PREVIOUS_GRAPH: ".",
-    SLOWER_WORKER: "x",
-    LAUNCHING: "|",
-    START_AND_DRAIN: "-",
+    dependencies.FULL_PIPELINE: "",
+    dependencies.PREVIOUS_GRAPH: ".",
+    dependencies.SLOWER_WORKER: "x",
+    dependencies.LAUNCHING: "|",
+    dependencies.START_AND_DRAIN: "-",
 }
 _BUSY = "busy"
 _HOVER = "<b>%{meta}</b>: %{x:.3~r} ms a step, %{customdata[1]:.1%}<br>%{customdata[0]}<extra></extra>"
@@ -40,44 +35,40 @@ def cause_marker(cause: str) -> dict[str, Any]:
     return {"color": "#5B6675" if cause == _BUSY else colour, "line_width": 0}
 
 
-def path_figure(runs: Sequence[Run]) -> go.Figure:
+def path_figure(runs: Sequence[Run]) -> draw.Chart:
     """Each run's critical path, which is as long as its traced step."""
-    bars = _stacked([run.label for run in runs], [step_parts(run) for run in runs], list(STAGE_COLOURS))
-    return figure_by_run(bars, runs, 50, **_layout("Time on the critical path (ms a traced step)"))
+    made = _stack("run", [run.label for run in runs], list(map(step_parts, runs)), list(STAGE_COLOURS))
+    return made.update_xaxes(title_text="Time on the critical path (ms a traced step)")
 
 
-def lane_figure(run: Run) -> go.Figure:
+def lane_figure(run: Run) -> draw.Chart:
     """The run must have spans."""
     lanes = lane_times(run)
-    names = [lane.name for lane in lanes]
-    rows = [
+    times = [
         {cause: ms / run.steps for cause, ms in ({_BUSY: lane.busy} | lane.idle).items()} for lane in lanes
     ]
-    bars = _stacked(names, rows, [_BUSY, *(WAITING_FOR + stage for stage in STAGE_COLOURS)])
-    return figure_by_row(bars, names, 50, **_layout("Busy and idle time (ms a traced step)"))
+    first = [_BUSY, *(WAITING_FOR + stage for stage in STAGE_COLOURS)]
+    made = _stack("lane", [lane.name for lane in lanes], times, first)
+    return made.update_xaxes(title_text="Busy and idle time (ms a traced step)")
 
 
-def _layout(title: str) -> dict[str, Any]:
-    return {"barmode": "stack", "showlegend": True, "xaxis_title_text": title}
-
-
-def _stacked(names: Sequence[str], rows: Sequence[Mapping[str, float]], first: Sequence[str]) -> list[go.Bar]:
-    present = dict.fromkeys(cause for row in rows for cause in row)
-    return [
-        go.Bar(
+def _stack(noun: str, names: list[str], times: Sequence[Mapping[str, float]], first: list[str]) -> draw.Chart:
+    rows = [
+        (row, names[row], cause, ms, ms / (sum(parts.values()) or 1))
+        for row, parts in enumerate(times)
+        for cause, ms in parts.items()
+    ]
+    table = pd.DataFrame(rows, columns=["row", noun, "cause", "ms_per_step", "share"]).set_index("row")
+    bars = [
+        draw.row_bars(
+            own["ms_per_step"],
+            None,
             name=text(cause),
             meta=text(cause),
-            orientation="h",
-            x=[row.get(cause) for row in rows],
-            y=list(range(len(rows))),
-            width=0.7,
-            marker=cause_marker(cause),
-            customdata=[
-                (text(name), row[cause] / (sum(row.values()) or 1) if cause in row else None)
-                for name, row in zip(names, rows, strict=True)
-            ],
+            customdata=list(zip(map(text, own[noun]), own["share"], strict=True)),
             hovertemplate=_HOVER,
-        )
-        for cause in dict.fromkeys([*first, *_PATTERNS, *present])
-        if cause in present
+        ).update(marker=cause_marker(cause))
+        for cause in dict.fromkeys([*first, *_PATTERNS, *table["cause"]])
+        if len(own := table[table["cause"] == cause])
     ]
+    return draw.row_chart(table, bars, names, 50, barmode="stack", showlegend=True)

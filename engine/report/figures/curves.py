@@ -2,56 +2,52 @@
 
 from collections.abc import Sequence
 
-import plotly.graph_objects as go
+import pandas as pd
 
 from engine.analysis.compare.counters import samples
 from engine.profile.run import COUNTERS, Run
-from engine.report.figures.style import figure, run_lines, side_legend, text, wrapped
-
-Points = tuple[Sequence[float], Sequence[float]]
+from engine.report.figures import draw
+from engine.report.figures.style import run_lines, text, wrap
 
 _LOSSES = {"links": "binary cross-entropy", "signals": "mean squared error"}
 
 
-def loss_figure(runs: Sequence[Run], task: str = "links") -> go.Figure:
+def loss_figure(runs: Sequence[Run], task: str = "links") -> draw.Chart:
     """`runs` are all of a profile's. Those of one task are drawn, since each task has its own loss."""
     drawn = [run for run in runs if run.graph.task == task]
-    points = [(range(1, len(run.losses) + 1), run.losses) for run in drawn]
-    chart = _lines(
-        drawn, points, "step %{x}: %{y:.7f}", "Step of the timed stretch", f"Loss ({_LOSSES[task]})"
+    curves = [pd.Series(run.losses, range(1, len(run.losses) + 1)) for run in drawn]
+    made = _lines(
+        drawn, curves, "step %{x}: %{y:.7f}", "Step of the timed stretch", f"Loss ({_LOSSES[task]})"
     )
     # Exact runs lie on one another, so a broad pale baseline shows that there are several.
-    for trace, run in zip(chart.data, drawn, strict=True):
+    for trace, run in zip(made.data, drawn, strict=True):
         if run is runs[run.baseline]:
             trace.update(line_width=7, opacity=0.35)
-    return chart
+    return made
 
 
-def counter_figure(runs: Sequence[Run], name: str) -> go.Figure:
+def counter_figure(runs: Sequence[Run], name: str) -> draw.Chart:
     """A run without this counter has no line."""
     title, unit = COUNTERS[name]
-    points = [(frame["seconds"], frame["value"]) for frame in (samples(run, name) for run in runs)]
-    chart = _lines(
-        runs, points, f"%{{y:,.1f}} {text(unit)} at %{{x:.2f}} s", "Time sampled (s)", f"{title} ({unit})"
-    )
-    return chart.update_traces(mode="lines+markers", marker_size=3).update_yaxes(rangemode="tozero")
+    curves = [samples(run, name).set_index("seconds")["value"] for run in runs]
+    hover = f"%{{y:,.1f}} {text(unit)} at %{{x:.2f}} s"
+    made = _lines(runs, curves, hover, "Time sampled (s)", f"{title} ({unit})")
+    return made.update_traces(mode="lines+markers", marker_size=3).update_yaxes(rangemode="tozero")
 
 
 def _lines(
-    runs: Sequence[Run], points: Sequence[Points], hover: str, x_title: str, y_title: str
-) -> go.Figure:
-    traces = [
-        go.Scatter(
-            name="<br>".join(wrapped(run.label)),
-            meta=text(run.label),
-            x=list(x),
-            y=list(y),
-            mode="lines",
-            line=line,
-            hovertemplate="<b>%{meta}</b><br>" + hover + "<extra></extra>",
-        )
-        for run, (x, y), line in zip(runs, points, run_lines(runs), strict=True)
-        if len(x)
-    ]
-    legend = side_legend([trace.name for trace in traces])
-    return figure(traces, xaxis_title_text=x_title, yaxis_title_text=y_title, **legend)
+    runs: Sequence[Run], curves: Sequence[pd.Series], hover: str, x_title: str, y_title: str
+) -> draw.Chart:
+    template = f"<b>%{{meta}}</b><br>{hover}<extra></extra>"
+    rows, traces = [], []
+    for run, curve, line in zip(runs, curves, run_lines(runs), strict=True):
+        rows += [(run.label, *point) for point in curve.items()]
+        if len(curve):
+            names = {"name": "<br>".join(wrap(run.label)), "meta": text(run.label)}
+            traces.append(
+                draw.points(curve.index, curve, "lines", line=line, hovertemplate=template, **names)
+            )
+    table = pd.DataFrame(rows, columns=["run", x_title, y_title])
+    return draw.chart(
+        table, traces, xaxis_title_text=x_title, yaxis_title_text=y_title, **draw.side_legend(traces)
+    )

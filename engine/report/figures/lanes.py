@@ -1,106 +1,83 @@
 """Small timelines whose bars bear their batch's number: a strategy's diagram, and a predicted run."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from engine.analysis.simulate.schematic import schematic
 from engine.instrument.colours import STAGE_COLOURS
-from engine.report.figures.style import FAINT, GREY, figure, text
+from engine.report.figures import draw
+from engine.report.figures.style import FAINT, GREY, text
+from engine.report.view import Panel, Window
 from engine.strategies.strategy import Strategy
 
 _LANE_PIXELS = 21
 _HEADING_ROWS = 1.3
 _NUMBERED_SHARE = 1 / 80  # of the axis; a narrower bar has no room for its number
+_HATCH = {"fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.55, "size": 6, "solidity": 0.35}
 _DARK_STAGES = ("read", "write", "backward", "step")
 
 
-class Panel(NamedTuple):
-    heading: str
-    """In Plotly's markup."""
-    spans: pd.DataFrame
-    """With `stage`, `batch`, `batches`, `lane`, `start_ms` and `end_ms`."""
-    lanes: list[str]
-    kind: str
-    """"measured", "predicted" or "schematic"."""
-
-
-def diagram_figure(strategy: Strategy, width: float | None = None) -> go.Figure:
+def diagram_figure(strategy: Strategy, width: float | None = None) -> draw.Chart:
     """Diagrams that are given one `width` can be compared by eye."""
-    spans = schematic(strategy)
-    panel = Panel("", spans, list(dict.fromkeys(strategy.lanes.values())), "schematic")
+    spans, lanes = schematic(strategy), list(dict.fromkeys(strategy.lanes.values()))
+    spans, end = spans.assign(row=spans["lane"].map(lanes.index)), spans["end_ms"].max()
+    panel = Panel(strategy.name, [(0, lane) for lane in lanes], spans, end)
     axis = {"showticklabels": False, "showgrid": False, "title_text": "Time (schematic) →"}
-    return lanes_figure([panel], width or spans["end_ms"].max()).update_layout(xaxis=axis)
+    return lanes_figure(Window([panel], width or end, len(spans)), {"schematic": ""}).update_xaxes(axis)
 
 
-def lanes_figure(panels: Sequence[Panel], width: float, **layout: Any) -> go.Figure:
-    """One under another, on one time axis."""
-    ticks: dict[float, str] = {}
-    bars: list[go.Bar] = []
-    notes, top = [], 0.0
-    for panel in panels:
-        if panel.heading:
+def lanes_figure(window: Window, headings: Mapping[str, str]) -> draw.Chart:
+    """`headings` are in Plotly's markup, under each panel's kind: "measured", "predicted" or "schematic"."""
+    labels: dict[float, str] = {}
+    frames, notes, top = [], [], 0.0
+    for panel, (kind, heading) in zip(window.panels, headings.items(), strict=True):
+        if heading:
             top += _HEADING_ROWS
-            place = {"xref": "paper", "x": 0, "xanchor": "left", "y": top, "yanchor": "bottom"}
-            notes.append({"text": panel.heading, "showarrow": False, "font_size": 13, **place})
-        rows = {lane: top + number + 0.5 for number, lane in enumerate(panel.lanes)}
-        ticks |= {row: text(lane) for lane, row in rows.items()}
-        for stage, spans in panel.spans.groupby("stage"):
-            bars.append(_bars(str(stage), spans, rows, panel.kind, width))
-        top += len(rows)
-    drawn = {bar.legendgroup for bar in bars}
+            notes.append(draw.note(heading, 0, top, yanchor="bottom", font_size=13))
+        labels |= {top + row + 0.5: text(lane) for row, (_, lane) in enumerate(panel.lanes)}
+        frames.append(panel.spans.assign(run=panel.title, kind=kind, y=top + panel.spans["row"] + 0.5))
+        top += len(panel.lanes)
+    spans = pd.concat(frames)
+    bars = [_bars(*names, own, window.width_ms) for names, own in spans.groupby(["kind", "stage"])]
     # The legend names colours alone, so it has bars of its own that are never hatched.
     legend = [
         go.Bar(name=stage, legendgroup=stage, x=[None], y=[None], orientation="h", marker_color=colour)
         for stage, colour in STAGE_COLOURS.items()
-        if stage in drawn
+        if stage in set(spans["stage"])
     ]
-    return figure(
+    return draw.chart(
+        spans[["run", "kind", "lane", "stage", "batch", "batches", "start_ms", "end_ms"]],
         [*bars, *legend],
         round(84 + _LANE_PIXELS * top),
         barmode="overlay",
         showlegend=True,
         legend_font_size=11,
         annotations=notes,
-        xaxis={"range": [0, width], "showgrid": True, "gridcolor": FAINT},
-        yaxis={
-            "tickvals": list(ticks),
-            "ticktext": list(ticks.values()),
-            "range": [top, 0],
-            "showgrid": False,
-            "zeroline": False,
-            "fixedrange": True,
-        },
-    ).update_layout(**layout)
+        xaxis={"range": [0, window.width_ms], "showgrid": True, "gridcolor": FAINT},
+        yaxis=draw.row_axis(labels, top),
+    )
 
 
-def _bars(stage: str, spans: pd.DataFrame, rows: dict[str, float], kind: str, width: float) -> go.Bar:
+def _bars(kind: str, stage: str, spans: pd.DataFrame, width: float) -> go.Bar:
     lengths, colour = spans["end_ms"] - spans["start_ms"], STAGE_COLOURS.get(stage, GREY)
     seen = spans["end_ms"].clip(upper=width) - spans["start_ms"].clip(lower=0)
     numbers = [
         f"{first}" + f"–{first + count - 1}" * (count > 1)
         for first, count in zip(spans["batch"], spans["batches"], strict=True)
     ]
-    # An outline parts a diagram's chunks; elsewhere it keeps a span narrower than a pixel in sight.
-    outline = "white" if kind == "schematic" else colour
-    marker: dict[str, Any] = {"color": colour, "line": {"color": outline, "width": 0.5}}
-    if kind == "predicted":
-        hatch = {"fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.55, "size": 6, "solidity": 0.35}
-        marker["pattern"] = {"shape": "/", **hatch}
     times = ["" if kind == "schematic" else f"<br>{length:.3g} ms" for length in lengths]
     ink = "white" if stage in _DARK_STAGES else "black"
-    return go.Bar(
+    halo = f"0 0 2px {colour}, 0 0 2px {colour}, 0 0 3px {colour}"
+    return draw.span_bars(
+        spans,
+        colour,
         name=f"{text(stage)}, {kind}",
         legendgroup=stage,
         showlegend=False,
-        orientation="h",
-        base=spans["start_ms"].to_numpy(),
-        x=lengths.to_numpy(),
-        y=spans["lane"].map(rows).to_numpy(),
-        width=0.84,
-        marker=marker,
+        marker_line_color="white" if kind == "schematic" else colour,  # to part a diagram's chunks
+        marker_pattern={"shape": "/", **_HATCH} if kind == "predicted" else None,
         text=[
             number * bool(part >= _NUMBERED_SHARE * width * len(number))
             for number, part in zip(numbers, seen, strict=True)
@@ -109,14 +86,9 @@ def _bars(stage: str, spans: pd.DataFrame, rows: dict[str, float], kind: str, wi
         insidetextanchor="middle",
         textangle=0,
         constraintext="none",
-        textfont={
-            "size": 11,
-            "color": ink,
-            "shadow": f"0 0 2px {colour}, 0 0 2px {colour}, 0 0 3px {colour}",
-        },
+        textfont={"size": 11, "color": ink, "shadow": halo},
         hovertext=[
             f"<b>{text(stage)}</b>, batch{'es' * ('–' in number)} {number}{time}<br>{kind}"
             for number, time in zip(numbers, times, strict=True)
         ],
-        hoverinfo="text",
     )

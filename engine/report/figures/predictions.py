@@ -1,24 +1,28 @@
 """Predictions beside measurements. What is predicted is hatched, or dashed with open points."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from engine.analysis.compare.across import step_interval
 from engine.analysis.simulate.predict import Prediction
 from engine.profile.run import WAIT_COLUMNS, Run, table
 from engine.report import window as windows
-from engine.report.figures.lanes import Panel, lanes_figure
-from engine.report.figures.style import figure, strategy_colour, text
+from engine.report.figures import draw
+from engine.report.figures.lanes import lanes_figure
+from engine.report.figures.style import strategy_colour, text
+from engine.report.view import Window
 from engine.util.words import milliseconds
 
 Part = Literal["steps", "start", "whole"]
 _STEPS_SHOWN = 3
 
 
-def predicted_window(measured: Run, prediction: Prediction, part: Part) -> windows.Window:
+def predicted_window(measured: Run, prediction: Prediction, part: Part) -> Window:
     """A few steps with the pipeline full, the first few, or all."""
     runs = [measured, _as_run(prediction)]
     first_step = windows.default_first_step(runs) if part == "steps" else 0
@@ -27,20 +31,17 @@ def predicted_window(measured: Run, prediction: Prediction, part: Part) -> windo
         width += max(run.spans.loc[run.spans["stage"] == "update", "start_ns"].min() for run in runs) / 1e6
     elif part == "whole":
         width = windows.longest_trace_ms(runs)
-    origins = windows.cut_window(runs, first_step, width).origins_ns
     lanes = [[pair for pair in windows.lanes_of(run) if pair[0] == 0] for run in runs]
-    return windows.window_from(runs, lanes, origins, width, first_step)
+    return windows.window_from(runs, lanes, windows.step_origins(runs, first_step), width, first_step)
 
 
-def predicted_timeline_figure(measured: Run, prediction: Prediction, window: windows.Window) -> go.Figure:
-    panels = []
-    sources = (("measured", measured), ("predicted", _as_run(prediction)))
-    for (kind, run), spans, lanes in zip(sources, window.spans, window.lanes, strict=True):
-        heading = f"<b>{kind.capitalize()}: {text(run.label)}</b>   {milliseconds(run.ms_per_step)} a step"
-        heading += f" · one of {run.config.workers} workers" * (run.config.workers > 1)
-        panels.append(Panel(heading, spans, [lane for _, lane in lanes], kind))
-    start = "the start of the pass" if window.first_step == 0 else f"step {window.first_step} ended"
-    return lanes_figure(panels, window.width_ms, xaxis_title_text=f"Time since {start} (ms)")
+def predicted_timeline_figure(measured: Run, prediction: Prediction, window: Window) -> draw.Chart:
+    headings = {
+        kind: f"<b>{kind.capitalize()}: {text(run.label)}</b>   {milliseconds(run.ms_per_step)} a step"
+        + f" · one of {run.config.workers} workers" * (run.config.workers > 1)
+        for kind, run in (("measured", measured), ("predicted", _as_run(prediction)))
+    }
+    return lanes_figure(window, headings).update_xaxes(title_text=window.axis_title("the start of the pass"))
 
 
 def sweep_figure(
@@ -48,7 +49,7 @@ def sweep_figure(
     swept: Mapping[int, Prediction],
     asked: Prediction,
     runs: Sequence[Run],
-) -> go.Figure:
+) -> draw.Chart:
     """Step time against depth or workers. A run with no pipeline is a level line across the depths."""
     places = sorted({*swept, *(getattr(run.config, along) for run in runs), getattr(asked.config, along)})
     traces = []
@@ -58,19 +59,25 @@ def sweep_figure(
         spots = (
             [(place, own[0]) for place in places] if level else [(getattr(r.config, along), r) for r in own]
         )
-        traces.append(_measured([(str(place), run) for place, run in spots], level and len(places) > 1))
+        traces.append(
+            _measured_points([(str(place), run) for place, run in spots], level and len(places) > 1)
+        )
         # A run that keeps the repeats is so much slower that it would flatten the rest.
         if asked.definition.dedup and not own[0].definition.dedup:
             traces[-1].visible = "legendonly"
     colour = strategy_colour(_as_run(asked))
     line = {"color": colour, "dash": "dash"}
     traces += [
-        _predicted(swept, f"{asked.definition.name}, predicted", mode="lines+markers", line=line),
-        _predicted({getattr(asked.config, along): asked}, "your choice, predicted", mode="markers"),
+        _predicted_points(swept, f"{asked.definition.name}, predicted", mode="lines+markers", line=line),
+        _predicted_points({getattr(asked.config, along): asked}, "your choice, predicted", mode="markers"),
     ]
     traces[-1].update(marker={"size": 18, "color": colour, "line_width": 2})
     order = {"type": "category", "categoryorder": "array", "categoryarray": list(map(str, places))}
-    return figure(
+    rows = [("measured", r.label, getattr(r.config, along), r.ms_per_step, *step_interval(r)) for r in runs]
+    for place, each in {**swept, getattr(asked.config, along): asked}.items():
+        rows.append(("predicted", each.label, place, each.ms_per_step, math.nan, math.nan))
+    return draw.chart(
+        pd.DataFrame(rows, columns=["kind", "run", along, "ms_per_step", "low", "high"]),
         traces,
         340,
         showlegend=True,
@@ -79,15 +86,15 @@ def sweep_figure(
     )
 
 
-def _measured(spots: Sequence[tuple[str, Run]], level: bool) -> go.Scatter:
+def _measured_points(spots: Sequence[tuple[str, Run]], level: bool) -> go.Scatter:
     places, runs = zip(*spots, strict=True)
     intervals = [step_interval(run) for run in runs]
     colour = strategy_colour(runs[0])
-    return go.Scatter(
+    return draw.points(
+        places,
+        [run.ms_per_step for run in runs],
+        "lines" if level else "markers",
         name=f"{text(runs[0].strategy)}{' (inexact)' * (not runs[0].definition.exact)}, measured",
-        x=places,
-        y=[run.ms_per_step for run in runs],
-        mode="lines" if level else "markers",
         line={"color": colour, "width": 1.6},
         marker={"color": colour, "size": 8, "symbol": "circle" if runs[0].exact else "diamond"},
         hovertext=[
@@ -95,23 +102,14 @@ def _measured(spots: Sequence[tuple[str, Run]], level: bool) -> go.Scatter:
             f"<br>95% interval {milliseconds(low)} to {milliseconds(high)}"
             for run, (low, high) in zip(runs, intervals, strict=True)
         ],
-        hoverinfo="text",
     )
 
 
-def _predicted(points: Mapping[int, Prediction], name: str, **style: Any) -> go.Scatter:
-    return go.Scatter(
-        name=text(name),
-        x=list(map(str, points)),
-        y=[each.ms_per_step for each in points.values()],
-        marker={"symbol": "circle-open", "size": 9},
-        hovertext=[
-            f"<b>{text(each.label)}</b><br>predicted {milliseconds(each.ms_per_step)}"
-            for each in points.values()
-        ],
-        hoverinfo="text",
-        **style,
-    )
+def _predicted_points(swept: Mapping[int, Prediction], name: str, **style: Any) -> go.Scatter:
+    times = [each.ms_per_step for each in swept.values()]
+    hovers = [f"<b>{text(p.label)}</b><br>predicted {milliseconds(p.ms_per_step)}" for p in swept.values()]
+    marker = {"symbol": "circle-open", "size": 9}
+    return draw.points(map(str, swept), times, name=text(name), marker=marker, hovertext=hovers, **style)
 
 
 def _as_run(prediction: Prediction) -> Run:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-import plotly.graph_objects as go
+import pandas as pd
 
 from engine.analysis.compare.redundancy import redundancy
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
-from engine.report.figures.style import FAINT, figure_by_run, row_notes, text
+from engine.report.figures import draw
+from engine.report.figures.style import FAINT, text
 
 _PARTS = {
     "read": ("read", STAGE_COLOURS["read"]),
@@ -16,19 +17,13 @@ _PARTS = {
 }
 
 
-def redundancy_figure(runs: Sequence[Run]) -> go.Figure:
+def redundancy_figure(runs: Sequence[Run]) -> draw.Chart:
     counts = [redundancy(run) for run in runs]
+    table = pd.DataFrame(counts, [run.label for run in runs]).reset_index(names="run")
+    hover = "<b>%{meta}</b>: %{x:,.0f} rows a step<br>%{customdata}<extra></extra>"
+    labels = list(map(text, table["run"]))
     traces = [
-        go.Bar(
-            name=name,
-            orientation="h",
-            x=[getattr(count, part) for count in counts],
-            y=list(range(len(runs))),
-            width=0.7,
-            marker={"color": colour, "line_width": 0},
-            customdata=[text(run.label) for run in runs],
-            hovertemplate=f"<b>{name}</b>: %{{x:,.0f}} rows a step<br>%{{customdata}}<extra></extra>",
-        )
+        draw.row_bars(table[part], colour, name=name, meta=name, customdata=labels, hovertemplate=hover)
         for part, (name, colour) in _PARTS.items()
     ]
     notes = [
@@ -36,11 +31,5 @@ def redundancy_figure(runs: Sequence[Run]) -> go.Figure:
         for count in counts
     ]
     each = ", for the mean worker" * any(run.config.workers > 1 for run in runs)
-    return figure_by_run(
-        traces,
-        runs,
-        30,
-        barmode="stack",
-        xaxis_title_text=f"Memory rows requested (rows a step{each})",
-        **row_notes(notes),
-    )
+    made = draw.row_chart(table, traces, table["run"], 30, barmode="stack", **draw.row_notes(notes))
+    return made.update_xaxes(title_text=f"Memory rows requested (rows a step{each})")

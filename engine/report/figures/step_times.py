@@ -2,36 +2,31 @@
 
 from collections.abc import Sequence
 
-import plotly.graph_objects as go
+import pandas as pd
 
 from engine.analysis.compare.across import step_interval
 from engine.profile.run import Run
-from engine.report.figures.style import GREY, figure_by_run, row_notes, strategy_colour, text
+from engine.report.figures import draw
+from engine.report.figures.style import hatch_inexact, strategy_colour, text
 from engine.util.words import milliseconds
 
 
-def step_time_figure(runs: Sequence[Run]) -> go.Figure:
-    times, intervals = [run.ms_per_step for run in runs], [step_interval(run) for run in runs]
-    bars = go.Bar(
-        orientation="h",
-        x=times,
-        y=list(range(len(runs))),
-        width=0.62,
-        marker={
-            "color": [strategy_colour(run) for run in runs],
-            "opacity": 0.6,
-            "pattern": {"shape": ["" if run.exact else "/" for run in runs], "size": 6, "solidity": 0.45},
-        },
-        error_x={
-            "array": [high - time for time, (_, high) in zip(times, intervals, strict=True)],
-            "arrayminus": [time - low for time, (low, _) in zip(times, intervals, strict=True)],
-            "color": GREY,
-        },
+def step_time_figure(runs: Sequence[Run]) -> draw.Chart:
+    rows = [(run.label, run.ms_per_step, *step_interval(run)) for run in runs]
+    table = pd.DataFrame(rows, columns=["run", "ms_per_step", "low", "high"])
+    bars = draw.row_bars(
+        table["ms_per_step"],
+        list(map(strategy_colour, runs)),
+        0.62,
+        marker_opacity=0.6,
+        marker_pattern=hatch_inexact(runs),
+        error_x=draw.whiskers(table, "ms_per_step"),
         hovertext=[
-            f"<b>{text(run.label)}</b><br>95% interval {milliseconds(low)} to {milliseconds(high)}"
-            for run, (low, high) in zip(runs, intervals, strict=True)
+            f"<b>{text(label)}</b><br>95% interval {milliseconds(low)} to {milliseconds(high)}"
+            for label, _, low, high in rows
         ],
-        hoverinfo="text",
     )
-    axis = {"title_text": "Time a step (ms)", "rangemode": "tozero"}
-    return figure_by_run([bars], runs, xaxis=axis, **row_notes(list(map(milliseconds, times))))
+    made = draw.row_chart(
+        table, [bars], table["run"], **draw.row_notes(list(map(milliseconds, table["ms_per_step"])))
+    )
+    return made.update_xaxes(title_text="Time a step (ms)", rangemode="tozero")

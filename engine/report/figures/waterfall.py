@@ -4,11 +4,12 @@ import math
 from itertools import accumulate
 from operator import mul
 
-import plotly.graph_objects as go
+import pandas as pd
 
 from engine.analysis.compare.speedups import Speedup
 from engine.analysis.compare.waterfall import Step, Waterfall
-from engine.report.figures.style import BLUE, GREY, RED, figure_by_row, row_notes, text
+from engine.report.figures import draw
+from engine.report.figures.style import BLUE, GREY, RED, text
 from engine.util.words import milliseconds
 
 _MOST_HEADROOM = 2.0  # one wild interval would otherwise flatten every bar
@@ -23,71 +24,50 @@ _LADDERS = (
 )
 
 
-def waterfall_figure(chain: Waterfall) -> go.Figure:
+def waterfall_figure(chain: Waterfall) -> draw.Chart:
     """Gains multiply, so on a logarithmic axis equal gains are equally long."""
     steps = [*chain.steps, chain.whole]
     gains = [step.gain for step in steps]
     starts = [*accumulate((gain.value for gain in gains[:-2]), mul, initial=1.0), 1.0]
-    ends, lows, highs = (
-        [start * part for start, part in zip(starts, parts, strict=True)]
-        for parts in zip(*gains, strict=True)
-    )
     names = [*(f"+ {step.technique}" for step in chain.steps), chain.whole.technique]
-    rows, colours = list(range(len(steps))), [_colour(gain) for gain in gains]
-    shared = {"y": rows, "hovertext": list(map(_hover, steps, gains)), "hoverinfo": "text"}
-    bars = go.Bar(
-        name="change",
-        orientation="h",
-        base=starts,
-        x=[end - start for start, end in zip(starts, ends, strict=True)],
-        width=0.62,
-        marker={"color": colours, "opacity": [0.55] * len(chain.steps) + [0.9]},
-        **shared,
+    table = pd.DataFrame(gains, columns=["speedup", "low", "high"]).mul(starts, axis=0)
+    table = table.assign(start=starts, gain=[gain.value for gain in gains])
+    table = table.set_axis(names).reset_index(names="technique")
+    ends, colours, hovers = table["speedup"], list(map(_colour, gains)), list(map(_hover, steps, gains))
+    opacity = [0.55] * len(chain.steps) + [0.9]
+    bars = draw.row_bars(ends - starts, colours, 0.62, base=starts, marker_opacity=opacity, hovertext=hovers)
+    marker = {"color": colours, "size": 6}
+    dots = draw.points(
+        ends, table.index, marker=marker, error_x=draw.whiskers(table, "speedup"), hovertext=hovers
     )
-    whiskers = {
-        "array": [high - end for end, high in zip(ends, highs, strict=True)],
-        "arrayminus": [end - low for end, low in zip(ends, lows, strict=True)],
-    }
-    points = go.Scatter(
-        name="speedup so far",
-        x=ends,
-        mode="markers",
-        marker={"color": colours, "size": 6},
-        error_x={**whiskers, "color": GREY, "thickness": 1.5, "width": 4},
-        **shared,
-    )
-    links = [
-        {"type": "line", "x0": end, "x1": end, "y0": row, "y1": row + 1, "line": {"color": GREY, "width": 1}}
-        for row, end in enumerate(ends[:-1])
-    ]
-    low = max(min(1, *ends, *lows), min(1, *ends) / _MOST_HEADROOM)
-    high = min(max(1.1, *ends, *highs), max(1, *ends) * _MOST_HEADROOM)
+    low = max(min(1, *ends, *table["low"]), min(1, *ends) / _MOST_HEADROOM)
+    high = min(max(1.1, *ends, *table["high"]), max(1, *ends) * _MOST_HEADROOM)
     margin = 0.04 * math.log10(high / low)
     axis = {
         "title_text": "Speedup so far (×, log scale)",
         "type": "log",
         "range": [math.log10(low) - margin, math.log10(high) + margin],
-        "tickvals": (ticks := _ticks(low, high)),
-        "ticktext": [f"{tick:g}" for tick in ticks],
+        **draw.ticks({tick: f"{tick:g}" for tick in _round_values(low, high)}),
     }
-    return figure_by_row(
-        [bars, points],
+    return draw.row_chart(
+        table,
+        [bars, dots],
         [*names, *(f"+ {name}" for name in chain.missing)],
         14 * (len(steps) + len(chain.missing)),  # room for notes of two lines
         showlegend=False,
-        shapes=links,
+        shapes=[draw.rule(x0=end, x1=end, y0=row, y1=row + 1) for row, end in enumerate(ends[:-1])],
         xaxis=axis,
-        **row_notes([*map(_note, gains), *["not measured"] * len(chain.missing)]),
+        **draw.row_notes([*map(_note, gains), *["not measured"] * len(chain.missing)]),
     )
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    """The finest round values, 1 among them, that leave room for their labels."""
+def _round_values(low: float, high: float) -> list[float]:
+    """The finest ones, 1 among them, that leave room for their labels."""
     for ladder in _LADDERS:
-        ticks = [rung * 10.0**power for power in range(-3, 5) for rung in ladder]
-        if len(ticks := [tick for tick in ticks if low <= tick <= high]) <= _MOST_TICKS:
+        values = [rung * 10.0**power for power in range(-3, 5) for rung in ladder]
+        if len(values := [value for value in values if low <= value <= high]) <= _MOST_TICKS:
             break
-    return ticks
+    return values
 
 
 def _colour(gain: Speedup) -> str:

@@ -10,7 +10,7 @@ from engine.analysis.timeline.explain import explain
 from engine.analysis.workloads import listed
 from engine.profile.profile import Profile
 from engine.profile.run import Run
-from engine.report.excerpt import left_out, opening_window
+from engine.report.excerpt import left_out
 from engine.report.figures.curves import loss_figure
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.speedups import axis_top, speedup_figure
@@ -18,7 +18,7 @@ from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.offline.document import Document
 from engine.report.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
-from engine.report.window import default_runs
+from engine.report.window import default_runs, opening_window
 from engine.util.words import milliseconds
 
 _FORMATS = {
@@ -35,7 +35,7 @@ _FORMATS = {
 def add_comparison(document: Document, profile: Profile) -> None:
     runs, answers = profile.runs, headlines(profile.runs)
     for answer in answers:
-        _answer(document, answer)
+        _add_answer(document, answer)
     document.heading("Speedups")
     document.chart(speedup_figure(runs))
     beyond = " Some leave the chart." * any(run.speedup_high > axis_top(runs) for run in runs)
@@ -43,14 +43,14 @@ def add_comparison(document: Document, profile: Profile) -> None:
         f"From untraced, interleaved repeats, with planning counted. Whiskers are 95% intervals.{beyond}"
     )
     if any(len(run.spans) for run in runs):
-        _traced(document, profile, answers)
+        _add_traces(document, profile, answers)
     else:
         document.note("This profile has no spans, so it has no timelines, stages or verdicts.")
-    _exactness(document, runs)
-    _runs(document, runs)
+    _add_exactness(document, runs)
+    _add_runs(document, runs)
 
 
-def _answer(document: Document, answer: Headline) -> None:
+def _add_answer(document: Document, answer: Headline) -> None:
     best, baseline = answer.winner, answer.baseline
     exact = "exact " * bool(answer.inexact)
     details = [f"A step of {baseline.label} takes {milliseconds(baseline.ms_per_step)}."]
@@ -79,7 +79,7 @@ def _answer(document: Document, answer: Headline) -> None:
     document.warnings(warnings)
 
 
-def _traced(document: Document, profile: Profile, answers: Sequence[Headline]) -> None:
+def _add_traces(document: Document, profile: Profile, answers: Sequence[Headline]) -> None:
     runs = profile.runs
     document.heading("Timelines")
     shown = default_runs(runs)
@@ -104,7 +104,7 @@ def _traced(document: Document, profile: Profile, answers: Sequence[Headline]) -
         document.chart(difference_figure(*pair))
 
 
-def _exactness(document: Document, runs: Sequence[Run]) -> None:
+def _add_exactness(document: Document, runs: Sequence[Run]) -> None:
     document.heading("Exactness")
     for task in dict.fromkeys(run.graph.task for run in runs):
         document.chart(loss_figure(runs, task))
@@ -118,7 +118,7 @@ def _exactness(document: Document, runs: Sequence[Run]) -> None:
         )
 
 
-def _runs(document: Document, runs: Sequence[Run]) -> None:
+def _add_runs(document: Document, runs: Sequence[Run]) -> None:
     document.heading("Runs")
     table = run_table(runs)
     document.table(table, **{name: _FORMATS.get(name, ",.0f") for name in table.select_dtypes("number")})

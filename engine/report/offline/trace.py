@@ -4,10 +4,10 @@ import pandas as pd
 
 from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise
 from engine.profile.trace_profile import TraceProfile
-from engine.report.excerpt import opening_of_trace, trace_notes
+from engine.report.excerpt import trace_notes
 from engine.report.figures.traces import overview_figure, trace_timeline
 from engine.report.offline.document import Document
-from engine.report.trace_window import overview
+from engine.report.trace_window import opening_window, overview
 from engine.util.words import milliseconds
 
 _MOST_ROWS = 30
@@ -28,14 +28,14 @@ def add_trace(document: Document, profile: TraceProfile) -> None:
     summary = summarise(profile)
     document.paragraph(" ".join(summary.sentences), f"The trace lasts {milliseconds(summary.wall_ms)}.")
     document.note(UNKNOWABLE)
-    lanes, window = opening_of_trace(profile, summary)
+    window = opening_window(profile, summary)
     document.heading("Timeline")
-    document.chart(trace_timeline(window, lanes, summary))
+    document.chart(trace_timeline(window, summary))
     document.note(
-        f"Shown: {len(window.spans):,} of {len(profile.spans):,} spans. {trace_notes(summary, lanes)}"
+        f"Shown: {window.drawn_spans:,} of {window.total_spans:,} spans. {trace_notes(summary, window)}"
     )
-    if len(window.spans) < len(profile.spans):
-        document.chart(overview_figure(overview(profile).loc[lanes], window))
+    if window.drawn_spans < window.total_spans:
+        document.chart(overview_figure(overview(profile), window))
         document.note("The whole trace. A stronger blue is busier, and the red box is the window above.")
     _table(document, "Ranges", summary.ranges)
     _table(document, "Kernels and copies", summary.kernels[["kernel", "range", "calls", "gpu_ms"]])

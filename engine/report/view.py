@@ -1,0 +1,56 @@
+"""What every drawn timeline is made from: a window of time, with a panel for each run, schedule or trace."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+MAX_SPANS = 4000
+"""Plotly takes about half a second to zoom with this many bars."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    title: str
+    lanes: list[tuple[int, str]]
+    """The worker and the lane of each row. A lane whose spans nest takes a row for each depth."""
+    spans: pd.DataFrame
+    """Those that touch the window, under their positions in the profile.
+
+    Each has its `row`, and `start_ms` and `end_ms` from the window's start.
+    """
+    end_ms: float
+    """Where the trace ends. What follows is not idle time."""
+    origin_ns: int = 0
+    """Where the window starts in the trace."""
+
+    @property
+    def lane_names(self) -> list[str]:
+        return list(dict.fromkeys(lane for _, lane in self.lanes))
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    panels: list[Panel]
+    width_ms: float
+    total_spans: int
+    first_step: int = 0
+    shortened: bool = False
+    """Whether it is narrower than was asked, to keep to the bound on spans."""
+    too_deep: int = 0
+    """Spans in the window that are not drawn, since too many others are open on their lane."""
+
+    @property
+    def drawn_spans(self) -> int:
+        return sum(len(panel.spans) for panel in self.panels)
+
+    @property
+    def start_ms(self) -> float:
+        return self.panels[0].origin_ns / 1e6
+
+    def axis_title(self, beginning: str) -> str:
+        return f"Time since {f'step {self.first_step} ended' if self.first_step else beginning} (ms)"
+
+
+def in_ms(spans: pd.DataFrame, origin_ns: int = 0) -> pd.DataFrame:
+    start, end = ((spans[name] - origin_ns) / 1e6 for name in ("start_ns", "end_ns"))
+    return spans.assign(start_ms=start, end_ms=end)
