@@ -21,16 +21,8 @@ from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.instrument.machine import gpu_available
 from engine.instrument.ranges import DOMAIN
+from engine.interop import nsight
 from engine.interop.isolation import isolating_command
-from engine.interop.nsight import (
-    NSYS_SETTING,
-    find_nsys,
-    find_qdstrm_importer,
-    not_found,
-    shell_line,
-    tool_environment,
-    training_environment,
-)
 from engine.interop.nsight_tables import Export
 from engine.interop.processes import last_lines, run_to_end
 from engine.profile.untrusted import read_only
@@ -67,11 +59,11 @@ def capture(
         )
     config, reading = _split(options)
     path = _report_path(out, [config.strategy, *input_files([graph], vars(reading), config.model)])
-    nsys = find_nsys()
+    nsys = nsight.find_nsys()
     if nsys is None:
         raise SetupError(
-            f"{not_found('nsys', NSYS_SETTING)} Without it, `dgnn export --format nvtxt` still writes "
-            "a profile's timelines for Nsight Systems on another machine."
+            f"{nsight.not_found('nsys', nsight.NSYS_SETTING)} Without it, `dgnn export --format nvtxt` "
+            "still writes a profile's timelines for Nsight Systems on another machine."
         )
 
     _download_if_public(graph, progress)
@@ -151,7 +143,7 @@ def _profile(
     profiler: list[str], train: list[str], stem: Path, progress: Progress
 ) -> subprocess.CompletedProcess[str]:
     progress_file = stem.with_suffix(".progress")
-    environment = training_environment()
+    environment = nsight.training_environment()
     search_path = (environment.get("PYTHONPATH"), str(_PACKAGE_FOLDER))
     environment |= {
         # The child must run this `engine`, not a folder of that name where the user stands.
@@ -170,7 +162,7 @@ def _profile(
     session = f"dgnn{uuid.uuid4().hex}"
     # Without context switches nsys misses the names of short-lived threads. With them, one that has no
     # importer packs every loaded library into its stream: 300 MB and half a minute.
-    switches = "process-tree" if find_qdstrm_importer() else "none"
+    switches = "process-tree" if nsight.find_qdstrm_importer() else "none"
     settings = ["--sample=none", f"--cpuctxsw={switches}", "--export=sqlite", f"--session-new={session}"]
     output = "--output=" + str(stem).replace("%", "%%")
     command = [*profiler, *settings, output, *train]
@@ -188,7 +180,7 @@ def _count_ranges_and_kernels(nsys: Path, export: Path) -> tuple[int, int]:
         return ours, int((work["kind"] == "kernel").sum())
     raise SetupError(
         f"{nsys} recorded no stage ranges. They need the nvtx package, on Linux, and an nsys newer than "
-        f"2023.4. Install a newer Nsight Systems, and set {NSYS_SETTING} to its nsys."
+        f"2023.4. Install a newer Nsight Systems, and set {nsight.NSYS_SETTING} to its nsys."
     )
 
 
@@ -199,8 +191,9 @@ def _keep(made: Path, path: Path) -> Path:
 
 
 def _how_to_convert(nsys: Path, stream: Path) -> str:
-    version = run_to_end([str(nsys), "--version"], tool_environment()).stdout.strip()
-    command = shell_line(["QdstrmImporter", "-i", str(stream), "-o", str(stream.with_suffix(".nsys-rep"))])
+    version = run_to_end([str(nsys), "--version"], nsight.tool_environment()).stdout.strip()
+    report = stream.with_suffix(".nsys-rep")
+    command = nsight.shell_line(["QdstrmImporter", "-i", str(stream), "-o", str(report)])
     return (
         f"{nsys} has no working importer, so it wrote a raw stream, whose ranges could not be checked. "
         f"Convert it on any machine that has the same version ({version}), since an older importer drops "

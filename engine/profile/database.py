@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,13 +25,6 @@ _APPLICATION_ID = int.from_bytes(b"DGNN", "big")
 _MOST_VALUES = 999  # in a statement, that every build of SQLite allows
 _DAMAGE = (sqlite3.Error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
 _HEADER = struct.Struct(">16x H 10x I 28x i 4x I")
-
-
-class _Header(NamedTuple):
-    page_size: int
-    pages: int
-    version: int
-    application: int
 
 
 def profile_path(out: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
@@ -85,16 +78,16 @@ def reading(path: AnyPath) -> Iterator[sqlite3.Connection]:
 
 def _check_header(file: Path) -> None:
     """SQLite's header says who wrote a file, in which format, and how long it should be."""
-    header, size = _header(file), file.stat().st_size
-    if header.application != _APPLICATION_ID:
+    (page_size, pages, version, application), size = _read_header(file), file.stat().st_size
+    if application != _APPLICATION_ID:
         cause = "it was not written by dgnn" if size else "it is empty"
         raise _unreadable(file, f"{cause}. Give a .dgnn file; `dgnn import` makes one from an Nsight trace")
-    if header.version > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"{file} has format {header.version}, and this version reads up to {FORMAT_VERSION}. "
+            f"{file} has format {version}, and this version reads up to {FORMAT_VERSION}. "
             "Upgrade dgnn-workbench."
         )
-    if size < (whole := header.page_size * header.pages):
+    if size < (whole := page_size * pages):
         raise _unreadable(file, f"it is cut short, at {size:,} of {whole:,} bytes. Copy it again")
 
 
@@ -102,17 +95,18 @@ def _unreadable(file: Path, cause_and_remedy: str) -> InputError:
     return InputError(f"{file} is not a readable profile: {cause_and_remedy}.")
 
 
-def _header(path: Path) -> _Header:
+def _read_header(path: Path) -> tuple[int, ...]:
     try:
         with path.open("rb") as file:
-            return _Header(*_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0")))
+            return _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def is_profile(path: Path) -> bool:
     """Whether dgnn wrote the file, be it damaged or not."""
-    return _header(path).application == _APPLICATION_ID
+    *_, application = _read_header(path)
+    return application == _APPLICATION_ID
 
 
 def write_meta(database: sqlite3.Connection, facts: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.analysis.timeline.trace_summary import TraceSummary
+from engine.profile.checks import LARGEST
 from engine.profile.nesting import merge_overlaps, outer_first, tracks_and_depths
 from engine.profile.trace_profile import HOST_KINDS, TraceProfile
 from engine.report.view import MAX_SPANS, Panel, Window, in_ms
@@ -41,7 +42,7 @@ def opening_window(profile: TraceProfile, summary: TraceSummary) -> Window:
 def cut_trace(
     profile: TraceProfile, lanes: Sequence[str], start_ms: float, width_ms: float, max_spans: int = MAX_SPANS
 ) -> Window:
-    spans, first = profile.spans, round(start_ms * 1e6)
+    spans, first = profile.spans, round(min(start_ms * 1e6, LARGEST))
     spans = spans[(spans["end_ns"] >= first) & (spans["start_ns"] <= first + width_ms * 1e6)]
     spans = spans[spans["lane"].isin(lanes)]
     starts = spans["start_ns"].to_numpy()

@@ -159,6 +159,9 @@ def test_foreign_files_are_refused(tmp_path):
         "UPDATE spans SET worker = 7 WHERE span > 0",
         "UPDATE spans SET lane = 'other'",
         "UPDATE runs SET steps = 0",
+        "UPDATE runs SET baseline = -1",
+        "UPDATE runs SET graph = json_set(graph, '$.nodes', 1e300)",
+        "UPDATE runs SET config = json_set(config, '$.batch_sise', 7)",
         "UPDATE runs SET losses = '[\"low\"]'",
         "UPDATE runs SET traffic = json_set(traffic, '$.rows_read', -1)",
         "UPDATE runs SET definition = json_remove(definition, '$.lanes.step')",
@@ -169,6 +172,12 @@ def test_foreign_files_are_refused(tmp_path):
 def test_damaged_content_is_refused(saved, damage):
     execute(saved, damage)
     with pytest.raises(InputError, match="not a readable profile"):
+        load_profile(saved)
+
+
+def test_a_refusal_names_the_value_and_its_place(saved):
+    execute(saved, "UPDATE runs SET traffic = json_set(traffic, '$.rows_read', -1) WHERE run = 2")
+    with pytest.raises(InputError, match=r"its runs\.2\.traffic\.rows_read is -1"):
         load_profile(saved)
 
 

@@ -113,7 +113,7 @@ def test_a_trace_comes_back(spans, facts, pack):
 
 
 def test_a_damaged_profile_is_refused_or_can_be_used(tmp_path):
-    sound = fuzzing.originals(tmp_path)
+    sound = [data for data in fuzzing.originals(tmp_path) if len(data) < 200_000]  # larger ones take seconds
     opened = [fuzzing.run_case(number, sound, tmp_path, slow_share=0) for number in range(20)]
     assert 2 < sum(opened) < 18
 

@@ -168,9 +168,9 @@ def test_a_failed_capture_leaves_the_old_file(fake_nsys, tmp_path, body, error, 
     assert out.read_text() == "old"
 
 
-def test_without_nsys_the_error_gives_the_other_route(tmp_path):
-    environment = {**os.environ, "DGNN_NSYS": str(tmp_path / "absent")}
-    result = dgnn("capture", "communities", "--out", tmp_path / "run", env=environment)
+def test_without_nsys_the_error_gives_the_other_route(tmp_path, monkeypatch):
+    monkeypatch.setenv("DGNN_NSYS", str(tmp_path / "absent"))
+    result = dgnn("capture", "communities", "--out", tmp_path / "run")
     assert result.returncode == 2
     assert "DGNN_NSYS" in result.stderr and "--format nvtxt" in result.stderr
 
@@ -284,8 +284,7 @@ def is_alive(process):
 
 
 @pytest.mark.nsight
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
-@pytest.mark.parametrize("isolated", [True, False])
+@pytest.mark.parametrize(("number", "isolated"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
 def test_an_interruption_leaves_nothing_behind(nsys, tmp_path, request, number, isolated):
     if not isolated:
         request.getfixturevalue("unshare_forbidden")

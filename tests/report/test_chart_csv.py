@@ -2,12 +2,16 @@ import csv
 
 import pytest
 
+from engine.analysis.timeline.trace_summary import summarise
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.speedups import speedup_figure
 from engine.report.figures.timeline import timeline_figure
+from engine.report.figures.traces import trace_timeline
 from engine.report.figures.workers import matrix_figure
+from engine.report.trace_window import cut_trace
 from engine.report.window import cut_window
 from tests.profiles import HOSTILE, made_up_profile, made_up_worker_profile
+from tests.traces import made_up_trace
 
 
 def rows_of(figure):
@@ -50,3 +54,11 @@ def test_each_bar_of_a_difference_starts_where_the_last_one_ended():
     *parts, _ = rows_of(difference_figure(a, b))
     ends = [float(row["start_ms"]) + float(row["ms"]) for row in parts]
     assert ends == pytest.approx([*(float(row["start_ms"]) for row in parts[1:]), b.ms_per_step])
+
+
+@pytest.mark.parametrize(("start_ms", "stages"), [(0, ["'=outer", "inner"]), (5, []), (1e30, [])])
+def test_a_trace_gives_the_spans_in_its_window(start_ms, stages):
+    trace = made_up_trace(("=outer", 0, 900), ("inner", 100, 300))
+    figure = trace_timeline(cut_trace(trace, ["main"], start_ms, 1), summarise(trace))
+    assert [row["stage"] for row in rows_of(figure)] == stages
+    assert figure.layout.yaxis.ticktext == ("main",)

@@ -133,9 +133,9 @@ def test_the_conversion_command_quotes_its_file():
     assert words[3:] == ["-n", "./-a $(b) 'c'.nvtxt", "-o", "./-a $(b) 'c'.nsys-rep"]
 
 
-def test_without_a_converter_the_error_gives_the_nvtxt_route(saved, tmp_path):
-    environment = {**os.environ, "DGNN_IMPORT_NVTXT": str(tmp_path / "absent")}
-    result = dgnn("export", saved, "--out", tmp_path / "run.nsys-rep", env=environment)
+def test_without_a_converter_the_error_gives_the_nvtxt_route(saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("DGNN_IMPORT_NVTXT", str(tmp_path / "absent"))
+    result = dgnn("export", saved, "--out", tmp_path / "run.nsys-rep")
     assert result.returncode == 2
     assert "--format nvtxt" in result.stderr and "ImportNvtxt --cmd create" in result.stderr
     assert list(tmp_path.iterdir()) == [saved]

@@ -58,11 +58,8 @@ def link_bytes_per_ms(run: Measured) -> float | None:
 def calibrated(run: Measured, machine_cores: int) -> Costs:
     """A stage that shared something ran slower than it would alone, so each is adjusted until it fits."""
     wanted, costs = _stage_ms(run), _as_measured(run, machine_cores)
-    steps, buffer_batches, chunks = (
-        min(run.steps, MAX_STEPS),
-        costs.measured_buffer_batches,
-        run.config.chunks or 1,
-    )
+    steps, chunks = min(run.steps, MAX_STEPS), run.config.chunks or 1
+    buffer_batches = costs.measured_buffer_batches
     for _ in range(_ROUNDS if branching(run.definition) > 1 else 0):
         found: Counter[str] = Counter()
         for task, start, end in simulate_pass(costs, run.definition, steps, buffer_batches, chunks).tasks:

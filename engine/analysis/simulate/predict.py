@@ -72,9 +72,8 @@ def predict(
     asked = Changes.of(changes)
     chosen = _likeliest(loaded.runs, strategy, asked) if run is None else find_run(loaded.runs, run)
     held = {each.strategy: each.config.strategy for each in loaded.runs if "\n" in each.config.strategy}
-    config = _apply_changes(
-        chosen, held.get(strategy, strategy) if isinstance(strategy, str) else strategy, asked
-    )
+    strategy = held.get(strategy, strategy) if isinstance(strategy, str) else strategy
+    config = _apply_changes(chosen, strategy, asked)
     base = _base(loaded.runs, chosen, strategy_of(config), preferred=run is not None)
     config = dataclasses.replace(config, chunks=base.config.chunks)
     scenario = Scenario(base, loaded, asked, graph)

@@ -56,12 +56,7 @@ def sweep_figure(
     for name in dict.fromkeys(run.strategy for run in runs):
         own = [run for run in runs if run.strategy == name]
         level = along == "depth" and not own[0].definition.uses_depth
-        spots = (
-            [(place, own[0]) for place in places] if level else [(getattr(r.config, along), r) for r in own]
-        )
-        traces.append(
-            _measured_points([(str(place), run) for place, run in spots], level and len(places) > 1)
-        )
+        traces.append(_measured_points(own, along, places if level else []))
         # A run that keeps the repeats is so much slower that it would flatten the rest.
         if asked.definition.dedup and not own[0].definition.dedup:
             traces[-1].visible = "legendonly"
@@ -86,14 +81,16 @@ def sweep_figure(
     )
 
 
-def _measured_points(spots: Sequence[tuple[str, Run]], level: bool) -> go.Scatter:
-    places, runs = zip(*spots, strict=True)
+def _measured_points(runs: Sequence[Run], along: str, across: Sequence[int]) -> go.Scatter:
+    """Each run at its own place; or the first as a level, `across` those places."""
+    places = across or [getattr(run.config, along) for run in runs]
+    runs = [runs[0]] * len(across) or runs
     intervals = [step_interval(run) for run in runs]
     colour = strategy_colour(runs[0])
     return draw.points(
-        places,
+        map(str, places),
         [run.ms_per_step for run in runs],
-        "lines" if level else "markers",
+        "lines" if len(across) > 1 else "markers",
         name=f"{text(runs[0].strategy)}{' (inexact)' * (not runs[0].definition.exact)}, measured",
         line={"color": colour, "width": 1.6},
         marker={"color": colour, "size": 8, "symbol": "circle" if runs[0].exact else "diamond"},

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -20,22 +21,10 @@ _MOST_HEADROOM = 2.0
 
 
 def speedup_table(runs: Sequence[Run]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [
-            (
-                r.label,
-                r.depth,
-                r.config.workers,
-                r.speedup,
-                r.speedup_low,
-                r.speedup_high,
-                r.exact,
-                ap_change(r),
-            )
-            for r in runs
-        ],
-        columns=["run", "depth", "workers", "speedup", "low", "high", "exact", "ap_change_points"],
-    )
+    fields = ("label", "depth", "config.workers", "speedup", "speedup_low", "speedup_high", "exact")
+    rows = [(*attrgetter(*fields)(run), ap_change(run)) for run in runs]
+    columns = ["run", "depth", "workers", "speedup", "low", "high", "exact", "ap_change_points"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def speedup_figure(runs: Sequence[Run]) -> draw.Chart:
@@ -105,10 +94,8 @@ def scaling_figure(lines: Sequence[Sequence[Run]]) -> draw.Chart:
     """Each line's runs differ only in their workers."""
     runs = [run for line in lines for run in line]
     counts = sorted({run.config.workers for run in runs})
-    traces = []
-    for order, (line, look) in enumerate(
-        zip(lines, style.run_lines([line[0] for line in lines]), strict=True)
-    ):
+    traces, looks = [], style.run_lines([line[0] for line in lines])
+    for order, (line, look) in enumerate(zip(lines, looks, strict=True)):
         shift = min(0.02, 0.3 / len(lines)) * (order - (len(lines) - 1) / 2)
         positions = [counts.index(run.config.workers) + shift for run in line]
         name = [*style.wrap(_line_name(line, r", workers \d+")), cost_words(line)]
