@@ -30,19 +30,19 @@ def trace_timeline(window: Window, summary: TraceSummary) -> draw.Chart:
     """Inner ranges hang below outer ones, and GPU work has the colour of the range that launched it."""
     (panel,) = window.panels
     heights = pd.Series(Counter(lane for _, lane in panel.lanes)) + 0.4
-    above = {lane: 0.4 * number for number, lane in enumerate(heights.index)}
-    spans = in_ms(panel.spans).assign(
-        y=panel.spans["lane"].map(above) + panel.spans["row"] + 0.7, range=summary.labels[panel.spans.index]
-    )
+    above = 0.4 * heights.index.get_indexer(panel.spans["lane"])
+    spans = in_ms(panel.spans)
+    spans = spans.assign(y=above + spans["row"] + 0.7, range=summary.labels[spans.index])
     under = spans["range"]
     named = under.where(under.isin(under.value_counts().index[:LEGEND_NAMES]), "")
-    parts = spans.groupby(
-        [named, under.map({name: range_colour(name) for name in under.unique()})], sort=False
-    )
+    colours = under.map({name: range_colour(name) for name in under.unique()})
     labels = {top + 0.7: _short(lane, 44) for lane, top in (heights.cumsum() - heights).items()}
     return draw.chart(
         spans[_COLUMNS],
-        [_bars(name, colour, own, window) for (name, colour), own in parts],
+        [
+            _bars(name, colour, own, window)
+            for (name, colour), own in spans.groupby([named, colours], sort=False)
+        ],
         round(95 + _ROW_PIXELS * heights.sum()),
         showlegend=True,
         barmode="overlay",
