@@ -3,7 +3,7 @@
 import functools
 import reprlib
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from annotated_types import Interval
 
@@ -21,7 +21,7 @@ def build(record: type[Record], stored: Any) -> Record:
     from pydantic import ValidationError  # takes a tenth of a second, and only reading needs it
 
     try:
-        return _adapter(record).validate_python([stored])[0]
+        return _adapter(cast(type, record)).validate_python([stored])[0]
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][1:])) or "content"

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from engine.interop.span_csv import inert
 from engine.report.figures.style import GREY, wrap
 
-ACROSS = {"xref": "paper", "x0": 0, "x1": 1}
+ACROSS: dict[str, Any] = {"xref": "paper", "x0": 0, "x1": 1}
 _ROW_PIXELS = 30
 _LAYOUT = {
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},

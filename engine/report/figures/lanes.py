@@ -40,7 +40,8 @@ def lanes_figure(window: Window, headings: Mapping[str, str]) -> draw.Chart:
         frames.append(panel.spans.assign(run=panel.title, kind=kind, y=top + panel.spans["row"] + 0.5))
         top += len(panel.lanes)
     spans = pd.concat(frames)
-    bars = [_bars(*names, own, window.width_ms) for names, own in spans.groupby(["kind", "stage"])]
+    groups = spans.groupby(["kind", "stage"])
+    bars = [_bars(kind, stage, own, window.width_ms) for (kind, stage), own in groups]
     # The legend names colours alone, so it has bars of its own that are never hatched.
     legend = [
         go.Bar(name=stage, legendgroup=stage, x=[None], y=[None], orientation="h", marker_color=colour)

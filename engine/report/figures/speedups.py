@@ -101,10 +101,8 @@ def scaling_figure(lines: Sequence[Sequence[Run]]) -> draw.Chart:
         name = [*style.wrap(_line_name(line, r", workers \d+")), cost_words(line)]
         traces.append(_line(line, "<br>".join(filter(None, name)), positions, look))
     level = draw.rule(**draw.ACROSS, y0=1, y1=1, layer="below")
-    axes = {"xaxis": _axis_of(counts, "Workers"), "yaxis": _speedup_axis(runs)}
-    return draw.chart(
-        speedup_table(list(dict.fromkeys(runs))), traces, shapes=[level], **axes, **draw.side_legend(traces)
-    )
+    layout = {"xaxis": _axis_of(counts, "Workers"), "yaxis": _speedup_axis(runs), **draw.side_legend(traces)}
+    return draw.chart(speedup_table(list(dict.fromkeys(runs))), traces, shapes=[level], **layout)
 
 
 def axis_top(runs: Sequence[Run]) -> float:

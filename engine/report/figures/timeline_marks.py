@@ -70,7 +70,8 @@ def _bars(name: str, gaps: pd.DataFrame) -> list[go.Bar]:
     hover = {"ids": list(gaps["id"]), "customdata": details, "hovertemplate": _HOVER}
     # A pale part of a span means nothing as a legend's swatch.
     legend = {"name": name, "showlegend": name != SLOWER_WORKER, "legendrank": 1001}
-    return [draw.span_bars(gaps, *_GAPS[name], marker_line_width=0, **hover, **legend)]
+    colour, width = _GAPS[name]
+    return [draw.span_bars(gaps, colour, width, marker_line_width=0, **hover, **legend)]
 
 
 def path_line(runs: Sequence[Run], window: Window, tops: Sequence[float]) -> go.Scatter:
