@@ -3,7 +3,7 @@
 import streamlit as st
 
 from engine.analysis.workloads import listed
-from engine.models.specs import EVENT_MODELS
+from engine.models.specs import EVENT_MODELS, SNAPSHOTS
 from engine.strategies.grid import DEFAULT_LISTS
 from engine.strategies.named import AUTO, STRATEGIES, refusal
 from engine.strategies.strategy import Strategy
@@ -54,7 +54,8 @@ def pick_strategies(models: list[str]) -> list[str]:
         if st.button("Show their diagrams", key="diagrams", type="tertiary", icon=":material/view_timeline:"):
             only_snapshots = on_snapshots and not any(model in EVENT_MODELS for model in models)
             fitted = {
-                name: each.for_snapshots() if only_snapshots else each for name, each in offered.items()
+                name: each.for_stateless(SNAPSHOTS.absent_stages) if only_snapshots else each
+                for name, each in offered.items()
             }
             diagrams_dialog(fitted, summaries)
     return [saved[name].text if name in saved else name for name in chosen]
