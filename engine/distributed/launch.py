@@ -11,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from engine import errors
+from engine.distributed.own_models import send_own_models
 from engine.distributed.rank import FOLDER_VARIABLE
 from engine.graphs.events import EventGraph
 from engine.graphs.stored import store_events
@@ -39,6 +40,7 @@ def launch(
     options: Mapping[str, Any],
     progress: Progress,
     salvage: Callable[[Path], None] = lambda result: None,
+    models: Iterable[str] = (),
 ) -> Iterator[Path]:
     """Run a task to its end, and yield the path of its result. If it ends early, `salvage` gets that path."""
     with tempfile.TemporaryDirectory(prefix="dgnn-workers-", ignore_cleanup_errors=True) as name:
@@ -48,6 +50,7 @@ def launch(
         try:
             for number, graph in enumerate(graphs):
                 store_events(graph, graph_folder(folder, number))
+            send_own_models(models, folder)
             (folder / JOB).write_text(json.dumps({**job, "path": list(map(str, sys.path))}), encoding="utf-8")
         except OSError as error:
             raise errors.SetupError(

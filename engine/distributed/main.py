@@ -41,11 +41,14 @@ def main() -> None:
         os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
 
     try:
-        from engine.distributed.world import World, join  # after the watch has begun: torch is slow to import
+        # After the watch has begun, since torch is slow to import.
+        from engine.distributed.own_models import receive_own_models
+        from engine.distributed.world import World, join
 
         World.abandon = staticmethod(fail)
         job = json.loads((folder / JOB).read_text(encoding="utf-8"))
         sys.path += job["path"]  # where a user's model may be
+        receive_own_models(folder)
         graphs = [open_events(graph_folder(folder, number)) for number in range(job["graphs"])]
         module, name = job["task"]
         progress = throttle(partial(write_progress, folder / PROGRESS)) if here.rank == 0 else lambda *_: None

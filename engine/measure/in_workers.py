@@ -51,13 +51,14 @@ def compare_in_workers(
 ) -> Profile:
     events = [require_events(each.graph) for each in graphs]
     job = {"runs": list(map(dataclasses.asdict, asked)), "method": dataclasses.asdict(method)}
-    salvage, warnings = _Salvage(), []
+    salvage, warnings, models = _Salvage(), [], [run.model for run in asked]
     left_out: list[int] = []
     failure: BaseException | None = None
     while True:
         salvage = _Salvage(salvage.profile)  # without the last turn: this launch may fail before any
         try:
-            with launch(_as_worker, workers, events, {**job, "left_out": left_out}, report, salvage) as path:
+            job["left_out"] = left_out
+            with launch(_as_worker, workers, events, job, report, salvage, models) as path:
                 salvage.profile = _opened(path)
             break
         except DgnnError as error:

@@ -52,7 +52,9 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         if not workers:
             return _train(Datasets(graph, **reading)[config], kept_reading(reading), config, keeping, report)
         job = {"config": asdict(config), "keeping": asdict(keeping), "reading": kept_reading(reading)}
-        with launch(_as_worker, workers, [load_events(graph, **reading)], job, report) as folder:
+        with launch(
+            _as_worker, workers, [load_events(graph, **reading)], job, report, models=[config.model]
+        ) as folder:
             result = TrainResult.from_dict(json.loads((folder / _RESULT).read_text(encoding="utf-8")))
             result.model = load_model(folder, config.model)
             return result

@@ -208,7 +208,7 @@ def test_workers_that_cannot_start_again_end_the_comparison(monkeypatch):
         launches.append(arguments)
         assert len(launches) <= 2
         if len(launches) == 1:
-            arguments[-1].turn = (0, "serial", 2)
+            arguments[-2].turn = (0, "serial", 2)
             raise TrainingError("planted")
         raise engine.SetupError("There is no room for the workers' copy of the graph.")
 
