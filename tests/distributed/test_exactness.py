@@ -30,9 +30,10 @@ def runs_of(sizes):
         for number, (model, name) in enumerate(itertools.product(MODELS, EXACT)):
             if number % len(sizes) == turn or f"{workers} {model} {name}" in INSPECTED:
                 runs[f"{workers} {model} {name}"] = {"model": model, "strategy": name, **sharing}
-    sharing = {"workers": sizes[-1], "placement": "host"}
+    # The last run must have every worker, since the checks of resuming take its options.
+    sharings = itertools.cycle({"workers": workers, "placement": "host"} for workers in sizes)
     for model in MODELS:
-        runs[f"{model} frozen"] = {"model": model, "learning_rate": 0, "depth": 3, **sharing}
+        runs[f"{model} frozen"] = {"model": model, "learning_rate": 0, "depth": 3, **next(sharings)}
     for name, options in {
         "hierarchical": {"strategy": "hierarchical", "kernels": "reference"},
         "stale": {"strategy": "stale", "model": "apan"},
@@ -41,7 +42,7 @@ def runs_of(sizes):
         "unseeded": {"model": "tests.distributed.tasks:DrawnByRank"},
         "own model": {"model": f"{ROOT}/examples/decaying_memory.py:DecayingMemory"},
     }.items():
-        runs[f"{name} delayed"] = {**options, **sharing}
+        runs[f"{name} delayed"] = {**options, **next(sharings)}
     return {name: BASE | options for name, options in runs.items()}
 
 
