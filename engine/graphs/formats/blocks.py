@@ -1,8 +1,11 @@
-"""Cuts delimited text into blocks of whole rows, and parses one. Blocks can be parsed side by side."""
+"""Cuts delimited text into blocks of whole rows, and parses one. Blocks can be parsed side by side.
+
+`pyarrow.csv.open_csv` would cut them too, but it knows no comments, runs of blanks or line numbers, and a
+stray quote loses rows without an error: of 4 rows with 2 such quotes, it gave 2.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,145 +28,99 @@ _NEWLINE, _QUOTE, _SPACE = b'\n" '
 _MAY_HOLD_NO_EVENT = np.isin(np.arange(256), list(b" \t,;|#%"))
 
 
-class Text(NamedTuple):
-    data: bytes
-    first_line: int
-    comments: int
-    """How many comment lines were emptied."""
-
-
-@dataclass(frozen=True)
-class Block:
-    columns: list[pa.Array]
+class Block(NamedTuple):
+    text: bytes
     lines: np.ndarray | range
     """The line on which each row starts."""
     comments: int
+    """How many comment lines were emptied."""
     fault: str | None
     """What is wrong with the line that follows these rows."""
 
 
-def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[Text]:
+def cut_blocks(texts: Iterable[bytes], dialect: Dialect) -> Iterator[Block]:
     """Tidied, and cut so that a quoted value with line ends in it stays in one piece."""
     line, held = dialect.first_line, b""
-    for block in blocks:
-        raw = held + block
-        data, comments = _tidied(raw, dialect.delimiter)
-        end = _closed_rows_end(data, dialect.delimiter) if b'"' in data else len(data)
-        held = b"" if end == len(data) else b"\n".join(raw.split(b"\n")[data.count(b"\n", 0, end) :])
-        data = data[:end]
+    for raw in texts:
+        data, comments = _tidy(raw := held + raw, dialect.delimiter)
+        lines, next_line, end = _find_rows(data, dialect.delimiter, line)
+        held = b"" if end >= len(data) else raw.split(b"\n", next_line - line)[-1]
+        line, fault = next_line, f"A quote in line {next_line} is not closed properly."
+        may_close = not held or _row_pattern(dialect.delimiter, is_open=True).match(data, end)
+        yield Block(data[:end], lines, comments, None if may_close else fault)
         check_row_bytes(len(held))
-        yield Text(data, line, comments)
-        line += _line_ends(data)
     if held:
-        yield Text(_tidied(held, dialect.delimiter)[0], line, 0)
+        yield Block(b"", range(0), 0, fault)
 
 
-def parse_block(text: Text, dialect: Dialect, kinds: Kinds) -> Block:
-    data, fault = text.data, None
-    table, ragged = _parse(data, dialect, kinds)
-    count = _line_ends(data) + (not data.endswith(b"\n"))
-    lines: np.ndarray | range = range(text.first_line, text.first_line + count)
-    is_open = b'"' in data and _closed_rows_end(data, dialect.delimiter) < len(data)
-    if table is None or table.num_rows < count or is_open:
-        lines, bad_line = _filled_lines(data) + text.first_line, None
-        if b'"' in data and (table is None or table.num_rows < len(lines) or is_open):
-            lines, bad_line = _row_starts(text, dialect)  # pyarrow lets a stray quote swallow later lines
-            fault = f"A quote in line {bad_line} is not closed properly." if bad_line else None
-        if ragged is not None and ragged.number <= len(lines):
-            lines, bad_line = lines[: ragged.number - 1], int(lines[ragged.number - 1])
-            fault = (
-                f"There are {ragged.actual_columns} value(s) in line {bad_line}, where other lines have "
-                f"{dialect.width}: {quote(ragged.text)}."
-            )
-        if bad_line is not None:
-            above = data.split(b"\n", bad_line - text.first_line)[:-1]
-            table, _ = _parse(b"\n".join(above), dialect, kinds)
-    if table is None or table.num_rows != len(lines):
-        raise InputError(
-            f"Its rows cannot be told apart, from line {text.first_line} on. Look for a stray quote."
-        )
-    columns = [
-        pa.nulls(len(lines)) if kind == pa.null() else compact(table[str(index)].combine_chunks(), kind)
-        for index, kind in enumerate(map(kinds.get, range(dialect.width)))
-    ]
-    return Block(columns, lines, text.comments, fault)
-
-
-def _parse(data: bytes, dialect: Dialect, kinds: Kinds) -> tuple[pa.Table | None, Any]:
-    """The columns that are wanted; or else the first row of another width, if that is what is wrong."""
+def parse_block(block: Block, dialect: Dialect, kinds: Kinds) -> tuple[list[pa.Array], Block]:
+    """Its columns, and the block, both cut short at any row of another width."""
     ragged: list[Any] = []
 
-    def on_ragged(row: Any) -> str:
+    def skip(row: Any) -> str:
         ragged.append(row)
-        return "error"
+        return "skip"
 
     names = [str(index) for index in range(dialect.width)]
     wanted = [name for name in names if kinds.get(int(name)) != pa.null()]
     # pyarrow would drop a byte-order mark, and refuses to read nothing.
-    data = b"\n" + data if not data or data[0] > 127 else data
-    try:
-        # Text, because inference would merge the ids 007 and 7. One thread, so that rows have numbers.
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=on_ragged
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False, include_columns=wanted
-            ),
+    data = block.text if b"" < block.text[:1] < b"\x80" else b"\n" + block.text
+    # Text, because inference would merge the ids 007 and 7. One thread, so that rows have numbers.
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(
+            dialect.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=skip
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, include_columns=wanted
+        ),
+    )
+    if table.num_rows + len(ragged) != len(block.lines):
+        raise InputError("Its rows cannot be told apart. Look for a stray quote.")
+    for row in ragged[:1]:
+        fault = (
+            f"There are {row.actual_columns} value(s) in line {block.lines[row.number - 1]}, where other "
+            f"lines have {dialect.width}: {quote(row.text)}."
         )
-    except pa.ArrowInvalid:
-        return None, next(iter(ragged), None)
-    return table, None
+        table, block = (
+            table[: row.number - 1],
+            block._replace(lines=block.lines[: row.number - 1], fault=fault),
+        )
+    return [
+        pa.nulls(len(table)) if kind == pa.null() else compact(table[str(index)].combine_chunks(), kind)
+        for index, kind in enumerate(map(kinds.get, range(dialect.width)))
+    ], block
 
 
-def _line_ends(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
+def _find_rows(data: bytes, delimiter: str, line: int) -> tuple[np.ndarray | range, int, int]:
+    """The line of each row, up to one whose quote is not closed properly; and that row's line and offset."""
+    codes = np.frombuffer(b"\n" + data + b"\n" * (not data.endswith(b"\n")), np.uint8)
+    starts = line_starts = np.flatnonzero(codes == _NEWLINE)
+    if b'"' in data:
+        quotes = np.flatnonzero(codes == _QUOTE)
+        outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+        if len(quotes) % 2 == 0 and np.isin(outside, [ord(delimiter), _NEWLINE, _QUOTE]).all():
+            starts = line_starts[np.searchsorted(quotes, line_starts) % 2 == 0]
+        else:
+            row, text, ends = _row_pattern(delimiter), codes[1:].tobytes(), [0]
+            while found := row.match(text, ends[-1]):
+                ends.append(found.end())
+            starts = np.array(ends)
+    filled, count = np.diff(starts) > 1, int(np.searchsorted(line_starts, starts[-1]))
+    if np.count_nonzero(filled) == count:  # a range takes no memory
+        return range(line, line + count), line + count, starts[-1]
+    return line + np.searchsorted(line_starts, starts[:-1][filled]), line + count, starts[-1]
 
 
-def _filled_lines(data: bytes) -> np.ndarray:
-    ends = np.flatnonzero(np.frombuffer(data + b"\n", np.uint8) == _NEWLINE)
-    return np.flatnonzero(np.diff(ends, prepend=-1) > 1)
-
-
-def _row_starts(text: Text, dialect: Dialect) -> tuple[np.ndarray, int | None]:
-    """The line on which each row starts, up to the first with a bad quote; and that row's line."""
-    row = re.compile(_row_pattern(dialect.delimiter, after_quote=False))
-    starts: list[int] = []
-    line, offset = text.first_line, 0
-    while offset < len(text.data):
-        if not (found := row.match(text.data, offset)):
-            return np.array(starts, int), line
-        if found[0] != b"\n":
-            starts.append(line)
-        line, offset = line + found[0].count(b"\n"), found.end()
-    return np.array(starts, int), None
-
-
-def _row_pattern(delimiter: str, after_quote: bool) -> bytes:
-    """Only a quote at the start of a value opens it, so that in 5" disk does not.
-
-    With `after_quote`, a value may go on after its closing quote, as pyarrow lets it.
-    """
+def _row_pattern(delimiter: str, is_open: bool = False) -> re.Pattern[bytes]:
+    """Only a quote at the start of a value opens it. On the same line, a value may go on after it closes."""
     mark = re.escape(delimiter.encode())
-    plain = rb"[^%b\n]*+" % mark
-    value = rb'(?:%b%b|(?!")%b)' % (_QUOTED, plain * after_quote, plain)
-    return rb"%b(?:%b%b)*+(?:\n|\Z)" % (value, mark, value)
+    value = rb'(?>(?:%b|(?!"))[^%b\n]*+|%b)' % (_QUOTED.replace(b'[^"]', rb'[^"\n]'), mark, _QUOTED)
+    return re.compile(rb"(?:%b%b)*+%b" % (value, mark, _QUOTED[:-1] + rb"\Z" if is_open else value + rb"\n"))
 
 
-def _closed_rows_end(data: bytes, delimiter: str) -> int:
-    """Where the last row starts if one of its quotes is still open, and otherwise the end."""
-    codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE)
-    before = codes[quotes[::2][quotes[::2] > 0] - 1]
-    if not len(quotes) % 2 and np.isin(before, [ord(delimiter), _NEWLINE, _QUOTE]).all():
-        return len(data)
-    rows = re.match(rb"(?:%b)*+" % _row_pattern(delimiter, after_quote=True), data)
-    return rows.end() if rows else 0
-
-
-def _tidied(data: bytes, delimiter: str) -> tuple[bytes, int]:
+def _tidy(data: bytes, delimiter: str) -> tuple[bytes, int]:
     """Empty the lines that hold no event, and make runs of blanks single. Line numbers do not change."""
     codes, comments = np.frombuffer(data, np.uint8), 0
     # Patterns and replacements take longer than parsing, so they run only where they may find something.

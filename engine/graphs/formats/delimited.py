@@ -13,7 +13,7 @@ import pyarrow as pa
 from engine.errors import InputError
 from engine.graphs.columns.times import time_parts
 from engine.graphs.columns.values import is_blank
-from engine.graphs.formats.blocks import Block, Text, parse_block, whole_rows
+from engine.graphs.formats.blocks import Block, cut_blocks, parse_block
 from engine.graphs.formats.collect import Collector, Kinds, thread_pool, threads
 from engine.graphs.formats.decode import text_blocks
 from engine.graphs.formats.delimiters import BLANKS
@@ -29,24 +29,22 @@ _JODIE_FEATURES = "comma_separated_list_of_features"
 
 def read_delimited(file: File, options: ReadOptions, remarks: Remarks, kinds: Kinds | None) -> Table:
     """Without `kinds`, only the first block's rows."""
-    with closing(text_blocks(file, BLOCK_BYTES, remarks)) as blocks, thread_pool() as pool:
-        first = next(blocks, b"")
-        while len(first) < MAX_ROW_BYTES and not shows_dialect(first) and (more := next(blocks, None)):
+    with closing(text_blocks(file, BLOCK_BYTES, remarks)) as texts, thread_pool() as pool:
+        first = next(texts, b"")
+        while len(first) < MAX_ROW_BYTES and not shows_dialect(first) and (more := next(texts, None)):
             first += more
         dialect = sniff(first, options, remarks)
-        texts = whole_rows(chain([first[dialect.start :]], blocks), dialect)
+        blocks = cut_blocks(chain([first[dialect.start :]], texts), dialect)
         collector, lines, comments = Collector(dialect.width, kinds or {}, pool), [], 0
         total: int | None = 0
         # Only the count of all the rows tells whether a matrix of features belongs to them.
         wanted = options.rows if options.edge_features is None else None
-        for block in _parsed(texts, dialect, kinds, pool):
+        for columns, block in _parse_ahead(blocks, dialect, kinds, pool):
             if collector.rows and (kinds is None or collector.rows == wanted):
                 total = None
                 break
-            room = None if options.rows is None else options.rows - collector.rows
-            if room != 0:
-                collector.add([values[:room] for values in block.columns])
-                lines.append(block.lines)
+            collector.add([values[: options.rows and options.rows - collector.rows] for values in columns])
+            lines.append(block.lines)
             total, comments = (total or 0) + len(block.lines), comments + block.comments
             if block.fault and collector.rows != wanted:
                 can_stop = total and options.edge_features is None
@@ -68,13 +66,12 @@ def read_delimited(file: File, options: ReadOptions, remarks: Remarks, kinds: Ki
     )
 
 
-def _parsed(
-    texts: Iterator[Text], dialect: Dialect, kinds: Kinds | None, pool: ThreadPoolExecutor
-) -> Iterator[Block]:
-    """In order, with a few parsed ahead."""
-    ahead: deque[Future[Block]] = deque()
-    for text in texts:
-        ahead.append(pool.submit(parse_block, text, dialect, kinds or {}))
+def _parse_ahead(
+    blocks: Iterator[Block], dialect: Dialect, kinds: Kinds | None, pool: ThreadPoolExecutor
+) -> Iterator[tuple[list[pa.Array], Block]]:
+    ahead: deque[Future[Any]] = deque()
+    for block in blocks:
+        ahead.append(pool.submit(parse_block, block, dialect, kinds or {}))
         if len(ahead) > (0 if kinds is None else threads()):
             yield ahead.popleft().result()
     while ahead:
