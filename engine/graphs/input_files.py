@@ -32,10 +32,10 @@ def input_files(
 
 def _files_at(path: Path, member: str | None) -> Iterator[Path]:
     from engine.graphs.formats.containers import find_contents
-    from engine.graphs.formats.sidecars import files_beside  # slow to import
+    from engine.graphs.formats.sidecars import find_sidecars  # slow to import
 
     yield path
     with suppress(InputError, OSError):  # the reader will say what is wrong
         if path.is_file() or path.is_dir():  # a pipe can be read only once
             contents = find_contents(path, member)
-            yield from (file.path for file in (*contents.files.values(), *files_beside(contents.file)))
+            yield from (file.path for file in (*contents.files.values(), *find_sidecars(contents.file)))

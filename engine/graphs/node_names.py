@@ -42,15 +42,15 @@ class NodeNames:
     def _numbers(self, ids: Any, side: int) -> np.ndarray:
         given = ids.tolist() if hasattr(ids, "tolist") else ids
         listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        asked = list(map(_spelt, listed))
+        asked = list(map(_spell, listed))
         nodes = np.flatnonzero(self._sides == side * self._graph.bipartite)
-        found = pd.Index(list(map(_spelt, self.ids[nodes].tolist()))).get_indexer(asked)
+        found = pd.Index(list(map(_spell, self.ids[nodes].tolist()))).get_indexer(asked)
         if (found < 0).any():
             noun = _SIDES[side] if self._graph.bipartite else "node"
             raise InputError(f"{self._graph.name} has no {noun} {asked[found.argmin()]!r}.")
         return nodes[found]
 
 
-def _spelt(id_: Any) -> str:
+def _spell(id_: Any) -> str:
     """As in a file, 7 and 7.0 are one node, and so are the two ways to write é."""
     return unicodedata.normalize("NFC", str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_))

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.graphs.cache import read_cached
 from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.formats.containers import Contents, Format, find_contents
-from engine.graphs.formats.sidecars import files_beside, with_features_beside
+from engine.graphs.formats.sidecars import find_sidecars, with_sidecars
 from engine.graphs.formats.snapshot_json import read_snapshot_json
 from engine.graphs.formats.tables import read_table
 from engine.graphs.formats.tu import read_tu
@@ -26,7 +26,7 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
             refuse_options(options, but="member")
             return _read_whole(contents)
         table, remarks = read_table(contents, options)
-        completed = with_features_beside(contents.file, table, options, remarks)
+        completed = with_sidecars(contents.file, table, options, remarks)
         return graph_of_table(contents.name, table, completed, remarks, times_wanted)
 
     settings = options.given()
@@ -39,7 +39,7 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
         settings["features"] = list(scales.items())
     if options.random_edge_features is not None:
         settings["random_edge_features"] = True  # they are added afterwards
-    paths = [file.path for file in (*contents.files.values(), *files_beside(contents.file))]
+    paths = [file.path for file in (*contents.files.values(), *find_sidecars(contents.file))]
     paths += map(expand_user, matrices)
     key = (contents.name, [*contents.files], settings, times_wanted)
     return read_cached(dict.fromkeys(paths), key, options.rows, read)

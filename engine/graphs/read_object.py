@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.graphs.columns.assemble import assemble
-from engine.graphs.columns.features import feature_names, given_node_features
+from engine.graphs.columns.features import feature_names, read_node_features
 from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.columns.layout import Layout
 from engine.graphs.events import EventGraph
@@ -95,7 +95,7 @@ def _static_data(data: Any, ends: np.ndarray, features: Any) -> StaticGraph:
         node_features=(
             no_features(nodes)
             if features is None
-            else given_node_features(features, np.arange(nodes), remarks)
+            else read_node_features(features, np.arange(nodes), remarks)
         ),
         labels=labels.astype(np.int64) if labels is not None and is_class else None,
         notes=tuple(remarks.notes),
@@ -127,7 +127,7 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     ids = before if graph.node_ids is None else graph.node_ids[before]
     node_features, node_names = graph.node_features[before], graph.node_feature_names
     if options.node_features is not None:
-        node_features = given_node_features(options.node_features, ids, remarks)
+        node_features = read_node_features(options.node_features, ids, remarks)
         node_names = feature_names(node_features, options.node_features)
     if own.edge_features is graph.edge_features:
         result = dataclasses.replace(

@@ -37,11 +37,11 @@ def store_graph(graph: Any, folder: Path) -> None:
 
 def open_graph(folder: Path, kind: type[Kind]) -> Kind:
     facts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
-    facts = {name: _tupled(value) for name, value in facts.items()}
+    facts = {name: _as_tuples(value) for name, value in facts.items()}
     # Copy-on-write, because torch and Numba want arrays that could be written.
     facts |= {path.stem: np.asarray(np.load(path, mmap_mode="c")) for path in folder.glob("*.npy")}
     return kind(**facts)
 
 
-def _tupled(value: Any) -> Any:
-    return tuple(map(_tupled, value)) if isinstance(value, list) else value
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

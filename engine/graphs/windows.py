@@ -20,7 +20,7 @@ _UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nano
 
 def check_lengths(window: str | None, stride: str | None) -> None:
     """Refuse a window or a stride that could suit no graph."""
-    _parsed(window, stride)
+    _parse_lengths(window, stride)
 
 
 def cut_snapshots(
@@ -30,7 +30,7 @@ def cut_snapshots(
 
     Where windows leave no gaps, the last may reach past the end, so that every event is in one.
     """
-    width, step = _resolved(*_parsed(window, stride), graph.events)
+    width, step = _fill_defaults(*_parse_lengths(window, stride), graph.events)
     remarks = Remarks(list(graph.notes), list(graph.warnings))
     cuts = _by_time(graph, width, step, remarks) if width.unit else _by_count(graph, width, step)
     bounds = cuts if width.unit else _move_before_links(cuts, graph.times)
@@ -66,7 +66,7 @@ def cut_snapshots(
     )
 
 
-def _parsed(window: str | None, stride: str | None) -> tuple[Length | None, Length | None]:
+def _parse_lengths(window: str | None, stride: str | None) -> tuple[Length | None, Length | None]:
     width = None if window is None else parse_length(window, "--window")
     step = None if stride is None else parse_length(stride, "--stride")
     if width and step and bool(width.unit) != bool(step.unit):
@@ -77,7 +77,7 @@ def _parsed(window: str | None, stride: str | None) -> tuple[Length | None, Leng
     return width, step
 
 
-def _resolved(width: Length | None, step: Length | None, events: int) -> tuple[Length, Length]:
+def _fill_defaults(width: Length | None, step: Length | None, events: int) -> tuple[Length, Length]:
     if step:
         return width or Length(step.amount * _STRIDES_A_WINDOW, step.unit), step
     if width:

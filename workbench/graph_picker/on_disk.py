@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from engine.errors import InputError
 from engine.graphs.formats.containers import find_contents
-from engine.graphs.formats.sidecars import files_beside
+from engine.graphs.formats.sidecars import find_sidecars
 from workbench.graph_picker.chosen import FEATURE_FILES
 
 
@@ -30,7 +30,7 @@ def on_disk(path: Path, reading: dict[str, Any]) -> OnDisk:
     except InputError:
         return OnDisk(_versions([path]), 0, is_table=False)
     own = [file.path for file in contents.files.values()]
-    features = [file.path for file in files_beside(contents.file)]
+    features = [file.path for file in find_sidecars(contents.file)]
     features += [Path(reading[option]) for option in FEATURE_FILES if option in reading]
     return OnDisk(_versions([*own, *features]), len(set(own)), contents.is_table)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engine.errors import InputError
 from engine.graphs.formats.containers import find_contents
-from engine.graphs.formats.sidecars import feature_row_column, files_beside
+from engine.graphs.formats.sidecars import feature_row_column, find_sidecars
 from engine.graphs.formats.tables import read_head
 from engine.graphs.options import ReadOptions
 from engine.graphs.table import Remarks
@@ -84,7 +84,7 @@ def _found_by_layout(graph: Path) -> set[Path]:
             contents.is_table
             and feature_row_column(read_head(contents, ReadOptions(), Remarks())) is not None
         ):
-            return {file.path for file in files_beside(contents.file)}
+            return {file.path for file in find_sidecars(contents.file)}
     return set()
 
 

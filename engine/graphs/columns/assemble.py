@@ -63,7 +63,7 @@ def read_nodes(
 
     node_features = np.zeros((len(used), 0), np.float32)
     if options.node_features is not None:
-        node_features = features.given_node_features(options.node_features, node_ids, remarks)
+        node_features = features.read_node_features(options.node_features, node_ids, remarks)
     return src, dst, node_ids, node_features
 
 
@@ -102,5 +102,5 @@ def _edge_features(
     from_columns, scales = column_features(table, layout, order, training, options, remarks)
     if options.edge_features is None:
         return from_columns, scales
-    given = features.given_edge_features(options.edge_features, table, order, remarks)
+    given = features.read_edge_features(options.edge_features, table, order, remarks)
     return np.hstack([from_columns, given]) if layout.features else given, scales

@@ -7,7 +7,7 @@ import numpy as np
 from engine.errors import InputError
 from engine.graphs.columns.features import Features
 from engine.graphs.columns.layout import Layout
-from engine.graphs.columns.missing import counted
+from engine.graphs.columns.missing import list_counts
 from engine.graphs.columns.values import missing_values, read_numbers
 from engine.graphs.limits import check_fits
 from engine.graphs.options import ReadOptions
@@ -56,7 +56,7 @@ def column_features(
         features[:, start : start + len(columns)] = group.T
     if filled:
         remarks.warnings.append(
-            f"Missing or infinite values are given their column's training mean: {counted(table, filled)}."
+            f"Missing or infinite values get their column's training mean: {list_counts(table, filled)}."
         )
     return features, tuple(scales)
 

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.graphs.columns import names
 from engine.graphs.columns.assemble import read_ends
 from engine.graphs.columns.ends import add_named_ends, add_other_ends, free_columns, two_id_spaces
-from engine.graphs.columns.features import Features, given_node_features
+from engine.graphs.columns.features import Features, read_node_features
 from engine.graphs.columns.guess import distinct, signs_of_time
 from engine.graphs.columns.layout import chosen_roles
 from engine.graphs.columns.missing import whole_rows_of
@@ -77,7 +77,7 @@ def assemble_edge_list(name: str, table: Table, options: ReadOptions, remarks: R
     number[order] = np.arange(len(order))
     node_features = no_features(len(order))
     if options.node_features is not None:
-        node_features = given_node_features(options.node_features, ids[order], remarks)
+        node_features = read_node_features(options.node_features, ids[order], remarks)
     return StaticGraph(
         name=name,
         src=number[src],

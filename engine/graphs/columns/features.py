@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engine.errors import InputError
 from engine.graphs.columns.values import read_numbers
 from engine.graphs.events import EventGraph
-from engine.graphs.formats.matrix_files import checked_matrix, read_matrix
+from engine.graphs.formats.matrix_files import check_matrix, read_matrix
 from engine.graphs.formats.objects import as_array
 from engine.graphs.formats.unpack import File
 from engine.graphs.limits import check_fits
@@ -32,7 +32,7 @@ class FoundMatrix(NamedTuple):
     """For edge features, the column that gives each event's row."""
 
 
-def given_edge_features(source: Any, table: Table, order: np.ndarray | None, remarks: Remarks) -> Features:
+def read_edge_features(source: Any, table: Table, order: np.ndarray | None, remarks: Remarks) -> Features:
     """The rows of a matrix that belong to the table's, in the given order."""
     matrix, label = _matrix(source, "--edge-features")
     if isinstance(source, FoundMatrix) and source.column is not None:
@@ -54,10 +54,10 @@ def given_edge_features(source: Any, table: Table, order: np.ndarray | None, rem
                 f"{label} has {len(matrix):,} rows, but the graph has {table.source_rows:,}. "
                 "Give one row for each event, in the graph's own order."
             )
-    return taken(matrix, rows if order is None else rows[order], label)
+    return take_rows(matrix, rows if order is None else rows[order], label)
 
 
-def given_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
+def read_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
     """Each node's row of a matrix that is indexed by id."""
     matrix, label = _matrix(source, "--node-features")
     rule = f"Row i of {label} belongs to the node with id i"
@@ -75,7 +75,7 @@ def given_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Featu
         )
     if ids.max() >= len(matrix):
         raise InputError(f"{rule}, but it has {len(matrix):,} rows and the ids reach {ids.max()}.")
-    return taken(matrix, ids, label)
+    return take_rows(matrix, ids, label)
 
 
 def feature_names(features: Features, source: Any, leading: Sequence[str] = ()) -> tuple[str, ...]:
@@ -85,7 +85,7 @@ def feature_names(features: Features, source: Any, leading: Sequence[str] = ()) 
     return names if len(distinct) == len(names) == features.shape[1] else ()
 
 
-def taken(matrix: np.ndarray, rows: np.ndarray, what: str) -> Features:
+def take_rows(matrix: np.ndarray, rows: np.ndarray, what: str) -> Features:
     """The given rows, as contiguous and finite float32."""
     check_fits(4 * len(rows) * matrix.shape[1])
     features = np.empty((len(rows), matrix.shape[1]), np.float32)
@@ -123,4 +123,4 @@ def _matrix(source: Any, option: str) -> tuple[np.ndarray, str]:
         matrix = as_array(source)
     except ValueError as error:
         raise InputError(f"The rows of {option} differ in length.") from error
-    return checked_matrix(matrix, option), option
+    return check_matrix(matrix, option), option

@@ -40,8 +40,8 @@ def read_ids(table: Table, src: int, dst: int, remarks: Remarks) -> tuple[np.nda
         bounds = [bound.as_py() for values in ends for bound in pc.min_max(values).values()]
         if max(map(abs, bounds)) < _PLAIN_BELOW:
             return _integer_codes(ends, min(bounds), max(bounds))
-    (src_codes, src_ids), (dst_codes, dst_ids) = (_encoded(table, column, remarks) for column in (src, dst))
-    src_codes, dst_codes, ids = _merged(src_codes, src_ids, dst_codes, dst_ids)
+    (src_codes, src_ids), (dst_codes, dst_ids) = (_encode(table, column, remarks) for column in (src, dst))
+    src_codes, dst_codes, ids = _merge(src_codes, src_ids, dst_codes, dst_ids)
     if _all_match(ids, _PLAIN_INTEGER):
         ids = ids.cast(pa.int64())
     else:
@@ -68,11 +68,11 @@ def _integer_codes(
             codes -= np.array(low).astype(np.int32)  # both wrap around alike
         return src, dst, np.arange(low, high + 1)
     (src, src_ids), (dst, dst_ids) = map(dictionary_codes, ends)
-    src, dst, ids = _merged(src, src_ids.cast(pa.int64()), dst, dst_ids.cast(pa.int64()))
+    src, dst, ids = _merge(src, src_ids.cast(pa.int64()), dst, dst_ids.cast(pa.int64()))
     return src, dst, ids.to_numpy()
 
 
-def _merged(
+def _merge(
     src: np.ndarray, src_ids: pa.Array, dst: np.ndarray, dst_ids: pa.Array
 ) -> tuple[np.ndarray, np.ndarray, pa.Array]:
     """Two columns' codes into one list of ids."""
@@ -92,7 +92,7 @@ def _all_match(ids: pa.Array, pattern: str) -> bool:
     return bool(matches(ids[:100], pattern).all() and matches(ids, pattern).all())
 
 
-def _encoded(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, pa.Array]:
+def _encode(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, pa.Array]:
     """Each row's index into the column's distinct values, and those values as tidy text."""
     values = table.columns[column]
     if not (is_text(values) or any(test(values.type) for test in _ID_TYPES)):
@@ -114,7 +114,7 @@ def _encoded(table: Table, column: int, remarks: Remarks) -> tuple[np.ndarray, p
     if _all_match(ids, _PLAIN_INTEGER):
         return codes, ids
 
-    ids = _normalised(ids, "NFC")  # macOS writes é as two characters
+    ids = _normalise(ids, "NFC")  # macOS writes é as two characters
     refuse(pc.binary_length(ids).to_numpy() == 0, "where a node id should be", MEND_ROW)
     number, missing = matches(ids, _NUMBER), matches(ids, MISSING)
     if (number | missing).all():
@@ -141,7 +141,7 @@ def _is_ascii(ids: pa.Array) -> bool:
     return bool(pc.all(pc.string_is_ascii(ids)).as_py())
 
 
-def _normalised(ids: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+def _normalise(ids: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     if _is_ascii(ids):
         return ids
     # Not `utf8_normalize`, which in older releases of pyarrow takes characters apart and never composes them.
@@ -161,7 +161,7 @@ def _whole_number(text: str) -> str | None:
 
 
 def _warn_of_lookalikes(ids: pa.Array, remarks: Remarks) -> None:
-    plain = pc.utf8_rtrim(pc.utf8_lower(_normalised(ids, "NFKC")), ".")
+    plain = pc.utf8_rtrim(pc.utf8_lower(_normalise(ids, "NFKC")), ".")
     for curled, straight in () if _is_ascii(plain) else _PUNCTUATION.items():
         plain = pc.replace_substring_regex(plain, curled, straight)
     if pc.any(pc.starts_with(plain, "0")).as_py():

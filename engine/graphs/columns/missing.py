@@ -38,7 +38,7 @@ def whole_rows_of(
         remarks.warnings.append(f"Only the first {table.rows:,}{total} rows are used.")
     if options.missing is not None:
         required = [*others, *(features if options.missing == "drop" else ())]
-        yield _without(table, _gaps(table, ends, required), remarks)
+        yield _drop_rows(table, _gaps(table, ends, required), remarks)
         return
     try:
         yield table
@@ -49,7 +49,7 @@ def whole_rows_of(
         raise
 
 
-def counted(table: Table, counts: dict[int, int]) -> str:
+def list_counts(table: Table, counts: dict[int, int]) -> str:
     shown = [f"{count:,} in {table.label(column)}" for column, count in counts.items()]
     more = f", and others in {len(shown) - _SHOWN_COLUMNS} more columns" * (len(shown) > _SHOWN_COLUMNS)
     return ", ".join(shown[:_SHOWN_COLUMNS]) + more
@@ -63,7 +63,7 @@ def _gaps(table: Table, ends: Sequence[int], others: Sequence[int]) -> dict[int,
 
 
 def _counts(table: Table, gaps: dict[int, np.ndarray]) -> str:
-    return counted(table, {column: len(rows) for column, rows in gaps.items()})
+    return list_counts(table, {column: len(rows) for column, rows in gaps.items()})
 
 
 def _question(
@@ -78,7 +78,7 @@ def _question(
     return AmbiguityError(str(error), "missing", ("drop", "fill") if can_fill else ("drop",))
 
 
-def _without(table: Table, gaps: dict[int, np.ndarray], remarks: Remarks) -> Table:
+def _drop_rows(table: Table, gaps: dict[int, np.ndarray], remarks: Remarks) -> Table:
     if not gaps:
         return table
     keep = np.ones(table.rows, bool)
@@ -96,13 +96,13 @@ def _without(table: Table, gaps: dict[int, np.ndarray], remarks: Remarks) -> Tab
     mask, locate = pa.array(keep), table.locate
     return dataclasses.replace(
         table,
-        columns=[_filtered(values, mask) for values in table.columns],
+        columns=[_filter(values, mask) for values in table.columns],
         locate=lambda row: locate(int(kept[row])),
         kept=kept,
     )
 
 
-def _filtered(values: pa.ChunkedArray, keep: pa.Array) -> pa.ChunkedArray:
+def _filter(values: pa.ChunkedArray, keep: pa.Array) -> pa.ChunkedArray:
     values = values.filter(keep)
     if not pa.types.is_dictionary(values.type):
         return values

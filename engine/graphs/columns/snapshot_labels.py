@@ -67,7 +67,7 @@ def _keys(table: Table, column: int, numbers: np.ndarray | None, order: list[str
             raise _ask(f"The order of the snapshots leaves out {quote_some(unplaced)}.", labels)
         return np.array([place[label] for label in labels])[codes]
     if numbers is None:
-        keys = _counted(labels)
+        keys = _rank_counts(labels)
     else:
         keys = numbers[np.unique(codes, return_index=True)[1]]
         # 2020.9 may come before 2020.13, and 1.1 need not be 1.10.
@@ -89,7 +89,7 @@ def _ask(problem: str, labels: list[str]) -> AmbiguityError:
     return AmbiguityError(f"{problem} {remedy}", "snapshot_order", tuple(labels))
 
 
-def _counted(labels: list[str]) -> np.ndarray | None:
+def _rank_counts(labels: list[str]) -> np.ndarray | None:
     """The ranks of labels that end in a count, as 'week2', or have a year and a part of it, as 'Q4 2020'."""
     plain = [label.casefold() for label in labels]
     if all(map(_YEAR.search, labels)):

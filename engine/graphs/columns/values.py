@@ -87,7 +87,7 @@ def read_numbers(table: Table, column: int, remedy: str = MEND_ROW) -> np.ndarra
     check_present(table, column, "a number")
     values = table.columns[column]
     if is_text(values):
-        values = _parsed(table, column, remedy)
+        values = _parse_numbers(table, column, remedy)
     kind = values.type
     if pa.types.is_integer(kind) and (kind != pa.uint64() or pc.max(values).as_py() < 2**63):
         return as_numpy(values, np.int64)
@@ -120,7 +120,7 @@ def _has_points(table: Table) -> bool:
     return table.decimal == "point" or (table.decimal is None and table.delimiter != ";")
 
 
-def _parsed(table: Table, column: int, remedy: str) -> pa.ChunkedArray:
+def _parse_numbers(table: Table, column: int, remedy: str) -> pa.ChunkedArray:
     if (numbers := plain_numbers(table, column)) is not None:
         return numbers
     text = table.columns[column]

@@ -58,7 +58,7 @@ def generate_snapshot_sample(name: str) -> SnapshotSequence:
     )
 
 
-def _mixed(values: np.ndarray, src: np.ndarray, dst: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _mix(values: np.ndarray, src: np.ndarray, dst: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted mean of each node's own value and its sources'."""
     total = values + np.bincount(dst, weights * values[src], len(values))
     return total / (1 + np.bincount(dst, weights, len(values)))
@@ -73,7 +73,7 @@ def _traffic(random: RandomState, sample: SnapshotSample) -> _Drawn:
     weights = np.tile(random.uniform(0.5, 1.5, len(near)), 2)
     jam, speeds = np.zeros(sample.nodes), []
     for hour in range(-_SETTLING_STEPS, sample.snapshots):
-        jam = 0.99 * _mixed(jam, src, dst, weights) + random.standard_normal(sample.nodes)
+        jam = 0.99 * _mix(jam, src, dst, weights) + random.standard_normal(sample.nodes)
         speeds.append(60 + 6 * np.cos(2 * np.pi * hour / _HOURS_A_DAY) - 4 * jam)
     bounds = np.tile(np.array([0, len(src)], np.int64), (sample.snapshots, 1))
     return _Drawn(src, dst, weights, bounds, np.round(speeds[_SETTLING_STEPS:], 1))
@@ -92,7 +92,7 @@ def _epidemic(random: RandomState, sample: SnapshotSample) -> _Drawn:
         today = np.sort(opened)
         days.append(cases)
         routes.append(today)
-        exposure = _mixed(cases, src[today], dst[today], weights[today])
+        exposure = _mix(cases, src[today], dst[today], weights[today])
         growth = 1.05 + 0.08 * np.sin(2 * np.pi * day / _DAYS_A_WAVE)
         outbreaks = 30 * (random.random_sample(sample.nodes) < 0.01)
         cases = random.poisson(growth * exposure / (1 + exposure / 400) + outbreaks)

@@ -46,8 +46,9 @@ def cut_blocks(texts: Iterable[bytes], dialect: Dialect) -> Iterator[Block]:
         lines, next_line, end = _find_rows(data, dialect.delimiter, line)
         held = b"" if end >= len(data) else raw.split(b"\n", next_line - line)[-1]
         line, fault = next_line, f"A quote in line {next_line} is not closed properly."
-        may_close = not held or _row_pattern(dialect.delimiter, is_open=True).match(data, end)
-        yield Block(data[:end], lines, comments, None if may_close else fault)
+        yield Block(data[:end], lines, comments, None)
+        if held and not _row_pattern(dialect.delimiter, is_open=True).match(data, end):
+            break
         check_row_bytes(len(held))
     if held:
         yield Block(b"", range(0), 0, fault)
@@ -70,7 +71,7 @@ def parse_block(block: Block, dialect: Dialect, kinds: Kinds) -> tuple[list[pa.A
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
         pyarrow.csv.ParseOptions(
-            dialect.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=skip
+            delimiter=dialect.delimiter, newlines_in_values=b'"' in data, invalid_row_handler=skip
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), check_utf8=False, include_columns=wanted

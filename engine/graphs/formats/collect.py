@@ -109,10 +109,10 @@ class Collector:
         for column in list(self._names):
             self._names.pop(column).finish(self._chunks[column])
             release_memory()
-        return [_joined(chunks) for chunks in self._chunks]
+        return [_join(chunks) for chunks in self._chunks]
 
 
-def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
     """In a type that holds every block's values."""
     schemas = [pa.schema({"": kind}) for kind in dict.fromkeys(chunk.type for chunk in chunks)]
     if len(schemas) == 1:

@@ -57,7 +57,7 @@ def find_contents(path: Path, member: str | None) -> Contents:
     try:
         if path.is_dir():
             return _among(name, "a folder", dict(_walk(path)), member)
-        file = File(path) if stat.S_ISREG(path.stat().st_mode) else _piped(path)
+        file = File(path) if stat.S_ISREG(path.stat().st_mode) else _read_pipe(path)
     except OSError as error:
         raise InputError(f"It cannot be opened: {error.strerror}.") from error
     if path.suffix.lower() != ".npz" and file.start().startswith(ZIP) and (file.content or file.is_plain()):
@@ -75,7 +75,7 @@ def _format(file: File) -> Format:
     return by_ending.get(PurePosixPath(name).suffix, Format.TEXT)
 
 
-def _piped(path: Path) -> File:
+def _read_pipe(path: Path) -> File:
     if not path.is_fifo():
         raise InputError("It is a device or a socket. Give a file, a folder or a pipe.")
     with path.open("rb") as pipe:

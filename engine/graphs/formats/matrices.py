@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse
 
 from engine.errors import InputError
-from engine.graphs.columns.features import taken
+from engine.graphs.columns.features import take_rows
 from engine.graphs.formats.decode import read_text
 from engine.graphs.formats.matrix_files import DAMAGED_ARRAY
 from engine.graphs.formats.unpack import File, check_entry
@@ -56,7 +56,7 @@ def read_npz(file: File, name: str) -> StaticGraph:
                 return _attributed_graph(name, arrays)
             if "format" not in arrays:
                 raise InputError(f"It holds no sparse matrix, only: {', '.join(arrays)}. {_SAVE_NPZ}")
-        return _graph(name, _checked(scipy.sparse.load_npz(path)), Remarks())
+        return _graph(name, _check_sparse(scipy.sparse.load_npz(path)), Remarks())
     except InputError:
         raise
     except OSError as error:
@@ -78,10 +78,10 @@ def _attributed_graph(name: str, arrays: Mapping[str, np.ndarray]) -> StaticGrap
 
 def _csr(arrays: Mapping[str, np.ndarray], prefix: str) -> scipy.sparse.coo_array:
     data, indices, indptr, shape = (arrays[f"{prefix}_{part}"] for part in _CSR_PARTS)
-    return _checked(scipy.sparse.csr_array((data, indices, indptr), shape=tuple(shape)))
+    return _check_sparse(scipy.sparse.csr_array((data, indices, indptr), shape=tuple(shape)))
 
 
-def _checked(matrix: scipy.sparse.sparray) -> scipy.sparse.coo_array:
+def _check_sparse(matrix: scipy.sparse.sparray) -> scipy.sparse.coo_array:
     if matrix.ndim != 2:
         raise ValueError(f"it has {matrix.ndim} dimension(s)")
     if hasattr(matrix, "check_format"):
@@ -120,7 +120,7 @@ def _graph(
         src=matrix.row.astype(np.int32),
         dst=matrix.col.astype(np.int32) + first_column,
         nodes=nodes,
-        node_features=no_features(nodes) if features is None else taken(features, np.arange(nodes), "It"),
+        node_features=no_features(nodes) if features is None else take_rows(features, np.arange(nodes), "It"),
         symmetric=symmetric,
         labels=None if labels is None else labels.astype(np.int64),
         notes=tuple(remarks.notes),

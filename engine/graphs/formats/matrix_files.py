@@ -37,10 +37,10 @@ def read_matrix(file: File, label: str) -> np.ndarray:
         raise InputError(f"{label} cannot be read. {error}") from error
     except DAMAGED_ARRAY as error:
         raise InputError(f"{label} is not a whole .npy or .pt file of numbers, {_NEVER}") from error
-    return checked_matrix(matrix, label)
+    return check_matrix(matrix, label)
 
 
-def checked_matrix(matrix: np.ndarray, label: str) -> np.ndarray:
+def check_matrix(matrix: np.ndarray, label: str) -> np.ndarray:
     if matrix.dtype.kind not in "biuf" or matrix.ndim not in (1, 2):
         raise InputError(
             f"{label} must be a matrix of numbers, not of shape {matrix.shape} and type {matrix.dtype}."

@@ -64,7 +64,7 @@ def _survey(parts: dict[str, File]) -> tuple[dict[str, int], list[str], list[str
     counts: dict[str, int] = {}
     first: tuple[str, list[str], list[str]] | None = None
     for key, file in parts.items():
-        with _opened(key, file) as parquet:
+        with _open(key, file) as parquet:
             counts[key], stored = max(0, parquet.metadata.num_rows), parquet.schema_arrow.names
         check_columns(len(stored))
         if len(set(stored)) < len(stored) or not stored:
@@ -91,12 +91,12 @@ def _partition(key: str) -> dict[str, str | None]:
 def _batches(
     key: str, file: File, wanted: list[str], rows: int, cautious: bool
 ) -> Iterator[tuple[dict[str, pa.Array], int]]:
-    with _opened(key, file) as parquet:
+    with _open(key, file) as parquet:
         schema = parquet.schema_arrow
     # Text stays encoded until its size is known, since one long value can stand for millions.
     encoded = [column.name for column in schema if cautious and is_text(column)]
     constants = {name: value for name, value in _partition(key).items() if name in wanted}
-    with _opened(key, file, encoded) as parquet:
+    with _open(key, file, encoded) as parquet:
         stored = [name for name in wanted if name in schema.names]
         for whole in parquet.iter_batches(min(BATCH_ROWS, rows), columns=stored):
             batch = whole[:rows]
@@ -114,7 +114,7 @@ def _batches(
 
 
 @contextmanager
-def _opened(key: str, file: File, encoded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+def _open(key: str, file: File, encoded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
     try:
         with file.path.open("rb") if file.is_plain() else pa.BufferReader(file.read()) as source:
             yield pq.ParquetFile(

@@ -14,7 +14,7 @@ from engine.graphs.table import Remarks, Table, quote
 _TGL_FILES = ("edge_features.pt", "node_features.pt")
 
 
-def files_beside(file: File) -> list[File]:
+def find_sidecars(file: File) -> list[File]:
     """All that reading this file could also read."""
     return [found for name in (*_dyglib_files(file), *_TGL_FILES) if (found := file.find_sibling(name))]
 
@@ -27,7 +27,7 @@ def feature_row_column(table: Table) -> int | None:
     return 0 if names.is_tgl(header) else None
 
 
-def with_features_beside(file: File, table: Table, options: ReadOptions, remarks: Remarks) -> ReadOptions:
+def with_sidecars(file: File, table: Table, options: ReadOptions, remarks: Remarks) -> ReadOptions:
     """The options, with the layout's own files in place of those that the user did not give."""
     column = feature_row_column(table)
     if column is None:

@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from engine.errors import InputError
-from engine.graphs.columns.features import taken
+from engine.graphs.columns.features import take_rows
 from engine.graphs.formats.containers import TU_EDGES
 from engine.graphs.formats.decode import read_text
 from engine.graphs.formats.unpack import File
@@ -33,7 +33,7 @@ def read_tu(files: list[File]) -> StaticGraph:
     remarks = Remarks([f"A batch of {len(graphs):,} graphs, in the TU layout."])
     features, labels = no_features(nodes), None
     if file := unread.pop("node_attributes", None):
-        features = taken(_numbers(file, rows=nodes, kind=np.float64), np.arange(nodes), file.name)
+        features = take_rows(_numbers(file, rows=nodes, kind=np.float64), np.arange(nodes), file.name)
     if file := unread.pop("node_labels", None):
         table = _numbers(file, rows=nodes)
         labels = table[:, 0].copy()
