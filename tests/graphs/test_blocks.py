@@ -65,7 +65,7 @@ def test_a_long_text_with_line_ends_is_one_value(read):
 
 
 def test_rows_leaves_the_rest_of_the_file_unread(read):
-    cut_short = gzip.compress((HEADER + ROWS * 40).encode())[:-20]
+    cut_short = gzip.compress((HEADER + ROWS * 10).encode())[:-20]
     graph = read(cut_short, rows=300)
     assert (graph.events, graph.warnings) == (300, ("Only the first 300 rows are used.",))
     with pytest.raises(InputError, match="cut short"):
@@ -85,7 +85,7 @@ def test_wide_features_follow_their_events(read):
     np.testing.assert_array_equal(graph.edge_features, matrix[::-1], strict=True)
 
 
-def test_names_with_one_hash_stay_apart(read):
+def test_long_names_that_start_alike_stay_apart(read):
     stem = "n" * 300
     rows = "".join(f"{stem}{row % 7},{stem}{row % 11},{row}\n" for row in range(100))
     assert read("src,dst,time\n" + rows).node_ids.tolist() == [f"{stem}{node}" for node in range(11)]

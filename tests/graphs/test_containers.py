@@ -100,7 +100,7 @@ REFUSALS = {
         {"g.npz": zipped({"format.npy": b"\x93NUMPY\1\0\2\0{("})},
         "not a valid sparse",
     ),
-    "too wide": ({"g.csv": "1," * 30_000}, "limit is 20,000"),
+    "too wide": ({"g.csv": "1 " * 20_001}, "limit is 20,000"),
 }
 
 
