@@ -13,6 +13,7 @@ import os
 import shutil
 import tempfile
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -49,9 +50,9 @@ def read_cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Ca
         return read()
     with suppress(OSError, InputError):
         if (entry := home(_FOLDER) / key).exists():
-            with suppress(FileNotFoundError, ValueError):
+            with suppress(FileNotFoundError, ValueError, TypeError):
                 return _open(entry)
-            shutil.rmtree(entry)
+            _remove(entry)
     graph = read()
     size = sum(array.nbytes for array in _arrays(graph))
     if size >= LEAST_BYTES and _key(paths, settings, rows) == key:  # or a file changed as it was read
@@ -155,6 +156,12 @@ def _evict(folder: Path, allowed: float) -> bool:
     total = sum(size for _, size, _ in entries)
     for used, size, entry in sorted(entries):
         if total > allowed >= 0 and not _is_leased(entry, used):
-            shutil.rmtree(entry, ignore_errors=True)  # a job that sees half of it finds it damaged
+            _remove(entry)
             total -= size
     return total <= allowed
+
+
+def _remove(entry: Path) -> None:
+    """Renamed first, so that no job sees half of it."""
+    with suppress(OSError):
+        shutil.rmtree(entry.rename(entry.with_name(f".{uuid.uuid4().hex}")))

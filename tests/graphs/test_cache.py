@@ -2,7 +2,6 @@
 
 import dataclasses
 import errno
-import gc
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -88,6 +87,11 @@ def test_a_file_that_is_edited_through_an_open_map_is_read_afresh(tmp_path, name
     assert is_mapped(load_graph(path, **options))
 
 
+def test_the_readers_version_covers_its_sub_folders(monkeypatch):
+    monkeypatch.setattr(cache, "checksum", lambda path: path.parent.name)
+    assert {"graphs", "formats", "columns"} <= set(cache._reader_version.__wrapped__())
+
+
 def test_a_few_rows_of_a_long_file_do_not_wait_for_its_checksum(path, monkeypatch):
     monkeypatch.setattr(cache, "checksum", lambda path: pytest.fail("the whole file was read"))
     assert load_graph(path, rows=5).events == 5
@@ -132,7 +136,6 @@ def test_the_longest_unused_entry_goes_unless_it_is_mapped(path, entries, monkey
 
     def cached(rows):
         found = is_mapped(load_graph(path, rows=rows))
-        gc.collect()
         for entry in entries():  # a day passes
             used = entry / ".contents.json"
             os.utime(used, (0, used.stat().st_mtime - 86_400))

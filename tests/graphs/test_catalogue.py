@@ -103,6 +103,11 @@ def test_a_graph_is_downloaded_and_checked_once_with_progress_and_credit(publish
     assert (printed.out, printed.err.count("Credit: This test.")) == ("", 1)
 
 
+def test_a_packed_file_is_kept_as_it_is_published(publisher):
+    publisher.answers["tiny.csv"] = answer(packed := gzip.compress(FILE), Content_Encoding="gzip")
+    assert fetched(TINY, load_events).read_bytes() == packed
+
+
 def test_without_a_bar_progress_goes_to_a_terminal_and_to_the_apps_file(tmp_path, monkeypatch):
     monkeypatch.setenv(PROGRESS_FILE_VARIABLE, str(tmp_path / "progress.json"))
     screen, keyboard = os.openpty()

@@ -1,6 +1,7 @@
 """What the names in a header mean."""
 
 import re
+from functools import lru_cache
 from itertools import product, takewhile
 
 
@@ -51,6 +52,7 @@ _NUMBERED_END = re.compile(r"(node|id|user|vertex|person|account)(_?id)?[_ ]?[12
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 
 
+@lru_cache(4096)  # each name is tried against dozens of lists
 def _words(name: str) -> list[str]:
     """'FromNodeId' and 'from_id' both give ['from']."""
     words = [word.lower() for word in _WORD.findall(name, 0, _LONGEST_NAME)]

@@ -25,6 +25,7 @@ TIMEOUT_SECONDS = 30.0
 """How long the server may stay silent."""
 _ABANDONED_SECONDS = 3600
 _CHUNK_BYTES = 1 << 16
+_HEADERS = {"User-Agent": "dgnn-workbench", "Accept-Encoding": "identity"}
 
 Reader = Callable[[Path], EventGraph]
 
@@ -96,11 +97,13 @@ def _transfer(graph: PublicGraph, target: Path, progress: Progress) -> None:
             raise InputError(f"The server sends more than twice the file's known size of {graph.size}.")
         progress(min(file.tell() / graph.bytes, 1), doing)
 
+    def receive(answer: requests.Response, **_: object) -> None:
+        answer.raw.headers.discard("Content-Encoding")  # or a .gz file that is marked so would be unpacked
+        answers.append(answer)
+
     progress(0, doing)
     download = pooch.HTTPDownloader(
-        chunk_size=_CHUNK_BYTES,
-        timeout=TIMEOUT_SECONDS,
-        hooks={"response": lambda answer, **_: answers.append(answer)},
+        chunk_size=_CHUNK_BYTES, timeout=TIMEOUT_SECONDS, headers=_HEADERS, hooks={"response": receive}
     )
     try:
         with target.open("wb") as file:
@@ -138,7 +141,7 @@ def _receipt(graph: PublicGraph) -> Path:
 
 
 def _show_progress(fraction: float, message: str) -> None:
-    """For callers that have no bar. A plain line, since Rich cannot draw a second bar beside a command's."""
+    """For callers that have no bar. A plain line, since Rich cannot draw a second bar under a command's."""
     if sys.__stderr__ and sys.__stderr__.isatty():
         line = f"{fraction:4.0%} {message}" * (fraction < 1)
         print(f"\r{line:<79.79}\r", end="", file=sys.__stderr__, flush=True)
