@@ -50,7 +50,7 @@ def digit_dates(table: Table, column: int, numbers: np.ndarray) -> pa.ChunkedArr
     ordered = [dates for dates in readings.values() if _rises(dates.to_numpy())]
     if len(ordered) == 1 and not _rises(numbers):
         return ordered[0]
-    if given != "none" and _lack_a_year(numbers, padded=not readings and matches(sample, r"^0\d").any()):
+    if given != "none" and _lack_a_year(numbers, padded=not readings and any(matches(sample, r"^0\d"))):
         remedy = "Add the year to dates, as in YYYY-MM-DD, or pass --date-order none for numbers."
         error = table.bad_value(column, 0, "which could be a date with no year or a plain number", remedy)
         raise AmbiguityError(str(error), "date_order", ("none",))
