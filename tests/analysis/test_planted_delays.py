@@ -37,7 +37,8 @@ def test_the_verdict_names_the_stage_that_was_slowed(strategy, monkeypatch):
 
     def slowed_stage(self, stage, batch):
         time.sleep(pause * (stage == slowed))
-        run_stage(self, stage, batch)
+        if stage != "sync":  # one worker has no gradients to sum
+            run_stage(self, stage, batch)
 
     def slowed_plan(self, batches):
         time.sleep(pause * len(batches) * (slowed == "plan"))
