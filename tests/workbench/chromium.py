@@ -19,11 +19,16 @@ def find_chromium():
 
 
 @contextmanager
-def chromium_page(width, height, **options):
+def chromium(*arguments):
     from playwright.sync_api import sync_playwright  # machines that run only the GPU tests lack it
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_QUIET)
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=[*_QUIET, *arguments])
+
+
+@contextmanager
+def chromium_page(width, height, **options):
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
         page.set_default_timeout(60_000)
         yield page

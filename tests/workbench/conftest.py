@@ -1,18 +1,18 @@
+import dataclasses
 import os
-import re
-import subprocess
 
 import pytest
+from streamlit.components.v2.component_manager import BidiComponentManager
+from typer.testing import CliRunner
 
+from engine.cli.main import build
 from engine.interop.nsight import NSYS_SETTING
-from engine.util.files import home
 from tests.profiles import made_up_profile
-from tests.support import ROOT
-from tests.workbench.chromium import chromium_page, find_chromium
-from tests.workbench.helpers import open_page, printed_url, served
+from tests.workbench.helpers import open_page
 from workbench.compare import capture, controls
-from workbench.jobs.job import active_jobs
+from workbench.jobs.job import active_jobs, start_job
 from workbench.store import library
+from workbench.widgets import job_status
 
 # Python imports `sitecustomize` as it starts. This one turns `python -m engine SCRIPT …` into a shell.
 _AS_SHELL = """
@@ -39,44 +39,39 @@ def shell_jobs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """One app for all the browser's tests. Its home is a link, which each test points at its own."""
-    if find_chromium() is None:
-        pytest.skip("needs chromium on the PATH or in DGNN_CHROMIUM")
-    link = tmp_path_factory.mktemp("server") / "home"
-    options = {"cwd": ROOT, "env": {**os.environ, "DGNN_HOME": str(link)}, "stdout": subprocess.PIPE}
-    with served(["engine", "app", "--no-browser"], "--port", text=True, **options) as (process, port):
-        yield link, port, printed_url(process)
+@pytest.fixture(autouse=True)
+def no_components(monkeypatch):
+    """The app uses none, and `AppTest` would search every installed package for them at each opening."""
+    monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *_, **__: None)
 
 
 @pytest.fixture
-def page(server, own_home):
-    """A page with the app open. It must ask for nothing outside the app: no statistics and no images."""
-    link, port, url = server
-    link.unlink(missing_ok=True)
-    link.symlink_to(home(""))
-    with chromium_page(1280, 720) as page:
-        outside = []
+def jobs_in_process(monkeypatch):
+    """A job's commands run here, where torch is loaded already, and the job itself is left with none."""
 
-        def refuse(route):
-            outside.append(route.request.url)
-            route.abort()
+    def start(job_id, request):
+        for command in request.commands:
+            result = CliRunner().invoke(build(), command, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+        return start_job(job_id, dataclasses.replace(request, commands=[]))
 
-        page.route(re.compile(rf"^https?://(?!127\.0\.0\.1:{port}/)"), refuse)
-        page.goto(url)
-        yield page
-        assert outside == []
+    monkeypatch.setattr(job_status, "start_job", start)
 
 
 @pytest.fixture
-def recorded(tmp_path, monkeypatch):
-    """Open the page on a given profile, in place of the one that ships."""
+def blank(tmp_path, monkeypatch):
+    """Open the page with no profile, for a test that needs no chart drawn."""
     monkeypatch.setattr(library, "RECORDED", tmp_path)
+    return open_page
+
+
+@pytest.fixture
+def recorded(tmp_path, blank):
+    """Open the page on a given profile, in place of the one that ships."""
 
     def open_on(profile=None):
         (profile or made_up_profile()).save(tmp_path / "example.dgnn")
-        return open_page()
+        return blank()
 
     return open_on
 

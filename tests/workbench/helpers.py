@@ -58,6 +58,13 @@ def words(block):
     return re.sub(r"\\(.)|\*\*|\N{WORD JOINER}", r"\1", text)
 
 
+def write_events(path, events):
+    """An hour apart from 2024, latest first."""
+    rows = (f"u{i % 7},i{i % 5},{1_704_067_200 + 3600 * i}" for i in reversed(range(events)))
+    path.write_text("\n".join(["user,item,time", *rows]))
+    return path
+
+
 def processes_of(job):
     """The job's supervisor and its descendants, found as a user would find them."""
     for process in psutil.process_iter(["cmdline"]):

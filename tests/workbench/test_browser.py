@@ -2,42 +2,103 @@
 
 import csv
 import json
+import os
 import re
+import subprocess
 
 import pytest
 
+import engine
+from engine.analysis.graph import estimate
+from engine.analysis.simulate.predict import predict
+from engine.graphs.load import load_graph
 from engine.profile.profile import load_profile
 from engine.util.files import home
+from engine.util.words import milliseconds
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
-from tests.workbench.chromium import download, enter, hover_label
-from tests.workbench.helpers import living, processes_of, wait_until
+from tests.support import ROOT
+from tests.traces import LOOP
+from tests.workbench.chromium import chromium, download, enter, find_chromium, hover_label
+from tests.workbench.helpers import living, printed_url, processes_of, served, wait_until, write_events
+from workbench.graph_picker import OWN_FILE
 from workbench.jobs.job import running_job
+from workbench.store import library
 
 pytestmark = pytest.mark.browser
 
 TIMELINES = ".st-key-chart-timelines"
 
 
-def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """One app for all the tests. Its home is a link, which each test points at its own."""
+    if find_chromium() is None:
+        pytest.skip("needs chromium on the PATH or in DGNN_CHROMIUM")
+    link = tmp_path_factory.mktemp("server") / "home"
+    options = {"cwd": ROOT, "env": {**os.environ, "DGNN_HOME": str(link)}, "stdout": subprocess.PIPE}
+    with served(["engine", "app", "--no-browser"], "--port", text=True, **options) as (process, _):
+        yield link, printed_url(process)
+
+
+@pytest.fixture(scope="module")
+def window(server):
+    """Its tabs share a cache, which routing their requests would turn off. So it resolves no host instead."""
+    with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
+        context = browser.new_context(viewport={"width": 1280, "height": 720})
+        context.set_default_timeout(60_000)
+        yield context
+
+
+@pytest.fixture
+def visit(server, window, own_home):
+    """Open an address of the app, which must ask for nothing outside it: no statistics and no images."""
+    link, url = server
+    link.unlink(missing_ok=True)
+    link.symlink_to(home(""))
+    root, _, token = url.partition("?")
+    asked = []
+    with window.new_page() as page:
+        page.on("request", lambda request: asked.append(request.url))
+
+        def open_at(path="", query=""):
+            page.goto(f"{root}{path}?{token}&{query}")
+            return page
+
+        yield open_at
+    assert [address for address in asked if address.startswith("http") and not address.startswith(root)] == []
+
+
+def test_pick_a_graph_run_cancel_run_reload_see_the_timelines_and_download(visit):
+    page = visit()
     page.locator(".st-key-graphs input").fill("hubs")
     page.get_by_role("option", name="hubs").click()
     page.keyboard.press("Escape")
     page.get_by_text("16 runs to measure").wait_for()
     page.locator(".st-key-graphs").get_by_role("button", name="communities").last.click()
     page.get_by_text("8 runs to measure").wait_for()
-    for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "2"}.items():
+    for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "1000"}.items():
         enter(page, label, value)
-    page.locator(".st-key-strategy").get_by_text("prefetch", exact=True).click()
-    page.get_by_text("5 runs to measure").wait_for()
+    for strategy, left in (("prefetch", 5), ("lookahead", 2)):
+        page.locator(".st-key-strategy").get_by_text(strategy, exact=True).click()
+        page.get_by_text(f"{left} runs to measure").wait_for()
     page.get_by_role("button", name="Run", exact=True).click()
-    page.get_by_text("Running 5 runs of tgn on hubs").wait_for()
+    job = wait_until(running_job)
+    wait_until(lambda: len(processes_of(job)) > 1)
+    family = processes_of(job)
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_text("Cancelled: 2 runs of tgn on hubs").wait_for()
+    assert (living(family), list(home("profiles").iterdir())) == ([], [])
+
+    enter(page, "Repeats", "2")
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_text("Running 2 runs of tgn on hubs").wait_for()
 
     # Held still, so that the reload surely falls in mid-run.
     supervisor = processes_of(running_job())[0]
     supervisor.suspend()
     page.reload()
-    page.get_by_text("Running 5 runs of tgn on hubs").wait_for()
+    page.get_by_text("Running 2 runs of tgn on hubs").wait_for()
     assert page.get_by_role("button", name="Run", exact=True).is_disabled()
     assert "job=" in page.url and "token" not in page.url
     supervisor.resume()
@@ -66,25 +127,13 @@ def test_pick_a_graph_run_reload_see_the_timelines_and_download(page):
     assert download(page, "dgnn").read_bytes() == path.read_bytes()
 
 
-def test_cancel_leaves_no_process(page):
-    enter(page, "Repeats", "1000")
-    page.get_by_role("button", name="Run", exact=True).click()
-    job = wait_until(running_job)
-    wait_until(lambda: len(processes_of(job)) > 1)
-    family = processes_of(job)
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_text("Cancelled: 8 runs of tgn on communities").wait_for()
-    assert living(family) == []
-    assert list(home("profiles").iterdir()) == []
-
-
-def test_names_stay_text(page):
+def test_names_stay_text(visit):
     name = "![i](http://x.invalid/i) <a href='http://x.invalid'>a</a> "
     name += "www.x.invalid a@x.invalid *b* `c` $d$ :smile: ->"
     profile = made_up_profile(graph_name=name, labels=[f"{number} {name}" for number in range(4)])
     profile.warnings = [name]
     profile.save(home("profiles") / "names.dgnn")
-    page.goto(f"{page.url.partition('?')[0]}?profile=names")
+    page = visit(query="profile=names")
     page.locator(f"{TIMELINES} .bars").first.wait_for()
     assert page.get_by_role("alert").first.inner_text().replace("\N{WORD JOINER}", "") == name
     assert f"0 {name}" in page.locator(TIMELINES).text_content()
@@ -96,14 +145,12 @@ def test_names_stay_text(page):
     assert page.get_by_text("Deploy").count() == 0
 
 
-def test_the_kernels_page_draws_a_profile_keeps_names_as_text_and_exports(page):
+def test_the_kernels_page_draws_a_profile_keeps_names_as_text_and_exports(visit):
     name = "![i](http://x.invalid/i) <a href='http://x.invalid'>a</a> $d$"
     profile = made_up_kernel_profile(graph_name=name)
     profile.chosen_reason = profile.schedules[2].reason = profile.schedules[1].name = name
     profile.save(home("profiles") / "names.dgnn")
-    page.get_by_role("link", name="Kernels").click()
-    page.get_by_text("Compare attention kernels").wait_for()
-    page.goto(f"{page.url.partition('?')[0]}?profile=names")
+    page = visit("kernels", "profile=names")
 
     main = page.get_by_test_id("stMain")
     charts = {"Timeline": "passes", "Degrees and balance": "loads", "Speed and memory": "memory"}
@@ -115,3 +162,123 @@ def test_the_kernels_page_draws_a_profile_keeps_names_as_text_and_exports(page):
 
     page.get_by_role("tab", name="Downloads").click()
     assert download(page, "nvtxt").read_text(encoding="utf-8").count("\nRangePush") == 8
+
+
+def test_upload_name_compare_and_delete(visit, tmp_path):
+    theirs = made_up_profile(gpu="Their GPU")
+    theirs.save(tmp_path / "theirs.dgnn")
+    page = visit("runs")
+    page.get_by_role("button", name="Upload").click()
+    page.locator("input[type=file]").set_input_files(tmp_path / "theirs.dgnn")
+    row = page.locator("[class*=st-key-saved-uploaded]")
+    row.get_by_role("button", name="Rename").click()
+    page.get_by_role("textbox", name="Name").fill("From Ada")
+    page.keyboard.press("Enter")
+    row.get_by_text("From Ada").wait_for()
+
+    for count, each in enumerate((row, page.locator(".st-key-saved-recorded-tgn")), start=1):
+        each.get_by_text("Side by side").click()
+        page.get_by_text(re.compile(f"{count} runs? chosen")).wait_for()
+    page.get_by_role("tab", name="Side by side").click()
+    page.get_by_text("Their GPU in A").wait_for()
+    assert page.url.count("run=") == 2 and "view=Side" in page.url
+    with page.expect_download() as event:
+        page.locator(".st-key-csv-of-step-times button:visible").click()
+    assert "lookahead, depth 1 [A]" in event.value.path().read_text(encoding="utf-8")
+
+    page.get_by_role("tab", name="Profiles").click()
+    assert "what_if?profile=uploaded-" in row.get_by_role("link", name="What if").get_attribute("href")
+    row.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Delete for good").click()
+    row.wait_for(state="detached")
+    assert list(home("profiles").iterdir()) == []
+
+    # The report draws in the same browser, which fails the test if anything asks for the network.
+    page.goto(engine.export(theirs, tmp_path / "report.html").as_uri())
+    page.locator(".trace.bars").first.wait_for()
+    assert page.locator(".js-plotly-plot").count() == 5
+
+
+def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
+    file = write_events(tmp_path / "visits ![a](b).csv", 900)
+    file.write_text(re.sub(r"(,\w+)$", r"\1\1", file.read_text(), flags=re.M).replace("time", "date", 1))
+    page = visit("graphs")
+    page.locator(".st-key-one-graph input").fill(OWN_FILE)
+    page.get_by_role("option", name=OWN_FILE).click()
+    page.locator("input[type=file]").set_input_files(file)
+    page.get_by_text("The time could be any of").wait_for()
+    page.locator(".st-key-first-rows canvas").first.wait_for()
+    assert not page.locator(".st-key-first-rows").get_by_role("button", name="Download").count()
+    page.locator(".st-key-role-time input").click()
+    page.get_by_role("option", name="date").click()
+    page.locator(".st-key-chart-events-over-time").get_by_text("2024").first.wait_for()
+    counts = estimate.batch_redundancies(load_graph(file, columns="time=date"))
+    page.locator(".st-key-chart-requests").get_by_text(f"{counts[-1].requests_a_row:,.1f}").wait_for()
+    with page.expect_download() as event:
+        page.locator(".st-key-csv-of-requests button:visible").click()
+    rows = csv.DictReader(event.value.path().read_text(encoding="utf-8").splitlines())
+    assert [float(row["Requests for each unique row"]) for row in rows] == pytest.approx(
+        [count.requests_a_row for count in counts]
+    )
+    assert "visits" not in page.url
+
+    page.get_by_role("link", name="Compare strategies on it").click()
+    page.get_by_text("8 runs to measure").wait_for()
+    page.get_by_role("button", name="Preview and choose").click()
+    page.locator(".st-key-role-time input").click()
+    page.get_by_role("option", name="time").click()
+    page.get_by_role("dialog").get_by_text("and the time column 'time'").wait_for()
+    page.get_by_role("button", name="Done").click()
+    page.get_by_test_id("stSidebar").get_by_text("and the time column 'time'").wait_for()
+
+
+def test_narrow_the_link_and_see_the_prediction_change(visit):
+    shipped = library.RECORDED / "tgn.dgnn"
+
+    def wait_for(**changes):
+        found = predict(shipped, run="dedup", strategy="lookahead", **changes)
+        heading = f"Predicted: {found.label} {milliseconds(found.ms_per_step)} a step"
+        page.locator(".st-key-chart-predicted-timeline").get_by_text(heading).wait_for()
+
+    page = visit("runs")
+    page.get_by_test_id("stHeader").get_by_role("link", name="What if").click()
+    wait_for(depth=1)
+    enter(page, "Link (GB/s)", "2")
+    wait_for(depth=1, bandwidth=2)
+    assert "bandwidth=2" in page.url
+    assert page.get_by_role("button", name="Run the real thing").is_disabled()
+
+
+def test_upload_a_trace_move_the_window_and_download(visit):
+    page = visit("traces")
+    upload = page.locator(".st-key-trace-upload input[type=file]")
+    upload.set_input_files(
+        {"name": "cut.sqlite", "mimeType": "text/plain", "buffer": LOOP.read_bytes()[:5000]}
+    )
+    page.get_by_text("cut.sqlite is not a readable").wait_for()
+    upload.set_input_files(LOOP)
+    page.locator(".st-key-chart-trace-timeline").get_by_text("step 2").wait_for()
+    enter(page, "Start (ms)", "14")
+    page.get_by_text("lie outside the window").wait_for()
+    page.get_by_role("tab", name="Downloads").click()
+    assert len(list(csv.DictReader(download(page, "csv").read_text().splitlines()))) == 107
+
+
+def test_a_click_on_a_span_shows_what_it_waited_for_and_follows_its_batch(visit):
+    made_up_profile(runs=[("lookahead", 1)], gpu=None).save(home("profiles") / "one.dgnn")
+    page = visit(query="profile=one")
+    traces = page.locator(".st-key-chart-timelines .trace.bars")
+    fetch = traces.filter(has=page.locator("path[style*='rgb(124, 200, 245)']")).locator(".point path").last
+    batch = int(re.search(r"fetch, batch (\d\d)", hover_label(page, fetch))[1])
+    fetch.click(force=True)
+
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_text(f"a full pipeline, until backward of batch {batch - 2} ended").wait_for()
+    bright = dialog.locator(".trace.bars:not(:first-child) .point path[style*=' opacity: 1;']")
+    bright.first.wait_for(state="attached")
+    assert bright.count() == 8  # fetch to step, on four lanes
+
+    page.keyboard.press("Escape")
+    page.get_by_role("tab", name="Explain").click()
+    page.locator(".st-key-chart-lanes .trace.bars").first.wait_for(state="attached")
+    assert "tab=Explain" in page.url

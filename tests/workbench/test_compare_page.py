@@ -2,21 +2,24 @@ import dataclasses
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from engine.analysis.compare.headline import headlines
+from engine.cli.main import build
 from engine.config import RunConfig
+from engine.errors import SetupError
 from engine.graphs.datasets.samples import samples
 from engine.instrument import machine
-from engine.interop.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt, find_nsys
+from engine.interop.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt
 from engine.profile.profile import load_profile
 from engine.profile.run import GraphInfo
 from engine.strategies.grid import expand_runs
 from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
-from tests.workbench.helpers import open_page, press_and_wait, rerun, words
+from tests.workbench.helpers import open_page, press_and_wait, rerun, wait_for_jobs, words
 from workbench.graph_picker import GENERATED, OWN_FILE, preview
-from workbench.jobs.job import find_job, running_job
+from workbench.jobs.job import new_id, start_job
 from workbench.store import library
 
 
@@ -41,9 +44,9 @@ def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
     assert not app.error
 
 
-def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch):
+def test_the_default_choice_is_the_command_lines(blank, launched, monkeypatch):
     pretend_gpu(monkeypatch, None)
-    app = recorded()
+    app = blank()
     assert f"{len(expand_runs({}))} runs to measure" in words(app.sidebar)
     app.button("run").click().run()
     ((name, graph, *given),) = launched[0].commands
@@ -60,9 +63,9 @@ def test_the_default_choice_is_the_command_lines(recorded, launched, monkeypatch
     ]
 
 
-def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, monkeypatch):
+def test_a_control_that_does_not_apply_is_disabled_with_the_reason(blank, monkeypatch):
     pretend_gpu(monkeypatch, None)
-    app = recorded()
+    app = blank()
     app.button_group("strategy").set_value(["serial", "dedup"])
     sidebar = rerun(app).sidebar
     enabled = [group.label for group in sidebar.button_group if not group.disabled]
@@ -77,9 +80,9 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(recorded, mon
         assert text in words(sidebar)
 
 
-def test_with_a_gpu_placement_and_replay_can_be_compared(recorded, launched, monkeypatch):
+def test_with_a_gpu_placement_and_replay_can_be_compared(blank, launched, monkeypatch):
     pretend_gpu(monkeypatch, "Some GPU")
-    app = recorded()
+    app = blank()
     app.button_group("placement").set_value(["host", "device"])
     app.button_group("replay").set_value(["on", "off"])
     app.button("run").click()
@@ -96,8 +99,8 @@ def test_with_a_gpu_placement_and_replay_can_be_compared(recorded, launched, mon
         ([OWN_FILE], "~nobody-at-all/" + "x" * 300, "There is no file at"),
     ],
 )
-def test_run_is_disabled_until_the_choice_makes_sense(recorded, graphs, path, reason):
-    app = recorded()
+def test_run_is_disabled_until_the_choice_makes_sense(blank, graphs, path, reason):
+    app = blank()
     app.multiselect("graphs").set_value(graphs).run()
     if path:
         app.text_input("path").set_value(path)
@@ -106,7 +109,7 @@ def test_run_is_disabled_until_the_choice_makes_sense(recorded, graphs, path, re
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_run_measures_and_shows_the_result(recorded, device):
+def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
     app = recorded()
     if machine.gpu_available():
         app.button_group("device").set_value(device)
@@ -137,31 +140,24 @@ def test_run_measures_and_shows_the_result(recorded, device):
     assert "Measured here" in words(rerun(later))
 
 
-def test_a_failure_shows_its_message_even_after_a_reload(recorded, tmp_path, monkeypatch):
+def test_a_failure_shows_its_message_even_after_a_reload(blank, launched, tmp_path, monkeypatch):
     (tmp_path / "empty.csv").touch()
-    app = recorded()
+    app = blank()
     app.multiselect("graphs").set_value([OWN_FILE]).run()
     app.text_input("path").set_value(str(tmp_path / "empty.csv")).run()
     assert app.button("run").disabled and "Cannot read empty.csv" in words(app.sidebar)
     monkeypatch.setattr(preview, "WHOLE_BYTES", -1)  # a file too long to read beforehand is left to the job
-    press_and_wait(rerun(app), "run")
-    (job,) = [find_job(folder.name) for folder in home("jobs").iterdir() if folder.is_dir()]
+    rerun(app).button("run").click()
+    rerun(app)
+    # `inspect` reads the file as `compare` does, without first loading torch.
+    job = start_job(
+        new_id(), dataclasses.replace(launched[0], commands=[["inspect", launched[0].commands[0][1]]])
+    )
+    wait_for_jobs()
     assert "empty.csv" in job.error
     reloaded = open_page(job=job.id)
-    assert job.error in words(app)
     assert job.error in words(reloaded)
     assert not reloaded.button("dismiss").click().run().error
-
-
-def test_a_second_page_sees_the_job_and_can_cancel_it(recorded):
-    first = recorded()
-    first.number_input("repeats").set_value(1000)
-    first.button("run").click().run()
-    second = open_page()
-    assert first.button("run").disabled and "It will wait for 1 earlier job" in words(second.sidebar)
-    assert "Cancelled: 8 runs of tgn on communities" in words(second.button("cancel").click().run())
-    assert running_job() is None
-    assert not second.button("run").disabled
 
 
 @pytest.mark.parametrize("deep", [3.2, 2.95])
@@ -283,6 +279,9 @@ def test_a_capture_is_built_from_the_run_and_never_from_the_stored_command(recor
     assert command[:2] == ["capture", "communities"]
     assert {"--strategy=lookahead", "--depth=2", "--device=cpu"} <= set(command)
     assert "stored" not in " ".join(command)
+    program("echo got as far as nsys >&2; exit 1")
+    with pytest.raises(SetupError, match="got as far as nsys"):  # so the command takes those options
+        CliRunner().invoke(build(), command, catch_exceptions=False)
 
 
 def test_a_capture_never_runs_code_that_a_profile_names(recorded, program):
@@ -293,16 +292,6 @@ def test_a_capture_never_runs_code_that_a_profile_names(recorded, program):
     app = rerun(recorded(profile), "Downloads")
     assert app.button("capture").disabled
     assert "code that the profile names" in words(app)
-
-
-@pytest.mark.nsight
-def test_a_live_capture_ends_in_a_download(recorded):
-    if find_nsys() is None:
-        pytest.skip("needs nsys")
-    app = press_and_wait(rerun(recorded(sample_profile()), "Downloads"), "capture", "Downloads")
-    assert "Finished the capture of lookahead" in words(app)
-    (report,) = home("captures").iterdir()
-    assert report.suffix[1:] in [button.proto.label for button in app.get("download_button")]
 
 
 @pytest.mark.nsight

@@ -44,8 +44,8 @@ def charts(app):
     return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
 
 
-def test_each_model_gets_only_its_own_controls(recorded, launched):
-    app, cutting = recorded(), {"Window", "Stride", "Snapshots a step"}
+def test_each_model_gets_only_its_own_controls(blank, launched):
+    app, cutting = blank(), {"Window", "Stride", "Snapshots a step"}
     assert app.button_group("model").options == [*EVENT_MODELS, *SNAPSHOT_MODELS]
     assert not cutting & enabled(app)
     app.number_input("batch_size").set_value(50)
@@ -79,16 +79,16 @@ def test_each_model_gets_only_its_own_controls(recorded, launched):
         ("communities", {"stride": "4000"}, "has 3 snapshots, too few to train on 4 a step"),
     ],
 )
-def test_lengths_that_cannot_work_are_refused_before_run(recorded, graph, settings, reason):
-    app = choose(recorded(), "tgcn", graphs=[graph])
+def test_lengths_that_cannot_work_are_refused_before_run(blank, graph, settings, reason):
+    app = choose(blank(), "tgcn", graphs=[graph])
     for name, value in settings.items():
         app.text_input(name).set_value(value)
     assert rerun(app).button("run").disabled
     assert reason in words(app.sidebar)
 
 
-def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(recorded, launched):
-    app = choose(recorded(), "tgn", "dysat", graphs=[GENERATED])
+def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(blank, launched):
+    app = choose(blank(), "tgn", "dysat", graphs=[GENERATED])
     app.text_input("window").set_value("2000")
     app.number_input("rows").set_value(9000)
     choose(app, graphs=[GENERATED, "epidemic"])
@@ -100,10 +100,10 @@ def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(re
     assert not re.search("--window|--rows", " ".join(given))
 
 
-def test_a_users_snapshot_file_is_recognised(recorded, launched, tmp_path):
+def test_a_users_snapshot_file_is_recognised(blank, launched, tmp_path):
     path = tmp_path / "*weeks*.csv"
     path.write_text("src,dst,snapshot\n" + "".join(f"{i % 7},{i % 5 + 7},{i // 10}\n" for i in range(200)))
-    app = choose(recorded(), graphs=[OWN_FILE])
+    app = choose(blank(), graphs=[OWN_FILE])
     assert "Feature columns" in enabled(app)
     app.text_input("path").set_value(str(path))
     assert "*weeks*.csv is made of snapshots" in words(rerun(app).sidebar)
@@ -111,8 +111,8 @@ def test_a_users_snapshot_file_is_recognised(recorded, launched, tmp_path):
     assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(command(app, launched))
 
 
-def test_run_measures_a_snapshot_model_and_shows_its_overlap(recorded):
-    app = choose(recorded(), graphs=["epidemic"])
+def test_run_measures_a_snapshot_model_and_shows_its_overlap(blank, jobs_in_process):
+    app = choose(blank(), graphs=["epidemic"])
     app.button_group("strategy").set_value(["serial", "dedup"])
     app.number_input("steps").set_value(3)
     app.number_input("repeats").set_value(2)
@@ -192,8 +192,10 @@ def test_a_capture_finds_its_graph_among_several_graphs_and_models(program, tmp_
 
 
 @pytest.mark.nsight
-def test_a_live_capture_of_a_snapshot_run_ends_in_a_download(recorded):
+def test_a_live_capture_ends_in_a_download(recorded):
     if find_nsys() is None:
         pytest.skip("needs nsys")
     app = press_and_wait(rerun(recorded(on_sample("epidemic")), "Downloads"), "capture", "Downloads")
     assert "Finished the capture of lookahead" in words(app)
+    (report,) = home("captures").iterdir()
+    assert report.suffix[1:] in [button.proto.label for button in app.get("download_button")]

@@ -15,10 +15,10 @@ def press_run(app, launched):
     return set(launched[-1].commands[-1])
 
 
-def test_workers_enable_the_partition_and_turn_replay_off(recorded, launched, monkeypatch):
+def test_workers_enable_the_partition_and_turn_replay_off(blank, launched, monkeypatch):
     monkeypatch.setattr(machine, "gpu_name", lambda: "Some GPU")
     monkeypatch.setattr(machine, "usable_cores", lambda: 3)
-    app = recorded()
+    app = blank()
     assert "Workers" not in [tab.label for tab in app.tabs]
     assert app.button_group("partition-disabled").disabled
     assert "One worker owns every node" in words(app.sidebar)
@@ -39,8 +39,8 @@ def test_workers_enable_the_partition_and_turn_replay_off(recorded, launched, mo
     assert not [flag for flag in press_run(app, launched) if flag.startswith(("--workers", "--partition"))]
 
 
-def test_inexact_strategies_are_marked_and_come_after_the_exact(recorded, launched):
-    app = recorded()
+def test_inexact_strategies_are_marked_and_come_after_the_exact(blank, launched):
+    app = blank()
     assert app.button_group("strategy").options[-2:] == ["hierarchical (inexact)", "stale (inexact)"]
     app.button_group("strategy").set_value(["hierarchical"])
     assert "Add an exact one" in words(rerun(app).sidebar)

@@ -13,9 +13,7 @@ from engine.report.figures.difference import difference_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import span_of
 from engine.report.window import cut_window
-from engine.util.files import home
 from tests.profiles import made_up_profile, made_up_worker_profile
-from tests.workbench.chromium import hover_label
 from tests.workbench.helpers import open_page, rerun, words
 
 
@@ -71,24 +69,3 @@ def test_the_page_leads_with_the_verdict_and_a_url_reopens_the_explain_tab(recor
     assert "A step of dedup takes 3.46 ms less than one of serial" in words(reopened)
     assert len(reopened.get("plotly_chart")) == 3
     assert "is bound by" in words(open_page(tab="Explain", explain_failure="gone", against="gone"))
-
-
-@pytest.mark.browser
-def test_a_click_on_a_span_shows_what_it_waited_for_and_follows_its_batch(page):
-    made_up_profile(runs=[("lookahead", 1)], gpu=None).save(home("profiles") / "one.dgnn")
-    page.goto(f"{page.url.partition('?')[0]}?profile=one")
-    traces = page.locator(".st-key-chart-timelines .trace.bars")
-    fetch = traces.filter(has=page.locator("path[style*='rgb(124, 200, 245)']")).locator(".point path").last
-    batch = int(re.search(r"fetch, batch (\d\d)", hover_label(page, fetch))[1])
-    fetch.click(force=True)
-
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_text(f"a full pipeline, until backward of batch {batch - 2} ended").wait_for()
-    bright = dialog.locator(".trace.bars:not(:first-child) .point path[style*=' opacity: 1;']")
-    bright.first.wait_for(state="attached")
-    assert bright.count() == 8  # fetch to step, on four lanes
-
-    page.keyboard.press("Escape")
-    page.get_by_role("tab", name="Explain").click()
-    page.locator(".st-key-chart-lanes .trace.bars").first.wait_for(state="attached")
-    assert "tab=Explain" in page.url

@@ -1,5 +1,3 @@
-import csv
-import re
 import subprocess
 import sys
 
@@ -9,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 from engine.analysis.graph import estimate
 from engine.graphs.load import load_graph
 from tests.support import ROOT
-from tests.workbench.helpers import rerun, words
+from tests.workbench.helpers import rerun, words, write_events
 from workbench.graph_picker import OWN_FILE
 from workbench.graphs import cache
 
@@ -29,13 +27,6 @@ def charts(app):
 
 def figures(app):
     return {metric.label: metric.value for metric in app.metric}
-
-
-def write_events(path, events):
-    """An hour apart from 2024, latest first."""
-    rows = (f"u{i % 7},i{i % 5},{1_704_067_200 + 3600 * i}" for i in reversed(range(events)))
-    path.write_text("\n".join(["user,item,time", *rows]))
-    return path
 
 
 @pytest.mark.parametrize(
@@ -95,37 +86,3 @@ def test_the_first_charts_need_neither_numba_nor_torch():
     assert (
         subprocess.check_output([sys.executable, "-c", check], cwd=ROOT, text=True).split() == ["False"] * 2
     )
-
-
-@pytest.mark.browser
-def test_look_at_a_file_then_go_on_to_compare_it(page, tmp_path):
-    file = write_events(tmp_path / "visits ![a](b).csv", 900)
-    file.write_text(re.sub(r"(,\w+)$", r"\1\1", file.read_text(), flags=re.M).replace("time", "date", 1))
-    page.goto(re.sub(r"(:\d+).*", r"\1/graphs", page.url))
-    page.locator(".st-key-one-graph input").fill(OWN_FILE)
-    page.get_by_role("option", name=OWN_FILE).click()
-    page.locator("input[type=file]").set_input_files(file)
-    page.get_by_text("The time could be any of").wait_for()
-    page.locator(".st-key-first-rows canvas").first.wait_for()
-    assert not page.locator(".st-key-first-rows").get_by_role("button", name="Download").count()
-    page.locator(".st-key-role-time input").click()
-    page.get_by_role("option", name="date").click()
-    page.locator(".st-key-chart-events-over-time").get_by_text("2024").first.wait_for()
-    counts = estimate.batch_redundancies(load_graph(file, columns="time=date"))
-    page.locator(".st-key-chart-requests").get_by_text(f"{counts[-1].requests_a_row:,.1f}").wait_for()
-    with page.expect_download() as event:
-        page.locator(".st-key-csv-of-requests button:visible").click()
-    rows = csv.DictReader(event.value.path().read_text(encoding="utf-8").splitlines())
-    assert [float(row["Requests for each unique row"]) for row in rows] == pytest.approx(
-        [count.requests_a_row for count in counts]
-    )
-    assert "visits" not in page.url
-
-    page.get_by_role("link", name="Compare strategies on it").click()
-    page.get_by_text("8 runs to measure").wait_for()
-    page.get_by_role("button", name="Preview and choose").click()
-    page.locator(".st-key-role-time input").click()
-    page.get_by_role("option", name="time").click()
-    page.get_by_role("dialog").get_by_text("and the time column 'time'").wait_for()
-    page.get_by_role("button", name="Done").click()
-    page.get_by_test_id("stSidebar").get_by_text("and the time column 'time'").wait_for()

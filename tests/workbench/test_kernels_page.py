@@ -112,7 +112,7 @@ def test_the_controls_make_the_command(monkeypatch):
     ]
 
 
-def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path):
+def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, jobs_in_process):
     app = open_page()
     assert "There is no profile yet" in words(app)
     app.selectbox("graph").set_value(OWN_FILE)
@@ -123,7 +123,7 @@ def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path):
     app.checkbox("undirected").check()
     app.number_input("width").set_value(16)
     rerun(app).button("run").click()
-    job_id = rerun(app).query_params["job"]
+    rerun(app)
     wait_for_jobs()
     assert not rerun(app).error, words(app)
 
@@ -136,5 +136,5 @@ def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path):
 
     # The Compare page may be the one that is open when the job ends.
     other = AppTest.from_file(str(APP), default_timeout=120)
-    other.query_params["job"] = job_id
+    other.query_params["job"] = path.stem
     assert "There is no profile yet" in words(rerun(other))

@@ -40,8 +40,8 @@ def bar(app):
     return app.get("progress")[0].proto.text
 
 
-def test_a_second_tab_queues_and_each_follows_its_own_job(recorded, press_run, made, tmp_path):
-    first, go = recorded(), tmp_path / "go"
+def test_a_second_tab_queues_and_each_follows_its_own_job(blank, press_run, made, tmp_path):
+    first, go = blank(), tmp_path / "go"
     early = press_run(first, "early", f"until [ -e {go} ]; do sleep 0.02; done; cp {made} $0")
     assert first.button("run").disabled
 
@@ -83,16 +83,23 @@ def test_the_runs_that_had_finished_are_shown_with_a_notice(recorded, press_run,
     assert "Recorded elsewhere" in words(rerun(app))
 
 
-def test_the_bar_gives_the_time_left_once_it_has_seen_progress(recorded, press_run):
-    app = recorded()
+def test_the_bar_gives_the_time_left_once_it_has_seen_progress(blank, press_run):
+    app = blank()
     job = press_run(app, "it", "exec sleep 600")
     for fraction, pattern in ((0.5, r"· \d+ s · Timing"), (0.75, r"· \d+ s, about \d+ s left · Timing")):
         write_progress(job.folder / "progress.json", fraction, "Timing")
         assert re.search(pattern, bar(rerun(app)))
 
 
-def test_a_late_cancel_spares_the_next_job(recorded, press_run):
-    first = press_run(recorded(), "first", "exec sleep 600")
+def test_a_second_tab_can_cancel_the_first_ones_job(blank, press_run):
+    press_run(blank(), "first", "exec sleep 600")
+    second = open_page()
+    assert "Cancelled: first" in words(second.button("cancel").click().run())
+    assert not active_jobs() and not second.button("run").disabled
+
+
+def test_a_late_cancel_spares_the_next_job(blank, press_run):
+    first = press_run(blank(), "first", "exec sleep 600")
     watcher = open_page()
     second = start_job(new_id(), dataclasses.replace(first.request, title="second"))
     first.cancel()

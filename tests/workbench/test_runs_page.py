@@ -1,11 +1,9 @@
-import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 from streamlit.testing.v1 import AppTest
 
-import engine
 from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.util.files import home
@@ -127,39 +125,3 @@ def test_the_url_reopens_a_comparison_which_warns_of_other_hardware(shelf):
     assert "differ in hardware," in text and "no GPU used in A, but Made-up GPU in B" in text
     assert "A step of lookahead, depth 2 [B] takes" in text
     assert list(app.dataframe[0].value["Its step is"]) == ["reference", "shorter"]
-
-
-@pytest.mark.browser
-def test_upload_name_compare_and_delete(page, tmp_path):
-    theirs = made_up_profile(gpu="Their GPU")
-    theirs.save(tmp_path / "theirs.dgnn")
-    page.goto(page.url + "runs")
-    page.get_by_role("button", name="Upload").click()
-    page.locator("input[type=file]").set_input_files(tmp_path / "theirs.dgnn")
-    row = page.locator("[class*=st-key-saved-uploaded]")
-    row.get_by_role("button", name="Rename").click()
-    page.get_by_role("textbox", name="Name").fill("From Ada")
-    page.keyboard.press("Enter")
-    row.get_by_text("From Ada").wait_for()
-
-    for count, each in enumerate((row, page.locator(".st-key-saved-recorded-tgn")), start=1):
-        each.get_by_text("Side by side").click()
-        page.get_by_text(re.compile(f"{count} runs? chosen")).wait_for()
-    page.get_by_role("tab", name="Side by side").click()
-    page.get_by_text("Their GPU in A").wait_for()
-    assert page.url.count("run=") == 2 and "view=Side" in page.url
-    with page.expect_download() as event:
-        page.locator(".st-key-csv-of-step-times button:visible").click()
-    assert "lookahead, depth 1 [A]" in event.value.path().read_text(encoding="utf-8")
-
-    page.get_by_role("tab", name="Profiles").click()
-    assert "what_if?profile=uploaded-" in row.get_by_role("link", name="What if").get_attribute("href")
-    row.get_by_role("button", name="Delete").click()
-    page.get_by_role("button", name="Delete for good").click()
-    row.wait_for(state="detached")
-    assert list(home("profiles").iterdir()) == []
-
-    # The report draws in the same browser, which fails the test if anything asks for the network.
-    page.goto(engine.export(theirs, tmp_path / "report.html").as_uri())
-    page.locator(".trace.bars").first.wait_for()
-    assert page.locator(".js-plotly-plot").count() == 5

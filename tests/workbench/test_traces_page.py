@@ -1,6 +1,3 @@
-import csv
-from urllib.parse import urljoin
-
 import pytest
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
@@ -11,7 +8,6 @@ from engine.errors import InputError
 from engine.util.files import home
 from tests.profiles import HOSTILE, made_up_profile
 from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace
-from tests.workbench.chromium import download, enter
 from tests.workbench.helpers import rerun, words
 from workbench.traces.upload import keep
 
@@ -81,19 +77,3 @@ def test_an_upload_is_kept_only_if_it_is_a_trace(tmp_path):
             keep("../mine", data)
     key = keep("../mine", trace)
     assert [path.stem for path in home("profiles").iterdir()] == [key]
-
-
-@pytest.mark.browser
-def test_upload_a_trace_move_the_window_and_download(page):
-    page.goto(urljoin(page.url, "traces"))
-    upload = page.locator(".st-key-trace-upload input[type=file]")
-    upload.set_input_files(
-        {"name": "cut.sqlite", "mimeType": "text/plain", "buffer": LOOP.read_bytes()[:5000]}
-    )
-    page.get_by_text("cut.sqlite is not a readable").wait_for()
-    upload.set_input_files(LOOP)
-    page.locator(".st-key-chart-trace-timeline").get_by_text("step 2").wait_for()
-    enter(page, "Start (ms)", "14")
-    page.get_by_text("lie outside the window").wait_for()
-    page.get_by_role("tab", name="Downloads").click()
-    assert len(list(csv.DictReader(download(page, "csv").read_text().splitlines()))) == 107

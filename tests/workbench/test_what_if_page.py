@@ -13,7 +13,6 @@ from engine.graphs.load import load_events
 from engine.instrument import machine
 from engine.util.words import milliseconds
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile
-from tests.workbench.chromium import enter
 from tests.workbench.helpers import rerun, wait_until, words
 from workbench.jobs.job import new_id, start_job
 from workbench.store import library
@@ -138,20 +137,3 @@ def test_the_real_run_holds_base_and_prediction_and_its_error_is_found_again(ask
     assert ("another machine's" in words(app.main)) != same_machine
     rerun(app.number_input("what-if-depth").set_value(4).root)
     assert figures(app)["Error of the prediction"] == "Unknown"
-
-
-@pytest.mark.browser
-def test_narrow_the_link_and_see_the_prediction_change(page):
-    shipped = library.RECORDED / "tgn.dgnn"
-
-    def wait_for(**changes):
-        found = predict(shipped, run="dedup", strategy="lookahead", **changes)
-        heading = f"Predicted: {found.label} {milliseconds(found.ms_per_step)} a step"
-        page.locator(".st-key-chart-predicted-timeline").get_by_text(heading).wait_for()
-
-    page.get_by_role("link", name="What if").click()
-    wait_for(depth=1)
-    enter(page, "Link (GB/s)", "2")
-    wait_for(depth=1, bandwidth=2)
-    assert "bandwidth=2" in page.url
-    assert page.get_by_role("button", name="Run the real thing").is_disabled()

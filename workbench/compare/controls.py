@@ -51,7 +51,7 @@ def controls() -> None:
     st.caption(
         "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
     )
-    method |= _measuring(options["strategy"], options["precision"])
+    method |= _accuracy_options(options["strategy"], options["precision"])
     with top:
         _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, method)
 
@@ -100,7 +100,7 @@ def _hardware(with_workers: bool) -> dict[str, Any]:
     return options | ({"replay": "off"} if with_workers and not on_cpu else {})
 
 
-def _measuring(strategies: list[str], precisions: list[str] | None) -> dict[str, int]:
+def _accuracy_options(strategies: list[str], precisions: list[str] | None) -> dict[str, int]:
     if all(named_strategy(name).exact for name in strategies) and set(precisions or ()) <= {"float32"}:
         return {}
     steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128, persist_state="session")

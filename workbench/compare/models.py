@@ -33,7 +33,7 @@ def model_options(sequences: list[str]) -> dict[str, Any]:
 
     if wanted("batch_size"):
         hint = "Events in a batch, for an event model."
-        options["batch_size"] = _kept_number("batch_size", "Batch size", step=100, help=hint)
+        options["batch_size"] = _lasting_number("batch_size", "Batch size", step=100, help=hint)
     if wanted("window"):
         with st.container(gap="xxsmall"):
             for column, name in zip(st.columns(2, gap="xsmall"), ("window", "stride"), strict=True):
@@ -45,9 +45,9 @@ def model_options(sequences: list[str]) -> dict[str, Any]:
                 else "Events, such as 5000, or durations, such as 7d. The defaults give about 64 snapshots."
             )
     if wanted("snapshots"):
-        options["snapshots"] = _kept_number("snapshots", "Snapshots a step")
+        options["snapshots"] = _lasting_number("snapshots", "Snapshots a step")
     if wanted("cache"):
-        options["cache"] = _kept_number("cache", "Cache (MiB)", step=256)
+        options["cache"] = _lasting_number("cache", "Cache (MiB)", step=256)
     return options
 
 
@@ -62,7 +62,7 @@ def _models(offered: tuple[str, ...]) -> list[str]:
     )
 
 
-def _kept_number(name: str, label: str, **settings: Any) -> int:
+def _lasting_number(name: str, label: str, **settings: Any) -> int:
     """It keeps its value while another model hides it."""
     return number_field(RunConfig, name, label, persist_state="session", **settings)
 

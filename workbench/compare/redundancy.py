@@ -40,7 +40,7 @@ def redundancy(profile: Profile, name: str) -> None:
         label = st.selectbox(
             "Snapshot run", list(on_snapshots), key=f"sent-{name}", label_visibility="collapsed", width=420
         )
-    _sending(on_snapshots[label])
+    _show_transfers(on_snapshots[label])
     _savings(on_snapshots[label])
 
 
@@ -57,7 +57,7 @@ def _rows(runs: list[Run]) -> None:
     st.caption(" ".join(notes))
 
 
-def _sending(run: Run) -> None:
+def _show_transfers(run: Run) -> None:
     if run.snapshots.empty:
         st.caption("This profile does not list its snapshots.")
         return

@@ -24,7 +24,7 @@ def provenance(entry: Entry, profile: Profile) -> None:
 
 
 def headline(profile: Profile) -> None:
-    answer = _chosen(headlines(profile.runs))
+    answer = _pick_headline(headlines(profile.runs))
     # Only the fastest run's family is explained: a note for each would bury the answer.
     family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
     st.markdown(_sentence(answer, family.unpipelined) + _verdict(answer.winner, profile.machine.cores))
@@ -45,7 +45,7 @@ def headline(profile: Profile) -> None:
         st.info(escape(note), icon="")  # or Streamlit spends 0.3 s on its pattern for a leading emoji
 
 
-def _chosen(answers: list[Headline]) -> Headline:
+def _pick_headline(answers: list[Headline]) -> Headline:
     if len(answers) == 1:
         return answers[0]
     groups = baseline_names([answer.baseline for answer in answers])

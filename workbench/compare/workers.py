@@ -15,7 +15,7 @@ from workbench.widgets.charts import show_chart
 def workers(profile: Profile, name: str) -> None:
     """`name` keys the choice of run, so that another profile starts from its own."""
     st.markdown("**Speedup against workers**")
-    _scaling(profile.runs)
+    _show_scaling(profile.runs)
     runs = {run.label: run for run in with_workers(profile.runs)}
     title, choice = st.columns(2, vertical_alignment="center")
     title.markdown("**Who sends to whom, and who serves most**")
@@ -36,7 +36,7 @@ def workers(profile: Profile, name: str) -> None:
     )
 
 
-def _scaling(runs: list[Run]) -> None:
+def _show_scaling(runs: list[Run]) -> None:
     lines = scaling_lines(runs)
     if not lines:
         st.caption("Choose several counts of workers to see what each gains.")

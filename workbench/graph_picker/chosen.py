@@ -19,7 +19,7 @@ def chosen(graph: str) -> dict[str, Any]:
     return st.session_state.setdefault("reading-of", {}).setdefault(graph, {})
 
 
-def bound(graph: str, option: str, blank: Any = None, key: str | None = None) -> dict[str, Any]:
+def bind(graph: str, option: str, blank: Any = None, key: str | None = None) -> dict[str, Any]:
     """The arguments that make a widget show and change one option. `blank` shows that it is not given."""
     key = key or option
     st.session_state[key] = chosen(graph).get(option, blank)

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.preview import Preview, preview
 from engine.graphs.questions import AmbiguityError
-from workbench.graph_picker.chosen import bound, choose, chosen
+from workbench.graph_picker.chosen import bind, choose, chosen
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.reading import CHOICES, help_of, values_of
 from workbench.graph_picker.wording import LABELS, answer_words
@@ -25,12 +25,12 @@ _NONE = NO_TIME[1]
 _NO_TOOLBAR = '<style>.st-key-first-rows [data-testid="stElementToolbar"] { display: none; }</style>'
 
 
-def answered(graph: str) -> bool:
+def is_answered(graph: str) -> bool:
     return not chosen(graph).keys().isdisjoint(_ANSWERS)
 
 
 def can_ask(graph: str, file: Path, refusal: InputError | None) -> bool:
-    return answered(graph) or isinstance(refusal, AmbiguityError) or first_rows(graph, file) is not None
+    return is_answered(graph) or isinstance(refusal, AmbiguityError) or first_rows(graph, file) is not None
 
 
 def first_rows(graph: str, file: Path) -> Preview | None:
@@ -61,7 +61,7 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
                 _values(graph, option, offered.get(option) or values_of(option)),
                 format_func=partial(answer_words, option),
                 help=help_of(option),
-                **bound(graph, option, key=f"asked-{option}"),
+                **bind(graph, option, key=f"asked-{option}"),
             )
         if "snapshot_order" in doubts:
             _order_selector(graph, offered.get("snapshot_order", ()))
@@ -101,7 +101,7 @@ def _member_selector(graph: str, members: list[str]) -> None:
 
 
 def _order_selector(graph: str, labels: Iterable[str]) -> None:
-    st.session_state["asked-order"] = given = _typed(graph, "snapshot_order").chosen_order()
+    st.session_state["asked-order"] = given = _parse_option(graph, "snapshot_order").chosen_order()
     st.multiselect(
         LABELS["snapshot_order"],
         list(dict.fromkeys([*labels, *given])),
@@ -112,7 +112,7 @@ def _order_selector(graph: str, labels: Iterable[str]) -> None:
 
 
 def _reset_button(graph: str) -> None:
-    st.button("Reset", key="reset", disabled=not answered(graph), on_click=_reset, args=(graph,))
+    st.button("Reset", key="reset", disabled=not is_answered(graph), on_click=_reset, args=(graph,))
 
 
 def _column_selectors(
@@ -120,11 +120,13 @@ def _column_selectors(
 ) -> dict[str, str]:
     """Returns what each column is used as. `joined` are times that the reader can make of several."""
     # The reader may name no role until all are known, and those chosen so far must still show.
-    given = _typed(graph, "columns").chosen_columns()
+    given = _parse_option(graph, "columns").chosen_columns()
     labels = {name: _label(found, name) for name in found.columns}
     times = {name: name for name in (*joined, *found.roles.values())} | {_NONE: "None: a static graph"}
     roles = found.roles | {role: str(name) for role, name in given.items() if name in labels | times}
-    features = [str(name) for name in _typed(graph, "features").chosen_features() if name in found.columns]
+    features = [
+        str(name) for name in _parse_option(graph, "features").chosen_features() if name in found.columns
+    ]
     # Until there is a time or a snapshot, the table could hold any kind of graph.
     of_events, of_snapshots = roles.get("time", _NONE) != _NONE, "snapshot" in roles
     for role in ["src", "dst", *["time"] * (not of_snapshots), *["snapshot", "weight"] * (not of_events)]:
@@ -161,7 +163,7 @@ def _column_selectors(
     }
 
 
-def _typed(graph: str, option: str) -> ReadOptions:
+def _parse_option(graph: str, option: str) -> ReadOptions:
     """One option alone; or none, if it is malformed, which the page says elsewhere."""
     with suppress(InputError):
         return ReadOptions.of({option: chosen(graph).get(option)})

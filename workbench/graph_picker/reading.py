@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from engine.graphs.options import ReadOptions
-from workbench.graph_picker.chosen import bound
+from workbench.graph_picker.chosen import bind
 from workbench.graph_picker.wording import LABELS, answer_words
 from workbench.widgets.fields import field_of, number_field
 
@@ -18,7 +18,7 @@ def table_fields(graph: str, example: str = "src=user,dst=item,time=ts") -> None
     _text_field(graph, "columns", example)
     _number_field(graph, "rows", "all")
     for option in CHOICES:
-        settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bound(graph, option)}
+        settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bind(graph, option)}
         st.selectbox(LABELS[option], values_of(option), None, partial(answer_words, option), **settings)
     _text_field(graph, "snapshot_order", "spring,summer,autumn")
     _text_field(graph, "member", "edges.csv")
@@ -40,8 +40,8 @@ def values_of(option: str) -> Any:
 
 
 def _text_field(graph: str, option: str, example: str) -> None:
-    st.text_input(LABELS[option], placeholder=example, help=help_of(option), **bound(graph, option, blank=""))
+    st.text_input(LABELS[option], placeholder=example, help=help_of(option), **bind(graph, option, blank=""))
 
 
 def _number_field(graph: str, option: str, placeholder: str) -> None:
-    number_field(ReadOptions, option, LABELS[option], placeholder=placeholder, **bound(graph, option))
+    number_field(ReadOptions, option, LABELS[option], placeholder=placeholder, **bind(graph, option))

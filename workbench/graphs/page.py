@@ -13,7 +13,7 @@ from engine.graphs.static import StaticGraph
 from workbench.graph_picker import OWN_FILE, OneGraph, pick_graph, public
 from workbench.graph_picker.chosen import file_of, own_path
 from workbench.graph_picker.preview import read_sample
-from workbench.graph_picker.questions import answered, ask, can_ask
+from workbench.graph_picker.questions import ask, can_ask, is_answered
 from workbench.graph_picker.wording import in_short, with_fields
 from workbench.graphs.cache import read_file
 from workbench.graphs.views import show_events, show_snapshots, show_static
@@ -74,7 +74,7 @@ def _read_file(chosen: OneGraph, file: Path) -> Graph | None:
             alert(escape(in_short(error, file, "Choose below.")))
     if can_ask(chosen.name, file, refusal):
         # It stays open while the user answers, rather than closing on the answer that is enough.
-        unsettled = refusal is not None or answered(chosen.name)
+        unsettled = refusal is not None or is_answered(chosen.name)
         with st.expander("First rows, and which column is which", expanded=unsettled):
             ask(chosen.name, file, refusal)
     return graph

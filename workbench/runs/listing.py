@@ -25,7 +25,7 @@ _KINDS = {
 }
 
 
-def listing(known: Mapping[str, Entry[Any]]) -> None:
+def show_listing(known: Mapping[str, Entry[Any]]) -> None:
     left, right = st.columns(2, vertical_alignment="center")
     search = left.text_input(
         "Search",

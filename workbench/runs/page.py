@@ -5,7 +5,7 @@ import streamlit as st
 from engine.errors import InputError
 from workbench.runs import selection, store
 from workbench.runs.comparison import comparison
-from workbench.runs.listing import listing
+from workbench.runs.listing import show_listing
 from workbench.store.library import all_entries
 from workbench.widgets.markup import escape
 
@@ -24,7 +24,7 @@ def runs_page() -> None:
     )
     # Drawn even when hidden, so that the search stays in the URL.
     with profiles:
-        listing(known)
+        show_listing(known)
     if across.open:
         with across:
             comparison(known, runs)

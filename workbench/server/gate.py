@@ -61,7 +61,7 @@ class TokenGate:
                 needless = PARAMETER in request.query_params and _is_browsing(request)
                 return _without_token(request) if needless else self._app
             if self._is_token(request.query_params.get(PARAMETER, "")):
-                return self._admitting(request, cookie)
+                return self._admit(request, cookie)
         return HTMLResponse(_REFUSAL, 403) if request.scope["type"] == "http" else WebSocketClose(1008)
 
     def _is_token(self, given: str) -> bool:
@@ -79,7 +79,7 @@ class TokenGate:
             self._owners_clients.append(client)
         return own
 
-    def _admitting(self, request: HTTPConnection, cookie: str) -> ASGIApp:
+    def _admit(self, request: HTTPConnection, cookie: str) -> ASGIApp:
         """A script, which may keep no cookies, is answered at once."""
         app = _without_token(request) if _is_browsing(request) else self._app
 

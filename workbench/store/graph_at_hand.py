@@ -19,18 +19,18 @@ def graph_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
     if (position := source_position(profile, run, [source for source, *_ in graphs])) is not None:
         source, *reading = graphs[position]
         if public := public_graph(source):
-            return [_downloaded(public), *reading]
+            return [_require_download(public), *reading]
         if source in samples() or source in snapshot_samples() or Path(source).exists():
             return [source, *reading]
         raise SetupError(f"The graph is not at hand: there is no longer a file at {source}.")
     if _is_sample(graph):
         return [graph.name]
     if (public := public_graph(graph.name)) and _fits(graph, public):
-        return [_downloaded(public)]
+        return [_require_download(public)]
     raise SetupError(f"The graph {graph.name} is not at hand. Run a comparison on its file here first.")
 
 
-def _downloaded(public: PublicGraph) -> str:
+def _require_download(public: PublicGraph) -> str:
     """Naming it to a job would download it, which only its own button may do."""
     if not public.is_cached():
         raise SetupError(f"The graph {public.name} is not at hand. Download it on the Graphs page first.")

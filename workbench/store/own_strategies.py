@@ -30,7 +30,7 @@ def as_toml(text: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def checked(text: str) -> Strategy:
+def parse_strategy(text: str) -> Strategy:
     return strategy_of(RunConfig(strategy=as_toml(text)))
 
 
@@ -43,7 +43,7 @@ def saved_strategies() -> dict[str, Saved]:
 
 def place_of(text: str) -> Path:
     """The file that holds the strategy of this name, or that will."""
-    name = checked(text).name
+    name = parse_strategy(text).name
     path = home("strategies") / f"{name}.toml"
     holders = (
         each.path for each in saved_strategies().values() if each.strategy and each.strategy.name == name
@@ -107,7 +107,7 @@ def _read(path: Path) -> Saved:
         text = as_toml(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
         if len(data) > _MAX_BYTES:
             raise InputError(f"It is longer than {_MAX_BYTES:,} bytes, and only that much is shown.")
-        return Saved(path, text, checked(text), None)
+        return Saved(path, text, parse_strategy(text), None)
     except OSError as error:
         return Saved(path, text, None, f"It cannot be read: {error.strerror}.")
     except InputError as error:

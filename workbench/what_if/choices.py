@@ -37,7 +37,7 @@ class Choice:
             return named_strategy(self.given)
         return None
 
-    def fitted(self, config: RunConfig, depth: int | None, workers: int | None) -> Strategy | InputError:
+    def fit(self, config: RunConfig, depth: int | None, workers: int | None) -> Strategy | InputError:
         """As it would run in place of `config`'s, or why it cannot."""
         if self.saved and self.saved.problem:
             return InputError(self.saved.problem)

@@ -36,7 +36,9 @@ def editor(choice: Choice, fitted: Strategy | InputError) -> None:
             )
     st.session_state[_TEXT] = choice.text
     st.html(f"<style>.st-key-{_TEXT} textarea {{ font: 0.8rem/1.45 monospace; white-space: pre; }}</style>")
-    st.text_area("Edit it, to predict a strategy of your own", key=_TEXT, height="content", on_change=_edited)
+    st.text_area(
+        "Edit it, to predict a strategy of your own", key=_TEXT, height="content", on_change=_keep_edit
+    )
     if trouble := st.session_state.pop(_TROUBLE, None):
         st.error(escape(trouble))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -66,7 +68,7 @@ def _buttons(choice: Choice) -> None:
                 "It holds other text, which would be lost. To keep both, change your strategy's `name`."
             )
             st.text(held)
-            st.button("Replace it", key="replace-strategy", on_click=_trying(_save, choice, held))
+            st.button("Replace it", key="replace-strategy", on_click=_make_attempt(_save, choice, held))
     elif not saved:
         label = f"Save as {escape(path.name)}" if path else "Save"
         st.button(
@@ -74,7 +76,7 @@ def _buttons(choice: Choice) -> None:
             key="save-strategy",
             type="primary",
             disabled=not path,
-            on_click=_trying(_save, choice, None),
+            on_click=_make_attempt(_save, choice, None),
         )
     file = path.name if path else "strategy.toml"
     icon = ":material/download:"
@@ -87,12 +89,12 @@ def _buttons(choice: Choice) -> None:
     if saved:
         with st.popover("Delete"):
             st.markdown(f"Delete {escape(str(saved.path))}? Profiles keep their own copy.")
-            st.button("Delete it", key="delete-strategy", on_click=_trying(_delete, saved))
+            st.button("Delete it", key="delete-strategy", on_click=_make_attempt(_delete, saved))
         if not saved.problem:
             st.caption("Saved. The Compare page offers it among its strategies.")
 
 
-def _trying(action: Callable[..., None], *arguments: object) -> Callable[[], None]:
+def _make_attempt(action: Callable[..., None], *arguments: object) -> Callable[[], None]:
     def attempt() -> None:
         try:
             action(*arguments)
@@ -102,7 +104,7 @@ def _trying(action: Callable[..., None], *arguments: object) -> Callable[[], Non
     return attempt
 
 
-def _edited() -> None:
+def _keep_edit() -> None:
     set_draft(st.session_state[_TEXT])
     url.put("strategy", DRAFT)
 

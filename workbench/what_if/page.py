@@ -34,7 +34,7 @@ def what_if_page() -> None:
         top = st.container(key="run-panel", gap="xsmall")
         question, choice = controls(entry, profile)
     source(entry, profile, profile.runs[question.run])
-    fitted = choice.fitted(profile.runs[question.run].config, question.depth, question.workers)
+    fitted = choice.fit(profile.runs[question.run].config, question.depth, question.workers)
     with st.container():  # of its own, so that the editor below keeps its place whatever this holds
         prediction = _prediction(profile, question, fitted)
         if prediction is not None:

@@ -35,7 +35,7 @@ def source(entry: Entry[Profile], profile: Profile, run: Run) -> None:
 def headline(entry: Entry[Profile], profile: Profile, question: Question, prediction: Prediction) -> None:
     start = profile.runs[question.run]
     ratio = start.ms_per_step / prediction.ms_per_step
-    words, checked = _checked(entry, profile, question, prediction)
+    words, checked = _find_check(entry, profile, question, prediction)
     st.markdown(f"{PREDICTED} {_sentence(question, prediction, start, ratio)}" + f"  \n{words}" * bool(words))
     layout.metrics(
         [
@@ -63,7 +63,7 @@ def _sentence(question: Question, prediction: Prediction, start: Run, ratio: flo
     )
 
 
-def _checked(
+def _find_check(
     entry: Entry[Profile], profile: Profile, question: Question, prediction: Prediction
 ) -> tuple[str, tuple[str, str]]:
     """A sentence about the real thing, and the error's value and detail."""
@@ -71,7 +71,7 @@ def _checked(
         return "", ("Unknown", "no real run can do this")
     if check := latest_check(entry, prediction):
         try:
-            return _checked_by_job(check, profile, question, prediction)
+            return _read_check(check, profile, question, prediction)
         except InputError as error:
             st.warning(f"The real run cannot be compared with the prediction. {escape(str(error))}")
     held = measured_as(profile.runs, prediction)
@@ -85,7 +85,7 @@ def _checked(
     return f"{_MEASURED} This profile holds that run. {_against(prediction, held)}", _figure(prediction, held)
 
 
-def _checked_by_job(
+def _read_check(
     check: Entry[Profile], profile: Profile, question: Question, prediction: Prediction
 ) -> tuple[str, tuple[str, str]]:
     """A machine's speed drifts, so the job's own base run also gives a prediction."""

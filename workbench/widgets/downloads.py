@@ -30,7 +30,7 @@ def downloads(entry: Entry, profile: AnyProfile) -> None:
             if name == "nsys-rep":
                 _report(profile, stem)
             else:
-                _button(name, stem + format.suffix, partial(exported, profile, name))
+                _button(name, stem + format.suffix, partial(export_bytes, profile, name))
                 st.caption(escape(format.description))
     _figures(profile, stem)
     if nsight.find_import_nvtxt() is None:
@@ -38,7 +38,7 @@ def downloads(entry: Entry, profile: AnyProfile) -> None:
         st.code(nsight.conversion_command(stem + FORMATS["nvtxt"].suffix), language=None, wrap_lines=True)
 
 
-def exported(profile: AnyProfile, format: str, figure: str | None = None) -> bytes:
+def export_bytes(profile: AnyProfile, format: str, figure: str | None = None) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         return export(profile, Path(folder) / f"profile{FORMATS[format].suffix}", format, figure).read_bytes()
 
@@ -58,7 +58,7 @@ def _figures(profile: AnyProfile, stem: str) -> None:
         )
         with buttons:
             for name in ("svg", "pdf"):
-                _button(name, f"{stem}-{figure}.{name}", partial(exported, profile, name, figure))
+                _button(name, f"{stem}-{figure}.{name}", partial(export_bytes, profile, name, figure))
 
 
 def _row() -> st.delta_generator.DeltaGenerator:
@@ -81,7 +81,7 @@ def _report(profile: AnyProfile, stem: str) -> None:
         return
     try:
         with st.spinner("Converting"):
-            report = exported(profile, "nsys-rep")
+            report = export_bytes(profile, "nsys-rep")
     except DgnnError as error:
         st.error(escape(str(error)))
         return
