@@ -9,9 +9,11 @@ from engine.cli.main import build
 from engine.interop.nsight import NSYS_SETTING
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import open_page
-from workbench.compare import capture, controls
+from workbench.compare import capture, controls, missing_steps
 from workbench.jobs.job import active_jobs, start_job
+from workbench.kernels import controls as kernel_controls
 from workbench.store import library
+from workbench.what_if import real_run
 from workbench.widgets import job_status
 
 # Python imports `sitecustomize` as it starts. This one turns `python -m engine SCRIPT …` into a shell.
@@ -80,7 +82,7 @@ def recorded(tmp_path, blank):
 def launched(monkeypatch):
     """Collect the jobs that the page asks for, without starting them."""
     requests = []
-    for module in (controls, capture):
+    for module in (controls, capture, missing_steps, kernel_controls, real_run):
         monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
     return requests
 

@@ -1,5 +1,7 @@
 """Helpers for the app's tests."""
 
+import dataclasses
+import json
 import re
 import socket
 import subprocess
@@ -11,6 +13,7 @@ from contextlib import contextmanager
 import psutil
 from streamlit.testing.v1 import AppTest
 
+from engine.graphs.datasets.samples import samples
 from engine.util.files import home
 from tests.support import ROOT
 from workbench.jobs.job import Job
@@ -32,16 +35,52 @@ def wait_for_jobs():
 
 
 def open_page(**query):
-    app = AppTest.from_file(str(APP), default_timeout=120)
+    return _open(AppTest.from_file(str(APP), default_timeout=120), query)
+
+
+def open_alone(folder, **query):
+    """One page, without the app's navigation."""
+    script = f"from workbench.{folder}.page import {folder}_page; {folder}_page()"
+    return _open(AppTest.from_string(script, default_timeout=120), query)
+
+
+def _open(app, query):
     app.query_params.update(query)
     return rerun(app)
 
 
-def rerun(app, tab=None):
+def rerun(app, tab=None, key="tab"):
     if tab:
-        app.session_state["tab"] = tab
+        app.session_state[key] = tab
     assert not app.run().exception, app.exception[0].proto
     return app
+
+
+def figures(app):
+    return {metric.label: metric.value for metric in app.metric}
+
+
+def charts(app):
+    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+
+
+def chart_names(app):
+    return [chart.key.removeprefix("figure-") for chart in app.get("plotly_chart") if chart.key]
+
+
+def on_a_sample(profile, name="communities"):
+    """So that its graph is at hand."""
+    sample = samples()[name]
+    for run in profile.runs:
+        sizes = {"events": sample.events, "edge_features": sample.edge_features}
+        run.graph = dataclasses.replace(run.graph, name=name, **sizes)
+    return profile
+
+
+def press_for_command(app, launched, button="run", tab=None):
+    app.button(button).click()
+    rerun(app, tab)
+    return launched[-1].commands[-1]
 
 
 def press_and_wait(app, button, tab=None):

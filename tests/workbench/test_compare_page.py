@@ -1,5 +1,4 @@
 import dataclasses
-import json
 
 import pytest
 from typer.testing import CliRunner
@@ -8,16 +7,23 @@ from engine.analysis.compare.headline import headlines
 from engine.cli.main import build
 from engine.config import RunConfig
 from engine.errors import SetupError
-from engine.graphs.datasets.samples import samples
 from engine.instrument import machine
 from engine.interop.nsight import IMPORT_NVTXT_SETTING, NSYS_SETTING, find_import_nvtxt
 from engine.profile.profile import load_profile
-from engine.profile.run import GraphInfo
 from engine.strategies.grid import expand_runs
 from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.support import DEVICES
-from tests.workbench.helpers import open_page, press_and_wait, rerun, wait_for_jobs, words
+from tests.workbench.helpers import (
+    charts,
+    on_a_sample,
+    open_page,
+    press_and_wait,
+    press_for_command,
+    rerun,
+    wait_for_jobs,
+    words,
+)
 from workbench.graph_picker import GENERATED, OWN_FILE, preview
 from workbench.jobs.job import new_id, start_job
 from workbench.store import library
@@ -128,9 +134,7 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
         f"{headlines(runs)[0].winner.speedup:.2f}×",
         "2 of 2 runs",
     ]
-    assert "backward" in {
-        trace["name"] for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"]
-    }
+    assert "backward" in {trace["name"] for trace in charts(app)[0]["data"]}
     for tab in [tab.label for tab in app.tabs]:
         rerun(app, tab)
 
@@ -147,12 +151,9 @@ def test_a_failure_shows_its_message_even_after_a_reload(blank, launched, tmp_pa
     app.text_input("path").set_value(str(tmp_path / "empty.csv")).run()
     assert app.button("run").disabled and "Cannot read empty.csv" in words(app.sidebar)
     monkeypatch.setattr(preview, "WHOLE_BYTES", -1)  # a file too long to read beforehand is left to the job
-    rerun(app).button("run").click()
-    rerun(app)
+    _, graph, *_ = press_for_command(rerun(app), launched)
     # `inspect` reads the file as `compare` does, without first loading torch.
-    job = start_job(
-        new_id(), dataclasses.replace(launched[0], commands=[["inspect", launched[0].commands[0][1]]])
-    )
+    job = start_job(new_id(), dataclasses.replace(launched[0], commands=[["inspect", graph]]))
     wait_for_jobs()
     assert "empty.csv" in job.error
     reloaded = open_page(job=job.id)
@@ -273,9 +274,7 @@ def test_a_capture_is_built_from_the_run_and_never_from_the_stored_command(recor
 
     app = rerun(recorded(sample_profile()), "Downloads")
     app.selectbox("captured-example").select("lookahead, depth 2")
-    app.button("capture").click()
-    rerun(app, "Downloads")
-    (command,) = launched[0].commands
+    command = press_for_command(app, launched, "capture", "Downloads")
     assert command[:2] == ["capture", "communities"]
     assert {"--strategy=lookahead", "--depth=2", "--device=cpu"} <= set(command)
     assert "stored" not in " ".join(command)
@@ -304,10 +303,8 @@ def test_a_converted_report_can_be_downloaded(recorded):
 
 
 def sample_profile():
-    sample = samples()["communities"]
-    profile = made_up_profile(gpu=None)
+    profile = on_a_sample(made_up_profile(gpu=None))
     profile.command = "stored text"
     for run in profile.runs:
-        run.graph = GraphInfo(sample.name, "", sample.nodes, sample.events, sample.edge_features)
         run.config = dataclasses.replace(run.config, batch_size=20, threads=1)
     return profile

@@ -1,7 +1,6 @@
 """The Compare page with snapshot models."""
 
 import dataclasses
-import json
 import re
 
 import pytest
@@ -14,7 +13,7 @@ from engine.profile.profile import Profile, load_profile
 from engine.profile.run import GraphInfo
 from engine.util.files import home
 from tests.profiles import joined, made_up_profile, made_up_snapshot_profile
-from tests.workbench.helpers import press_and_wait, rerun, words
+from tests.workbench.helpers import charts, press_and_wait, press_for_command, rerun, words
 from workbench.compare.capture import capture_arguments
 from workbench.graph_picker import GENERATED, OWN_FILE
 from workbench.jobs.job import Request
@@ -34,16 +33,6 @@ def enabled(app):
     return {field.label for field in fields if not field.disabled}
 
 
-def command(app, launched):
-    app.button("run").click()
-    rerun(app)
-    return launched[-1].commands[-1]
-
-
-def charts(app):
-    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
-
-
 def test_each_model_gets_only_its_own_controls(blank, launched):
     app, cutting = blank(), {"Window", "Stride", "Snapshots a step"}
     assert app.button_group("model").options == [*EVENT_MODELS, *SNAPSHOT_MODELS]
@@ -58,16 +47,16 @@ def test_each_model_gets_only_its_own_controls(blank, launched):
     assert "every snapshot of every step" in app.button_group("strategy").help
     app.text_input("window").set_value(" 2000 ")
     app.number_input("snapshots").set_value(3)
-    given = command(app, launched)
+    given = press_for_command(app, launched)
     assert {"--model=dysat", "--window=2000", "--snapshots=3"} <= set(given)
     assert not re.search("batch-size|stride|stale", " ".join(given))
 
     choose(app, "dysat", "tgn")
     assert "16 runs to measure" in words(app.sidebar)
-    assert {"--model=tgn,dysat", "--window=2000", "--batch-size=50"} <= set(command(app, launched))
+    assert {"--model=tgn,dysat", "--window=2000", "--batch-size=50"} <= set(press_for_command(app, launched))
 
     choose(app, "tgcn").number_input("cache").set_value(0)
-    assert "--cache=0" in command(app, launched)
+    assert "--cache=0" in press_for_command(app, launched)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +84,7 @@ def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(bl
     assert app.button_group("model").options == list(SNAPSHOT_MODELS)
     assert "epidemic is made of snapshots" in words(app.sidebar)
     assert not {"Window", "Stride", "Rows"} & enabled(app)
-    given = command(app, launched)
+    given = press_for_command(app, launched)
     assert {"epidemic", "--model=dysat"} <= set(given)
     assert not re.search("--window|--rows", " ".join(given))
 
@@ -108,7 +97,7 @@ def test_a_users_snapshot_file_is_recognised(blank, launched, tmp_path):
     app.text_input("path").set_value(str(path))
     assert "*weeks*.csv is made of snapshots" in words(rerun(app).sidebar)
     assert not {"Feature columns", "Window"} & enabled(app)
-    assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(command(app, launched))
+    assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(press_for_command(app, launched))
 
 
 def test_run_measures_a_snapshot_model_and_shows_its_overlap(blank, jobs_in_process):
@@ -172,9 +161,7 @@ def on_sample(name, **settings):
 def test_a_capture_repeats_a_snapshot_run(recorded, launched, program, sample, settings):
     program("exit 1")
     app = rerun(recorded(on_sample(sample, snapshots=3, **settings)), "Downloads")
-    app.button("capture").click()
-    rerun(app, "Downloads")
-    ((_, graph, *given),) = launched[0].commands
+    _, graph, *given = press_for_command(app, launched, "capture", "Downloads")
     assert graph == sample
     assert {"--model=tgcn", "--snapshots=3", *(f"--{k}={v}" for k, v in settings.items())} <= set(given)
     assert not re.search("--(batch-size|heads|stride)", " ".join(given))

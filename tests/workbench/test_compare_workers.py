@@ -1,18 +1,10 @@
 """The Compare page with several workers and with inexact strategies. Nothing here starts a worker."""
 
 import dataclasses
-import json
 
-from engine.graphs.datasets.samples import samples
 from engine.instrument import machine
 from tests.profiles import made_up_worker_profile
-from tests.workbench.helpers import rerun, words
-
-
-def press_run(app, launched):
-    app.button("run").click()
-    rerun(app)
-    return set(launched[-1].commands[-1])
+from tests.workbench.helpers import charts, on_a_sample, press_for_command, rerun, words
 
 
 def test_workers_enable_the_partition_and_turn_replay_off(blank, launched, monkeypatch):
@@ -25,7 +17,9 @@ def test_workers_enable_the_partition_and_turn_replay_off(blank, launched, monke
 
     app.button_group("workers").set_value([3, 1])
     rerun(app).button_group("partition").select("range")
-    assert {"--workers=1,3", "--partition=range,balanced", "--replay=off"} <= press_run(app, launched)
+    assert {"--workers=1,3", "--partition=range,balanced", "--replay=off"} <= set(
+        press_for_command(app, launched)
+    )
     assert all(text in words(app.sidebar) for text in ("24 runs to measure", "Workers cannot replay"))
     assert "would share" not in words(app.sidebar)
     app.button_group("workers").select(4)
@@ -36,7 +30,11 @@ def test_workers_enable_the_partition_and_turn_replay_off(blank, launched, monke
 
     app.button_group("model").set_value(["tgcn"])
     assert "A snapshot model trains on one worker" in words(rerun(app).sidebar)
-    assert not [flag for flag in press_run(app, launched) if flag.startswith(("--workers", "--partition"))]
+    assert not [
+        flag
+        for flag in set(press_for_command(app, launched))
+        if flag.startswith(("--workers", "--partition"))
+    ]
 
 
 def test_inexact_strategies_are_marked_and_come_after_the_exact(blank, launched):
@@ -46,7 +44,9 @@ def test_inexact_strategies_are_marked_and_come_after_the_exact(blank, launched)
     assert "Add an exact one" in words(rerun(app).sidebar)
     app.button_group("strategy").select("lookahead")
     app.number_input("accuracy_steps").set_value(32)
-    assert {"--strategy=lookahead,hierarchical", "--accuracy-steps=32"} <= press_run(app, launched)
+    assert {"--strategy=lookahead,hierarchical", "--accuracy-steps=32"} <= set(
+        press_for_command(app, launched)
+    )
 
 
 def test_the_headline_names_an_exact_winner_and_the_inexact_run_with_its_cost(recorded):
@@ -70,7 +70,7 @@ def test_every_tab_copes_with_workers_and_says_what_it_leaves_out(recorded):
     assert all(text in words(app) for text in ("1 and 8 workers", "Shown: 3 of 9 runs"))
     app.toggle("side-example").set_value(False)
     assert "Side lanes are hidden" in words(rerun(app))
-    lanes = json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]["ticktext"]
+    lanes = charts(app)[0]["layout"]["yaxis"]["ticktext"]
     assert {lane.split()[-1] for lane in lanes} == {"compute"}
 
     tabs = {tab.label: words(rerun(app, tab.label)) for tab in list(app.tabs)}
@@ -84,14 +84,10 @@ def test_a_capture_repeats_a_runs_workers_unless_they_would_swamp_the_machine(
 ):
     program("exit 1")
     monkeypatch.setattr(machine, "usable_cores", lambda: 2)
-    profile, sample = made_up_worker_profile(partition="range"), samples()["communities"]
-    for run in profile.runs:
-        facts = {"name": sample.name, "events": sample.events, "edge_features": sample.edge_features}
-        run.graph = dataclasses.replace(run.graph, **facts)
+    profile = on_a_sample(made_up_worker_profile(partition="range"))
     profile.runs[-1].config = dataclasses.replace(profile.runs[-1].config, workers=64)
     app = rerun(recorded(profile), "Downloads")
-    app.button("capture").click()
-    rerun(app, "Downloads")
-    assert {"--workers=2", "--partition=range", "--strategy=serial"} <= set(launched[0].commands[0])
+    command = press_for_command(app, launched, "capture", "Downloads")
+    assert {"--workers=2", "--partition=range", "--strategy=serial"} <= set(command)
     app.selectbox("captured-example").select(profile.runs[-1].label)
     assert "64 workers, too many for 2 cores" in words(rerun(app, "Downloads"))

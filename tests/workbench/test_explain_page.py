@@ -1,6 +1,5 @@
 """The verdict, the marks on the timeline and the Explain tab."""
 
-import json
 import re
 
 import numpy as np
@@ -14,11 +13,11 @@ from engine.report.figures.timeline import timeline_figure
 from engine.report.figures.timeline_marks import span_of
 from engine.report.window import cut_window
 from tests.profiles import made_up_profile, made_up_worker_profile
-from tests.workbench.helpers import open_page, rerun, words
+from tests.workbench.helpers import charts, open_page, rerun, words
 
 
 def series(app):
-    return {trace["name"] for trace in json.loads(app.get("plotly_chart")[0].proto.spec)["data"]}
+    return {trace["name"] for trace in charts(app)[0]["data"]}
 
 
 def test_spans_and_gaps_fill_every_lane_and_the_path_is_marked():

@@ -22,14 +22,12 @@ from engine.util.files import home
 from tests.graphs.saving import put
 from tests.profiles import made_up_profile
 from tests.publisher import answer, made_up_file, publishing
-from tests.workbench.helpers import press_and_wait, rerun, words
-from workbench.compare import controls as compare
+from tests.workbench.helpers import press_and_wait, press_for_command, rerun, words
 from workbench.graph_picker import OWN_FILE, preview
 from workbench.graph_picker.uploads import Upload, keep_uploads
 from workbench.graph_picker.wording import LABELS, with_fields
 from workbench.graphs import page
 from workbench.jobs.job import active_jobs
-from workbench.kernels import controls as kernels
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 
@@ -60,17 +58,14 @@ def shown(monkeypatch):
 
 
 @pytest.fixture
-def command(monkeypatch):
+def command(launched):
     """Go to a page and press Run: what follows the command's name."""
-    requests, cli = [], typer.main.get_command(build())
-    for module in (compare, kernels):
-        monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
+    cli = typer.main.get_command(build())
 
     def press(app, name):
         assert not go(app, name).button("run").disabled, words(app)
-        app.button("run").click()
-        rerun(app)
-        dgnn_command, *arguments = requests.pop().commands[-1]
+        launched.clear()
+        dgnn_command, *arguments = press_for_command(app, launched)
         cli.commands[dgnn_command].make_context(dgnn_command, list(arguments))  # refuses an unknown flag
         return arguments
 

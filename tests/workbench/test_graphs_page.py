@@ -2,31 +2,13 @@ import subprocess
 import sys
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from engine.analysis.graph import estimate
 from engine.graphs.load import load_graph
 from tests.support import ROOT
-from tests.workbench.helpers import rerun, words, write_events
+from tests.workbench.helpers import chart_names, figures, open_alone, rerun, words, write_events
 from workbench.graph_picker import OWN_FILE
 from workbench.graphs import cache
-
-PAGE = "from workbench.graphs.page import graphs_page; graphs_page()"
-COMPARE_PICKER = "from workbench.graph_picker import pick_graphs; pick_graphs(True)"
-
-
-def open_graphs(script=PAGE, **query):
-    app = AppTest.from_string(script, default_timeout=120)
-    app.query_params.update(query)
-    return rerun(app)
-
-
-def charts(app):
-    return [chart.key.removeprefix("figure-") for chart in app.get("plotly_chart")]
-
-
-def figures(app):
-    return {metric.label: metric.value for metric in app.metric}
 
 
 @pytest.mark.parametrize(
@@ -38,21 +20,21 @@ def figures(app):
     ],
 )
 def test_the_url_names_a_sample_and_each_kind_gets_its_own_charts(sample, expected, nodes):
-    app = open_graphs(graph=sample)
-    assert charts(app) == expected
+    app = open_alone("graphs", graph=sample)
+    assert chart_names(app) == expected
     assert figures(app)["Nodes"] == nodes
 
 
-def test_a_url_cannot_have_a_file_read(tmp_path, monkeypatch):
+def test_a_url_cannot_have_a_file_read(tmp_path, monkeypatch, blank):
     file = str(write_events(tmp_path / "events.csv", 50))
     read = []
     monkeypatch.setattr(cache, "load_graph", lambda source: read.append(source) or load_graph(source))
-    app = open_graphs(graph=file)
+    app = open_alone("graphs", graph=file)
     assert app.selectbox("one-graph").value == "communities"
     assert "names no sample" in app.toast[0].value
-    assert "Give the path" in words(open_graphs(graph=OWN_FILE, path=file))
+    assert "Give the path" in words(open_alone("graphs", graph=OWN_FILE, path=file))
     for wanted, chosen in ((file, "communities"), ("hubs", "hubs")):
-        assert open_graphs(COMPARE_PICKER, graph=wanted).multiselect("graphs").value == [chosen]
+        assert blank(graph=wanted).multiselect("graphs").value == [chosen]
     assert file not in read
 
 
@@ -60,7 +42,7 @@ def test_a_file_is_counted_once_until_it_changes_and_a_bad_one_is_refused(tmp_pa
     counted, count = [], estimate.batch_redundancies
     monkeypatch.setattr(estimate, "batch_redundancies", lambda graph: counted.append(graph) or count(graph))
     file = write_events(tmp_path / "![a](b).csv", 50)
-    app = open_graphs(graph=OWN_FILE)
+    app = open_alone("graphs", graph=OWN_FILE)
     app.text_input("path").set_value(str(file))
     rerun(rerun(app))
     assert (figures(app)["Events"], figures(app)["Nodes, bipartite"], len(counted)) == ("50", "12", 1)

@@ -1,7 +1,4 @@
-import json
-
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from engine.instrument import machine
 from engine.profile.kernel_profile import KernelProfile
@@ -10,9 +7,8 @@ from engine.profile.schedule_run import ScheduleRun
 from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
-from tests.workbench.helpers import APP, wait_for_jobs, words
+from tests.workbench.helpers import charts, open_alone, press_for_command, rerun, wait_for_jobs, words
 from workbench.graph_picker import OWN_FILE
-from workbench.kernels import controls
 from workbench.store import library
 
 TABS = ["Timeline", "Degrees and balance", "Speed and memory", "Method", "Downloads"]
@@ -27,19 +23,11 @@ def nothing_recorded(tmp_path, monkeypatch):
 def open_page(profile=None):
     if profile is not None:
         profile.save(library.RECORDED / "kernels.dgnn")
-    script = "from workbench.kernels.page import kernels_page\nkernels_page()"
-    return rerun(AppTest.from_string(script, default_timeout=120))
-
-
-def rerun(app, tab=None):
-    if tab:
-        app.session_state["kernels-tab"] = tab
-    assert not app.run().exception
-    return app
+    return open_alone("kernels")
 
 
 def every_tab(app):
-    return "\n".join(words(rerun(app, tab).main) for tab in TABS)
+    return "\n".join(words(rerun(app, tab, "kernels-tab").main) for tab in TABS)
 
 
 def test_it_opens_on_the_recorded_profile_with_autos_choice():
@@ -61,7 +49,7 @@ def test_it_opens_on_the_recorded_profile_with_autos_choice():
 def test_zooming_fits_the_fastest_schedule():
     app = open_page(made_up_kernel_profile())
     app.toggle("zoom").set_value(True)
-    assert json.loads(rerun(app).get("plotly_chart")[0].proto.spec)["layout"]["xaxis"]["range"] == [0, 6]
+    assert charts(rerun(app))[0]["layout"]["xaxis"]["range"] == [0, 6]
 
 
 @pytest.mark.parametrize(
@@ -95,24 +83,21 @@ def test_each_page_lists_its_own_kind_and_both_list_a_broken_file():
     assert set(library.entries(Profile)) == {"recorded/tgn", "tgn", "broken"}
 
 
-def test_the_controls_make_the_command(monkeypatch):
-    requests = []
-    monkeypatch.setattr(controls, "launch", lambda job_id, request: requests.append(request))
+def test_the_controls_make_the_command(monkeypatch, launched):
     monkeypatch.setattr(machine, "gpu_name", lambda: "Some GPU")
     app = open_page()
     app.selectbox("graph").set_value("hub-degrees")
     app.button_group("model").set_value("gatv2")
     app.button_group("dtype").set_value("bfloat16")
     app.number_input("heads").set_value(4)
-    app.button("run").click().run()
-    (command,) = requests[0].commands
+    command = press_for_command(app, launched)
     assert [word for word in command if not word.startswith("--out=")] == [
         *("kernels", "hub-degrees", "--model=gatv2", "--heads=4", "--width=128", "--dtype=bfloat16"),
         *("--device=cuda", "--json"),
     ]
 
 
-def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, jobs_in_process):
+def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, blank, jobs_in_process):
     app = open_page()
     assert "There is no profile yet" in words(app)
     app.selectbox("graph").set_value(OWN_FILE)
@@ -135,6 +120,4 @@ def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, jobs_in_process
     assert "Measured here" in text and "smmf, pmf and split cannot run" in text
 
     # The Compare page may be the one that is open when the job ends.
-    other = AppTest.from_file(str(APP), default_timeout=120)
-    other.query_params["job"] = path.stem
-    assert "There is no profile yet" in words(rerun(other))
+    assert "There is no profile yet" in words(blank(job=path.stem))

@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 import streamlit
-from streamlit.testing.v1 import AppTest
 
 import engine
 from engine.analysis.compare.repeat import run_command
@@ -21,7 +20,7 @@ from engine.profile.trace_profile import KERNEL_COLUMNS
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_worker_profile
 from tests.traces import made_up_trace
-from tests.workbench.helpers import rerun
+from tests.workbench.helpers import open_alone, rerun
 from workbench.graph_picker import OWN_FILE
 from workbench.runs import store
 from workbench.store import library
@@ -117,9 +116,8 @@ def test_it_stays_text_on_every_tab_of_every_page(page, tabs, monkeypatch, tmp_p
     entry.path.rename(library.profile_path(f"![i](x){NOT_UTF8}"))
     ((key, _),) = library.all_entries().items()
 
-    app = AppTest.from_string(f"from workbench.{page}.page import *; {page}_page()", default_timeout=120)
-    app.query_params["run"] = [f"{key}:0", f"{key}:3"] if page == "runs" else []
-    labels = [tab.label for tab in rerun(app).tabs]
+    app = open_alone(page, run=[f"{key}:0", f"{key}:3"] if page == "runs" else [])
+    labels = [tab.label for tab in app.tabs]
     for place, label in enumerate(labels):
         if place:
             (app.query_params if tabs[0] == "?" else app.session_state)[tabs.lstrip("?")] = label
@@ -133,9 +131,8 @@ def test_it_stays_text_as_a_graphs_file_its_columns_and_its_nodes(tmp_path):
     ends = {"src": [f"{name}{n % 7}" for n in range(60)], "dst": [f"{name}{n % 5}" for n in range(60)]}
     rows = pd.DataFrame({**ends, "time": range(60), name: name})
     rows.to_csv(file := tmp_path / f"{name}.csv", index=False)
-    app = AppTest.from_string("from workbench.graphs.page import *; graphs_page()", default_timeout=120)
-    app.query_params["graph"] = OWN_FILE
-    rerun(app).text_input("path").set_value(str(file))
+    app = open_alone("graphs", graph=OWN_FILE)
+    app.text_input("path").set_value(str(file))
     assert r"\!\[i\]" in check_page(rerun(app)) and app.metric
 
 

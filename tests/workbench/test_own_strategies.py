@@ -8,9 +8,9 @@ from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.strategies.named import LOOKAHEAD, STRATEGIES
 from engine.util.files import home
-from tests.profiles import HOSTILE
-from tests.workbench.helpers import rerun, words
-from tests.workbench.test_what_if_page import charts, figures, on_a_sample, open_what_if
+from tests.profiles import HOSTILE, made_up_profile
+from tests.workbench.helpers import charts, figures, on_a_sample, rerun, words
+from tests.workbench.test_what_if_page import open_what_if
 from workbench.compare.capture import capture_arguments
 from workbench.store import library, own_strategies
 
@@ -85,7 +85,9 @@ def test_compare_runs_auto_and_a_saved_one_and_leaves_out_broken_files(recorded,
 
 def test_a_strategy_that_a_profile_holds_is_predicted_and_captured(program):
     program("exit 0")
-    profile = on_a_sample(runs=[("dedup", 0), (MINE, 1)], labels=["dedup", "mine d=1"])
+    profile = on_a_sample(
+        made_up_profile(gpu=None, runs=[("dedup", 0), (MINE, 1)], labels=["dedup", "mine d=1"])
+    )
     app = open_what_if(profile, strategy="held-1", tab="Strategy")
     assert app.text_area("what-if-text").value == MINE
     assert "This profile holds that run" in words(app.main)

@@ -2,14 +2,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import HOSTILE, made_up_profile
-from tests.workbench.helpers import wait_until, words
+from tests.workbench.helpers import open_alone, wait_until, words
 from workbench.jobs.job import Request, new_id, start_job
 from workbench.runs import listing, store
 from workbench.store import library
@@ -27,13 +26,6 @@ def shelf(tmp_path, monkeypatch):
     return library.all_entries()
 
 
-def open_page(**query):
-    app = AppTest.from_string("from workbench.runs.page import runs_page\nruns_page()", default_timeout=120)
-    app.query_params.update(query)
-    assert not app.run().exception
-    return app
-
-
 def listed(app):
     return {button.key.removeprefix("rename-") for button in app.button if button.label == "Rename"}
 
@@ -41,20 +33,20 @@ def listed(app):
 def test_every_kind_is_listed_without_being_loaded_and_the_url_searches(shelf, monkeypatch):
     monkeypatch.setattr(library, "load_profile", None)
     store.rename(shelf["attention"], HOSTILE)
-    app = open_page()
+    app = open_alone("runs")
     assert listed(app) == set(shelf) == {"recorded/example", "mine", "attention", "broken"}
     assert "Strategies, 4 runs · wiki · tgn · 8 cores of Made-up CPU · 2026-01-02" in words(app)
     assert "is not a readable profile" in words(app) and " ".join(HOSTILE.split()) in words(app)
     assert not any("![i](" in element.value for element in app.markdown)
-    assert listed(open_page(search="LOOKAHEAD gpu")) == {"recorded/example"}
-    assert listed(open_page(search="图")) == {"attention"}
+    assert listed(open_alone("runs", search="LOOKAHEAD gpu")) == {"recorded/example"}
+    assert listed(open_alone("runs", search="图")) == {"attention"}
 
 
 def test_a_long_list_has_pages_and_a_search_finds_what_is_on_any(shelf, monkeypatch):
     monkeypatch.setattr(listing, "PAGE_SIZE", 3)
-    assert listed(open_page(page="2")) == {"recorded/example"}
-    assert listed(open_page(page="9")) == set(shelf) - {"recorded/example"}
-    assert listed(open_page(page="2", search="wiki")) == {"mine"}
+    assert listed(open_alone("runs", page="2")) == {"recorded/example"}
+    assert listed(open_alone("runs", page="9")) == set(shelf) - {"recorded/example"}
+    assert listed(open_alone("runs", page="2", search="wiki")) == {"mine"}
 
 
 def test_a_name_leaves_the_file_alone_and_two_alike_stay_apart(shelf):
@@ -68,7 +60,7 @@ def test_a_name_leaves_the_file_alone_and_two_alike_stay_apart(shelf):
 
 
 def test_deleting_asks_first_and_spares_what_ships(shelf):
-    app = open_page()
+    app = open_alone("runs")
     assert app.button("delete-mine").click().run().button("confirm") and shelf["mine"].path.exists()
     assert app.button("delete-recorded/example").disabled
     with pytest.raises(InputError, match="ships with the workbench"):
@@ -119,7 +111,9 @@ def test_a_damaged_upload_is_refused_by_its_own_name_and_not_kept(damage, tmp_pa
 
 
 def test_the_url_reopens_a_comparison_which_warns_of_other_hardware(shelf):
-    app = open_page(view="Side by side", run=["mine:0", "recorded/example:3", "gone:0", "mine:99", "?"])
+    app = open_alone(
+        "runs", view="Side by side", run=["mine:0", "recorded/example:3", "gone:0", "mine:99", "?"]
+    )
     text = words(app)
     assert "no longer exist" in text and app.query_params["run"] == ["mine:0", "recorded/example:3"]
     assert "differ in hardware," in text and "no GPU used in A, but Made-up GPU in B" in text

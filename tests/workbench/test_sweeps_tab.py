@@ -1,45 +1,29 @@
 import dataclasses
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from engine.analysis.compare.sweeps import depth_grid
-from engine.graphs.datasets.samples import samples
 from engine.instrument import machine
 from engine.report.figures.sweeps import grid_figure
 from tests.profiles import HOSTILE, made_up_profile
 from tests.sweep_profiles import made_up_grid
-from tests.workbench.helpers import APP, rerun, words
-from workbench.compare import missing_steps
-from workbench.store import library
+from tests.workbench.helpers import chart_names, on_a_sample, press_for_command, rerun, words
 
 
 @pytest.fixture
-def sweeps_on(tmp_path, monkeypatch):
+def sweeps_on(tmp_path, blank):
     """Opens on the tab, since drawing the timelines first would double the time."""
-    monkeypatch.setattr(library, "RECORDED", tmp_path)
 
     def open_on(profile):
         profile.save(tmp_path / "example.dgnn")
-        return rerun(AppTest.from_file(str(APP), default_timeout=120), "Sweeps")
+        return blank(tab="Sweeps")
 
     return open_on
 
 
-def charts(app):
-    return {chart.key.removeprefix("figure-") for chart in app.get("plotly_chart") if chart.key}
-
-
-def on_a_sample(profile):
-    sample = samples()["hubs"]
-    for run in profile.runs:
-        run.graph = dataclasses.replace(run.graph, name="hubs", events=sample.events, edge_features=0)
-    return profile
-
-
 def test_a_whole_grid_gives_every_chart_and_a_choice_of_what_else_varied(sweeps_on):
     app = sweeps_on(made_up_grid(batch_size=[200, 600], depth=1))
-    assert charts(app) == {"waterfall", "strategy-depth", "speed-accuracy", "energy"}
+    assert set(chart_names(app)) == {"waterfall", "strategy-depth", "speed-accuracy", "energy"}
     assert "The order is deduplication, then pipelining, then fusion, then replay" in words(app)
     assert "Exact runs are drawn at their baseline's AP" in words(app)
     assert "Missing" not in words(app)
@@ -48,18 +32,14 @@ def test_a_whole_grid_gives_every_chart_and_a_choice_of_what_else_varied(sweeps_
     assert "Left out: 12 runs with no AP" in words(rerun(app, "Sweeps"))
 
 
-def test_a_cpu_profile_says_what_is_missing_and_measures_it(sweeps_on, monkeypatch):
-    requests = []
-    monkeypatch.setattr(missing_steps, "launch", lambda job_id, request: requests.append(request))
+def test_a_cpu_profile_says_what_is_missing_and_measures_it(sweeps_on, launched):
     app = sweeps_on(on_a_sample(made_up_profile(gpu=None)))
-    assert charts(app) == {"waterfall", "strategy-depth"}
+    assert set(chart_names(app)) == {"waterfall", "strategy-depth"}
     for phrase in ("Missing: fusion.", "Replay does not exist on a CPU", "add stale", "a CPU run has none"):
         assert phrase in words(app)
 
-    app.button("measure-steps").click()
-    rerun(app, "Sweeps")
-    ((*command, _, _),) = requests[0].commands
-    assert command[:2] == ["compare", "hubs"]
+    *command, _, _ = press_for_command(app, launched, "measure-steps", "Sweeps")
+    assert command[:2] == ["compare", "communities"]
     assert "--kernels=reference,fused" in command
     assert f"dgnn {' '.join(command)} --out=steps.dgnn" in words(app)
 

@@ -1,5 +1,4 @@
 import pytest
-from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
 import engine
@@ -8,21 +7,14 @@ from engine.errors import InputError
 from engine.util.files import home
 from tests.profiles import HOSTILE, made_up_profile
 from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace
-from tests.workbench.helpers import rerun, words
+from tests.workbench.helpers import open_alone, rerun, words
 from workbench.traces.upload import keep
-
-PAGE = "from workbench.traces.page import traces_page; traces_page()"
 
 
 def open_traces(profile=None):
     if profile:
         profile.save(home("profiles") / "mine.dgnn")
-    return rerun(AppTest.from_string(PAGE, default_timeout=120))
-
-
-def open_tab(app, name):
-    app.session_state["traces-tab"] = name
-    return rerun(app)
+    return open_alone("traces")
 
 
 def test_with_no_trace_both_routes_are_explained():
@@ -34,9 +26,13 @@ def test_an_import_is_summed_up_with_what_cannot_be_known():
     app = open_traces(engine.import_trace(LOOP))
     for said in ("“backward” takes the most", "busy for 13%", "48 of 86", "no critical path", "107 of 107"):
         assert said in words(app)
-    assert list(open_tab(app, "Ranges").dataframe[0].value["range"][:3]) == ["backward", "forward", "step #"]
-    assert len(open_tab(app, "Lanes").dataframe[0].value) == 3
-    assert open_tab(app, "Kernels").dataframe[0].value["kernel"][0] == "memcpy Host-to-Device"
+    assert list(rerun(app, "Ranges", "traces-tab").dataframe[0].value["range"][:3]) == [
+        "backward",
+        "forward",
+        "step #",
+    ]
+    assert len(rerun(app, "Lanes", "traces-tab").dataframe[0].value) == 3
+    assert rerun(app, "Kernels", "traces-tab").dataframe[0].value["kernel"][0] == "memcpy Host-to-Device"
 
 
 def test_the_page_the_command_and_the_report_count_time_outside_every_range(tmp_path):
@@ -45,7 +41,7 @@ def test_the_page_the_command_and_the_report_count_time_outside_every_range(tmp_
     report = engine.export(saved, tmp_path / "report.html").read_text(encoding="utf-8")
     for said in (words(app), " ".join(printed.split()), report):
         assert "the time outside every range is the largest part: 92%" in said
-    assert open_tab(app, "Ranges").dataframe[0].value["range"][0] == "(no range)"
+    assert rerun(app, "Ranges", "traces-tab").dataframe[0].value["range"][0] == "(no range)"
 
 
 def test_a_long_trace_says_what_is_left_out_and_names_stay_text():
@@ -60,7 +56,7 @@ def test_a_long_trace_says_what_is_left_out_and_names_stay_text():
     app.number_input[0].set_value(0.0)
     app.select_slider[0].set_value(4.4995)
     assert "The window is cut to 4.00 ms" in words(rerun(app))
-    assert "no kernels" in words(open_tab(app, "Kernels"))
+    assert "no kernels" in words(rerun(app, "Kernels", "traces-tab"))
 
 
 def test_an_upload_is_kept_only_if_it_is_a_trace(tmp_path):

@@ -3,51 +3,32 @@ import json
 import shlex
 
 import pytest
-from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
 from engine.analysis.simulate.predict import predict
 from engine.cli.main import build
-from engine.graphs.datasets.samples import samples
 from engine.graphs.load import load_events
 from engine.instrument import machine
 from engine.util.words import milliseconds
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile
-from tests.workbench.helpers import rerun, wait_until, words
+from tests.workbench.helpers import (
+    charts,
+    figures,
+    on_a_sample,
+    open_alone,
+    press_for_command,
+    rerun,
+    wait_until,
+    words,
+)
 from workbench.jobs.job import new_id, start_job
 from workbench.store import library
-from workbench.what_if import question, real_run
+from workbench.what_if import question
 
 
 def open_what_if(profile=None, /, **query):
     (profile or made_up_profile()).save(library.profile_path("mine"))
-    script = "from workbench.what_if.page import what_if_page\nwhat_if_page()"
-    app = AppTest.from_string(script, default_timeout=120)
-    app.query_params.update({"profile": "mine", **query})
-    return rerun(app)
-
-
-def figures(app):
-    return {metric.label: metric.value for metric in app.metric}
-
-
-def charts(app):
-    return [json.loads(chart.proto.spec)["data"] for chart in app.get("plotly_chart")]
-
-
-def on_a_sample(**options):
-    profile, sample = made_up_profile(gpu=None, **options), samples()["communities"]
-    for run in profile.runs:
-        sizes = {"events": sample.events, "edge_features": sample.edge_features}
-        run.graph = dataclasses.replace(run.graph, name="communities", **sizes)
-    return profile
-
-
-@pytest.fixture
-def asked(monkeypatch):
-    requests = []
-    monkeypatch.setattr(real_run, "launch", lambda job_id, request: requests.append(request))
-    return requests
+    return open_alone("what_if", **{"profile": "mine", **query})
 
 
 def test_it_opens_on_a_prediction_with_its_error_and_the_url_holds_each_change():
@@ -57,7 +38,7 @@ def test_it_opens_on_a_prediction_with_its_error_and_the_url_holds_each_change()
     assert figures(app)["Predicted step"] == milliseconds(plain.ms_per_step)
     assert figures(app)["Error of the prediction"] == f"{error:+z.1%}"
     assert "![i](" not in "".join(each.value for each in (*app.markdown, *app.caption))
-    hatched = {bar["name"]: "pattern" in bar["marker"] for bar in charts(app)[0]}
+    hatched = {bar["name"]: "pattern" in bar["marker"] for bar in charts(app)[0]["data"]}
     assert (hatched["backward, measured"], hatched["backward, predicted"]) == (False, True)
 
     rerun(app.number_input("what-if-depth").set_value(3).root)
@@ -95,7 +76,7 @@ def test_controls_that_do_not_apply_say_why_and_a_bad_url_is_reset():
 def test_the_sweep_draws_predictions_dashed_beside_the_measured_runs():
     profile = made_up_profile()
     (chart,) = charts(open_what_if(profile, tab="Depth and workers"))
-    lines = {line["name"]: line for line in chart}
+    lines = {line["name"]: line for line in chart["data"]}
     assert lines["lookahead, measured"]["y"] == [run.ms_per_step for run in profile.runs[2:]]
     swept = lines["lookahead, predicted"]
     assert swept["line"]["dash"] == "dash"
@@ -112,22 +93,21 @@ def test_a_graph_is_read_again_with_its_jobs_options(tmp_path):
 
 
 @pytest.mark.parametrize("same_machine", [True, False])
-def test_the_real_run_holds_base_and_prediction_and_its_error_is_found_again(asked, same_machine):
-    profile = on_a_sample()
+def test_the_real_run_holds_base_and_prediction_and_its_error_is_found_again(launched, same_machine):
+    profile = on_a_sample(made_up_profile(gpu=None))
     if same_machine:
         here = {"cpu": machine.cpu_name(), "cores": machine.usable_cores()}
         profile.machine = dataclasses.replace(profile.machine, **here)
     app = open_what_if(profile, strategy="prefetch", depth="3")
     assert ("another machine's" in words(app.sidebar)) != same_machine
-    rerun(app.button("run").click().root)
-    (command,) = asked[0].commands
+    command = press_for_command(app, launched)
     assert command[:2] == ["compare", "communities"]
     assert {"--strategy=dedup,prefetch", "--depth=3", "--batch-size=200", "--steps=8"} <= set(command)
 
-    made = on_a_sample(runs=[("dedup", 0), ("prefetch", 3)])
+    made = on_a_sample(made_up_profile(gpu=None, runs=[("dedup", 0), ("prefetch", 3)]))
     for run in made.runs:
         run.ms_per_step *= 2
-    job = start_job(new_id(), dataclasses.replace(asked[0], commands=[]))
+    job = start_job(new_id(), dataclasses.replace(launched[0], commands=[]))
     wait_until(lambda: job.state == "done")
     made.save(library.profile_path(job.id))
     app = open_what_if(profile, strategy="prefetch", depth="3", job=job.id)
