@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from engine.graphs.columns.values import release_memory
 from engine.graphs.table import Remarks
 
 
@@ -21,7 +22,10 @@ def time_order(times: np.ndarray, remarks: Remarks) -> np.ndarray | None:
 
 
 def in_order(values: np.ndarray, order: np.ndarray | None) -> np.ndarray:
-    return values if order is None else values[order]
+    if order is None:
+        return values
+    release_memory()  # this copy sets the peak
+    return values[order]
 
 
 def stable_order(times: np.ndarray) -> np.ndarray:
