@@ -82,7 +82,7 @@ def test_a_command_refuses_at_once_to_lose_a_file(monkeypatch, line, cause):
     for work in (
         "measure.compare.compare",
         "measure.kernels.compare_kernels",
-        "training.trained_model.load_model",
+        "training.checkpoint.trained_model.load_model",
     ):
         monkeypatch.setattr(f"engine.{work}", lambda *_, **__: pytest.fail("the work began"))
     before = contents()
