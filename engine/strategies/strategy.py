@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from engine.errors import InputError
 
@@ -196,8 +196,3 @@ class Strategy:
         for via, a, b in product(stages, repeat=3):
             lag[a, b] = min(lag[a, b], lag[a, via] + lag[via, b])
         return lag
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        return cls(**{**data, "edges": tuple(Edge(*edge) for edge in data["edges"])})

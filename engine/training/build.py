@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from engine.analysis.simulate.calibration import MAX_STEPS, calibrated
-from engine.analysis.simulate.choice import best_exact, simulated
+from engine.analysis.simulate.calibration import MAX_STEPS, calibrate
+from engine.analysis.simulate.choice import best_exact, simulate_config
 from engine.config import RunConfig
 from engine.distributed.membership import process_group_for
 from engine.instrument.machine import usable_cores
@@ -56,9 +56,9 @@ def _choose_strategy(probing: Trainer) -> RunConfig:
     assert passed.trace is not None
     steps, seconds = len(passed.batches), passed.seconds
     probe = _Probe(config, probing.strategy, steps, 1e3 * seconds / steps, seconds, passed.trace[0])
-    costs, options = calibrated(probe, usable_cores()), auto_choices(config)
+    costs, options = calibrate(probe, usable_cores()), auto_choices(config)
     ahead = min(config.steps or MAX_STEPS, probing.batches_in(probing.dataset.train))
-    best = best_exact([simulated(costs, option, ahead, {}).ms for option in options])
+    best = best_exact([simulate_config(costs, option, ahead, {}).ms for option in options])
     return options[int(probing.group.all_reduce_max(best))]  # a machine with other cores might differ
 
 

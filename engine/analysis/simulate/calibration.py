@@ -55,7 +55,7 @@ def link_bytes_per_ms(run: Measured) -> float | None:
     return sent / _stage_ms(run)["sync"] if sent else None
 
 
-def calibrated(run: Measured, machine_cores: int) -> Costs:
+def calibrate(run: Measured, machine_cores: int) -> Costs:
     """A stage that shared something ran slower than it would alone, so each is adjusted until it fits."""
     wanted, costs = _stage_ms(run), _as_measured(run, machine_cores)
     steps, chunks = min(run.steps, MAX_STEPS), run.config.chunks or 1

@@ -12,7 +12,7 @@ from engine.strategies.planning import event_buffer_batches, in_whole_turns
 _CLEAR_GAIN = 0.98
 
 
-def simulated(costs: Costs, config: RunConfig, steps: int, factors: Mapping[str, float]) -> Simulated:
+def simulate_config(costs: Costs, config: RunConfig, steps: int, factors: Mapping[str, float]) -> Simulated:
     """`factors` multiply some stages' times."""
     strategy, local = strategy_of(config), dict(costs.local)
     if not strategy.forwarded_batches:

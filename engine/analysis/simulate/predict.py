@@ -13,7 +13,7 @@ from engine.analysis.compare.depth import families
 from engine.analysis.find_run import find_run
 from engine.analysis.simulate.calibration import MAX_STEPS, is_whole
 from engine.analysis.simulate.changes import SPEED_LIMITS, Changes
-from engine.analysis.simulate.choice import best_exact, simulated
+from engine.analysis.simulate.choice import best_exact, simulate_config
 from engine.analysis.simulate.pass_model import Simulated, branching
 from engine.analysis.simulate.scenario import Scenario
 from engine.config import RunConfig
@@ -80,7 +80,7 @@ def predict(
     factors = _slowdowns(speed or {})
 
     options = auto_choices(config) if config.strategy == AUTO.name else [settle(config)]
-    passes = [simulated(scenario.costs(option), option, base.steps, factors) for option in options]
+    passes = [simulate_config(scenario.costs(option), option, base.steps, factors) for option in options]
     best = best_exact([each.ms for each in passes])
     config, steps = options[best], min(base.steps, MAX_STEPS)
     if asked.depth and asked.depth != config.depth:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from engine.analysis.simulate.calibration import (
     OVER_THE_LINK,
     by_stage,
-    calibrated,
     cores_each,
     link_bytes_per_ms,
     sent_bytes,
@@ -52,7 +51,7 @@ def why_no_workers(run: Run) -> str | None:
 class Scenario:
     def __init__(self, base: Run, profile: Profile, asked: Changes, graph: Any) -> None:
         self._base, self._asked, self._graph, self._cores = base, asked, graph, profile.machine.cores
-        self._measured = calibrated(base, self._cores)
+        self._measured = calibrate(base, self._cores)
         self.assumptions: list[str] = []
 
     def costs(self, config: RunConfig) -> Costs:
