@@ -217,7 +217,7 @@ def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
     with page.expect_download() as event:
         page.locator(".st-key-csv-of-requests button:visible").click()
     rows = csv.DictReader(event.value.path().read_text(encoding="utf-8").splitlines())
-    assert [float(row["Requests for each unique row"]) for row in rows] == pytest.approx(
+    assert [float(row["requests_per_row"]) for row in rows] == pytest.approx(
         [count.requests_a_row for count in counts]
     )
     assert "visits" not in page.url
