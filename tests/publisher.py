@@ -46,11 +46,13 @@ HOLD = object()
 
 
 @contextmanager
-def publishing():
+def publishing(tls=None):
     """Every download goes to this server. Put answers in its `answers`, by file name."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server, pytest.MonkeyPatch.context() as patch:
         server.answers, server.asked, server.released = {}, [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
         server.handle_error = lambda *_: None  # a client that refuses an answer hangs up on it
         patch.setenv(MIRROR_VARIABLE, server.url)
         patch.setenv("no_proxy", "127.0.0.1")

@@ -38,11 +38,11 @@ def _named(name: str) -> PublicGraph:
 
 
 def _fetch(graph: PublicGraph) -> None:
-    from engine.graphs.datasets.download import fetched
+    from engine.graphs.datasets.download import fetch_graph
     from engine.graphs.load import read_download
 
     with progress_bar() as progress:
-        fetched(graph, read_download, progress)
+        fetch_graph(graph, read_download, progress)
 
 
 def _facts(graph: PublicGraph) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from engine import errors
 from engine.distributed.own_models import send_own_models
 from engine.distributed.rank import FOLDER_VARIABLE
 from engine.graphs.events import EventGraph
-from engine.graphs.stored import store_events
+from engine.graphs.stored import store_graph
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, read_progress
 from engine.util.words import pluralise
 
@@ -49,7 +49,7 @@ def launch(
         job = {"task": [task.__module__, task.__name__], "graphs": len(graphs), "options": dict(options)}
         try:
             for number, graph in enumerate(graphs):
-                store_events(graph, graph_folder(folder, number))
+                store_graph(graph, graph_folder(folder, number))
             send_own_models(models, folder)
             (folder / JOB).write_text(json.dumps({**job, "path": list(map(str, sys.path))}), encoding="utf-8")
         except OSError as error:

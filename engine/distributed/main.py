@@ -15,7 +15,8 @@ from typing import NoReturn
 from engine.distributed.launch import JOB, PROGRESS, RESULT, error_file, graph_folder
 from engine.distributed.rank import FOLDER_VARIABLE, current_rank
 from engine.errors import InputError, SetupError, TrainingError, WorkerError
-from engine.graphs.stored import open_events
+from engine.graphs.events import EventGraph
+from engine.graphs.stored import open_graph
 from engine.instrument.ranges import name_thread
 from engine.util.failures import explain_failure
 from engine.util.files import replacing
@@ -49,7 +50,7 @@ def main() -> None:
         job = json.loads((folder / JOB).read_text(encoding="utf-8"))
         sys.path += job["path"]  # where a user's model may be
         receive_own_models(folder)
-        graphs = [open_events(graph_folder(folder, number)) for number in range(job["graphs"])]
+        graphs = [open_graph(graph_folder(folder, number), EventGraph) for number in range(job["graphs"])]
         module, name = job["task"]
         progress = throttle(partial(write_progress, folder / PROGRESS)) if here.rank == 0 else lambda *_: None
         getattr(import_module(module), name)(graphs, job["options"], progress, folder / RESULT)

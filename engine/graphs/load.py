@@ -63,9 +63,9 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
     if isinstance(source, str | os.PathLike):
         source = _find(source)
     if isinstance(source, PublicGraph):
-        from engine.graphs.datasets.download import fetched  # slow to import
+        from engine.graphs.datasets.download import fetch_graph  # slow to import
 
-        graph = read_source(fetched(source, read_download), reading_options, times_wanted)
+        graph = read_source(fetch_graph(source, read_download), reading_options, times_wanted)
         return dataclasses.replace(graph, name=source.name, notes=(f"Credit: {source.credit}.", *graph.notes))
     shown = source.name if isinstance(source, Graph) else f"the {type(source).__name__}"
     with reading(source if isinstance(source, Path) else shown):

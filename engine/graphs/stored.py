@@ -7,19 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from engine.graphs.events import EventGraph
-
 _FACTS = "facts.json"
 
 Kind = TypeVar("Kind")
-
-
-def store_events(graph: EventGraph, folder: Path) -> None:
-    store_graph(graph, folder)
-
-
-def open_events(folder: Path) -> EventGraph:
-    return open_graph(folder, EventGraph)
 
 
 def store_graph(graph: Any, folder: Path) -> None:

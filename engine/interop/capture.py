@@ -123,10 +123,10 @@ def _report_path(out: AnyPath, inputs: list[AnyPath]) -> Path:
 def _download_if_public(graph: AnyPath, progress: Progress | None) -> None:
     """Here, since a proxy or a mirror may need credentials, and the report would hold those of the child."""
     if not expand_user(graph).exists() and (public := public_graph(os.fspath(graph))):
-        from engine.graphs.datasets.download import fetched  # slow to import
+        from engine.graphs.datasets.download import fetch_graph  # slow to import
         from engine.graphs.load import read_download
 
-        fetched(public, read_download, progress)
+        fetch_graph(public, read_download, progress)
 
 
 def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:

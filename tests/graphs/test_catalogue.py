@@ -6,6 +6,8 @@ import os
 import re
 import shutil
 import socket
+import ssl
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +20,7 @@ from engine.errors import InputError
 from engine.graphs import cache
 from engine.graphs.datasets import download
 from engine.graphs.datasets.catalogue import MIRROR_VARIABLE, PublicGraph, public_graph, public_graphs
-from engine.graphs.datasets.download import fetched
+from engine.graphs.datasets.download import fetch_graph
 from engine.graphs.datasets.samples import samples
 from engine.graphs.datasets.shapes import static_samples
 from engine.graphs.datasets.signals import snapshot_samples
@@ -57,6 +59,22 @@ def kept():
     return sorted(name for name in names if not name.startswith((".lock-", ".checked-")))
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_mirror_is_trusted_only_if_ssl_cert_file_names_its_authority(tmp_path, monkeypatch):
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mirror -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-keyout", "key", "-out", "cert"], cwd=tmp_path, check=True, capture_output=True
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with publishing(tls) as server:
+        server.answers["tiny.csv"] = answer(FILE)
+        with pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
+            fetch_graph(TINY, load_events)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        assert fetch_graph(TINY, load_events).read_bytes() == FILE
+
+
 def test_a_name_matches_in_any_case_and_a_path_never_does():
     for spelling in ("Bitcoin-OTC", "bitcoin otc", "BITCOIN_OTC", "bitcoinotc", "soc-sign-bitcoinotc"):
         assert public_graph(spelling).name == "Bitcoin-OTC"
@@ -79,7 +97,7 @@ def test_each_entry_has_its_own_file_over_https_and_stands_in_the_manual():
 def test_the_publishers_files_pass_their_checks(name, real_graph, publisher):
     graph = public_graph(name)
     shutil.copyfile(real_graph(graph.file_name), graph.path())
-    assert fetched(graph, load_events).stat().st_size == graph.bytes
+    assert fetch_graph(graph, load_events).stat().st_size == graph.bytes
     assert publisher.asked == []
 
 
@@ -94,7 +112,7 @@ def test_a_graph_is_downloaded_and_checked_once_with_progress_and_credit(publish
             publisher.released.set()
 
     for _ in range(2):
-        path = fetched(TINY, lambda file: reads.append(file) or load_events(file), progress)
+        path = fetch_graph(TINY, lambda file: reads.append(file) or load_events(file), progress)
     assert (path.read_bytes(), kept()) == (FILE, ["tiny.csv"])
     assert (publisher.asked, len(reads)) == (["/tiny.csv", "/moved.csv"], 1)
     assert any(0 < fraction < 1 and message == "Downloading Tiny (5.0 kB)" for fraction, message in reports)
@@ -105,7 +123,7 @@ def test_a_graph_is_downloaded_and_checked_once_with_progress_and_credit(publish
 
 def test_a_packed_file_is_kept_as_it_is_published(publisher):
     publisher.answers["tiny.csv"] = answer(packed := gzip.compress(FILE), Content_Encoding="gzip")
-    assert fetched(TINY, load_events).read_bytes() == packed
+    assert fetch_graph(TINY, load_events).read_bytes() == packed
 
 
 def test_without_a_bar_progress_goes_to_a_terminal_and_to_the_apps_file(tmp_path, monkeypatch):
@@ -113,7 +131,7 @@ def test_without_a_bar_progress_goes_to_a_terminal_and_to_the_apps_file(tmp_path
     screen, keyboard = os.openpty()
     with os.fdopen(screen, "rb", 0) as shown, os.fdopen(keyboard, "w") as terminal:
         monkeypatch.setattr("sys.__stderr__", terminal)
-        fetched(TINY, load_events)
+        fetch_graph(TINY, load_events)
         assert b"0% Downloading Tiny" in shown.read(4096)
     assert read_progress(tmp_path / "progress.json") == (1, "Checking Tiny")
 
@@ -144,7 +162,7 @@ def test_a_bad_download_is_named_and_never_kept(kind, publisher, monkeypatch):
     publisher.answers["tiny.csv"], cause = BAD_ANSWERS[kind]
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.1 if cause == "timed out" else 60)
     with pytest.raises(InputError, match=cause) as refusal:
-        fetched(TINY, load_events)
+        fetch_graph(TINY, load_events)
     assert f"get {publisher.url}/tiny.csv" in str(refusal.value)
     assert str(refusal.value).endswith(f"at {TINY.path()}") and ".part" not in str(refusal.value)
     assert kept() == []
@@ -158,9 +176,9 @@ def test_offline_the_message_says_where_to_put_the_file_and_that_works(monkeypat
         with pytest.raises(
             InputError, match=f"offline.*get {graph.url} .* at {re.escape(str(graph.path()))}"
         ):
-            fetched(graph, load_events)
+            fetch_graph(graph, load_events)
         graph.path().write_bytes(FILE)
-        assert fetched(graph, load_events) == graph.path()
+        assert fetch_graph(graph, load_events) == graph.path()
 
 
 @pytest.mark.parametrize(
@@ -168,16 +186,16 @@ def test_offline_the_message_says_where_to_put_the_file_and_that_works(monkeypat
 )
 def test_a_file_that_the_user_put_there_is_checked_and_never_deleted(content, fault, publisher):
     TINY.path().write_bytes(FILE)
-    fetched(TINY, load_events)
+    fetch_graph(TINY, load_events)
     TINY.path().write_bytes(content)
     with pytest.raises(InputError, match=f"{fault}.*left as it is"):
-        fetched(TINY, load_events)
+        fetch_graph(TINY, load_events)
     assert (TINY.path().read_bytes(), publisher.asked) == (content, [])
 
 
 def test_a_file_put_there_during_a_download_is_not_replaced():
     with pytest.raises(InputError, match="left as it is"):
-        fetched(TINY, load_events, lambda fraction, _: fraction and TINY.path().write_bytes(HALF))
+        fetch_graph(TINY, load_events, lambda fraction, _: fraction and TINY.path().write_bytes(HALF))
     assert (TINY.path().read_bytes(), kept()) == (HALF, ["tiny.csv"])
 
 
@@ -192,14 +210,14 @@ def test_a_full_disk_or_ctrl_c_leaves_nothing_and_a_killed_jobs_part_is_cleared(
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fetched(TINY, load_events, interrupt)
+        fetch_graph(TINY, load_events, interrupt)
 
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(InputError, match=r"No space left.*DGNN_HOME"):
-        fetched(TINY, load_events)
+        fetch_graph(TINY, load_events)
     assert kept() == [growing.name]
 
 
@@ -220,7 +238,7 @@ def test_two_jobs_share_the_cache_with_locks_or_without(locks, downloads, publis
             publisher.released.set()
 
     with ThreadPoolExecutor(2) as pool:
-        paths = list(pool.map(lambda _: fetched(TINY, load_events, progress), range(2)))
+        paths = list(pool.map(lambda _: fetch_graph(TINY, load_events, progress), range(2)))
     assert [path.read_bytes() for path in paths] == [FILE] * 2
     assert (len(publisher.asked), kept()) == (downloads, ["tiny.csv"])
 
@@ -228,7 +246,7 @@ def test_two_jobs_share_the_cache_with_locks_or_without(locks, downloads, publis
 def test_a_job_that_hangs_with_the_lock_holds_up_no_other(monkeypatch):
     monkeypatch.setattr(download, "_ABANDONED_SECONDS", 0.01)
     with download.FileLock(home("downloads") / ".lock-tiny.csv"):
-        assert fetched(TINY, load_events).read_bytes() == FILE
+        assert fetch_graph(TINY, load_events).read_bytes() == FILE
 
 
 def test_the_command_lists_without_downloading_and_a_name_then_loads(publisher, monkeypatch):

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from engine.errors import InputError
+from engine.graphs.events import EventGraph
 from engine.graphs.load import load_graph
-from engine.graphs.stored import open_events, store_events
+from engine.graphs.stored import open_graph, store_graph
 
 UNSORTED = "src,dst,time,label\n1,2,30,0\n2,3,10,1\n3,1,20,0\n"
 
@@ -133,8 +134,8 @@ def test_edge_features_have_names_where_the_source_names_them_all(read, text, op
 
 def test_feature_names_last_as_long_as_their_features(read, tmp_path):
     graph = read(NAMED, node_features=pd.DataFrame({"age": [1, 2, 3]}))
-    store_events(graph, tmp_path / "stored")
-    for same in (graph, open_events(tmp_path / "stored"), load_graph(graph, rows=1)):
+    store_graph(graph, tmp_path / "stored")
+    for same in (graph, open_graph(tmp_path / "stored", EventGraph), load_graph(graph, rows=1)):
         assert (same.edge_feature_names, same.node_feature_names) == (("feature_1", "feature_0"), ("age",))
     other = load_graph(graph, random_edge_features=2, node_features=np.ones(3))
     assert other.edge_feature_names == other.node_feature_names == ()

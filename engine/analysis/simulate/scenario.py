@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from engine.analysis.simulate.calibration import (
     OVER_THE_LINK,
     by_stage,
+    calibrate,
     cores_each,
     link_bytes_per_ms,
     sent_bytes,

@@ -5,6 +5,7 @@ the lock, which some cluster file systems lack. The lock only spares the publish
 """
 
 import os
+import ssl
 import sys
 import time
 import uuid
@@ -30,7 +31,7 @@ _HEADERS = {"User-Agent": "dgnn-workbench", "Accept-Encoding": "identity"}
 Reader = Callable[[Path], EventGraph]
 
 
-def fetched(graph: PublicGraph, read: Reader, progress: Progress | None = None) -> Path:
+def fetch_graph(graph: PublicGraph, read: Reader, progress: Progress | None = None) -> Path:
     """The graph's file, downloaded if it is missing. `read` is called only if it has not been checked yet."""
     path, progress = graph.path(), progress or throttle(_show_progress)
     with ExitStack() as stack:
@@ -102,9 +103,9 @@ def _transfer(graph: PublicGraph, target: Path, progress: Progress) -> None:
         answers.append(answer)
 
     progress(0, doing)
-    download = pooch.HTTPDownloader(
-        chunk_size=_CHUNK_BYTES, timeout=TIMEOUT_SECONDS, headers=_HEADERS, hooks={"response": receive}
-    )
+    trusted = ssl.get_default_verify_paths()  # the machine's own authorities, and SSL_CERT_FILE
+    options = {"timeout": TIMEOUT_SECONDS, "headers": _HEADERS, "verify": trusted.cafile or trusted.capath}
+    download = pooch.HTTPDownloader(chunk_size=_CHUNK_BYTES, hooks={"response": receive}, **options)
     try:
         with target.open("wb") as file:
             download(graph.address(), SimpleNamespace(write=write, flush=file.flush), None)
