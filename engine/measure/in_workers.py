@@ -50,7 +50,7 @@ def compare_in_workers(
     report: Progress,
 ) -> Profile:
     events = [require_events(each.graph) for each in graphs]
-    job = {"runs": list(map(dataclasses.asdict, asked)), "method": dataclasses.asdict(method)}
+    job: dict[str, Any] = {"runs": list(map(dataclasses.asdict, asked)), "method": dataclasses.asdict(method)}
     salvage, warnings, models = _Salvage(), [], [run.model for run in asked]
     left_out: list[int] = []
     failure: BaseException | None = None
