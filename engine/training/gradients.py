@@ -21,7 +21,8 @@ class Gradients:
             [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
             for flat in self._flat
         ]
-        self._one = weights[0].new_ones((), dtype=torch.float32)  # autograd would launch a fill for each loss
+        # On a GPU, autograd would launch a fill for each loss. But given one, it imports SymPy: 0.3 s.
+        self._one = weights[0].new_ones((), dtype=torch.float32) if weights[0].is_cuda else None
         self._latest: Sequence[Tensor] = ()
         self.bytes = 4 * sum(sizes)
 

@@ -1,5 +1,6 @@
 """The public graphs that can be asked for by name. Nothing here touches the network."""
 
+import functools
 import os
 import re
 import tomllib
@@ -52,6 +53,7 @@ class PublicGraph:
         return os.path.lexists(self.path())
 
 
+@functools.cache  # one drawing of a page asks dozens of times
 def catalogue_entries(section: str) -> dict[str, dict[str, Any]]:
     text = (find_shipped("sample_graphs") / "catalogue.toml").read_text(encoding="utf-8")
     return tomllib.loads(text)[section]
