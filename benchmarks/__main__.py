@@ -27,7 +27,7 @@ SUITES = {
         "measurement --steps 96",
     ),
     "cpu": (
-        "tgn_step --device cpu --steps 60 --peer-steps 60 --repeats 20 --batch-size 200 600",
+        "tgn_step --device cpu --steps 60 --peer-steps 60 --repeats 8 --batch-size 200 600",
         "epoch --device cpu --batch-size 200 600 --epochs 2",
         "accuracy --device cpu --seeds 1",
         f"{_ONE_SEED} --strategy dedup",
