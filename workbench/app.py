@@ -12,19 +12,9 @@ import streamlit as st
 from engine.errors import DgnnError, SetupError
 from workbench.widgets.charts import preloading_charts
 from workbench.widgets.markup import escape
+from workbench.widgets.pages import PAGES, streamlit_page
 
 HERE = Path(__file__).parent
-
-
-# Title → the folder whose `page.py` has the function `<folder>_page`. The first opens by default.
-PAGES = {
-    "Compare": "compare",
-    "What if": "what_if",
-    "Kernels": "kernels",
-    "Graphs": "graphs",
-    "Traces": "traces",
-    "Runs": "runs",
-}
 
 
 @contextmanager
@@ -48,8 +38,9 @@ def _refuse_the_network() -> None:
 
 def show(folder: str) -> None:
     with preloading_charts(), _no_collections():
-        module = import_module(f"workbench.{folder}.page")  # brings pandas, which takes a moment
-    getattr(module, f"{folder}_page")()
+        import_module(f"workbench.{folder}.page")  # brings pandas, which takes a moment
+        from workbench.widgets.frame import draw_page
+    draw_page(folder)
 
 
 def draw() -> None:
@@ -57,11 +48,9 @@ def draw() -> None:
     st.html(HERE / "style.css")
     try:
         _refuse_the_network()
-        pages = [
-            st.Page(partial(show, folder), title=title, url_path=folder, default=folder == "compare")
-            for title, folder in PAGES.items()
-        ]
-        st.navigation(pages, position="top").run()
+        # Streamlit's own links would drop the query, and with it the user's place.
+        pages = [streamlit_page(folder, partial(show, folder)) for folder in PAGES]
+        st.navigation(pages, position="hidden").run()
     except DgnnError as error:
         st.error(escape(str(error)))
 

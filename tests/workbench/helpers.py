@@ -39,8 +39,8 @@ def open_page(**query):
 
 
 def open_alone(folder, **query):
-    """One page, without the app's navigation."""
-    script = f"from workbench.{folder}.page import {folder}_page; {folder}_page()"
+    """A page other than the first, to which `AppTest` cannot navigate."""
+    script = f"from workbench.widgets.frame import draw_page; draw_page({folder!r})"
     return _open(AppTest.from_string(script, default_timeout=120), query)
 
 

@@ -38,7 +38,7 @@ def test_edit_see_the_refusal_mend_it_save_and_delete():
     assert "![i](" not in "".join(each.value for each in (*app.markdown, *app.caption))
     rerun(app.button("save-strategy").click().root)
     assert file.read_text(encoding="utf-8") == MINE
-    assert app.selectbox("what-if-strategy").value == "mine.toml"
+    assert app.selectbox("strategy").value == "mine.toml"
 
     edit(app, other := MINE + "# changed\n")
     assert "save-strategy" not in [button.key for button in app.button]

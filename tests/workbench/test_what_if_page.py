@@ -41,7 +41,7 @@ def test_it_opens_on_a_prediction_with_its_error_and_the_url_holds_each_change()
     hatched = {bar["name"]: "pattern" in bar["marker"] for bar in charts(app)[0]["data"]}
     assert (hatched["backward, measured"], hatched["backward, predicted"]) == (False, True)
 
-    rerun(app.number_input("what-if-depth").set_value(3).root)
+    rerun(app.number_input("depth").set_value(3).root)
     assert figures(app)["Error of the prediction"] == "Unknown"
     rerun(app.multiselect("what-if-stages").select("backward").root)
     faster = predict(profile, run="dedup", strategy="lookahead", depth=3, speed={"backward": 2})
@@ -69,7 +69,7 @@ def test_controls_that_do_not_apply_say_why_and_a_bad_url_is_reset():
     app = open_what_if(made_up_profile(runs=[("serial", 0)]), strategy="lookahead")
     assert "Measure a profile that has dedup" in words(app.main)
     app = open_what_if(made_up_snapshot_profile(), tab="Strategy")
-    assert "stale (inexact)" not in app.selectbox("what-if-strategy").options
+    assert "stale (inexact)" not in app.selectbox("strategy").options
     assert "takes one worker" in words(app.sidebar)
 
 
@@ -115,5 +115,5 @@ def test_the_real_run_holds_base_and_prediction_and_its_error_is_found_again(lau
     error = predict(source, run="dedup", strategy="prefetch", depth=3).ms_per_step / made.runs[1].ms_per_step
     assert figures(app)["Error of the prediction"] == f"{error - 1:+z.1%}"
     assert ("another machine's" in words(app.main)) != same_machine
-    rerun(app.number_input("what-if-depth").set_value(4).root)
+    rerun(app.number_input("depth").set_value(4).root)
     assert figures(app)["Error of the prediction"] == "Unknown"

@@ -103,7 +103,7 @@ def _hardware(with_workers: bool) -> dict[str, Any]:
 def _accuracy_options(strategies: list[str], precisions: list[str] | None) -> dict[str, int]:
     if all(named_strategy(name).exact for name in strategies) and set(precisions or ()) <= {"float32"}:
         return {}
-    steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128, persist_state="session")
+    steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128)
     return {"accuracy_steps": steps}
 
 

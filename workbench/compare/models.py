@@ -7,6 +7,7 @@ import streamlit as st
 from engine.analysis.workloads import listed
 from engine.config import RunConfig, applies
 from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
+from workbench.widgets import url
 from workbench.widgets.fields import field_of, narrowing_pills, number_field
 from workbench.widgets.markup import escape
 
@@ -15,7 +16,7 @@ _KEY = "model"
 
 def chosen_models() -> list[str]:
     """Known before the control is drawn."""
-    return list(st.session_state.get(_KEY, [RunConfig().model]))
+    return url.get_all(_KEY) or [RunConfig().model]
 
 
 def model_options(sequences: list[str]) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def _models(offered: tuple[str, ...]) -> list[str]:
         "Models",
         _KEY,
         offered,
-        chosen_models(),
+        [RunConfig().model],
         help=f"Events: {listed(EVENT_MODELS)}. Snapshots: {listed(SNAPSHOT_MODELS)}. "
         "Each model gets a baseline of its own.",
     )
@@ -64,7 +65,7 @@ def _models(offered: tuple[str, ...]) -> list[str]:
 
 def _lasting_number(name: str, label: str, **settings: Any) -> int:
     """It keeps its value while another model hides it."""
-    return number_field(RunConfig, name, label, persist_state="session", **settings)
+    return number_field(RunConfig, name, label, **settings)
 
 
 def _length(name: str, disabled: bool) -> str | None:

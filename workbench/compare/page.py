@@ -12,7 +12,7 @@ from engine.profile.profile import Profile
 from workbench.compare.summary import headline, provenance
 from workbench.compare.timelines import timelines
 from workbench.store.library import Entry
-from workbench.widgets import layout
+from workbench.widgets import layout, place
 
 _TIMELINES = "Timelines"
 _LATER_TABS = (
@@ -22,12 +22,6 @@ _LATER_TABS = (
 
 
 def compare_page() -> None:
-    finished = layout.follow_job(Profile.kind)
-    if finished is not None and finished.request.kind == "capture":
-        from workbench.compare.capture import show_capture
-
-        with st.bottom:
-            show_capture(finished)
     try:
         _results()
     finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
@@ -38,8 +32,9 @@ def compare_page() -> None:
 
 
 def _results() -> None:
-    entry = layout.heading("Compare training strategies", Profile)
+    entry = place.open_result(Profile)
     if entry is None:
+        st.info("There is no result yet. Press Run to measure one.")
         return
     profile = entry.load()
     provenance(entry, profile)

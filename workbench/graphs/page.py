@@ -17,12 +17,10 @@ from workbench.graph_picker.questions import ask, can_ask, is_answered
 from workbench.graph_picker.wording import in_short, with_fields
 from workbench.graphs.cache import read_file
 from workbench.graphs.views import show_events, show_snapshots, show_static
-from workbench.widgets import layout
 from workbench.widgets.markup import code, escape
 
 
 def graphs_page() -> None:
-    layout.follow_job("graph")  # shows a download's progress; no job makes a profile for this page
     with st.sidebar:
         chosen = pick_graph()
     title, onward = st.columns([3, 2], vertical_alignment="center")

@@ -7,12 +7,11 @@ from workbench.kernels import evidence
 from workbench.kernels.controls import controls
 from workbench.kernels.summary import headline, provenance
 from workbench.store.library import Entry
-from workbench.widgets import layout
+from workbench.widgets import layout, place
 from workbench.widgets.downloads import downloads
 
 
 def kernels_page() -> None:
-    layout.follow_job(KernelProfile.kind)
     try:
         _results()
     finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
@@ -21,7 +20,7 @@ def kernels_page() -> None:
 
 
 def _results() -> None:
-    entry = layout.heading("Compare attention kernels", KernelProfile)
+    entry = place.open_result(KernelProfile)
     if entry is None:
         evidence.schedule_descriptions()
         return

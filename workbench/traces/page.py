@@ -5,11 +5,11 @@ import streamlit as st
 from engine.analysis.timeline.trace_summary import UNKNOWABLE, TraceSummary, summarise
 from engine.profile.trace_profile import TraceProfile
 from engine.util.words import pluralise
-from workbench.store.library import Entry, entries, modified_ns
+from workbench.store.library import Entry, modified_ns
 from workbench.traces import evidence
 from workbench.traces.timeline import timeline
 from workbench.traces.upload import routes, uploader
-from workbench.widgets import layout
+from workbench.widgets import layout, place
 from workbench.widgets.downloads import downloads
 from workbench.widgets.markup import escape
 
@@ -18,10 +18,9 @@ _SOURCES = {"record": "Recorded with `engine.record`", "nsight": "Imported from 
 
 
 def traces_page() -> None:
-    layout.follow_job(TraceProfile.kind)
     with st.sidebar:
         uploader()
-    entry = layout.heading(_TITLE, TraceProfile) if entries(TraceProfile) else None
+    entry = place.open_result(TraceProfile)
     if entry is None:
         st.title(_TITLE, anchor=False)
         st.markdown(

@@ -14,6 +14,7 @@ from engine.util.files import home
 from workbench.jobs.job import new_id
 from workbench.runs import store
 from workbench.store.library import UPLOADED, all_entries, profile_path
+from workbench.widgets import place
 from workbench.widgets.markup import code, escape
 
 _RECORD = """\
@@ -57,7 +58,7 @@ def uploader() -> None:
     if file.file_id not in refused:
         try:
             with st.spinner("Reading the trace"):
-                st.query_params["profile"] = keep(file.name, file.getvalue())
+                place.show(keep(file.name, file.getvalue()))
         except DgnnError as error:
             refused[file.file_id] = str(error)
         else:

@@ -4,15 +4,13 @@ import dataclasses
 from contextlib import suppress
 from dataclasses import dataclass
 
-import streamlit as st
-
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.strategies.named import AUTO, STRATEGIES, named_strategy, refusal, strategy_of
 from engine.strategies.strategy import Strategy
 from workbench.store.own_strategies import Saved, as_toml, saved_strategies
-from workbench.what_if import url
+from workbench.widgets import url
 
 DRAFT = "draft"
 _DRAFT_TEXT = "toml"
@@ -74,14 +72,8 @@ def choices(profile: Profile, on_snapshots: bool) -> dict[str, Choice]:
 
 
 def draft() -> str | None:
-    """The URL keeps it through a reload, and the session through a visit to another page."""
-    text: str | None = st.query_params.get(_DRAFT_TEXT, st.session_state.get(DRAFT))
-    if text is not None and text != st.query_params.get(_DRAFT_TEXT):
-        url.put(_DRAFT_TEXT, text)
-    st.session_state[DRAFT] = text
-    return text
+    return url.get(_DRAFT_TEXT)
 
 
 def set_draft(text: str | None) -> None:
-    st.session_state[DRAFT] = text
-    url.put(_DRAFT_TEXT, text)
+    url.put(**{_DRAFT_TEXT: text})

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.simulate.changes import SPEED_LIMITS, Changes
+from engine.analysis.simulate.changes import Changes
 from engine.analysis.simulate.scenario import why_no_link, why_no_workers
 from engine.errors import SetupError
 from engine.profile.profile import Profile
@@ -13,9 +13,9 @@ from engine.strategies.named import AUTO, LOOKAHEAD
 from engine.strategies.strategy import STAGES
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
-from workbench.what_if import url
 from workbench.what_if.choices import Choice, choices
 from workbench.what_if.question import Question
+from workbench.widgets import url
 from workbench.widgets.fields import field_of
 from workbench.widgets.markup import escape
 
@@ -109,9 +109,7 @@ def _number(name: str, label: str, default: int | None, reason: str | None, **se
             if reason:
                 st.caption(escape(reason))
             return None
-        start = None if default is None else "min"  # only a field that starts empty can be emptied
-        held = url.number(name, spec["kind"], spec["limits"], default)
-        return st.number_input(label, value=start, **held, **settings)  # type: ignore[arg-type]
+        return st.number_input(label, **url.number(name, spec["kind"], default) | settings)
 
 
 def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
@@ -123,19 +121,18 @@ def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
     def remember() -> None:
         for stage in stages:
             name = f"speed-{stage}"
-            url.put(name, st.query_params.get(name, 2) if stage in st.session_state[key] else None)
+            url.put(**{name: url.get(name) or 2 if stage in st.session_state[key] else None})
 
-    st.session_state[key] = [stage for stage in stages if f"speed-{stage}" in st.query_params]
+    st.session_state[key] = [stage for stage in stages if url.get(f"speed-{stage}")]
     changed = st.multiselect(
         "Stages at another speed", stages, key=key, on_change=remember, placeholder="None"
     )
     factors = {
         stage: st.number_input(
             f"{stage}: times as fast",
-            step=0.5,
             format="%g",
             help=f"{STAGES[stage]}. Below 1 it is slower.",
-            **url.number(f"speed-{stage}", float, SPEED_LIMITS, 1.0),
+            **url.number(f"speed-{stage}", float, 1.0) | {"step": 0.5},
         )
         for stage in changed
     }

@@ -9,8 +9,8 @@ from engine.errors import InputError
 from engine.report.figures.lanes import diagram_figure
 from engine.strategies.strategy import Strategy
 from workbench.store import own_strategies
-from workbench.what_if import url
 from workbench.what_if.choices import DRAFT, Choice, draft, set_draft
+from workbench.widgets import url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.diagrams import SCHEMATIC, describe
 from workbench.widgets.markup import escape
@@ -106,22 +106,22 @@ def _make_attempt(action: Callable[..., None], *arguments: object) -> Callable[[
 
 def _keep_edit() -> None:
     set_draft(st.session_state[_TEXT])
-    url.put("strategy", DRAFT)
+    url.put(strategy=DRAFT)
 
 
 def _save(choice: Choice, over: str | None) -> None:
     # A click straight after typing brings the edit with it, so the box is newer than `choice`.
     text = st.session_state[_TEXT]
-    url.put("strategy", own_strategies.save(text, over).name)
+    url.put(strategy=own_strategies.save(text, over).name)
     if choice.key == DRAFT or text != choice.text:
         set_draft(None)
 
 
 def _discard() -> None:
     set_draft(None)
-    url.put("strategy", None)
+    url.put(strategy=None)
 
 
 def _delete(saved: own_strategies.Saved) -> None:
     own_strategies.delete(saved)
-    url.put("strategy", None)
+    url.put(strategy=None)

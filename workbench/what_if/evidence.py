@@ -17,10 +17,10 @@ from engine.report.view import MAX_SPANS
 from engine.util.options import flags
 from engine.util.words import milliseconds
 from workbench.store.library import Entry
-from workbench.what_if import url
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import why_workers_stay
 from workbench.what_if.question import Question, answer
+from workbench.widgets import url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import code, escape
 

@@ -7,25 +7,23 @@ from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.strategies.named import AUTO
 from engine.strategies.strategy import Strategy
-from workbench.what_if import evidence, real_run, url
+from workbench.what_if import evidence, real_run
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import controls
 from workbench.what_if.editor import editor
 from workbench.what_if.question import Question, answer
 from workbench.what_if.summary import headline, source
-from workbench.widgets import layout
-from workbench.widgets.job_status import cannot_run, stop_following
+from workbench.widgets import place, url
+from workbench.widgets.job_status import cannot_run
 from workbench.widgets.markup import escape
 
 _TABS = ("Timelines", "Depth and workers", "Strategy")
 
 
 def what_if_page() -> None:
-    # No job's profile is opened here: a finished check is found by the prediction that it names.
-    if layout.follow_job("none") is not None:
-        stop_following()
-    entry = layout.heading("What if…", Profile)
+    entry = place.open_result(Profile)
     if entry is None:
+        st.info("There is no result to predict from yet. Measure one on the Compare page.")
         return
     profile = entry.load()
     if not profile.runs:
@@ -60,7 +58,7 @@ def what_if_page() -> None:
 
 def _prediction(profile: Profile, question: Question, fitted: Strategy | InputError) -> Prediction | None:
     if isinstance(fitted, InputError):
-        beside_text = st.query_params.get("tab") == "Strategy"
+        beside_text = url.get("tab") == "Strategy"
         cause = "Mend the strategy below." if beside_text else f"{fitted} Mend it in the Strategy tab."
         st.warning(f"**No prediction.** {escape(cause)}")
         return None

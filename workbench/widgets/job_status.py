@@ -8,31 +8,33 @@ from engine.errors import InputError
 from engine.util.words import pluralise
 from workbench.jobs.job import Job, Request, active_jobs, find_job, start_job
 from workbench.jobs.time_left import TimeLeft
+from workbench.widgets import url
 from workbench.widgets.markup import escape
+from workbench.widgets.place import FOLLOWED, JOB
 
 POLL_SECONDS = 2.0  # each poll costs the browser about 0.1 s of a core that the runs may be using
 _BUSY = "This tab's job has not ended. To queue another, open a second tab."
-_UNSEEN = "unfinished-job"  # moving to another page clears the URL
+_SEEN = "seen-jobs"
 
 
 def followed_job() -> Job | None:
-    """The job that this tab started, or chose to follow."""
-    job = find_job(st.query_params.get("job", ""))
-    if job is None and (job := find_job(st.session_state.get(_UNSEEN, ""))):
-        if not job.active and "profile" in st.query_params:  # a link to another profile led here
-            stop_following()
-            return None
-        st.query_params["job"] = job.id
+    """The job that this tab started, or chose to follow, until the user has seen how it ended."""
+    ids = (st.session_state.get(FOLLOWED), url.get(JOB))
+    unseen = (job_id for job_id in ids if job_id and job_id not in st.session_state.get(_SEEN, ()))
+    job = next(filter(None, map(find_job, unseen)), None)
+    st.session_state[FOLLOWED] = job and job.id
     return job
 
 
 def follow(job: Job) -> None:
-    st.query_params["job"] = st.session_state[_UNSEEN] = job.id
+    st.session_state[FOLLOWED] = job.id
+    url.put(job=job.id)
 
 
-def stop_following() -> None:
-    st.query_params.pop("job", None)
-    st.session_state.pop(_UNSEEN, None)
+def stop_following(**changes: object) -> None:
+    """`changes` are made to the URL in the same stroke."""
+    st.session_state.setdefault(_SEEN, set()).add(st.session_state.pop(FOLLOWED, None))
+    url.put(job=None, **changes)
 
 
 def why_busy() -> str | None:
@@ -75,7 +77,6 @@ def launch(job_id: str, request: Request) -> None:
 
 def show_ending(job: Job, kept: bool) -> None:
     """Why a job did not finish. `kept` says that it left a profile all the same."""
-    st.session_state.pop(_UNSEEN, None)
     title = escape(job.request.title)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         rest = "What it had measured is saved, as an incomplete profile."

@@ -1,0 +1,90 @@
+"""What stands around every page: the links to the others, the choice of result, and the job."""
+
+from importlib import import_module
+from typing import Any, get_args
+
+import streamlit as st
+
+from engine.profile.profile import AnyProfile
+from workbench.jobs.job import Job, running_job
+from workbench.store.library import Entry, all_entries, entries, titles
+from workbench.widgets import place, url
+from workbench.widgets.job_status import followed_job, show_ending, show_progress, stop_following
+from workbench.widgets.markup import escape
+from workbench.widgets.pages import PAGES, page_for
+
+_KINDS = {kind.kind: kind for kind in get_args(AnyProfile)}
+
+
+def draw_page(folder: str) -> None:
+    url.arrive(folder)
+    with st.bottom:  # in sight wherever the page is scrolled to
+        _show_job(folder)
+    with st.container(key="top-bar", horizontal=True, vertical_alignment="center", wrap=False, gap=None):
+        for other, page in PAGES.items():
+            place.link(other, page.title)
+        if kind := PAGES[folder].kind:
+            _pick_result(entries(_KINDS[kind]))
+    _tell_of_missing_results()
+    getattr(import_module(f"workbench.{folder}.page"), f"{folder}_page")()
+
+
+def _pick_result(known: dict[str, Entry[Any]]) -> None:
+    if (current := place.pick_current(known)) is None:
+        return
+    st.session_state[place.PROFILE] = current.key
+    st.selectbox(
+        "Result",
+        list(known),
+        format_func=titles(known).__getitem__,
+        key=place.PROFILE,
+        on_change=lambda: place.show(st.session_state[place.PROFILE]),
+        label_visibility="collapsed",
+    )
+
+
+def _tell_of_missing_results() -> None:
+    """Only of those that a link from outside names: one that is deleted here needs no notice."""
+    if not st.session_state.get("arrived") and set(url.get_all(place.PROFILE)) - all_entries().keys():
+        st.toast("The result that the address names no longer exists.")
+    st.session_state["arrived"] = True
+
+
+def _show_job(folder: str) -> None:
+    job = followed_job()
+    state = job.state if job else None  # read once, since it may change at any moment
+    if job is not None and state in ("waiting", "running"):
+        show_progress(job, own=True)
+        return
+    if job is not None:
+        _show_outcome(job, state == "done", folder)
+    if other := running_job():
+        show_progress(other, own=False)
+
+
+def _show_outcome(job: Job, done: bool, folder: str) -> None:
+    entry, request = all_entries().get(job.id), job.request
+    shown_here = entry is not None and entry.kind.kind == PAGES[folder].kind
+    changes = {}
+    # It opens once, so that another can then be picked. Edits stay, since the user may be on to the next.
+    if entry and not request.checks and st.session_state.get("opened-job") != job.id:
+        st.session_state["opened-job"] = job.id
+        changes = {place.PROFILE: place.profiles_with(job.id)}
+    if done and (request.kind == "download" or (folder == "what_if" if request.checks else shown_here)):
+        stop_following(**changes)
+        st.toast(f"Finished {escape(request.title)}.", icon=":material/check_circle:", duration="long")
+        return
+    url.put(**changes)
+    if not done:
+        show_ending(job, kept=entry is not None)
+    elif request.kind == "capture":
+        from workbench.compare.capture import show_capture
+
+        show_capture(job)
+    else:
+        with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"**Finished {escape(request.title)}.**", width="stretch")
+            if entry is not None:
+                page = "what_if" if request.checks else page_for(entry.kind.kind)
+                place.link(page, ":primary[See the result]", icon=":material/arrow_forward:")
+            st.button("Dismiss", key="dismiss", on_click=stop_following)

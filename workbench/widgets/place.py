@@ -1,0 +1,66 @@
+"""What the user is looking at, which every page shares: the current result of each kind, and their job.
+
+The URL names the results as `profile`. With none of a kind named, the user's latest is the current one.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from workbench.store.library import Entry, Kind, all_entries, entries
+from workbench.widgets import url
+from workbench.widgets.pages import PAGES, streamlit_page
+
+PROFILE, JOB = "profile", "job"
+FOLLOWED = "followed-job"
+"""In the session, since Back may lead to a URL from before the job began."""
+
+
+def open_result(kind: type[Kind]) -> Entry[Kind] | None:
+    return pick_current(entries(kind))
+
+
+def pick_current(known: Mapping[str, Entry[Kind]]) -> Entry[Kind] | None:
+    """`known` are of one kind. A check of a prediction belongs to the result that it checks."""
+    named = [known[key] for key in reversed(url.get_all(PROFILE)) if key in known]
+    shipped = [entry for entry in known.values() if entry.origin == "recorded"]
+    own = [e for e in known.values() if e.origin != "recorded" and not (e.request and e.request.checks)]
+    return next(iter([*named, *own, *shipped, *known.values()]), None)
+
+
+def show(key: str) -> None:
+    """Make it the current result. The page's controls then show its settings, on the same tab."""
+    edits = url.read().keys() - {PROFILE, JOB, "tab"}
+    url.put(**dict.fromkeys(edits), profile=profiles_with(key))
+
+
+def profiles_with(key: str) -> list[str]:
+    """The results that the URL names, with this one in the place of any of its kind."""
+    kinds = {each: entry.kind for each, entry in all_entries().items()}
+    return [*(each for each in url.get_all(PROFILE) if each in kinds and kinds[each] != kinds.get(key)), key]
+
+
+def link(page: str, label: str, profile: str | None = None, icon: str | None = None, **params: Any) -> None:
+    """To the page in that folder, with `params` set on top of how the user left it.
+
+    It carries the whole query. To add to that on arrival would put an entry in the way of Back.
+    """
+    profiles = url.get_all(PROFILE) if profile is None else profiles_with(profile)
+    query = url.left_at(page)
+    if _of_kind(query.get(PROFILE, []), page) != _of_kind(profiles, page):
+        query = {}  # those edits were to another result's settings
+    query = query | url.to_query({PROFILE: profiles, JOB: st.session_state.get(FOLLOWED), **params})
+    st.page_link(
+        streamlit_page(page),
+        label=label,
+        icon=icon,
+        query_params={name: texts for name, texts in query.items() if texts},
+    )
+
+
+def _of_kind(keys: list[str], page: str) -> list[str]:
+    if not keys or PAGES[page].kind is None:
+        return []
+    known = all_entries()
+    return [key for key in keys if key in known and known[key].kind.kind == PAGES[page].kind]
