@@ -54,7 +54,7 @@ def command(
     warn(compared.warnings)
     entries = []
     for each in chosen:
-        explanation = explain_run(each, compared.machine.cores)
+        explanation = explain_run(each, compared)
         difference = step_difference(reference, each) if reference and reference is not each else None
         entries.append(
             dataclasses.asdict(explanation) | ({"difference": difference.parts} if difference else {})

@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import engine
+from engine.analysis.timeline.controls import Controls
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.dependencies import dependencies
 from engine.analysis.timeline.difference import step_difference
@@ -36,6 +37,15 @@ def by_hand(spans, waits=(), wall=None, strategy=("lookahead", 1), **config):
     run.traced_seconds = (wall or max(span[-1] for span in spans)) / 1e3
     run.config = dataclasses.replace(run.config, **config)
     return run
+
+
+def alone(run, cores=8):
+    profile = made_up_profile()
+    return dataclasses.replace(profile, runs=[run], machine=dataclasses.replace(profile.machine, cores=cores))
+
+
+def explained(run):
+    return explain_run(run, alone(run))
 
 
 def position(run, stage, batch):
@@ -69,7 +79,7 @@ def test_each_gap_gets_its_cause():
         *[("update", 1, 0, 10, 11), ("fetch", 2, 0, 11, 16), ("update", 2, 0, 18, 19)],
     ]
     run = by_hand(spans, [(1, 0), (4, 3), (5, 2), (6, 5)], wall=20)
-    found = explain_run(run, 8)
+    found = explained(run)
     assert found.critical_path == {
         "fetch": 7,
         "update": 2,
@@ -82,7 +92,9 @@ def test_each_gap_gets_its_cause():
         "fetch": {"full pipeline": 7, "host launching": 1, "start and drain": 4},
         "compute": {"waiting for fetch": 5, "host launching": 2, "start and drain": 4},
     }
-    assert found.verdict.startswith("Bound by fetch: 35% of the critical path, 7 ms a step.")
+    assert found.verdict.startswith(
+        "The largest part of a step is fetch (loading the batch's features): 35% of its time, or 7 ms."
+    )
     assert "idle for 7 ms: a full pipeline, until backward of batch 0 ended" in " ".join(
         follow.span_story(run, 5)
     )
@@ -96,7 +108,7 @@ def test_each_gap_gets_its_cause():
 def test_the_path_crosses_to_the_worker_that_enters_last():
     spans = [("embed", 0, 0, 0, 2), ("sync", 0, 0, 2, 9), ("step", 0, 0, 9, 11)]
     spans += [("backward", 0, 1, 0, 8), ("sync", 0, 1, 8, 9), ("step", 0, 1, 9, 10)]
-    found = explain_run(by_hand(spans, workers=2, partition="range"), 8)
+    found = explained(by_hand(spans, workers=2, partition="range"))
     assert found.critical_path == {"backward": 8, "sync": 1, "step": 2}
     assert found.idle == {
         "worker 0: compute": {"slower worker": 6},
@@ -115,7 +127,7 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
     run = by_hand([("embed", 0, 0, 0, 1), ("read", 1, 0, 0, 6), ("update", 1, 0, 6, 7)])
     edges = (Edge("relay", "read"), Edge("update", "relay"))
     run.definition = dataclasses.replace(run.definition, edges=edges)
-    assert explain_run(run, 8).idle["compute"] == {"waiting for read": 5}
+    assert explained(run).idle["compute"] == {"waiting for read": 5}
     assert critical_path(run).parts == {"read": 6, "update": 1}
 
 
@@ -128,7 +140,7 @@ def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
                 plan_is_later = planned > run.spans["end_ns"].iloc[last_step]
                 blocker = dependencies(run).blocker[position(run, "fetch", first)]
                 assert blocker == (position(run, "plan", first) if plan_is_later else last_step)
-            assert explain_run(run, 16).idle["fetch"]["previous CUDA graph"] > 0
+            assert explained(run).idle["fetch"]["previous CUDA graph"] > 0
 
 
 def test_waits_that_go_round_or_name_no_span_do_no_harm():
@@ -138,11 +150,11 @@ def test_waits_that_go_round_or_name_no_span_do_no_harm():
 
 def test_a_run_without_spans_says_so():
     run, other = made_up_profile().runs[:2]
-    assert explain_run(run, 8).bound
+    assert explained(run).bound
     run.spans, run.waits, run.traced_seconds = run.spans[:0], run.waits[:0], None
-    found = explain_run(run, 8)
+    found = explained(run)
     assert (found.wall_ms, found.critical_path, found.idle, found.bound) == (None, {}, {}, None)
-    assert "has no spans" in found.verdict
+    assert "has no timeline" in found.verdict
     assert step_difference(run, other).parts == {"not traced": other.ms_per_step - run.ms_per_step}
 
 
@@ -157,14 +169,14 @@ GPU = {"device": "cuda:0", "replay": "on"}
         ("backward", "dedup", GPU | {"kernels": "reference"}, 8, "--kernels fused"),
         ("backward", "dedup", GPU | {"model": "tgcn"}, 8, "a smaller --dim"),
         ("backward", "dedup", {"threads": 2}, 8, "more --threads"),
-        ("backward", "dedup", {}, 8, "a GPU"),
+        ("backward", "dedup", {}, 8, "--device cuda"),
         ("read", "serial", {}, 8, "--strategy dedup"),
         ("read", "dedup", {}, 8, "--strategy lookahead"),
-        ("read", "dedup", {"threads": 1}, 1, "a GPU"),
+        ("read", "dedup", {"threads": 1}, 1, "--device cuda"),
         ("read", "microbatch", GPU, 8, "--strategy lookahead"),
         ("read", "lookahead", GPU | {"placement": "host"}, 8, "--placement device"),
         ("read", "lookahead", {"workers": 2}, 8, "fewer --workers"),
-        ("plan", "lookahead", GPU, 8, "timing more --steps"),
+        ("plan", "lookahead", GPU, 8, "more --steps"),
         ("relay", "lookahead", GPU, 8, "--depth 0"),
         ("sync", "lookahead", {"workers": 2}, 8, "--strategy hierarchical"),
         ("sync", "hierarchical", {"workers": 2}, 8, "a larger --batch-size"),
@@ -172,13 +184,13 @@ GPU = {"device": "cuda:0", "replay": "on"}
 )
 def test_advice_fits_the_run(stage, strategy, config, cores, advice):
     run = by_hand([(stage, 0, 0, 0, 9)], strategy=(strategy, 1), **config)
-    assert run_verdict(run, cores).advice[0].startswith(f"Try {advice}")
+    assert run_verdict(run, alone(run, cores), Controls(has_gpu=True)).advice[0].startswith(f"Try {advice}")
 
 
 def test_more_depth_is_advised_only_for_a_lane_with_time_to_spare():
     for fetch_ms, advised in ((5, True), (50, False)):
         run = by_hand([("fetch", 0, 0, 0, fetch_ms), ("update", 0, 0, fetch_ms, fetch_ms + 4)], [(1, 0)])
-        assert ("--depth 2" in run_verdict(run, 8).text) == advised
+        assert ("--depth 2" in explained(run).verdict) == advised
 
 
 def test_the_parts_of_a_difference_sum_to_it_across_profiles():
@@ -229,7 +241,7 @@ def test_the_command_prints_json_and_text(tmp_path):
     )
 
     text = " ".join(dgnn(path, "--run", 2, "--against", "serial").split())
-    assert text.startswith("2. [red]b[/] Bound by backward")
+    assert text.startswith("2. [red]b[/] The largest part of a step is backward")
     assert "update 2.000 0.400 -1.600" in text
     (contrasted,) = json.loads(dgnn(path, "--run", "d", "--against", 1, "--json"))["runs"]
     assert contrasted["difference"] == step_difference(profile.runs[0], profile.runs[3]).parts

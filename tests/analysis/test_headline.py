@@ -56,24 +56,23 @@ def test_a_run_that_differs_is_told_from_one_that_was_not_checked():
 
 def test_the_note_says_what_a_pipeline_could_hide_and_that_the_cores_are_full():
     text = note(runs_with(4, 4.1, 3.9, gpu=None))
-    assert "1.02× as fast as dedup" in text
-    assert "(plan, fetch, read and write) are 27% of dedup's step" in text
-    assert "at most 1.37×" in text
-    assert "share 2 cores" in text
-    assert "takes its time from compute" in text
+    assert "lookahead d=1, which does that, is only 2% faster than dedup" in text
+    assert "is 27% of a step of dedup" in text
+    assert "the 2 CPU cores are already 76% busy" in text
+    assert "takes 25% longer than dedup" in note(runs_with(4, 3.2, 3))
 
 
 def test_the_note_does_not_blame_cores_that_are_idle_or_a_gpu():
-    assert "takes its time from compute" not in note(runs_with(4, 4.1, 3.9, gpu=None), cores=8)
+    assert "core" not in note(runs_with(4, 4.1, 3.9, gpu=None), cores=8)
     assert "core" not in note(runs_with(4, 4.1, 3.9))
 
 
 def test_a_gain_within_the_noise_is_not_taken_for_one():
-    assert "1.20× as fast as dedup, but their intervals overlap" in note(runs_with(4, 4.8, 4, margin=0.5))
+    assert "is within timing noise of dedup" in note(runs_with(4, 4.8, 4, margin=0.5))
 
 
 def test_the_note_tells_a_pipeline_that_pays_from_a_depth_that_does():
-    assert "lookahead at depth 2 is 1.01× as fast as at depth 1" in note(runs_with(2, 3, 3.03))
+    assert "lookahead at depth 2 is only 1% faster than depth 1" in note(runs_with(2, 3, 3.03))
     assert note(runs_with(2, 3, 4)) is None
     assert note(runs_with(2, 3, 4)[:2]) is None
 

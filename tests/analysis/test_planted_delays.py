@@ -53,7 +53,7 @@ def test_the_verdict_names_the_stage_that_was_slowed(strategy, monkeypatch):
     monkeypatch.setattr(Stages, "plan", slowed_plan)
     for slowed in trainer.strategy.lanes:
         run = traced()
-        found, wall = explain_run(run, cores=2), pytest.approx(run.traced_seconds * 1e3, rel=0.01)
-        assert found.verdict.startswith(f"Bound by {slowed}:")
+        found, wall = explain_run(run, made_up_profile()), pytest.approx(run.traced_seconds * 1e3, rel=0.01)
+        assert found.bound == slowed
         assert sum(found.critical_path.values()) == wall
         assert all(found.busy[lane] + sum(idle.values()) == wall for lane, idle in found.idle.items())

@@ -66,9 +66,9 @@ def test_probed_chunks_split_no_family_and_chosen_ones_make_a_line_each():
 
 def test_the_depth_note_is_about_exact_pipelines_and_one_workers_cores():
     family = families(runs_of(strategy=["dedup", "lookahead", "stale"]))[1]
-    note = depth_note(family, 8)
-    assert "1.00× as fast as dedup" in note
-    assert "a worker's lanes share 4 cores, and dedup already keeps 1.5 busy on worker 0" in note
+    note = depth_note(family, 2)
+    assert "is within timing noise of dedup" in note
+    assert "each worker's 2 CPU cores are already 76% busy" in note
 
 
 def test_a_line_for_each_strategy_and_partition_starts_at_one_worker():

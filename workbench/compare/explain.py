@@ -6,11 +6,11 @@ from engine.analysis.compare.headline import headlines
 from engine.analysis.timeline import dependencies
 from engine.analysis.timeline.difference import TRACING, step_difference
 from engine.analysis.timeline.idle import lane_times
-from engine.analysis.timeline.verdict import run_verdict
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
+from workbench.compare.advice import app_verdict
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape
 
@@ -36,7 +36,7 @@ def explain(profile: Profile) -> None:
     with right:
         reference = _pick("Against", "against", others, profile.runs[run.baseline]) if others else None
 
-    verdict = run_verdict(run, profile.machine.cores)
+    verdict = app_verdict(run, profile)
     advice = "".join(f"\n- {escape(sentence)}" for sentence in verdict.advice)
     st.markdown(f"**{escape(verdict.finding)}** {escape(' '.join(verdict.details))}\n{advice}")
     if missing := [other.label for other in profile.runs if not len(other.spans)]:

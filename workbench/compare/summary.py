@@ -5,11 +5,11 @@ import streamlit as st
 from engine.analysis.compare.accuracy import cost_words, speedup_words, with_cost
 from engine.analysis.compare.depth import depth_note, families
 from engine.analysis.compare.headline import Headline, headlines, verdict
-from engine.analysis.timeline.verdict import run_verdict
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.util.words import byte_size, milliseconds, pluralise
+from workbench.compare.advice import app_verdict
 from workbench.store.library import Entry
 from workbench.widgets import layout
 from workbench.widgets.markup import escape
@@ -27,7 +27,7 @@ def headline(profile: Profile) -> None:
     answer = _pick_headline(headlines(profile.runs))
     # Only the fastest run's family is explained: a note for each would bury the answer.
     family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
-    st.markdown(_sentence(answer, family.unpipelined) + _verdict(answer.winner, profile.machine.cores))
+    st.markdown(_sentence(answer, family.unpipelined) + _verdict(answer.winner, profile))
     if inexact := _inexact_note(answer):
         st.markdown(f":orange-badge[Not ranked] {inexact}")
     _figures(answer)
@@ -70,9 +70,9 @@ def _name(run: Run) -> str:
     return escape(f"{name} ({settings})".replace("(inexact) (", "(inexact, ") if settings else name)
 
 
-def _verdict(run: Run, cores: int) -> str:
+def _verdict(run: Run, profile: Profile) -> str:
     """Its gist, in the same paragraph, so that the first chart stays on a laptop's screen."""
-    why = run_verdict(run, cores)
+    why = app_verdict(run, profile)
     if why.bound is None:
         return ""
     bound = f"**{_name(run)} is bound by {escape(why.bound)}**, {why.share:.0%} of its critical path."

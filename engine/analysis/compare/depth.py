@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from engine.analysis.compare.counters import counter_mean
+from engine.analysis.compare.headline import run_name
+from engine.analysis.timeline.phrases import percent
 from engine.analysis.timeline.stage_times import overlapped_share, side_stages, stage_share
-from engine.analysis.workloads import listed
 from engine.profile.run import Run
-from engine.util.words import pluralise
 
 LITTLE_GAIN = 1.10
 _FULL_CORES = 0.7
@@ -75,57 +75,59 @@ def _adds_little(run: Run, reference: Run) -> bool:
     return run.speedup / reference.speedup < LITTLE_GAIN or run.speedup_low <= reference.speedup_high
 
 
-def _gain(run: Run, reference: Run, name: str, reference_name: str) -> str:
+def _compare(run: Run, reference: Run) -> tuple[str, str]:
+    """What the run gains over the reference, and the words that stand between their names.
+
+    A lead within the noise gets no figure, which would seem to name a second winner.
+    """
     gain = run.speedup / reference.speedup
-    ratio = f"{name} is {gain:.2f}× as fast as {reference_name}"
-    if gain < LITTLE_GAIN:
-        return f"adds little here: {ratio}."
-    return f"shows no clear gain here: {ratio}, but their intervals overlap."
+    if run.speedup_low > reference.speedup_high:
+        return "gains little", f"is only {percent(gain - 1)} faster than"
+    if run.speedup_high < reference.speedup_low:
+        return "does not pay", f"takes {percent(1 / gain - 1)} longer than"
+    return "makes no clear difference", "is within timing noise of"
 
 
 def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
-    sentences = [f"Depth {_gain(best, plain, 'the best pipeline', plain.strategy)}"]
-    stages = side_stages(best)
-    share = stage_share(plain, stages)
+    outcome, relation = _compare(best, plain)
+    sentences = [
+        f"Preparing batches in the background {outcome} here: {run_name(best)}, which does that, "
+        f"{relation} {run_name(plain)}, which does not."
+    ]
+    share = stage_share(plain, side_stages(best))
     if share is not None and share < 1:
         sentences.append(
-            f"The stages that it can hide ({listed(stages)}) are {share:.0%} of {plain.strategy}'s step, "
-            f"so hiding them all would give at most {1 / (1 - share):.2f}×."
+            f"The work that can move to the background is {percent(share)} of a step of {plain.strategy}, "
+            "and no more than that can be saved."
         )
     return " ".join([*sentences, *_what_lanes_share(plain, cores)])
 
 
 def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
+    outcome, relation = _compare(deeper, shallowest)
     sentences = [
-        "More depth "
-        + _gain(
-            deeper, shallowest, f"{deeper.strategy} at depth {deeper.depth}", f"at depth {shallowest.depth}"
-        )
+        f"Preparing more batches ahead (a greater depth) {outcome} here: {deeper.strategy} at depth "
+        f"{deeper.depth} {relation} depth {shallowest.depth}."
     ]
     if (share := overlapped_share(shallowest)) is not None:
         sentences.append(
-            f"At depth {shallowest.depth}, {share:.0%} of the time in {listed(side_stages(shallowest))} "
-            "already overlaps compute, and more depth makes no stage shorter."
+            f"At depth {shallowest.depth}, {percent(share)} of the background work already happens while "
+            "the model computes, and starting it earlier does not make it shorter."
         )
     return " ".join([*sentences, *_what_lanes_share(shallowest, cores)])
 
 
 def _what_lanes_share(run: Run, cores: int) -> list[str]:
     if run.config.device != "cpu":
-        if run.config.replay == "off":
-            return ["With replay off, every lane also waits for Python to launch its kernels."]
-        return []
+        waits = "Without CUDA graphs (replay is off), background work must also wait its turn in Python."
+        return [waits] * (run.config.replay == "off")
     cores = min(cores, run.config.threads or cores)
-    several = run.config.workers > 1
-    lanes = "a worker's lanes" if several else "all lanes"
-    shared = f"On the CPU {lanes} share {pluralise(cores, 'core')}"
-    percent = counter_mean(run, "host_cpu")
-    if percent is None:
-        return [f"{shared} with compute."]
-    busy = f"{shared}, and {run.strategy} already keeps {min(percent / 100, cores):.1f} busy"
-    busy += " on worker 0" * several
+    used = counter_mean(run, "host_cpu")
+    if used is None or used / 100 < _FULL_CORES * cores:
+        return []
+    whose = "each worker's" if run.config.workers > 1 else "the"
+    busy = "CPU core is" if cores == 1 else f"{cores} CPU cores are"
     return [
-        f"{busy}, so a side lane takes its time from compute."
-        if percent / 100 >= _FULL_CORES * cores
-        else f"{busy}."
+        f"Also, {whose} {busy} already {min(used / 100 / cores, 1):.0%} busy, "
+        "so background work slows the model down."
     ]

@@ -38,6 +38,19 @@ class Headline:
         return plain[0] if plain and self.fastest.definition.uses_depth else self.fastest
 
     @property
+    def sentence(self) -> str:
+        """The answer in plain text. It names one winner, and no other run's speedup."""
+        winner, baseline = self.winner, f"{run_name(self.baseline)}, the baseline"
+        among = "Of the runs that train the same model, " * bool(self.inexact)
+        if not self.others:
+            alone = "is the only run that can be ranked" if self.inexact else "is the only run"
+            return f"{run_name(self.baseline)} {alone}, so there is nothing to compare it with."
+        if not any(verdict(run) == "faster" for run in self.others):
+            clearly = "" if winner is self.baseline else "clearly "
+            return f"{among + 'none' if among else 'No run'} is {clearly}faster than {baseline}."
+        return f"{among}{run_name(winner)} wins: it trains {winner.speedup:.2f}× as fast as {baseline}."
+
+    @property
     def fastest_inexact(self) -> list[Run]:
         """The fastest run of each inexact strategy and precision, fastest first."""
         found: dict[tuple[str | None, str], Run] = {}
@@ -80,6 +93,12 @@ def headlines(runs: Sequence[Run]) -> list[Headline]:
         exact, inexact = ([run for run in compared if run.exact == kind] for kind in (True, False))
         answers.append(Headline(runs[base], exact, inexact))
     return answers
+
+
+def run_name(run: Run) -> str:
+    """A run in a sentence about one graph, with its settings in brackets so that no comma misleads."""
+    name, _, settings = run.label.removesuffix(f", {run.graph.name}").partition(", ")
+    return f"{name} ({settings})".replace("(inexact) (", "(inexact, ") if settings else name
 
 
 def verdict(run: Run) -> str:

@@ -3,10 +3,12 @@
 import os
 from dataclasses import dataclass
 
+from engine.analysis.timeline.controls import Controls
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.idle import lane_times
 from engine.analysis.timeline.verdict import run_verdict
 from engine.errors import InputError
+from engine.instrument import machine
 from engine.profile.profile import AnyProfile, Profile, load_profile
 from engine.profile.run import Run
 
@@ -33,7 +35,7 @@ class Explanation:
 def explain(profile: AnyProfile | str | os.PathLike[str]) -> list[Explanation]:
     """Explain each run of a comparison's profile, or of the one in a `.dgnn` file."""
     compared = comparison(profile)
-    return [explain_run(run, compared.machine.cores) for run in compared.runs]
+    return [explain_run(run, compared) for run in compared.runs]
 
 
 def comparison(given: AnyProfile | str | os.PathLike[str]) -> Profile:
@@ -49,8 +51,10 @@ def comparison(given: AnyProfile | str | os.PathLike[str]) -> Profile:
     )
 
 
-def explain_run(run: Run, cores: int) -> Explanation:
-    verdict = run_verdict(run, cores)
+def explain_run(run: Run, profile: Profile) -> Explanation:
+    """Its advice names flags. It needs a GPU only if the profile used one, or this machine has one."""
+    has_gpu = profile.machine.gpu is not None or machine.gpu_available()
+    verdict = run_verdict(run, profile, Controls(has_gpu))
     path, lanes = (critical_path(run), lane_times(run)) if len(run.spans) else (None, [])
     return Explanation(
         label=run.label,

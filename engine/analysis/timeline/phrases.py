@@ -1,7 +1,57 @@
-"""Plain words for times and spans, shared by explanations and their charts."""
+"""Plain words for times, spans and causes, shared by explanations and their charts."""
 
+from engine.analysis.timeline import dependencies
+from engine.analysis.timeline.idle import WAITING_FOR
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.profile.run import Run
+
+_ACTIVITIES = {
+    "plan": "sampling neighbours and negatives",
+    "fetch": "loading the batch's features",
+    "read": "reading node memory",
+    "relay": "correcting node memory that was read early",
+    "update": "updating node memory",
+    "write": "storing node memory",
+    "embed": "the forward pass",
+    "backward": "computing gradients",
+    "sync": "summing the workers' gradients",
+    "step": "updating the weights",
+    dependencies.LAUNCHING: "Python's overhead between stages",
+    dependencies.START_AND_DRAIN: "waiting at the very start and end",
+    dependencies.FULL_PIPELINE: "being as many batches ahead as the depth allows",
+    dependencies.PREVIOUS_GRAPH: "waiting for the GPU to finish earlier steps",
+    dependencies.SLOWER_WORKER: "waiting for another worker to catch up",
+}
+_ON_SNAPSHOTS = {
+    "plan": "building the snapshots",
+    "fetch": "loading the snapshots",
+    "read": "unpacking the snapshots",
+    "update": "the forward pass",
+    "embed": "scoring the predictions",
+}
+
+
+def activity(cause: str, on_snapshots: bool) -> str:
+    """What the time in a stage, or under another cause, goes on. It reads after "spent on"."""
+    if cause.startswith(WAITING_FOR):
+        return WAITING_FOR + cause_words(cause.removeprefix(WAITING_FOR), on_snapshots)
+    return (_ACTIVITIES | _ON_SNAPSHOTS if on_snapshots else _ACTIVITIES).get(cause, cause)
+
+
+def cause_name(cause: str) -> str:
+    """As charts and tables show it."""
+    stage = cause.removeprefix(WAITING_FOR)
+    return cause.removesuffix(stage) + ("optimiser" if stage == "step" else stage)
+
+
+def cause_words(cause: str, on_snapshots: bool) -> str:
+    """Its name with its meaning, such as "backward (computing gradients)"."""
+    meaning = activity(cause, on_snapshots)
+    return cause if meaning == cause else f"{cause_name(cause)} ({meaning})"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def ms_words(value: float) -> str:
