@@ -92,9 +92,7 @@ def test_each_gap_gets_its_cause():
         "fetch": {"full pipeline": 7, "host launching": 1, "start and drain": 4},
         "compute": {"waiting for fetch": 5, "host launching": 2, "start and drain": 4},
     }
-    assert found.verdict.startswith(
-        "The largest part of a step is fetch (loading the batch's features): 35% of its time, or 7 ms."
-    )
+    assert "is fetch (loading the batch's features): 35% of its time, or 7 ms." in found.verdict
     assert "idle for 7 ms: a full pipeline, until backward of batch 0 ended" in " ".join(
         follow.span_story(run, 5)
     )
@@ -114,7 +112,7 @@ def test_the_path_crosses_to_the_worker_that_enters_last():
         "worker 0: compute": {"slower worker": 6},
         "worker 1: compute": {"start and drain": 1},
     }
-    assert "for 27% of the time, and longest for worker 1" in found.verdict
+    assert "27% of their time waiting for each other, mostly for worker 1" in found.verdict
     assert "--partition balanced" in found.verdict
 
 

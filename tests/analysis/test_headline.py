@@ -56,7 +56,7 @@ def test_a_run_that_differs_is_told_from_one_that_was_not_checked():
 
 def test_the_note_says_what_a_pipeline_could_hide_and_that_the_cores_are_full():
     text = note(runs_with(4, 4.1, 3.9, gpu=None))
-    assert "lookahead d=1, which does that, is only 2% faster than dedup" in text
+    assert "lookahead (depth 1), which does that, is only 2% faster than dedup" in text
     assert "is 27% of a step of dedup" in text
     assert "the 2 CPU cores are already 76% busy" in text
     assert "takes 25% longer than dedup" in note(runs_with(4, 3.2, 3))
