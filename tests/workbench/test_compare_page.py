@@ -59,9 +59,9 @@ def test_the_default_choice_is_the_command_lines(blank, launched, monkeypatch):
     assert (name, graph) == ("compare", "communities")
     assert [flag for flag in given if not flag.startswith("--out=")] == [
         f"--model={RunConfig().model}",
-        f"--batch-size={RunConfig().batch_size}",
         "--strategy=serial,dedup,prefetch,lookahead",
         "--depth=1,2,4",
+        f"--batch-size={RunConfig().batch_size}",
         "--device=cpu",
         f"--kernels={RunConfig().kernels}",
         "--repeats=5",
@@ -77,7 +77,7 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(blank, monkey
     enabled = [group.label for group in sidebar.button_group if not group.disabled]
     assert enabled == ["Models", "Strategies", "Workers", "Kernels"]
     for text in (
-        "No pipelined strategy",
+        "No chosen strategy works ahead",
         "No NVIDIA GPU",
         "only one memory",
         "need a GPU",
@@ -139,9 +139,9 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
         rerun(app, tab)
 
     later = open_page()
-    assert "Recorded elsewhere" in words(later)
-    later.selectbox("profile").select(path.stem)
-    assert "Measured here" in words(rerun(later))
+    assert later.selectbox("profile").value == path.stem
+    later.selectbox("profile").select("recorded/tgn")
+    assert "Recorded elsewhere" in words(rerun(later))
 
 
 def test_a_failure_shows_its_message_even_after_a_reload(blank, launched, tmp_path, monkeypatch):

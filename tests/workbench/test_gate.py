@@ -58,6 +58,10 @@ def test_refused(target, headers, kind):
     assert status == 403 and "set-cookie" not in answer
 
 
+def test_a_tab_from_before_a_restart_is_not_given_the_status_that_it_blames_on_cors():
+    assert ask("/_stcore/host-config", {"cookie": "dgnn-token-8501=earlier"})[0] == 401
+
+
 def test_only_the_health_check_needs_no_token():
     assert (ask("/health")[0], ask("/health", kind="websocket")[0]) == (200, 403)
 

@@ -46,14 +46,14 @@ def test_a_second_tab_queues_and_each_follows_its_own_job(blank, press_run, made
     assert first.button("run").disabled
 
     second = open_page()
-    assert "Running early** · from another tab" in bar(second) and "job" not in second.query_params
+    assert "Running: early** · from another tab" in bar(second) and "job" not in second.query_params
     assert "It will wait for 1 earlier job." in words(second.sidebar)
     late = press_run(second, "late", f"cp {made} $0")
-    assert "Queued: late." in words(second) and "waits for another tab's early (0% done)." in words(second)
+    assert "Queued: late." in words(second) and "Running now: early, 0% done." in words(second)
 
-    second.query_params.clear()  # as moving to another page does
+    second.query_params.clear()  # as Back does
     second.button("cancel").click()
-    assert "Cancelled: late. No run had finished" in words(rerun(second))
+    assert "Cancelled: late. Nothing had been measured" in words(rerun(second))
     assert (late.state, active_jobs()) == ("cancelled", [early])
 
     go.touch()
@@ -76,7 +76,7 @@ def test_the_runs_that_had_finished_are_shown_with_a_notice(recorded, press_run,
         wait_until(lambda: not job.active)
     text = words(rerun(app))
     assert app.selectbox("profile").value == job.id and "dedup is fastest" in text
-    assert ending in text and "saved, as an incomplete profile" in text and "[Incomplete]" in text
+    assert ending in text and "saved, as an incomplete result" in text and "[Incomplete]" in text
     assert app.selectbox("profile").options[-1].endswith("part of it")
 
     app.selectbox("profile").select("recorded/example")
@@ -91,17 +91,20 @@ def test_the_bar_gives_the_time_left_once_it_has_seen_progress(blank, press_run)
         assert re.search(pattern, bar(rerun(app)))
 
 
-def test_a_second_tab_can_cancel_the_first_ones_job(blank, press_run):
-    press_run(blank(), "first", "exec sleep 600")
+def test_another_tabs_job_is_cancelled_only_after_a_confirmation(blank, press_run):
+    job = press_run(blank(), "first", "exec sleep 600")
     second = open_page()
-    assert "Cancelled: first" in words(second.button("cancel").click().run())
+    assert "Cancel first? Another tab started it." in words(second.button("cancel").click().run())
+    assert "Running: first" in bar(second.button("spare").click().run()) and not job.cancelled
+    second.button("cancel").click().run()
+    assert "Cancelled: first" in words(second.button("confirm").click().run())
     assert not active_jobs() and not second.button("run").disabled
 
 
 def test_a_late_cancel_spares_the_next_job(blank, press_run):
     first = press_run(blank(), "first", "exec sleep 600")
-    watcher = open_page()
+    watcher = open_page().button("cancel").click().run()
     second = start_job(new_id(), dataclasses.replace(first.request, title="second"))
     first.cancel()
-    watcher.button("cancel").click()
-    assert "Running second" in bar(rerun(watcher)) and not second.cancelled
+    watcher.button("confirm").click()
+    assert "Running: second" in bar(rerun(watcher)) and not second.cancelled

@@ -1,6 +1,7 @@
 """The sidebar: what to compare, and Run."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -14,62 +15,76 @@ from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import check_lengths
 from engine.instrument import machine
 from engine.models.specs import EVENT_MODELS
+from engine.profile.profile import Profile
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
 from engine.strategies.named import AUTO, named_strategy
 from engine.util.options import flags
 from engine.util.words import pluralise
-from workbench.compare.models import chosen_models, model_options
+from workbench.compare.models import chosen_models, model_options, pick_models
+from workbench.compare.settings import ONE_VALUE, Settings, read_settings, setting_field
 from workbench.compare.strategies import pick_strategies
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.jobs.capacity import WORKERS
 from workbench.jobs.job import Request, new_id
 from workbench.store.library import profile_path
 from workbench.store.own_strategies import job_argument
-from workbench.widgets.fields import device_field, field_of, number_field
+from workbench.widgets import place, url
+from workbench.widgets.fields import check_numbers, device_field, field_of, narrowing_pills
 from workbench.widgets.job_status import launch, refuse_run, run_button
+from workbench.widgets.markup import escape
 
 DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
 
 _ONE_OF = {"kernels": "kind of kernel", "workers": "count of workers"}
 
 
+_WITHOUT_A_CONTROL = (
+    *("chunks", "backend", "timeout", "seed", "threads", "learning_rate"),
+    *("dropout", "dim", "heads", "neighbours", "time_scale", "counters"),
+)
+
+
 @st.fragment
 def controls() -> None:
     """A fragment, so that changing a control redraws no chart."""
+    opened = place.open_result(Profile)
+    settings = read_settings(opened)
     top = st.container(key="run-panel", gap="xsmall")
-    graphs = pick_graphs(reads_edge_features=any(model in EVENT_MODELS for model in chosen_models()))
-    options = model_options(graphs.sequences())
-    options |= _strategies(options["model"])
-    options |= _workers(options["model"])
-    options |= _hardware(with_workers=bool(options.get("workers")))
-    left, right = st.columns(2, gap="xsmall")
-    with left:
-        default = str(DEFAULT_STEPS[options["device"]])
-        options["steps"] = number_field(RunConfig, "steps", "Steps", placeholder=default, help=None)
-    with right:
-        method = {"repeats": number_field(MeasureConfig, "repeats", "Repeats", help=None)}
-    st.caption(
-        "Each repeat times the same steps, from the middle of the graph. More repeats narrow the intervals."
-    )
-    method |= _accuracy_options(options["strategy"], options["precision"])
+    graphs = pick_graphs(reads_edge_features=any(model in EVENT_MODELS for model in chosen_models(settings)))
+    models = pick_models(settings, graphs.sequences())
+    options = {"model": models, **_strategies(settings, models)}
+    options |= model_options(settings, models, graphs.sequences())
+    options |= _workers(settings, models)
+    options |= _hardware(settings, with_workers=bool(options.get("workers")))
+    options |= _method(settings, options["device"])
+    if not all(named_strategy(name).exact for name in options["strategy"]) or (
+        set(options["precision"] or ()) - {"float32"}
+    ):
+        options["accuracy_steps"] = setting_field(settings, "accuracy_steps", "Accuracy steps", step=128)
+    given = {name: value for name, value in options.items() if value is not None}
+    carried = _carry_over(settings, [*_WITHOUT_A_CONTROL, *_compared(settings, options)], models)
     with top:
-        _run_panel(graphs, {name: value for name, value in options.items() if value is not None}, method)
+        _run_panel(graphs, given | carried)
 
 
-def _strategies(models: list[str]) -> dict[str, Any]:
-    chosen = pick_strategies(models)
+def _strategies(settings: Settings, models: list[str]) -> dict[str, Any]:
+    chosen = pick_strategies(settings, models)
     pipelined = any(named_strategy(name).uses_depth for name in chosen)
-    unused = "auto picks its own depth." if AUTO.name in chosen else "No pipelined strategy is chosen."
+    unused = "auto picks its own depth." if AUTO.name in chosen else "No chosen strategy works ahead."
     reason = None if pipelined else unused
-    return {"strategy": chosen, "depth": _several("depth", "Depths", DEPTHS, DEFAULT_LISTS["depth"], reason)}
+    label = "Depths (batches prepared ahead)"
+    return {
+        "strategy": chosen,
+        "depth": _several(settings, "depth", label, DEPTHS, DEFAULT_LISTS["depth"], reason),
+    }
 
 
-def _workers(models: list[str]) -> dict[str, Any]:
+def _workers(settings: Settings, models: list[str]) -> dict[str, Any]:
     """Nothing for one worker, so that the command stays short."""
     only_snapshots = bool(models) and not any(applies("workers", model) for model in models)
     no_workers = "A snapshot model trains on one worker." if only_snapshots else None
     with st.container(gap="xxsmall"):
-        counts = _several("workers", "Workers", WORKERS, [1], no_workers)
+        counts = _several(settings, "workers", "Workers", WORKERS, [1], no_workers)
         most, cores = max(counts or [1]), machine.usable_cores()
         if most > cores:
             st.caption(
@@ -77,59 +92,84 @@ def _workers(models: list[str]) -> dict[str, Any]:
             )
     one_owner = "One worker owns every node." if most == 1 else None
     ways = field_of(RunConfig, "partition").metadata["choices"]
-    partitions = _several("partition", "Partition", ways, [RunConfig.partition], one_owner)
+    partitions = _several(settings, "partition", "Partition", ways, [RunConfig.partition], one_owner)
     return {} if counts == [1] else {"workers": counts, "partition": partitions}
 
 
-def _hardware(with_workers: bool) -> dict[str, Any]:
-    device = device_field()
+def _hardware(settings: Settings, with_workers: bool) -> dict[str, Any]:
+    device = device_field(settings.one("device", "cuda"))
     on_cpu = device == "cpu"
     one_memory = "A CPU has only one memory." if on_cpu else None
     no_tensor_cores = "Lower precisions need a GPU." if on_cpu else None
     no_replay = "Workers cannot replay, so no run does." if with_workers else None
     no_replay = "CUDA graphs need a GPU." if on_cpu else no_replay
+    several = partial(_several, settings)
     # Where both of a pair are chosen, the first is the baseline.
     options = {
         "device": device,
-        "placement": _several("placement", "Placement", ["auto", "device", "host"], ["auto"], one_memory),
-        "kernels": _several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
-        "precision": _several("precision", "Precision", PRECISIONS, ["float32"], no_tensor_cores),
-        "replay": _several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
+        "placement": several("placement", "Placement", ["auto", "device", "host"], ["auto"], one_memory),
+        "kernels": several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
+        "precision": several("precision", "Precision", PRECISIONS, ["float32"], no_tensor_cores),
+        "replay": several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
     }
     # Left to itself, one worker would replay, and the comparison would change two things at once.
     return options | ({"replay": "off"} if with_workers and not on_cpu else {})
 
 
-def _accuracy_options(strategies: list[str], precisions: list[str] | None) -> dict[str, int]:
-    if all(named_strategy(name).exact for name in strategies) and set(precisions or ()) <= {"float32"}:
-        return {}
-    steps = number_field(MeasureConfig, "accuracy_steps", "Accuracy steps", step=128)
-    return {"accuracy_steps": steps}
+def _method(settings: Settings, device: str) -> dict[str, Any]:
+    left, right = st.columns(2, gap="xsmall")
+    with left:
+        steps = setting_field(settings, "steps", "Steps", placeholder=str(DEFAULT_STEPS[device]), help=None)
+    with right:
+        repeats = setting_field(settings, "repeats", "Repeats", help=None)
+    st.caption("Each repeat times the same steps, from the middle of the graph. More give a surer answer.")
+    return {"steps": steps, "repeats": repeats}
 
 
 def _several(
-    name: str, label: str, values: Sequence[Any], default: list[Any], reason: str | None
+    settings: Settings, name: str, label: str, values: Sequence[Any], default: list[Any], reason: str | None
 ) -> list[Any] | None:
     """Values to compare; or `None`, with the control disabled, where there is a `reason` against it."""
     description = field_of(RunConfig, name).metadata["help"].removesuffix(" auto is on for a GPU.")
+    hint = f"{description} Choose several to compare them."
     with st.container(gap="xxsmall"):
-        chosen = st.pills(
-            label,
-            values,
-            selection_mode="multi",
-            default=default,
-            disabled=reason is not None,
-            # While disabled it shows the default, and not a choice that would be ignored.
-            key=name if reason is None else f"{name}-disabled",
-            help=f"{description} Choose several to compare them.",
-        )
-        if reason is not None:
+        if reason is not None:  # it shows the default, and not a choice that would be ignored
+            off = {"disabled": True, "key": f"{name}-disabled", "help": hint}
+            st.pills(label, values, selection_mode="multi", default=default, **off)  # type: ignore[call-overload]
             st.caption(reason)
-    return None if reason else [value for value in values if value in chosen]
+            return None
+        asked = settings.asked.get(name, default)
+        if isinstance(values[0], int):
+            values = sorted({*values, *asked})
+        return narrowing_pills(label, name, values, [v for v in asked if v in values] or default, help=hint)
 
 
-def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]) -> None:
+def _compared(settings: Settings, options: dict[str, Any]) -> list[str]:
+    """The fields that take one value, and were left empty since the result compared several."""
+    return [
+        name for name in ONE_VALUE if options.get(name, 0) is None and len(settings.asked.get(name, ())) > 1
+    ]
+
+
+def _carry_over(settings: Settings, names: list[str], models: list[str]) -> dict[str, Any]:
+    """Those of the result's settings that no control shows, without which a run would not repeat it."""
+    carried = {
+        name: values[0] if len(values) == 1 else values
+        for name, values in settings.asked.items()
+        if name in names and any(applies(name, model) for model in models)
+    }
+    described = "; ".join(
+        f"{name.replace('_', ' ')} {listed(map(str, settings.asked[name]))}" for name in carried
+    )
+    label = f"Keep this result's other settings: {escape(described)}"
+    return carried if carried and st.checkbox(label, **url.flag("keep", True)) else {}
+
+
+def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
     try:
+        check_numbers(RunConfig, options)
+        check_numbers(MeasureConfig, options)
+        MeasureConfig.of(method := MeasureConfig.take(options))
         graphs = form.choices()
         for name, value in options.items():
             if value == []:
@@ -145,7 +185,7 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], method: dict[str, int]
         return
 
     runs = pluralise(len(configs) * len(graphs), "run")
-    if run_button(f"**{runs} to measure.**"):
+    if run_button(f"**{runs} to measure** on this machine."):
         job_id, reading = new_id(), flags(form.reading)
         options = {**options, "strategy": list(map(job_argument, options["strategy"]))}
         settings = flags({**options, **method, "out": profile_path(job_id), "json": True})

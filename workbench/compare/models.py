@@ -5,77 +5,74 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.workloads import listed
-from engine.config import RunConfig, applies
+from engine.config import RunConfig, applies, is_own_model
 from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
+from workbench.compare.settings import Settings, setting_field
 from workbench.widgets import url
-from workbench.widgets.fields import field_of, narrowing_pills, number_field
+from workbench.widgets.fields import field_of, narrowing_pills
 from workbench.widgets.markup import escape
 
-_KEY = "model"
 
-
-def chosen_models() -> list[str]:
+def chosen_models(settings: Settings) -> list[str]:
     """Known before the control is drawn."""
-    return url.get_all(_KEY) or [RunConfig().model]
+    return url.get_all("model") or settings.asked.get("model", [RunConfig.model])
 
 
-def model_options(sequences: list[str]) -> dict[str, Any]:
+def pick_models(settings: Settings, sequences: list[str]) -> list[str]:
     """`sequences` names the chosen graphs that are snapshots already."""
-    already = f"{escape(listed(sequences))} {'is' if len(sequences) == 1 else 'are'} made of snapshots"
-    offered = SNAPSHOT_MODELS if sequences else (*EVENT_MODELS, *SNAPSHOT_MODELS)
+    asked = settings.asked.get("model", [RunConfig.model])
     with st.container(gap="xxsmall"):
-        models = _models(offered)
+        models = narrowing_pills(
+            "Models",
+            "model",
+            SNAPSHOT_MODELS if sequences else (*EVENT_MODELS, *SNAPSHOT_MODELS),
+            asked,
+            help=f"{listed(EVENT_MODELS)} learn from a stream of timed events. {listed(SNAPSHOT_MODELS)} "
+            "learn from snapshots: the graph as it was in each period. Each gets a baseline of its own.",
+        )
         if sequences:
-            st.caption(f"{already}, and the event models need timed events.")
-    options: dict[str, Any] = {"model": models}
+            st.caption(f"{_say_already(sequences)}, and the event models need timed events.")
+        if any(map(is_own_model, asked)):
+            st.caption("This result's own model is code, which only its command can run again.")
+    return models
+
+
+def model_options(settings: Settings, models: list[str], sequences: list[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
 
     def wanted(name: str) -> bool:
         return any(applies(name, model) for model in models)
 
     if wanted("batch_size"):
-        hint = "Events in a batch, for an event model."
-        options["batch_size"] = _lasting_number("batch_size", "Batch size", step=100, help=hint)
+        hint = "The events that one step trains on, for an event model."
+        options["batch_size"] = setting_field(settings, "batch_size", "Batch size", step=100, help=hint)
     if wanted("window"):
         with st.container(gap="xxsmall"):
             for column, name in zip(st.columns(2, gap="xsmall"), ("window", "stride"), strict=True):
                 with column:
-                    options[name] = _length(name, disabled=bool(sequences))
+                    options |= _length(settings, name, disabled=bool(sequences))
             st.caption(
-                f"{already}, and only events are cut."
+                f"{_say_already(sequences)}, and only events are cut."
                 if sequences
                 else "Events, such as 5000, or durations, such as 7d. The defaults give about 64 snapshots."
             )
     if wanted("snapshots"):
-        options["snapshots"] = _lasting_number("snapshots", "Snapshots a step")
+        options["snapshots"] = setting_field(settings, "snapshots", "Snapshots a step")
     if wanted("cache"):
-        options["cache"] = _lasting_number("cache", "Cache (MiB)", step=256)
+        options["cache"] = setting_field(settings, "cache", "Cache (MiB)", step=256)
     return options
 
 
-def _models(offered: tuple[str, ...]) -> list[str]:
-    return narrowing_pills(
-        "Models",
-        _KEY,
-        offered,
-        [RunConfig().model],
-        help=f"Events: {listed(EVENT_MODELS)}. Snapshots: {listed(SNAPSHOT_MODELS)}. "
-        "Each model gets a baseline of its own.",
-    )
+def _say_already(sequences: list[str]) -> str:
+    return f"{escape(listed(sequences))} {'is' if len(sequences) == 1 else 'are'} made of snapshots"
 
 
-def _lasting_number(name: str, label: str, **settings: Any) -> int:
-    """It keeps its value while another model hides it."""
-    return number_field(RunConfig, name, label, **settings)
-
-
-def _length(name: str, disabled: bool) -> str | None:
+def _length(settings: Settings, name: str, disabled: bool) -> dict[str, str | None]:
+    label, hint = name.capitalize(), field_of(RunConfig, name).metadata["help"]
+    if disabled:  # it is empty, and shows no choice that would be ignored
+        st.text_input(label, key=f"{name}-disabled", disabled=True, help=hint)
+        return {}
     text = st.text_input(
-        name.capitalize(),
-        # While disabled it is empty, and shows no choice that would be ignored.
-        key=f"{name}-disabled" if disabled else name,
-        placeholder=None if disabled else "default",
-        disabled=disabled,
-        help=field_of(RunConfig, name).metadata["help"],
-        persist_state="session",
+        label, placeholder="default", help=hint, **url.text(name, settings.one(name, "") or "")
     )
-    return text.strip() or None
+    return {name: text.strip() or None}

@@ -1,13 +1,17 @@
 """The sidebar's choice of strategies."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from engine.analysis.workloads import listed
+from engine.errors import InputError
 from engine.models.specs import EVENT_MODELS, SNAPSHOTS
 from engine.strategies.grid import DEFAULT_LISTS
 from engine.strategies.named import AUTO, STRATEGIES, refusal
 from engine.strategies.strategy import Strategy
-from workbench.store.own_strategies import saved_strategies
+from workbench.compare.settings import Settings
+from workbench.store.own_strategies import parse_strategy, saved_strategies
 from workbench.widgets.diagrams import diagrams_dialog
 from workbench.widgets.fields import narrowing_pills
 from workbench.widgets.markup import escape
@@ -20,12 +24,13 @@ _ON_SNAPSHOTS = {
 }
 
 
-def pick_strategies(models: list[str]) -> list[str]:
+def pick_strategies(settings: Settings, models: list[str]) -> list[str]:
     """Names, or the TOML of the user's own. Exact ones come first, to be the baseline."""
     on_snapshots = any(model not in EVENT_MODELS for model in models)
     saved = saved_strategies()
-    known = {**STRATEGIES, AUTO.name: AUTO}
-    known |= {file: each.strategy for file, each in saved.items() if each.strategy}
+    texts = {file: each.text for file, each in saved.items() if each.strategy}
+    measured = _add_measured(texts, settings.own_strategies)
+    known = {**STRATEGIES, AUTO.name: AUTO, **{name: parse_strategy(text) for name, text in texts.items()}}
     names = sorted(known, key=lambda name: not known[name].exact)
     refused = [name for name in names if refusal(known[name], on_snapshots)]
     offered = {name: known[name] for name in names if name not in refused}
@@ -37,13 +42,15 @@ def pick_strategies(models: list[str]) -> list[str]:
             "Strategies",
             "strategy",
             list(offered),
-            DEFAULT_LISTS["strategy"],
+            [name for name in settings.asked.get("strategy", DEFAULT_LISTS["strategy"]) if name not in texts]
+            + measured,
             format_func=lambda name: marked.get(name, name),
-            help=f"The first that is chosen is the baseline.\n\n{described}",
+            help="A strategy orders the stages of a training step, and may overlap them. The first that is "
+            f"chosen is the baseline, against which the others are measured.\n\n{described}",
         )
         exact = [known[name].exact for name in chosen]
         if refused:
-            st.caption(f"{escape(listed(refused))} move memory rows, and a snapshot model has none.")
+            st.caption(f"{escape(listed(refused))} move nodes' memory, which a snapshot model lacks.")
         elif not all(exact):
             st.caption(
                 "An inexact strategy trains another model. "
@@ -51,14 +58,26 @@ def pick_strategies(models: list[str]) -> list[str]:
             )
         if broken := [file for file, each in saved.items() if each.problem]:
             st.caption(f"Left out: {escape(listed(broken))}, which cannot run. The What if page says why.")
-        if st.button("Show their diagrams", key="diagrams", type="tertiary", icon=":material/view_timeline:"):
+        if st.button("What does each do?", key="diagrams", type="tertiary", icon=":material/view_timeline:"):
             only_snapshots = on_snapshots and not any(model in EVENT_MODELS for model in models)
             fitted = {
                 name: each.for_stateless(SNAPSHOTS.absent_stages) if only_snapshots else each
                 for name, each in offered.items()
             }
             diagrams_dialog(fitted, summaries)
-    return [saved[name].text if name in saved else name for name in chosen]
+    return [texts.get(name, name) for name in chosen]
+
+
+def _add_measured(texts: dict[str, str], measured: list[str]) -> list[str]:
+    """The names of a result's own strategies. One that is not saved, or not as it was, joins `texts`."""
+    by_content = {parse_strategy(text).to_toml(): name for name, text in texts.items()}
+    names = []
+    for text in measured:
+        with suppress(InputError):
+            strategy = parse_strategy(text)
+            names.append(by_content.get(strategy.to_toml(), f"{strategy.name}, as measured"))
+            texts.setdefault(names[-1], text)
+    return names
 
 
 def summary_for(strategy: Strategy, models: list[str]) -> str:

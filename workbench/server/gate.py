@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import HTMLResponse, RedirectResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -17,6 +17,10 @@ PARAMETER = "token"
 
 _REMEMBERED_CONNECTIONS = 32
 _HOST = re.compile(r"(?:localhost|127\.0\.0\.1)(?::(\d{1,5}))?")
+_RECONNECTING = "/_stcore/host-config"
+_RESTARTED = """The workbench has restarted, with a new token.
+Open the address that it printed, in a new tab.
+This tab then carries on by itself."""
 _REFUSAL = """<!DOCTYPE html>
 <html lang="en">
 <meta name="color-scheme" content="light dark">
@@ -62,6 +66,8 @@ class TokenGate:
                 return _without_token(request) if needless else self._app
             if self._is_token(request.query_params.get(PARAMETER, "")):
                 return self._admit(request, cookie)
+        if request.scope["type"] == "http" and request.scope["path"].endswith(_RECONNECTING):
+            return PlainTextResponse(_RESTARTED, 401)  # the page shows this text, but blames a 403 on CORS
         return HTMLResponse(_REFUSAL, 403) if request.scope["type"] == "http" else WebSocketClose(1008)
 
     def _is_token(self, given: str) -> bool:

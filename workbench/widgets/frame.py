@@ -17,7 +17,7 @@ _KINDS = {kind.kind: kind for kind in get_args(AnyProfile)}
 
 
 def draw_page(folder: str) -> None:
-    url.arrive(folder)
+    place.arrive(folder)
     with st.bottom:  # in sight wherever the page is scrolled to
         _show_job(folder)
     with st.container(key="top-bar", horizontal=True, vertical_alignment="center", wrap=False, gap=None):
@@ -72,7 +72,7 @@ def _show_outcome(job: Job, done: bool, folder: str) -> None:
         changes = {place.PROFILE: place.profiles_with(job.id)}
     if done and (request.kind == "download" or (folder == "what_if" if request.checks else shown_here)):
         stop_following(**changes)
-        st.toast(f"Finished {escape(request.title)}.", icon=":material/check_circle:", duration="long")
+        st.toast(f"Finished: {escape(request.title)}.", icon=":material/check_circle:", duration="long")
         return
     url.put(**changes)
     if not done:
@@ -83,7 +83,7 @@ def _show_outcome(job: Job, done: bool, folder: str) -> None:
         show_capture(job)
     else:
         with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
-            st.markdown(f"**Finished {escape(request.title)}.**", width="stretch")
+            st.markdown(f"**Finished: {escape(request.title)}.**", width="stretch")
             if entry is not None:
                 page = "what_if" if request.checks else page_for(entry.kind.kind)
                 place.link(page, ":primary[See the result]", icon=":material/arrow_forward:")

@@ -79,11 +79,11 @@ def show_ending(job: Job, kept: bool) -> None:
     """Why a job did not finish. `kept` says that it left a profile all the same."""
     title = escape(job.request.title)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        rest = "What it had measured is saved, as an incomplete profile."
+        rest = "What it had measured is saved, as an incomplete result."
         if not job.cancelled:
             st.error(f"**Failed: {title}.** {escape(job.error)}" + f"  \n{rest}" * kept)
         else:
-            nothing = "No run had finished, so nothing was saved." * (job.request.kind == "compare")
+            nothing = "Nothing had been measured yet." * (job.request.kind in ("compare", "kernels"))
             st.info(f"**Cancelled: {title}.** {rest if kept else nothing}")
         st.button("Dismiss", key="dismiss", on_click=stop_following)
 
@@ -100,11 +100,26 @@ def show_progress(job: Job, own: bool) -> None:
             bar.markdown(_describe_waiting(job, ahead), width="stretch")
         else:
             bar.progress(job.progress[0], _describe_running(job, own))
-        if not own and st.button("Follow", key="follow", help="Open its result in this tab when it ends."):
-            follow(job)
-            st.rerun()
-        # The callback names the job that was shown. By now the next in the queue may have taken its place.
-        st.button("Cancel", key="cancel", on_click=st.session_state.update, args=[{"cancelled-job": job.id}])
+        # The callbacks name the job that was shown. By now the next in the queue may have taken its place.
+        note = st.session_state.update
+        if not own and st.session_state.get("doubted-job") == job.id:
+            bar.markdown(f"**Cancel {escape(job.request.title)}?** Another tab started it.", width="stretch")
+            st.button("Let it run", key="spare", on_click=note, args=[{"doubted-job": None}])
+            st.button(
+                "Cancel it", key="confirm", type="primary", on_click=note, args=[{"cancelled-job": job.id}]
+            )
+        else:
+            if not own and st.button(
+                "Follow", key="follow", help="Open its result in this tab when it ends."
+            ):
+                follow(job)
+                st.rerun()
+            st.button(
+                "Cancel",
+                key="cancel",
+                on_click=note,
+                args=[{"cancelled-job" if own else "doubted-job": job.id}],
+            )
         if st.session_state.pop("cancelled-job", None) == job.id:
             follow(job)
             bar.progress(job.progress[0], _describe_stopping(job))
@@ -116,7 +131,7 @@ def _describe_running(job: Job, own: bool) -> str:
     if job.cancelled:
         return _describe_stopping(job)
     place = f" · on {escape(host)}" if (host := job.other_host) else " · from another tab" * (not own)
-    title = f"**Running {escape(job.request.title)}**{place}"
+    title = f"**Running: {escape(job.request.title)}**{place}"
     fraction, message = job.progress
     left = st.session_state.setdefault(f"time-left-{job.id}", TimeLeft()).estimate(fraction, time.monotonic())
     estimate = "" if left is None else f", about {_round_duration(left)} left"
@@ -130,11 +145,10 @@ def _round_duration(seconds: float) -> str:
 
 
 def _describe_stopping(job: Job) -> str:
-    return f"**Stopping {escape(job.request.title)}** · saving whatever has finished"
+    return f"**Stopping: {escape(job.request.title)}** · saving whatever has finished"
 
 
 def _describe_waiting(job: Job, ahead: list[Job]) -> str:
-    first, more = ahead[0], len(ahead) - 1
-    others = f", and for {pluralise(more, 'more job')}" * bool(more)
-    blocking = f"another tab's {escape(first.request.title)} ({first.progress[0]:.0%} done)"
-    return f"**Queued: {escape(job.request.title)}.** It waits for {blocking}{others}."
+    running = f"{escape(ahead[0].request.title)}, {ahead[0].progress[0]:.0%} done"
+    earlier = pluralise(len(ahead), "earlier job")
+    return f"**Queued: {escape(job.request.title)}.** It starts after {earlier}. Running now: {running}."

@@ -15,6 +15,7 @@ from workbench.widgets.pages import PAGES, streamlit_page
 PROFILE, JOB = "profile", "job"
 FOLLOWED = "followed-job"
 """In the session, since Back may lead to a URL from before the job began."""
+_UNNAMED = "unnamed-results"
 
 
 def open_result(kind: type[Kind]) -> Entry[Kind] | None:
@@ -23,10 +24,25 @@ def open_result(kind: type[Kind]) -> Entry[Kind] | None:
 
 def pick_current(known: Mapping[str, Entry[Kind]]) -> Entry[Kind] | None:
     """`known` are of one kind. A check of a prediction belongs to the result that it checks."""
-    named = [known[key] for key in reversed(url.get_all(PROFILE)) if key in known]
+    if named := [key for key in url.get_all(PROFILE) if key in known]:
+        return known[named[-1]]
+    # A result that arrives from elsewhere must not change the settings under the user's hand.
+    held = st.session_state.setdefault(_UNNAMED, [])
     shipped = [entry for entry in known.values() if entry.origin == "recorded"]
     own = [e for e in known.values() if e.origin != "recorded" and not (e.request and e.request.checks)]
-    return next(iter([*named, *own, *shipped, *known.values()]), None)
+    current = next(
+        iter([*(known[key] for key in held if key in known), *own, *shipped, *known.values()]), None
+    )
+    if current is not None and current.key not in held:
+        held.append(current.key)
+    return current
+
+
+def arrive(page: str) -> None:
+    """Call it before the page is drawn. On a new page, a recording gives way to a result of the user's."""
+    if url.arrive(page):
+        held = st.session_state.get(_UNNAMED, [])
+        st.session_state[_UNNAMED] = [key for key in held if not key.startswith("recorded/")]
 
 
 def show(key: str) -> None:

@@ -18,12 +18,13 @@ _LARGEST = 2**53 - 1  # that a browser can hold
 _TRAILS, _PAGE = "url-trails", "url-page"
 
 
-def arrive(page: str) -> None:
-    """Call it before the page is drawn. What follows is noted under its name."""
-    if st.session_state.get(_PAGE) != page:
+def arrive(page: str) -> bool:
+    """Note what follows under this page's name, and say whether the user has just come to it."""
+    if moved := st.session_state.get(_PAGE) != page:
         st.session_state[_PAGE] = page
         _trail().clear()
     read()
+    return moved
 
 
 def left_at(page: str) -> Query:
