@@ -49,9 +49,9 @@ def _open(app, query):
     return rerun(app)
 
 
-def rerun(app, tab=None, key="tab"):
+def rerun(app, tab=None):
     if tab:
-        app.session_state[key] = tab
+        app.query_params["tab"] = tab
     assert not app.run().exception, app.exception[0].proto
     return app
 

@@ -27,7 +27,7 @@ def open_page(profile=None):
 
 
 def every_tab(app):
-    return "\n".join(words(rerun(app, tab, "kernels-tab").main) for tab in TABS)
+    return "\n".join(words(rerun(app, tab).main) for tab in TABS)
 
 
 def test_it_opens_on_the_recorded_profile_with_autos_choice():
@@ -36,7 +36,7 @@ def test_it_opens_on_the_recorded_profile_with_autos_choice():
     assert [tab.label for tab in app.tabs] == TABS
     text = every_tab(app)
     for fact in (
-        "Recorded elsewhere] on Made-up GPU",
+        "on Made-up GPU",
         "auto picks split, which is the fastest here. Why: the busiest target has 40,000 edges",
         "smmf cannot run: a row of 40,000 edges",
         "the largest is 40,000",

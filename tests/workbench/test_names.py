@@ -94,10 +94,10 @@ def check_page(app):
 @pytest.mark.parametrize(
     ("page", "tabs"),
     [
-        ("compare", "tab"),
+        ("compare", "?tab"),
         ("what_if", "?tab"),
-        ("kernels", "kernels-tab"),
-        ("traces", "traces-tab"),
+        ("kernels", "?tab"),
+        ("traces", "?tab"),
         ("runs", "view"),
     ],
 )

@@ -26,13 +26,13 @@ def test_an_import_is_summed_up_with_what_cannot_be_known():
     app = open_traces(engine.import_trace(LOOP))
     for said in ("“backward” takes the most", "busy for 13%", "48 of 86", "no critical path", "107 of 107"):
         assert said in words(app)
-    assert list(rerun(app, "Ranges", "traces-tab").dataframe[0].value["range"][:3]) == [
+    assert list(rerun(app, "Ranges").dataframe[0].value["range"][:3]) == [
         "backward",
         "forward",
         "step #",
     ]
-    assert len(rerun(app, "Lanes", "traces-tab").dataframe[0].value) == 3
-    assert rerun(app, "Kernels", "traces-tab").dataframe[0].value["kernel"][0] == "memcpy Host-to-Device"
+    assert len(rerun(app, "Lanes").dataframe[0].value) == 3
+    assert rerun(app, "Kernels").dataframe[0].value["kernel"][0] == "memcpy Host-to-Device"
 
 
 def test_the_page_the_command_and_the_report_count_time_outside_every_range(tmp_path):
@@ -41,7 +41,7 @@ def test_the_page_the_command_and_the_report_count_time_outside_every_range(tmp_
     report = engine.export(saved, tmp_path / "report.html").read_text(encoding="utf-8")
     for said in (words(app), " ".join(printed.split()), report):
         assert "the time outside every range is the largest part: 92%" in said
-    assert rerun(app, "Ranges", "traces-tab").dataframe[0].value["range"][0] == "(no range)"
+    assert rerun(app, "Ranges").dataframe[0].value["range"][0] == "(no range)"
 
 
 def test_a_long_trace_says_what_is_left_out_and_names_stay_text():
@@ -56,7 +56,7 @@ def test_a_long_trace_says_what_is_left_out_and_names_stay_text():
     app.number_input[0].set_value(0.0)
     app.select_slider[0].set_value(4.4995)
     assert "The window is cut to 4.00 ms" in words(rerun(app))
-    assert "no kernels" in words(rerun(app, "Kernels", "traces-tab"))
+    assert "no kernels" in words(rerun(app, "Kernels"))
 
 
 def test_an_upload_is_kept_only_if_it_is_a_trace(tmp_path):

@@ -40,15 +40,10 @@ def _results() -> None:
     provenance(entry, profile)
     headline(profile)
     names = [_TIMELINES, *(name for name in _LATER_TABS if name != "Workers" or with_workers(profile.runs))]
-    if "tab" not in st.session_state and st.query_params.get("tab") in names:
-        st.session_state["tab"] = st.query_params["tab"]
-    layout.tabs({name: partial(_open_tab, name, entry, profile) for name in names}, key="tab")
+    layout.tabs({name: partial(_open_tab, name, entry, profile) for name in names})
 
 
 def _open_tab(name: str, entry: Entry, profile: Profile) -> None:
-    """The URL names the open tab, so that a reload or a bookmark opens it again."""
-    if name != st.query_params.get("tab", _TIMELINES):
-        st.query_params["tab"] = name
     if name == _TIMELINES:
         timelines(profile, entry.stem)
     else:

@@ -34,7 +34,7 @@ def _results() -> None:
         "Method": lambda: evidence.method(profile),
         "Downloads": lambda: _downloads(entry, profile),
     }
-    layout.tabs(parts, key="kernels-tab")
+    layout.tabs(parts)
 
 
 def _downloads(entry: Entry, profile: KernelProfile) -> None:

@@ -45,7 +45,7 @@ def traces_page() -> None:
         "Make a trace": routes,
         "Downloads": lambda: _downloads(entry, profile),
     }
-    layout.tabs(parts, key="traces-tab")
+    layout.tabs(parts)
 
 
 def _provenance(entry: Entry, profile: TraceProfile) -> None:

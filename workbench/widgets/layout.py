@@ -1,12 +1,15 @@
-"""What the pages share: where a result came from, its figures and its tabs."""
+"""What the pages share: the verdict, where a result came from, its figures and its tabs."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from engine.analysis.machines import hardware, machine_facts
 from engine.profile.profile import AnyProfile
+from engine.util.words import pluralise
 from workbench.store.library import Entry
+from workbench.widgets import url
 from workbench.widgets.markup import code, escape
 
 BADGES = {
@@ -21,17 +24,38 @@ def badges(entry: Entry) -> str:
     return BADGES[entry.origin] + " :red-badge[Incomplete]" * entry.incomplete
 
 
-def provenance(entry: Entry, profile: AnyProfile, on_gpu: bool, facts: Sequence[str]) -> None:
-    """`facts` are Markdown, and say what was run."""
-    parts = [f"on **{escape(hardware(profile.machine, on_gpu))}**, {escape(profile.created[:10])}", *facts]
-    if entry.origin == "recorded":
-        parts.append("press **Run** to measure this machine")
-    with st.container(gap="xxsmall", key="provenance"):
-        st.markdown(f"{badges(entry)} {' · '.join(parts)}")
-        st.markdown(code(profile.command))
+def verdict(markdown: str) -> None:
+    """The page's headline: one plain sentence, with its gist in bold."""
+    with st.container(key="verdict"):
+        st.markdown(markdown)
 
-    for warning in profile.warnings:
-        st.warning(escape(warning))
+
+def next_step(markdown: str) -> None:
+    """What the reader might do now, by naming a control or a tab."""
+    with st.container(key="next-step"):
+        st.markdown(f":blue-badge[Next] {markdown}")
+
+
+def provenance(
+    entry: Entry, profile: AnyProfile, on_gpu: bool, facts: Sequence[str], notes: Sequence[str] = ()
+) -> DeltaGenerator:
+    """One line, of the machine and a few short `facts`. The `notes` on method fold away. Both are Markdown.
+
+    It returns the fold, to which a page may add.
+    """
+    machine, count = escape(hardware(profile.machine, on_gpu)), len(profile.warnings)
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", key="provenance"):
+        st.markdown(f"{badges(entry)} {' · '.join([*facts, f'on {machine}'])}", width="stretch")
+        label = "How it was measured" + f" :orange-badge[{pluralise(count, 'caveat')}]" * bool(count)
+        fold = st.popover(label, type="tertiary")
+    with fold, st.container(key="method", width=620):
+        for warning in profile.warnings:
+            st.warning(escape(warning))
+        for note in notes:
+            st.markdown(note)
+        st.markdown(f"Measured on {escape(profile.created[:10])}, on {machine}, by this command:")
+        st.markdown(code(profile.command))
+    return fold
 
 
 def metrics(figures: Sequence[tuple[str, str, str | None]]) -> None:
@@ -43,9 +67,10 @@ def metrics(figures: Sequence[tuple[str, str, str | None]]) -> None:
 
 
 @st.fragment
-def tabs(parts: Mapping[str, Callable[[], None]], key: str) -> None:
+def tabs(parts: Mapping[str, Callable[[], None]]) -> None:
     """Only the open tab is made. Drawing every chart at once doubles the wait for the first."""
-    for tab, draw in zip(st.tabs(list(parts), key=key, on_change="rerun"), parts.values(), strict=True):
+    names = list(parts)
+    for tab, draw in zip(st.tabs(names, **url.one_of("tab", names, names[0])), parts.values(), strict=True):
         if tab.open:
             with tab:
                 draw()

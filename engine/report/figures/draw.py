@@ -7,10 +7,17 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from engine.interop.span_csv import inert
-from engine.report.figures.style import GREY, wrap
+from engine.report.figures.style import BLUE, GREY, wrap
 
 ACROSS: dict[str, Any] = {"xref": "paper", "x0": 0, "x1": 1}
-_ROW_PIXELS = 30
+HIGHER, LOWER = "Higher is better", "Lower is better"
+LONGER, SHORTER = "Longer is better", "Shorter is better"
+
+_ROW_PIXELS, _READING_PIXELS = 30, 18
+_READING = {
+    **{"x": 0, "xref": "container", "xanchor": "left", "y": 0, "yref": "container", "yanchor": "bottom"},
+    **{"automargin": True, "pad": {"b": 5, "t": 2, "l": 2}, "font": {"size": 12, "color": BLUE}},
+}
 _LAYOUT = {
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "legend": {
@@ -37,20 +44,30 @@ class Chart(go.Figure):
         return cells.to_csv(index=False, float_format="%.12g", lineterminator="\r\n")
 
 
-def chart(table: pd.DataFrame, traces: Sequence[Any], height: int, **layout: Any) -> Chart:
+def chart(table: pd.DataFrame, traces: Sequence[Any], height: int, reading: str = "", **layout: Any) -> Chart:
+    """`reading` says in a few words whether high is good, or what to look for where neither is."""
     made = Chart(list(traces), _LAYOUT)
     made.table = table
-    return made.update_layout(height=height, **layout)
+    if reading:
+        made.update_layout(title={"text": reading, **_READING})
+    return made.update_layout(height=height + _READING_PIXELS * bool(reading), **layout)
 
 
 def row_chart(
-    table: pd.DataFrame, traces: Sequence[Any], names: Iterable[str], extra_pixels: int = 0, **layout: Any
+    table: pd.DataFrame,
+    traces: Sequence[Any],
+    names: Iterable[str],
+    extra_pixels: int = 0,
+    reading: str = "",
+    **layout: Any,
 ) -> Chart:
     """One whose y is a position in `names`, with the first at the top."""
     labels = [wrap(name) for name in names]
     row = max(_ROW_PIXELS, 16 * max(map(len, labels)) + 4)
     axis = row_axis(dict(enumerate(map("<br>".join, labels))), len(labels) - 0.5, -0.5)
-    made = chart(table, traces, 60 + extra_pixels + row * len(labels), yaxis=axis, xaxis_showgrid=True)
+    made = chart(
+        table, traces, 60 + extra_pixels + row * len(labels), reading, yaxis=axis, xaxis_showgrid=True
+    )
     return made.update_layout(**layout)
 
 

@@ -51,6 +51,7 @@ def speedup_figure(runs: Sequence[Run]) -> draw.Chart:
         [bars, dots],
         table["run"],
         0 if all(run.exact for run in runs) else 8 * len(runs),  # room for notes of two lines
+        reading="Further right is better",
         showlegend=False,
         **draw.row_notes(notes),
         shapes=[draw.rule(x0=1, x1=1, yref="paper", y0=0, y1=1)],

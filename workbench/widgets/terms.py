@@ -1,0 +1,15 @@
+"""Explains our words where they first appear: terms, stages, strategies and schedules."""
+
+import streamlit as st
+
+from engine.report.glossary import define
+
+
+def explain(*words: str) -> None:
+    """A caption, for beside the chart or table that uses them."""
+    st.caption(" ".join(map(definition, words)))
+
+
+def definition(word: str) -> str:
+    """In Markdown, as for a control's `help`."""
+    return f"**{word}**: {define(word)}."
