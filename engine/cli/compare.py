@@ -1,6 +1,6 @@
 """`dgnn compare`"""
 
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,13 +9,12 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
-from engine.cli.output import print_json, progress_bar, results, saving, warn
+from engine.cli.output import keeping_finished, print_json, progress_bar, results, saving, warn
 from engine.config import MeasureConfig, RunConfig
 from engine.distributed.rank import is_main_rank
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.strategies.grid import DEFAULT_LISTS, DEFAULT_STEPS, expand_runs
-from engine.util.failures import finished
 
 if TYPE_CHECKING:
     from engine.profile.profile import Profile
@@ -48,18 +47,10 @@ def command(
         from engine.profile.database import profile_path
 
         out = profile_path(out, input_files(graphs, reading))
-    try:
-        with progress_bar() as progress:
-            from engine.measure.compare import compare
+    with keeping_finished(partial(_show_and_save, json=json), out), progress_bar() as progress:
+        from engine.measure.compare import compare
 
-            profile = compare(graphs, progress=progress, **options, **method, **reading)
-    except BaseException as error:
-        if partial := finished(error):
-            if out and out.exists():  # which may be whole
-                out = out.with_name(f"{out.stem}.partial{out.suffix}")
-            with suppress(OSError):  # the terminal may have gone
-                _show_and_save(partial, out, json)
-        raise
+        profile = compare(graphs, progress=progress, **options, **method, **reading)
     if is_main_rank():
         _show_and_save(profile, out, json)
 
@@ -77,7 +68,8 @@ def _show_and_save(profile: "Profile", out: Path | None, json: bool) -> None:
 def _as_json(run: "Run") -> dict[str, Any]:
     moved = ("bytes_moved", "row_bytes_sent", "gradient_bytes", "imbalance")
     sources = ((run, _JSON_KEYS), (run.config, ("model", "workers", "chunks")), (run.traffic, moved))
-    return {key: getattr(source, key) for source, keys in sources for key in keys}
+    fields = {key: getattr(source, key) for source, keys in sources for key in keys}
+    return fields | dict.fromkeys(("speedup_low", "speedup_high")) if run.timed_once else fields
 
 
 def _table(runs: list["Run"]) -> Table:
@@ -92,7 +84,7 @@ def _table(runs: list["Run"]) -> Table:
             differs = "NO" if run.exact and runs[run.baseline].exact else "no"
             compared = [
                 f"{run.speedup:.2f}×\n{cost_words([run])}".strip(),
-                f"{run.speedup_low:.2f}–{run.speedup_high:.2f}",
+                "none: timed once" if run.timed_once else "{:.2f}–{:.2f}".format(*run.interval),
                 "" if run.loss_gap is None else f"{run.loss_gap:.1e}",
                 {True: "yes", False: differs, None: "other workload"}[run.matches],
             ]

@@ -1,6 +1,7 @@
 """`dgnn kernels`"""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
-from engine.cli.output import print_json, progress_bar, results, saving, warn
+from engine.cli.output import keeping_finished, print_json, progress_bar, results, saving, warn
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.profile.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
@@ -45,12 +46,16 @@ def command(
         from engine.profile.database import profile_path
 
         out = profile_path(out, input_files([graph], reading))
-    with progress_bar() as progress:
+    with keeping_finished(partial(_show_and_save, json=json), out), progress_bar() as progress:
         from engine.measure.kernels import compare_kernels
 
         profile = compare_kernels(graph, progress=progress, **options, **reading)
-    warn(profile.warnings)
+    _show_and_save(profile, out, json)
+
+
+def _show_and_save(profile: "KernelProfile", out: Path | None, json: bool) -> None:
     with saving(profile.save, out):
+        warn(profile.warnings)
         if json:
             schedules = [_fields(run, _SCHEDULE_KEYS) for run in profile.schedules]
             print_json({**_fields(profile, _PROFILE_KEYS), "schedules": schedules})

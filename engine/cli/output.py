@@ -16,6 +16,7 @@ from rich.text import Text
 from engine.cli.signals import stop_if_signalled
 from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
+from engine.util.failures import finished
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttle, write_progress
 
 _CONTROLS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
@@ -84,6 +85,20 @@ def saving(save: Callable[[Path], None], out: Path | None) -> Iterator[None]:
         if out:
             _save_somewhere(save, out)
             messages.print(f"Saved {out}", soft_wrap=True)
+
+
+@contextmanager
+def keeping_finished(show_and_save: Callable[[Any, Path | None], None], out: Path | None) -> Iterator[None]:
+    """If the block is stopped or fails, what it had measured is shown and saved first."""
+    try:
+        yield
+    except BaseException as error:
+        if profile := finished(error):
+            if out and out.exists():  # which may be whole
+                out = out.with_name(f"{out.stem}.partial{out.suffix}")
+            with suppress(OSError):  # the terminal may have gone
+                show_and_save(profile, out)
+        raise
 
 
 def _save_somewhere(save: Callable[[Path], None], out: Path) -> None:

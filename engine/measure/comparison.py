@@ -1,5 +1,6 @@
 """Measures a comparison in this process, and makes a profile of as much as it has finished."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -40,6 +41,7 @@ class Comparison:
             if position not in left_out
         }
         self._asked, self._repeats = asked, method.repeats
+        self._describe_machine = functools.cache(describe_machine)  # workers make a profile every round
         self._world = join(asked[0].timeout) if any(config.distributed for _, config in pairs) else None
         self.rounds = Rounds(self.planned, method, report, self._world)
 
@@ -73,7 +75,7 @@ class Comparison:
         gpus = sorted({torch.cuda.get_device_name(trial.trainer.device) for trial in trials if trial.gpu})
         return Profile(
             runs=listed,
-            machine=describe_machine(", ".join(gpus) or None),
+            machine=self._describe_machine(", ".join(gpus) or None),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             command="",
             warnings=list(dict.fromkeys(warnings)),
@@ -84,7 +86,7 @@ class Comparison:
         return (
             f"The comparison was stopped early. It kept {len(runs)} of {len(self.planned)} runs, with "
             f"{len(runs[0].seconds)} of {self._repeats} repeats, and timelines for {traced or 'none'}."
-        )
+        ) + " One repeat gives no interval, so a difference may be chance." * runs[0].timed_once
 
 
 def _distinct_runs(

@@ -2,9 +2,7 @@
 
 import dataclasses
 import json
-import math
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -24,8 +22,9 @@ from engine.util.failures import keep_finished
 from engine.util.files import replacing
 from engine.util.progress import Progress
 
-_TURN = "turn.json"
-_SAVING_SECONDS = 5.0  # a pause before every round would always fall on the baseline
+_TURN, _TIMINGS = "turn.json", "timings.json"
+_TIMED = ("seconds", "ms_per_step", "speedup", "speedup_low", "speedup_high", "contended")
+"""All that a round of timing changes in a run."""
 
 
 @dataclasses.dataclass
@@ -37,9 +36,16 @@ class _Salvage:
     """The position and label of the run in hand, and how many runs there were."""
 
     def __call__(self, result: Path) -> None:
-        self.profile = _opened(result) if result.exists() else self.profile
-        note = result.with_name(_TURN)
-        self.turn = json.loads(note.read_text(encoding="utf-8")) if note.exists() else None
+        self.turn = _read_note(result.with_name(_TURN))
+        if not result.exists():
+            return
+        saved, timings = _opened(result), _read_note(result.with_name(_TIMINGS))
+        if timings and timings["rounds"] > _rounds(saved):
+            saved.warnings = timings["warnings"]
+            for run, timed in zip(saved.runs, timings["runs"], strict=True):
+                vars(run).update(timed)
+        if self.profile is None or _rounds(saved) >= _rounds(self.profile):  # an earlier launch's
+            self.profile = saved
 
 
 def compare_in_workers(
@@ -85,18 +91,20 @@ def compare_in_workers(
 def _as_worker(graphs: list[EventGraph], job: dict[str, Any], progress: Progress, out: Path) -> None:
     asked, method = [RunConfig(**config) for config in job["runs"]], MeasureConfig(**job["method"])
     comparison = Comparison(list(map(Datasets, graphs)), asked, method, progress, job["left_out"])
-    saved = -math.inf
 
     def note_turn(position: int) -> None:
-        with replacing(out.with_name(_TURN), durable=False) as scratch:
-            turn = [position, comparison.planned[position].label, len(comparison.planned)]
-            scratch.write_text(json.dumps(turn), encoding="utf-8")
+        turn = [position, comparison.planned[position].label, len(comparison.planned)]
+        _write_note(out.with_name(_TURN), turn)
 
-    def save_so_far() -> None:
-        nonlocal saved
-        if time.monotonic() - saved > _SAVING_SECONDS and (partial := comparison.profile(stopped=True)):
+    def save_so_far(only_timed: bool) -> None:
+        if (partial := comparison.profile(stopped=True)) is None:
+            return
+        if only_timed:  # spans are slow to save, and a pause before every round would fall on the baseline
+            runs = [{name: getattr(run, name) for name in _TIMED} for run in partial.runs]
+            timings = {"rounds": _rounds(partial), "runs": runs, "warnings": partial.warnings}
+            _write_note(out.with_name(_TIMINGS), timings)
+        else:
             partial.save(out)
-            saved = time.monotonic()
 
     if is_main_rank():
         comparison.rounds.on_turn, comparison.rounds.on_round = note_turn, save_so_far
@@ -112,6 +120,19 @@ def shared(profile: Profile | None, timeout: float) -> Profile:
             profile.save(path)
         path.write_bytes(join(timeout).broadcast_bytes(path.read_bytes() if profile else b"", timeout))
         return _opened(path)
+
+
+def _write_note(path: Path, note: object) -> None:
+    with replacing(path, durable=False) as scratch:
+        scratch.write_text(json.dumps(note), encoding="utf-8")
+
+
+def _read_note(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
+
+
+def _rounds(profile: Profile) -> int:
+    return len(profile.runs[0].seconds)
 
 
 def _opened(path: Path) -> Profile:

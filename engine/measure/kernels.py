@@ -35,6 +35,7 @@ from engine.strategies.schedules import SCHEDULES
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.threads import compute_threads
 from engine.training.torch_defaults import torch_defaults
+from engine.util.failures import keep_finished
 from engine.util.options import flags
 from engine.util.progress import Progress
 
@@ -48,6 +49,7 @@ def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: 
 
     The options are those of `dgnn kernels`: `model`, `heads`, `width`, `dtype`, `undirected`, `device`,
     `threads`, `repeats` and `seed`, and the reading options that are not about features.
+    An interrupt, or an error during timing, has any rounds that finished as its `profile`.
     """
     given = {name: value for name, value in options.items() if value is not None}
     reading = {name: value for name, value in given.items() if name in READING_OPTIONS}
@@ -62,9 +64,10 @@ def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: 
     loaded = load_static_graph(graph, **reading)
     if loaded.edges == 0:
         raise InputError(f"{loaded.name} has no edges, so attention has nothing to do.")
+    warnings = [*map(redact, loaded.warnings), *unused_gpu_warnings(hardware)]
     try:
         with compute_threads(resolved.threads or 1), clock_for(torch.device(config.device)) as clock:
-            profile = _measure(loaded, config, clock, report, _command(graph, loaded, given))
+            profile = _measure(loaded, config, clock, report, _command(graph, loaded, given), warnings)
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
@@ -72,13 +75,17 @@ def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: 
             f"The features of {loaded.nodes:,} nodes, and their float64 check, do not fit in the memory of "
             f"{config.device}. Lower --heads or --width."
         ) from None
-    profile.warnings[:0] = [*map(redact, loaded.warnings), *unused_gpu_warnings(hardware)]
     report(1, "Done")
     return profile
 
 
 def _measure(
-    graph: StaticGraph, config: KernelConfig, clock: Clock, report: Progress, command: str
+    graph: StaticGraph,
+    config: KernelConfig,
+    clock: Clock,
+    report: Progress,
+    command: str,
+    warnings: list[str],
 ) -> KernelProfile:
     device = torch.device(config.device)
     needed = graph.nodes * config.heads * config.width * _NODE_ELEMENT_BYTES
@@ -113,17 +120,15 @@ def _measure(
     for trial in each_trial(0.55, 0.6, "Warming up"):
         trial.capture()
     repeats = config.repeats or 1
-    for repeat in range(repeats):
-        report(0.6 + 0.4 * repeat / repeats, "Timing the schedules in turns")
-        for trial in trials:
-            if trial.run.reason is None:
-                trial.time()
+    rounds, stop = _time_in_turns(trials, repeats, report)
+    if stop:
+        warnings = [f"The comparison was stopped early. It kept {rounds} of {repeats} repeats.", *warnings]
 
-    runs = [trial.run for trial in trials]
+    runs = [trial.result(rounds) for trial in trials]
     _compare(runs, facts.loads, counted_ms=sum(counted_bytes) * 1e3 / bandwidth)
-    return KernelProfile(
+    profile = KernelProfile(
         graph=StaticGraphInfo(graph.name, graph.fingerprint, graph.nodes, edges, int(degrees.max())),
-        config=config,
+        config=dataclasses.replace(config, repeats=rounds),
         schedules=runs,
         degrees=degree_bins(degrees),
         chosen=facts.chosen,
@@ -137,8 +142,29 @@ def _measure(
         machine=describe_machine(torch.cuda.get_device_name(device) if device.type == "cuda" else None),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
-        warnings=list(_warnings(runs, config)),
+        warnings=[*warnings, *_warnings(runs, config)],
     )
+    if stop:
+        keep_finished(stop, profile)
+        raise stop
+    return profile
+
+
+def _time_in_turns(
+    trials: Sequence[ScheduleTrial], repeats: int, report: Progress
+) -> tuple[int, BaseException | None]:
+    """The rounds that finished, at least one, and what stopped the rest."""
+    for done in range(repeats):
+        try:
+            report(0.6 + 0.4 * done / repeats, f"Timing, round {done + 1} of {repeats}")
+            for trial in trials:
+                if trial.run.reason is None:
+                    trial.time()
+        except BaseException as error:
+            if not done:
+                raise
+            return done, error
+    return repeats, None
 
 
 def _baseline_refusal(inputs: AttentionInputs) -> dict[str, str]:

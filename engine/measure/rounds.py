@@ -1,4 +1,4 @@
-"""Measures a comparison's runs in turns: untraced repeats for speed, then a traced pass for the timeline."""
+"""Measures a comparison's runs in turns: untraced repeats for speed, and a traced pass for the timeline."""
 
 import gc
 import traceback
@@ -19,7 +19,6 @@ from engine.util.failures import described
 from engine.util.process_wide import ProcessWide
 from engine.util.progress import Progress
 
-_FEWEST_REPEATS = 2  # for an interval
 _NEVER = 2**31 - 1
 
 
@@ -48,26 +47,28 @@ class Rounds:
         self.failures: dict[int, Exception] = {}
         self.warnings: list[str] = []
         self.on_turn: Callable[[int], None] = lambda position: None
-        self.on_round: Callable[[], None] = lambda: None
+        self.on_round: Callable[[bool], None] = lambda only_timed: None
 
     def measure(self) -> None:
+        repeats = self._method.repeats
         self._take_turns("Compiling and warming up", self._build, everyone=True)
         with _no_full_collections():
-            for repeat in range(1, self._method.repeats + 1):
-                self._take_turns(f"Timing, round {repeat} of {self._method.repeats}", self._time)
-            self._take_turns("Tracing", self._trace)
+            # So that whatever a stopped comparison keeps has its timeline.
+            self._take_turns(f"Timing, round 1 of {repeats}, and tracing", self._time_and_trace, passes=2)
+            for repeat in range(2, repeats + 1):
+                self._take_turns(f"Timing, round {repeat} of {repeats}", self._time)
         if self._counting:
             self._take_turns("Reading counters", self._count)
         if self._scoring:
             self._take_turns("Measuring accuracy", self._score)
 
     def runs(self) -> dict[int, Run]:
-        """Those that have been timed enough so far, over the rounds that they all took part in.
+        """Those that have been timed so far, over the rounds that they all took part in.
 
         Only worker 0 takes part in them all.
         """
         passes = {position: len(trial.timed) for position, trial in self.trials.items()}
-        enough = max(_FEWEST_REPEATS, max(passes.values(), default=0) - 1)
+        enough = max(1, max(passes.values(), default=0) - 1)
         kept = {position: self._planned[position] for position, count in passes.items() if count >= enough}
         repeats, runs = min((passes[position] for position in kept), default=0), {}
         for position, baseline in _baselines(kept).items():
@@ -87,7 +88,8 @@ class Rounds:
     def _time(self, position: int) -> None:
         self.trials[position].time()
 
-    def _trace(self, position: int) -> None:
+    def _time_and_trace(self, position: int) -> None:
+        self._time(position)
         try:
             self.trials[position].trace()
         except SetupError as error:
@@ -108,11 +110,14 @@ class Rounds:
         pairs = [pair for pair in _baselines(runs).items() if not is_exact(runs[pair[0]].config)]
         return {position for pair in pairs for position in pair} if self._method.accuracy_steps else set()
 
-    def _take_turns(self, doing: str, turn: Callable[[int], None], everyone: bool = False) -> None:
+    def _take_turns(
+        self, doing: str, turn: Callable[[int], None], everyone: bool = False, passes: int = 1
+    ) -> None:
         for number, (position, (_, config, label)) in enumerate(self._planned.items()):
             if self._world:
                 self._world.follow_first(config.timeout)
-            self._report((self._round + number / len(self._planned)) / self._rounds, f"{doing}: {label}")
+            done = self._round + passes * number / len(self._planned)
+            self._report(done / self._rounds, f"{doing}: {label}")
             self.on_turn(position)
             try:
                 if everyone or (position in self.trials and position not in self.failures):
@@ -121,8 +126,8 @@ class Rounds:
                 if self._world:
                     raise
                 self._drop(position, error)
-        self._round += 1
-        self.on_round()
+        self._round += passes
+        self.on_round(turn == self._time)
 
     def _drop(self, position: int, error: Exception) -> None:
         self.failures[position] = error

@@ -54,11 +54,17 @@ class ScheduleTrial:
     def time(self) -> None:
         with self._running():
             train, forward = self._repeatable
-            run = self.run
-            run.forward_samples_ms.append(self._clock.ms(forward))
-            run.train_samples_ms.append(self._clock.ms(train))
+            self.run.forward_samples_ms.append(self._clock.ms(forward))
+            self.run.train_samples_ms.append(self._clock.ms(train))
+
+    def result(self, rounds: int) -> ScheduleRun:
+        """Without its part in a round that did not finish."""
+        run = self.run
+        if run.reason is None:
+            del run.forward_samples_ms[rounds:], run.train_samples_ms[rounds:]
             run.forward_ms = statistics.median(run.forward_samples_ms)
             run.train_ms = statistics.median(run.train_samples_ms)
+        return run
 
     @contextmanager
     def _running(self) -> Iterator[None]:

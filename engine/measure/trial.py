@@ -1,6 +1,7 @@
 """One run of a comparison, and the passes that measure it."""
 
 import dataclasses
+import math
 import time
 
 import torch
@@ -62,6 +63,7 @@ class Trial:
             self.contended = self.contended or self.gpu.contended()
 
     def trace(self) -> None:
+        """Call it after a timed pass, since a CPU's warm-up is only a few steps."""
         if self.config.replay == "on":
             self._pass(self.items, traced=True)  # the traced graphs are others, and a first launch is slow
         if self.gpu:
@@ -121,8 +123,8 @@ class Trial:
             contended=self.contended,
             baseline=baseline_position,
             speedup=ratio.value,
-            speedup_low=ratio.low,
-            speedup_high=ratio.high,
+            speedup_low=ratio.low if len(seconds) > 1 else 0.0,
+            speedup_high=ratio.high if len(seconds) > 1 else math.inf,
             loss_gap=gap,
             matches=matches,
             ap=self._ap,

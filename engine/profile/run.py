@@ -1,5 +1,6 @@
 """What a profile records of one run."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -163,6 +164,7 @@ class Run:
     speedup: Positive
     speedup_low: Annotated[float, Ge(0)]
     speedup_high: Annotated[float, Ge(0)]
+    """0 and infinity for a run that was timed once, so that it is clearly ahead of no other."""
     loss_gap: Annotated[float, Ge(0)] | None
     """The largest difference in the first 50 losses; `None` between different workloads."""
     matches: bool | None
@@ -189,6 +191,16 @@ class Run:
     @property
     def exact(self) -> bool:
         return self.definition.exact and not self.config.rounds_products
+
+    @property
+    def timed_once(self) -> bool:
+        """Only a comparison that was stopped has such runs."""
+        return self.speedup_high == math.inf
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The speedup's, to be shown. NaN where there is none."""
+        return (math.nan, math.nan) if self.timed_once else (self.speedup_low, self.speedup_high)
 
     @property
     def tracing_overhead(self) -> float | None:

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import time
@@ -6,6 +7,7 @@ import psutil
 import pytest
 
 import engine
+from engine.analysis.compare.speedups import speedup
 from engine.errors import TrainingError
 from tests.distributed.tasks import faulty, in_workers
 from tests.support import ROOT
@@ -45,6 +47,26 @@ def test_a_comparison_starts_its_workers_again_without_the_run_that_failed():
     )
     assert "planted" in str(raised.value) and "planted" not in str(profile.warnings)
     assert not workers_of(psutil.Process())
+
+
+def test_stopped_workers_keep_every_finished_round_with_its_timelines():
+    finished = []
+
+    def stop_in_a_later_round(fraction, message):
+        if (found := re.search(r"round (\d+)", message)) and int(found[1]) > 3:
+            finished.append(int(found[1]) - 1)
+            raise KeyboardInterrupt
+
+    options = {**SMALL, "workers": 2, "steps": 2, "repeats": 1000, "strategy": ["serial", "dedup"]}
+    with pytest.raises(KeyboardInterrupt) as raised:
+        engine.compare(random_graph(), progress=stop_in_a_later_round, **options)
+    profile = raised.value.profile
+    serial, dedup = profile.runs
+    assert len(serial.seconds) == len(dedup.seconds) >= finished[0]
+    assert f"with {len(serial.seconds)} of 1000 repeats, and timelines for 2." in profile.warnings[0]
+    rates = ([1 / seconds for seconds in run.seconds] for run in profile.runs)
+    assert (dedup.speedup, *dedup.interval) == pytest.approx(speedup(*rates))
+    assert set(dedup.spans["worker"]) == {0, 1} and dedup.matches
 
 
 def test_workers_end_when_their_launcher_is_killed(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import itertools
 import os
 import resource
 import signal
@@ -14,6 +15,8 @@ import torch
 import engine
 from engine.cli import main as cli
 from engine.errors import TrainingError
+from engine.measure import clocks
+from engine.measure.schedule_trial import ScheduleTrial
 from engine.measure.trial import Trial
 from engine.models.jodie import JODIE
 from engine.profile.profile import Profile
@@ -63,10 +66,17 @@ def in_timed_pass(monkeypatch, number, act):
 
 
 @pytest.mark.parametrize(
-    ("number", "at", "kept"),
-    [(signal.SIGINT, 7, 3), (signal.SIGTERM, 5, 2), (signal.SIGHUP, 8, 3), (signal.SIGTERM, 2, 0)],
+    ("number", "at", "kept", "rounds"),
+    [
+        (signal.SIGINT, 7, 3, 2),
+        (signal.SIGTERM, 5, 3, 1),
+        (signal.SIGHUP, 2, 2, 1),
+        (signal.SIGTERM, 0, 0, 0),
+    ],
 )
-def test_a_signal_keeps_the_runs_that_have_an_interval(dgnn, monkeypatch, tmp_path, number, at, kept):
+def test_a_signal_keeps_every_finished_round_with_its_timelines(
+    dgnn, monkeypatch, tmp_path, number, at, kept, rounds
+):
     def signal_twice():
         try:
             signal.raise_signal(number)
@@ -81,10 +91,40 @@ def test_a_signal_keeps_the_runs_that_have_an_interval(dgnn, monkeypatch, tmp_pa
     assert os.listdir(tmp_path) == ["run.dgnn"] * bool(kept)  # noqa: PTH208
     if kept:
         profile = engine.load_profile(out)
-        assert [(len(run.seconds), run.matches) for run in profile.runs] == [(2, True)] * kept
-        assert f"kept {kept} of 3 runs, with 2 of 3 repeats" in profile.warnings[0]
+        assert [(len(run.seconds), run.matches) for run in profile.runs] == [(rounds, True)] * kept
+        assert all(len(run.spans) and run.timed_once == (rounds == 1) for run in profile.runs)
+        assert f"kept {kept} of 3 runs, with {rounds} of 3 repeats" in profile.warnings[0]
         assert profile.command.startswith("dgnn compare hubs")
         assert engine.export(profile, tmp_path / "report.html").stat().st_size
+
+
+def test_each_run_is_traced_once_after_a_whole_untraced_pass(monkeypatch):
+    passes, run_pass = [], Trial._pass
+
+    def noted(self, items, traced=False):
+        passes.append((self.config.strategy, len(items) // 20, traced))
+        return run_pass(self, items, traced)
+
+    monkeypatch.setattr(Trial, "_pass", noted)
+    engine.compare(GRAPH, strategy=["serial", "dedup"], **{**SMALL, "steps": 5, "repeats": 2})
+    first = [(name, 5, traced) for name in ("serial", "dedup") for traced in (False, True)]
+    assert passes[2:] == [*first, ("serial", 5, False), ("dedup", 5, False)]
+
+
+@pytest.mark.parametrize(("at", "rounds"), [(3, 1), (5, 2)])
+def test_a_signal_keeps_the_finished_rounds_of_kernels(dgnn, monkeypatch, tmp_path, at, rounds):
+    time, passes = ScheduleTrial.time, itertools.count()
+    monkeypatch.setattr(
+        ScheduleTrial,
+        "time",
+        lambda self: signal.raise_signal(signal.SIGINT) if next(passes) == at else time(self),
+    )
+    monkeypatch.setitem(clocks._BUFFER_BYTES, "cpu", 2**20)
+    (graph := tmp_path / "path.csv").write_text("src,dst\n" + "".join(f"{n},{n + 1}\n" for n in range(50)))
+    code, said = dgnn("kernels", graph, "--width=16", "--device=cpu", "--out", out := tmp_path / "k.dgnn")
+    profile = engine.load_profile(out)
+    assert (code, profile.config.repeats) == (130, rounds) and f"kept {rounds} of 3 repeats" in said
+    assert [(len(run.train_samples_ms), len(run.spans)) for run in profile.schedules[:2]] == [(rounds, 2)] * 2
 
 
 def test_a_stopped_comparison_replaces_no_profile(dgnn, monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ from engine.analysis.workloads import listed, predicted
 from engine.profile.profile import Profile
 from engine.profile.run import COUNTERS, Run
 from engine.report.figures.curves import counter_figure, loss_figure
-from engine.report.figures.speedups import axis_top, depth_figure, speedup_figure
+from engine.report.figures.speedups import depth_figure, speedup_figure, whisker_note
 from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.sweeps import rounded
 from engine.report.run_table import AP_CHANGE, accuracy_table, exactness_table, run_table, settings
@@ -54,9 +54,7 @@ def speedups(profile: Profile, name: str) -> None:
 
 
 def interval_notes(runs: list[Run]) -> list[str]:
-    notes = ["Whiskers are 95% intervals."]
-    if any(run.speedup_high > axis_top(runs) for run in runs):
-        notes.append("Some leave the chart: hover for their ends.")
+    notes = [whisker_note(runs)]
     if not all(run.exact for run in runs):
         notes.append("An inexact run comes with its average precision (AP) less the baseline's.")
     return notes

@@ -48,7 +48,7 @@ def _waterfall(entry: Entry, profile: Profile, runs: list[Run]) -> None:
     if chain.steps:
         show_chart(waterfall_figure(chain), "waterfall")
         first, last = (f"**{escape(run.label)}**" for run in chain.whole[1:])
-        notes = [f"From {first} to {last}, with 95% intervals."]
+        notes = [f"From {first} to {last}{', with 95% intervals' * (not chain.whole.after.timed_once)}."]
     if len(chain.steps) > 1:
         order = ", then ".join(step.technique for step in chain.steps)
         notes.append(f"The order is {order}; another would share out the gain differently.")

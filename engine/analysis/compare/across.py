@@ -1,12 +1,13 @@
 """Compares runs of several profiles, whose repeats did not take turns and whose conditions may differ."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from engine.analysis.compare.speedups import CONFIDENCE, Speedup, speedup
+from engine.analysis.compare.speedups import CONFIDENCE, NO_INTERVAL, Speedup, speedup
 from engine.analysis.machines import processor
 from engine.analysis.workloads import listed
 from engine.config import applies
@@ -51,7 +52,7 @@ def across_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
         if each is not chosen[0]:
             ratio = step_ratio(chosen[0], each)
             word = "shorter" if ratio.low > 1 else "longer" if ratio.high < 1 else "no clear difference"
-            against = [*ratio, word]
+            against = [*ratio, f"unclear: {NO_INTERVAL}" if math.isnan(ratio.low) else word]
         rows.append((run.label, run.ms_per_step, *step_interval(run), *against))
     columns = [
         "Run",
@@ -113,6 +114,8 @@ def _margin(*samples: np.ndarray) -> float:
     from scipy.special import stdtrit  # slow to import
 
     sizes = np.array([len(sample) for sample in samples])
+    if sizes.min() == 1:
+        return math.nan
     variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
     if not variances.any():
         return 1.0

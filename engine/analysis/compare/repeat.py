@@ -59,5 +59,5 @@ def run_command(profile: Profile, run: Run) -> str:
             and applies(spec.name, config.model)
         ):
             options[spec.name] = value
-    options |= {"steps": run.steps, "repeats": len(run.seconds)}
+    options |= {"steps": run.steps, "repeats": max(2, len(run.seconds))}
     return shlex.join(["dgnn", "compare", *graph_as_given(profile, run), *flags(options)])

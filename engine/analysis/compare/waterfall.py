@@ -62,7 +62,7 @@ def waterfall(sweep: Sequence[Run]) -> Waterfall:
 def gain(before: Run, after: Run) -> Speedup:
     """Paired round by round, as a speedup is: dividing two runs' intervals would overstate the doubt."""
     old, new = ([run.events / seconds for seconds in run.seconds] for run in (before, after))
-    if len(old) == len(new) > 1:
+    if len(old) == len(new):
         return speedup(old, new)
     return Speedup(typical(new) / typical(old), math.nan, math.nan)
 

@@ -9,6 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from engine.analysis.compare.across import step_interval
+from engine.analysis.compare.speedups import interval_words
 from engine.analysis.simulate.predict import Prediction
 from engine.profile.run import WAIT_COLUMNS, Run, table
 from engine.report import window as windows
@@ -96,7 +97,7 @@ def _measured_points(runs: Sequence[Run], along: str, across: Sequence[int]) -> 
         marker={"color": colour, "size": 8, "symbol": "circle" if runs[0].exact else "diamond"},
         hovertext=[
             f"<b>{text(run.label)}</b><br>measured {milliseconds(run.ms_per_step)}"
-            f"<br>95% interval {milliseconds(low)} to {milliseconds(high)}"
+            f"<br>{interval_words(low, high, milliseconds)}"
             for run, (low, high) in zip(runs, intervals, strict=True)
         ],
     )

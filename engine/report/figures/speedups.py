@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -11,6 +10,7 @@ import plotly.graph_objects as go
 from engine.analysis.compare.accuracy import ap_change, cost_words, speedup_words, with_cost
 from engine.analysis.compare.depth import families
 from engine.analysis.compare.headline import verdict
+from engine.analysis.compare.speedups import interval_words
 from engine.profile.run import Run
 from engine.report.figures import draw, style
 from engine.report.figures.style import BLUE, GREY, RED, dash, strategy_colour, text
@@ -21,8 +21,10 @@ _MOST_HEADROOM = 2.0
 
 
 def speedup_table(runs: Sequence[Run]) -> pd.DataFrame:
-    fields = ("label", "depth", "config.workers", "speedup", "speedup_low", "speedup_high", "exact")
-    rows = [(*attrgetter(*fields)(run), ap_change(run)) for run in runs]
+    rows = [
+        (run.label, run.depth, run.config.workers, run.speedup, *run.interval, run.exact, ap_change(run))
+        for run in runs
+    ]
     columns = ["run", "depth", "workers", "speedup", "low", "high", "exact", "ap_change_points"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -55,7 +57,10 @@ def speedup_figure(runs: Sequence[Run]) -> draw.Chart:
         showlegend=False,
         **draw.row_notes(notes),
         shapes=[draw.rule(x0=1, x1=1, yref="paper", y0=0, y1=1)],
-        xaxis={"title_text": _AXIS, "range": [table["low"].min() - margin, highest + margin]},
+        xaxis={
+            "title_text": _AXIS,
+            "range": [table[["low", "speedup"]].min(axis=None) - margin, highest + margin],
+        },
     )
 
 
@@ -108,7 +113,15 @@ def scaling_figure(lines: Sequence[Sequence[Run]]) -> draw.Chart:
 
 def axis_top(runs: Sequence[Run]) -> float:
     """Where an axis of speedups ends. One wild interval would otherwise flatten every run."""
-    return min(max(run.speedup_high for run in runs), _MOST_HEADROOM * max(run.speedup for run in runs))
+    highest = max(run.speedup if run.timed_once else run.speedup_high for run in runs)
+    return min(highest, _MOST_HEADROOM * max(run.speedup for run in runs))
+
+
+def whisker_note(runs: Sequence[Run]) -> str:
+    if all(run.timed_once for run in runs):
+        return "Each run was timed only once, so there are no intervals, and a difference may be chance."
+    top = axis_top(runs)
+    return "Whiskers are 95% intervals." + " Some leave the chart." * any(r.interval[1] > top for r in runs)
 
 
 def _axis_of(values: Sequence[int], title: str) -> dict[str, Any]:
@@ -138,5 +151,4 @@ def _line_name(runs: Sequence[Run], varying: str) -> str:
 
 
 def speedup_hover(run: Run) -> str:
-    interval = f"95% interval {run.speedup_low:.2f} to {run.speedup_high:.2f}"
-    return f"<b>{text(run.label)}</b><br>{speedup_words(run)}<br>{interval}"
+    return f"<b>{text(run.label)}</b><br>{speedup_words(run)}<br>{interval_words(*run.interval)}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from engine.analysis.compare.across import step_interval
+from engine.analysis.compare.speedups import interval_words
 from engine.profile.run import Run
 from engine.report.figures import draw
 from engine.report.figures.style import hatch_inexact, strategy_colour, text
@@ -22,7 +23,7 @@ def step_time_figure(runs: Sequence[Run]) -> draw.Chart:
         marker_pattern=hatch_inexact(runs),
         error_x=draw.whiskers(table, "ms_per_step"),
         hovertext=[
-            f"<b>{text(label)}</b><br>95% interval {milliseconds(low)} to {milliseconds(high)}"
+            f"<b>{text(label)}</b><br>{interval_words(low, high, milliseconds)}"
             for label, _, low, high in rows
         ],
     )

@@ -13,7 +13,7 @@ from engine.profile.run import Run
 from engine.report.excerpt import left_out
 from engine.report.figures.curves import loss_figure
 from engine.report.figures.difference import difference_figure
-from engine.report.figures.speedups import axis_top, speedup_figure
+from engine.report.figures.speedups import speedup_figure, whisker_note
 from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.offline.document import Document
@@ -38,10 +38,7 @@ def add_comparison(document: Document, profile: Profile) -> None:
         _add_answer(document, answer)
     document.heading("Speedups")
     document.chart(speedup_figure(runs))
-    beyond = " Some leave the chart." * any(run.speedup_high > axis_top(runs) for run in runs)
-    document.note(
-        f"From untraced, interleaved repeats, with planning counted. Whiskers are 95% intervals.{beyond}"
-    )
+    document.note(f"From untraced, interleaved repeats, with planning counted. {whisker_note(runs)}")
     if any(len(run.spans) for run in runs):
         _add_traces(document, profile, answers)
     else:

@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from engine.analysis.compare.accuracy import cost_words
+from engine.analysis.compare.speedups import NO_INTERVAL
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import Profile
 from engine.profile.schedule_run import BASELINE
@@ -37,25 +38,31 @@ def _of_runs(sheet: Sheet, profile: Profile) -> None:
         if run is runs[run.baseline]:
             notes.append("baseline")
         else:
-            reach = [[max(0, run.speedup - run.speedup_low)], [max(0, run.speedup_high - run.speedup)]]
-            axes.errorbar(run.speedup, row, xerr=reach, color=INK, lw=0.7, capsize=1.6, capthick=0.7)
+            if not run.timed_once:
+                reach = [[max(0, run.speedup - run.speedup_low)], [max(0, run.speedup_high - run.speedup)]]
+                axes.errorbar(run.speedup, row, xerr=reach, color=INK, lw=0.7, capsize=1.6, capthick=0.7)
             notes.append(f"{run.speedup:.2f}×")
     _finish(axes, notes, axis_top(runs))
 
-    legend: dict[str, Artist] = {"95% interval": Line2D([], [], color=INK, lw=0.7)}
+    legend: dict[str, Artist] = {}
     remarks = []
+    if all(run.timed_once for run in runs):
+        remarks.append(f"Each run was {NO_INTERVAL}.")
+    else:
+        legend["95% interval"] = Line2D([], [], color=INK, lw=0.7)
     if inexact := [run for run in runs if not run.exact]:
         legend["inexact"] = Patch(facecolor="grey", edgecolor="white", hatch=_HATCH, lw=0)
         remarks.append(f"Inexact runs train another model: {cost_words(inexact)}.")
     if len({run.baseline for run in runs}) > 1:
         remarks.append("Each graph and model has its own baseline.")
-    if any(run.speedup_high > axis_top(runs) for run in runs):
+    if any(run.interval[1] > axis_top(runs) for run in runs):
         remarks.append("Some intervals leave the chart.")
     if any(run.contended for run in runs):
         remarks.append("Another process was using the GPU.")
     if differing := sum(run.exact and runs[run.baseline].exact and run.matches is False for run in runs):
         remarks.append(f"{differing} of the exact runs did not match the baseline's losses.")
-    sheet.legend(legend)
+    if legend:
+        sheet.legend(legend)
     if remarks:
         sheet.note(" ".join(remarks))
 
