@@ -1,14 +1,12 @@
 import dataclasses
-import shlex
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from engine.analysis.compare.across import Chosen, across_table, mismatches, step_interval, step_ratio
-from engine.analysis.compare.repeat import graph_as_given, run_command
 from engine.analysis.compare.speedups import typical
-from tests.profiles import joined, made_up_profile, made_up_snapshot_profile, made_up_worker_profile
+from tests.profiles import made_up_profile
 
 
 def timed(tag, seconds):
@@ -50,27 +48,3 @@ def test_what_differs_is_named_and_a_strategy_or_a_graphs_name_does_not_count():
         "graph": ["fingerprint 0123456789ab in A, but ffff in B"],
         "workload": ["batch size 200 in A, but 600 in B"],
     }
-
-
-def test_one_runs_command_keeps_its_graph_how_that_was_read_and_its_own_settings():
-    profile = joined(
-        made_up_worker_profile(strategy="lookahead", workers=2), made_up_snapshot_profile(runs=[("dedup", 0)])
-    )
-    profile.command = "dgnn compare 'my file.csv' b.csv --model=tgn,tgcn --rows=50 --no-bipartite --depth=1,2"
-    first, second = (shlex.split(run_command(profile, run)) for run in profile.runs)
-    assert first[:5] == ["dgnn", "compare", "my file.csv", "--rows=50", "--no-bipartite"]
-    assert {"--strategy=lookahead", "--depth=1", "--workers=2", "--steps=8", "--repeats=5"} < set(first)
-    assert second[2] == "b.csv" and {"--model=tgcn", "--strategy=dedup"} < set(second)
-    assert not any(argument.startswith(("--depth", "--workers", "--epochs")) for argument in second)
-
-
-def test_a_graph_is_not_taken_for_one_whose_name_starts_with_its_own():
-    profile = joined(made_up_profile(graph_name="pay.v2"), made_up_profile(graph_name="pay"))
-    profile.command = "dgnn compare pay.v2.csv pay.csv --rows=9"
-    assert graph_as_given(profile, profile.runs[-1]) == ["pay.csv", "--rows=9"]
-
-
-def test_a_run_of_a_comparison_that_stopped_early_finds_its_own_graph():
-    profile = made_up_profile(graph_name="first")
-    profile.command = "dgnn compare first.csv.gz second.csv"
-    assert run_command(profile, profile.runs[-1]).startswith("dgnn compare first.csv.gz ")

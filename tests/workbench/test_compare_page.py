@@ -44,7 +44,9 @@ def choose_small(app):
 def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
     profile = load_profile(library.RECORDED / "tgn.dgnn")
     app = open_page()
-    assert all(fact in words(app) for fact in ("Recorded elsewhere", profile.machine.gpu, profile.command))
+    assert all(
+        fact in words(app) for fact in ("Recorded elsewhere", profile.machine.gpu, "--batch-size=2000")
+    )
     assert app.metric[0].value == f"{max(run.speedup for run in profile.runs):.2f}×"
     assert app.get("plotly_chart")
     assert not app.error

@@ -14,7 +14,6 @@ import pytest
 import streamlit
 
 import engine
-from engine.analysis.compare.repeat import run_command
 from engine.profile.run import Machine, table
 from engine.profile.trace_profile import KERNEL_COLUMNS
 from tests.kernel_profiles import made_up_kernel_profile
@@ -24,6 +23,7 @@ from tests.workbench.helpers import open_alone, rerun
 from workbench.graph_picker import OWN_FILE
 from workbench.runs import store
 from workbench.store import library
+from workbench.store.commands import run_command
 
 NAME = "=1+1 ![i](x) <img src=x></script> $(a) $\\b$ \"c'; --%{d}\x1b\n../图"
 NOT_UTF8 = b"\xe9".decode(errors="surrogateescape")
@@ -163,6 +163,7 @@ def test_it_stays_text_in_every_export(kind, tmp_path):
     assert "=1+1" in "".join(drawing.itertext())
 
 
-def test_it_stays_one_word_in_the_command_that_repeats_a_run():
+def test_it_stays_one_word_in_the_command_that_repeats_a_run(tmp_path):
     profile = comparison()
-    assert shlex.split(run_command(profile, profile.runs[0]))[2] == NAME + NOT_UTF8
+    command = run_command(library.Entry(type(profile), tmp_path, "copied"), profile, profile.runs[0])
+    assert shlex.split(command.line)[2] == NAME + NOT_UTF8

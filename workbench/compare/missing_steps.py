@@ -1,10 +1,7 @@
 """The comparison that completes a waterfall: its command, and a button that runs it."""
 
-import shlex
-
 import streamlit as st
 
-from engine.analysis.compare.repeat import graph_as_given
 from engine.analysis.compare.waterfall import measuring_options
 from engine.config import is_own_model
 from engine.errors import SetupError
@@ -13,10 +10,12 @@ from engine.profile.run import Run
 from engine.util.options import flags
 from workbench.jobs.capacity import lacks_cores, lacks_gpu
 from workbench.jobs.job import Request, new_id
+from workbench.store.commands import variant_command
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry, profile_path
+from workbench.widgets.command import show_command
 from workbench.widgets.job_status import launch, why_busy
-from workbench.widgets.markup import code, escape
+from workbench.widgets.markup import escape
 
 
 def measure_steps(entry: Entry, profile: Profile, runs: list[Run]) -> None:
@@ -25,10 +24,10 @@ def measure_steps(entry: Entry, profile: Profile, runs: list[Run]) -> None:
     try:
         graph = graph_arguments(entry, profile, run)
     except SetupError:
-        graph = graph_as_given(profile, run)
+        graph = []
         reason = reason or f"The graph {run.graph.name} is not at hand. Run the command where its file is."
     with st.container(key="steps-command"):
-        st.markdown(code(shlex.join(["dgnn", "compare", *graph, *options, "--out=steps.dgnn"])))
+        show_command(variant_command(entry, profile, run, measuring_options(runs) | {"out": "steps.dgnn"}))
     if st.button("Measure every step", key="measure-steps", disabled=reason is not None):
         job_id = new_id()
         command = ["compare", *graph, *options, *flags({"out": profile_path(job_id), "json": True})]

@@ -6,11 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.compare.repeat import run_command, strategy_file
 from engine.errors import DgnnError
 from engine.profile.profile import Profile
 from workbench.runs import selection, store
+from workbench.store.commands import result_command, run_command
 from workbench.store.library import Entry
+from workbench.widgets.command import show_command
 from workbench.widgets.markup import escape
 
 
@@ -28,27 +29,21 @@ def repeat(entry: Entry[Any]) -> None:
     with _explaining():
         profile = entry.load()
         st.markdown(f"**{escape(entry.name)}** was made by:")
-        st.code(profile.command, language=None, wrap_lines=True)
-        if isinstance(profile, Profile):
-            runs = {run.label: run for run in profile.runs}
-            label = st.selectbox("One of its runs alone", list(runs), key="repeated")
-            st.code(run_command(profile, runs[label]), language=None, wrap_lines=True)
-            if file := strategy_file(runs[label]):
-                text, icon = runs[label].config.strategy, ":material/download:"
-                st.download_button(
-                    escape(file), text, file, key="strategy-file", on_click="ignore", icon=icon
-                )
-            st.caption(
-                "Files go by their names, so run it in their folder. `--out FILE.dgnn` keeps the result."
-            )
+        with st.container(key="commands"):
+            show_command(result_command(entry, profile))
+            if isinstance(profile, Profile):
+                runs = {run.label: run for run in profile.runs}
+                label = st.selectbox("One of its runs alone", list(runs), key=f"repeated-{entry.key}")
+                show_command(run_command(entry, profile, runs[label]))
+        st.caption("Click a command to select it. Add `--out FILE.dgnn` to keep what it measures.")
         if entry.origin in ("copied", "uploaded"):
             st.caption("The command is whatever the file says. Read it before you run it.")
 
 
 @st.dialog("Rename this profile")
 def rename(entry: Entry[Any]) -> None:
-    with st.form("naming", border=False):
-        name = st.text_input("Name", entry.name, max_chars=store.NAME_LIMIT, key="name")
+    with st.form(f"naming-{entry.key}", border=False):
+        name = st.text_input("Name", entry.name, max_chars=store.NAME_LIMIT, key=f"name-{entry.key}")
         st.caption("Every page's picker shows it. Leave it empty to go back to the automatic name.")
         if st.form_submit_button("Save", key="save", type="primary"):
             with _explaining():

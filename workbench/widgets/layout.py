@@ -8,9 +8,11 @@ from streamlit.delta_generator import DeltaGenerator
 from engine.analysis.machines import hardware, machine_facts
 from engine.profile.profile import AnyProfile
 from engine.util.words import pluralise
+from workbench.store.commands import result_command
 from workbench.store.library import Entry
 from workbench.widgets import url
-from workbench.widgets.markup import code, escape
+from workbench.widgets.command import show_command
+from workbench.widgets.markup import escape
 
 BADGES = {
     "recorded": ":orange-badge[Recorded elsewhere]",
@@ -54,7 +56,7 @@ def provenance(
         for note in notes:
             st.markdown(note)
         st.markdown(f"Measured on {escape(profile.created[:10])}, on {machine}, by this command:")
-        st.markdown(code(profile.command))
+        show_command(result_command(entry, profile))
     return fold
 
 

@@ -1,4 +1,4 @@
-"""The command that repeats one run of a comparison."""
+"""The graph and the options that repeat one run of a comparison."""
 
 import dataclasses
 import shlex
@@ -9,7 +9,6 @@ from engine.config import RunConfig, applies
 from engine.graphs.options import ReadOptions
 from engine.profile.profile import Profile
 from engine.profile.run import Run
-from engine.strategies.own import is_own
 from engine.util.options import flags
 
 _READING = {
@@ -17,9 +16,18 @@ _READING = {
 }
 
 
-def strategy_file(run: Run) -> str | None:
-    """For a user's own strategy, the file in which the command expects `run.config.strategy`."""
-    return f"{PurePath(run.definition.name).name}.toml" if is_own(run.config.strategy) else None
+def split_command(command: str) -> list[str]:
+    """The arguments of a `dgnn` command; none for any other text."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return []
+    return words[1:] if words[:1] == ["dgnn"] else []
+
+
+def reading_flags(arguments: Sequence[str]) -> list[str]:
+    """Only a profile's command says how its graphs were read."""
+    return [argument for argument in arguments if argument.partition("=")[0] in _READING]
 
 
 def source_position(profile: Profile, run: Run, sources: Sequence[str]) -> int | None:
@@ -34,22 +42,17 @@ def source_position(profile: Profile, run: Run, sources: Sequence[str]) -> int |
     return None
 
 
-def graph_as_given(profile: Profile, run: Run) -> list[str]:
-    """The run's file and reading options in the profile's command. That may be anyone's: only show them."""
-    try:
-        arguments = shlex.split(profile.command)[2:]
-    except ValueError:
-        arguments = []
-    sources = [argument for argument in arguments if not argument.startswith("--")]
-    reading = [argument for argument in arguments if argument.partition("=")[0] in _READING]
+def graph_as_given(profile: Profile, run: Run, arguments: Sequence[str]) -> list[str]:
+    """The run's file and reading options, among the arguments of the `dgnn` command that made it."""
+    sources = [argument for argument in arguments[1:] if not argument.startswith("--")]
     position = source_position(profile, run, sources)
-    return [run.graph.name if position is None else sources[position], *reading]
+    return [run.graph.name if position is None else sources[position], *reading_flags(arguments)]
 
 
-def run_command(profile: Profile, run: Run) -> str:
-    """With the settings as they were resolved. Only the profile's command says how the graph was read."""
-    config, strategy = run.config, strategy_file(run) or run.strategy
-    options: dict[str, object] = {"model": PurePath(config.model).name, "strategy": strategy}
+def run_options(run: Run) -> dict[str, object]:
+    """With the settings as they were resolved."""
+    config = run.config
+    options: dict[str, object] = {"model": PurePath(config.model).name, "strategy": run.strategy}
     options |= {"depth": run.depth} if run.definition.uses_depth else {}
     for spec in dataclasses.fields(RunConfig):
         value = getattr(config, spec.name)
@@ -59,5 +62,4 @@ def run_command(profile: Profile, run: Run) -> str:
             and applies(spec.name, config.model)
         ):
             options[spec.name] = value
-    options |= {"steps": run.steps, "repeats": max(2, len(run.seconds))}
-    return shlex.join(["dgnn", "compare", *graph_as_given(profile, run), *flags(options)])
+    return options | {"steps": run.steps, "repeats": max(2, len(run.seconds))}
