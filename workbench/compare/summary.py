@@ -4,7 +4,8 @@ import streamlit as st
 
 from engine.analysis.compare.accuracy import cost_words, speedup_words, with_cost
 from engine.analysis.compare.depth import depth_note, families
-from engine.analysis.compare.headline import Headline, headlines, verdict
+from engine.analysis.compare.headline import TIMED_ONCE, Headline, headlines, verdict
+from engine.analysis.compare.speedups import interval_words
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
 from engine.profile.profile import Profile
 from engine.profile.run import Run
@@ -95,6 +96,8 @@ def _sentence(answer: Headline, unpipelined: Run | None) -> str:
         return f"**{baseline}** is the baseline, and every other run is inexact."
     if not answer.others:
         return f"**{baseline}** is the only run. Choose several strategies to compare them."
+    if best.timed_once:
+        return f"**{TIMED_ONCE}**"
     winner, pipelines = answer.winner, [run for run in answer.others if run.definition.uses_depth]
     exact = "exact " * bool(answer.inexact)
     if pipelines and winner not in pipelines and verdict(winner) == "faster":
@@ -128,7 +131,7 @@ def _figures(answer: Headline) -> None:
         (
             "Speedup",
             f"{best.speedup:.2f}×",
-            with_cost(f"95% interval {best.speedup_low:.2f} to {best.speedup_high:.2f}", best),
+            with_cost(interval_words(*best.interval), best),
         ),
         ("Step time", milliseconds(best.ms_per_step), f"baseline {milliseconds(baseline.ms_per_step)}"),
         (

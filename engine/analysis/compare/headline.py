@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engine.profile.run import Run
 
+TIMED_ONCE = "No winner yet: each run was timed only once before the stop, so a difference may be chance."
 _WIDE_INTERVAL = 2.0  # its upper end over its lower
 
 
@@ -62,7 +63,7 @@ class Headline:
     def noisy(self) -> bool:
         """Whether most intervals are too wide to rank the runs."""
         wide = [run.speedup_high > _WIDE_INTERVAL * run.speedup_low for run in (*self.others, *self.inexact)]
-        return 2 * sum(wide) > len(wide)
+        return 2 * sum(wide) > len(wide) and not self.baseline.timed_once
 
     @property
     def checked(self) -> list[Run]:

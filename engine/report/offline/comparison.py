@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine.analysis.compare.accuracy import speedup_words
-from engine.analysis.compare.headline import Headline, headlines, verdict
+from engine.analysis.compare.headline import TIMED_ONCE, Headline, headlines, verdict
 from engine.analysis.compare.speedups import EXACTNESS
 from engine.analysis.timeline.difference import step_difference
 from engine.analysis.timeline.explain import explain
@@ -60,6 +60,8 @@ def _add_answer(document: Document, answer: Headline) -> None:
         ]
         if close := [run.label for run in (answer.fastest, *answer.tied) if run is not best]:
             details.append(f"Within noise of the fastest: {'; '.join(close)}.")
+    elif answer.others and best.timed_once:
+        lead = TIMED_ONCE
     elif answer.others and best is baseline:
         lead = f"No {exact}run beat the baseline, {baseline.label}."
     elif answer.others:
