@@ -63,6 +63,7 @@ def _show_and_save(profile: "Profile", out: Path | None, json: bool) -> None:
             print_json({"runs": runs, "warnings": profile.warnings})
         else:
             results.print(_table(profile.runs))
+            results.print("\n".join(_answers(profile.runs)))
 
 
 def _as_json(run: "Run") -> dict[str, Any]:
@@ -70,6 +71,24 @@ def _as_json(run: "Run") -> dict[str, Any]:
     sources = ((run, _JSON_KEYS), (run.config, ("model", "workers", "chunks")), (run.traffic, moved))
     fields = {key: getattr(source, key) for source, keys in sources for key in keys}
     return fields | dict.fromkeys(("speedup_low", "speedup_high")) if run.timed_once else fields
+
+
+def _answers(runs: list["Run"]) -> list[str]:
+    from engine.analysis.compare.accuracy import AP_NOTE
+    from engine.analysis.compare.headline import headlines
+    from engine.analysis.workloads import baseline_names
+
+    answers = headlines(runs)
+    groups = baseline_names([answer.baseline for answer in answers])
+    lines = [
+        f"For {group}: " * (len(answers) > 1) + f"{answer.sentence} {answer.ties}".strip()
+        for group, answer in zip(groups, answers, strict=True)
+    ]
+    if len(runs) > len(answers):
+        lines.append("The loss gap is the largest difference from the baseline's loss.")
+    if any(run.definition.uses_depth for run in runs):
+        lines.append("d is the depth: how many steps are prepared ahead.")
+    return lines + [AP_NOTE] * any(not run.exact for run in runs)
 
 
 def _table(runs: list["Run"]) -> Table:
@@ -86,7 +105,7 @@ def _table(runs: list["Run"]) -> Table:
                 f"{run.speedup:.2f}×\n{cost_words([run])}".strip(),
                 "none: timed once" if run.timed_once else "{:.2f}–{:.2f}".format(*run.interval),
                 "" if run.loss_gap is None else f"{run.loss_gap:.1e}",
-                {True: "yes", False: differs, None: "other workload"}[run.matches],
+                {True: "yes", False: differs, None: "not comparable"}[run.matches],
             ]
         table.add_row(run.label, f"{run.ms_per_step:.3f}", *compared)
     return table

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 _SMALL_SHARE = 0.01
 _LISTED_RANGES = 20
+_KEY = (
+    "The critical path is the chain of work that sets a step's length; speeding up anything else gains "
+    "nothing. A lane is a thread, with its own CUDA stream on a GPU, and compute is the one that runs the "
+    'model. "full pipeline" is a lane that is as many steps ahead as the depth (d) allows.'
+)
 
 
 def command(
@@ -35,7 +40,7 @@ def command(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Say where each run's time went, why its lanes waited, and what to try."""
+    """Say where each run's time went, what it waited for, and what to try."""
     from engine.analysis.find_run import find_run
     from engine.analysis.timeline.difference import step_difference
     from engine.analysis.timeline.explain import comparison, explain_run
@@ -61,9 +66,11 @@ def command(
         )
         if not json:
             results.print(f"{compared.runs.index(each) + 1}. {each.label}", style="bold")
-            _print(explanation, difference)
+            _print(explanation, difference, each.config.on_snapshots)
     if json:
         print_json({"runs": entries})
+    elif any(len(each.spans) for each in chosen):
+        results.print(_KEY)
 
 
 def _summarise(trace: "TraceProfile", json: bool) -> None:
@@ -85,22 +92,27 @@ def _summarise(trace: "TraceProfile", json: bool) -> None:
         results.print(f"These are {_LISTED_RANGES} of {len(ranges):,} ranges. --json lists them all.")
 
 
-def _print(explanation: "Explanation", difference: "Difference | None") -> None:
+def _print(explanation: "Explanation", difference: "Difference | None", on_snapshots: bool) -> None:
+    from engine.analysis.timeline.phrases import cause_name, cause_words
+
     results.print(explanation.verdict)
     if wall := explanation.wall_ms:
         path = _table("Critical path", "ms a step", "Share")
-        for cause, ms in [*explanation.critical_path.items(), ("traced step", wall)]:
-            path.add_row(cause, f"{ms / explanation.steps:.3f}", f"{ms / wall:.1%}")
+        for cause, ms in [*explanation.critical_path.items(), ("whole step, as recorded", wall)]:
+            path.add_row(
+                cause_words(cause, on_snapshots), f"{ms / explanation.steps:.3f}", f"{ms / wall:.1%}"
+            )
         lanes = _table("Lane", "Busy")
-        lanes.add_column("Idle", overflow="fold")
+        lanes.add_column("Idle, and why", overflow="fold")
         for lane, idle in explanation.idle.items():
-            lanes.add_row(lane, f"{explanation.busy[lane] / wall:.1%}", _idle_words(idle, wall))
+            named = {cause_name(cause): ms for cause, ms in idle.items()}
+            lanes.add_row(lane, f"{explanation.busy[lane] / wall:.1%}", _idle_words(named, wall))
         results.print(path, lanes, sep="")
     if difference:
         results.print(difference.summary)
-        table = _table("ms a step", "That run", "This run", "Change")
+        table = _table("ms a step", "Other run", "This run", "Change")
         sides = (difference.a, difference.b, difference.parts)
-        rows = {cause: [side[cause] for side in sides] for cause in difference.a}
+        rows = {cause_name(cause): [side[cause] for side in sides] for cause in difference.a}
         for cause, (a, b, change) in (rows | {"whole step": [sum(side.values()) for side in sides]}).items():
             table.add_row(cause, f"{a:z.3f}", f"{b:z.3f}", f"{change:+z.3f}")
         results.print(table)

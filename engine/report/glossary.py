@@ -14,7 +14,7 @@ TERMS = {
     "Candidate": "A destination that a source is scored against: the true one, or a negative",
     "Critical path": "The chain of work that sets a run's length, so only shortening that speeds it up",
     "Degree": "How many edges a node has",
-    "Depth": "How many batches are prepared ahead of the one being trained; d=2 is depth 2",
+    "Depth": "How many steps are prepared ahead of the one being trained; d=2 is depth 2",
     "Event": "A link from a source to a destination, at a time",
     "Exact": "Training the same model as `serial`, up to rounding",
     "Fingerprint": "A hash that identifies a graph's events",

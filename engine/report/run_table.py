@@ -5,11 +5,23 @@ from collections.abc import Sequence
 import pandas as pd
 
 from engine.analysis.compare.accuracy import ap_change
-from engine.analysis.workloads import predicted
+from engine.analysis.compare.speedups import EXACTNESS
+from engine.analysis.workloads import listed, predicted
 from engine.config import applies
 from engine.profile.run import Run
 
 AP_CHANGE = "AP change (points)"
+RECORDED_STEP = "Step in timeline (ms)"
+COLUMN_NOTES = {
+    "Step (ms)": "The time that one training step takes. Lower is better.",
+    "Speedup": "How many times as fast as the baseline. Higher is better.",
+    "Exact": "Whether the run is meant to train the same model as the plain loop.",
+    AP_CHANGE: "Average precision less the baseline's, out of 100. Higher is better.",
+    "95% low": "With 95% confidence, the true speedup lies between this and the next column.",
+    RECORDED_STEP: "A step in the one extra pass that recorded the timeline. Noise can make it the shorter.",
+    "Setup (s)": "Compiling and warming up, which no other time includes.",
+    "GPU shared": "Whether another program was using the GPU, which spoils timings.",
+}
 _UNITS = {"timeout": " (s)", "cache": " (MiB)"}
 _FOR_WORKERS = ("partition", "backend", "timeout")
 
@@ -28,9 +40,9 @@ def run_table(runs: Sequence[Run]) -> pd.DataFrame:
             **({} if all_exact else {"Exact": "yes" if run.exact else "no", AP_CHANGE: ap_change(run)}),
             "95% low": run.interval[0],
             "95% high": run.interval[1],
-            "Tracing overhead (%)": None if run.tracing_overhead is None else run.tracing_overhead * 100,
+            RECORDED_STEP: None if run.traced_seconds is None else run.traced_seconds * 1e3 / run.steps,
             "Setup (s)": run.setup_seconds,
-            "Contended": {True: "yes", False: "no", None: None}[run.contended],
+            "GPU shared": {True: "yes", False: "no", None: None}[run.contended],
         }
         for run in runs
     ).set_index("Run")
@@ -83,6 +95,16 @@ def accuracy_table(runs: Sequence[Run]) -> pd.DataFrame:
     )
 
 
+def exactness_note() -> str:
+    limits = listed(
+        f"{limit:.5f}".rstrip("0") + f" over the first {steps} steps" for steps, limit in EXACTNESS
+    )
+    return (
+        "The loss gap is the largest difference between a run's loss and the baseline's at the same step. "
+        f"A run matches if that stays within {limits}, which allows for rounding."
+    )
+
+
 def exactness_table(runs: Sequence[Run]) -> pd.DataFrame:
     """Whether each of a profile's runs trained the same model as its baseline."""
     rows: list[tuple[str, float | None, str]] = []
@@ -91,6 +113,6 @@ def exactness_table(runs: Sequence[Run]) -> pd.DataFrame:
             rows.append((run.label, None, "baseline"))
         else:
             differs = "DIFFERS" if run.exact and runs[run.baseline].exact else "differs, by design"
-            check = {True: "matches", False: differs, None: "another workload"}[run.matches]
+            check = {True: "matches", False: differs, None: "not comparable"}[run.matches]
             rows.append((run.label, run.loss_gap, check))
     return pd.DataFrame(rows, columns=["Run", "Loss gap", "Check"]).set_index("Run")

@@ -31,7 +31,7 @@ _ONE_LANE = dict.fromkeys(
 
 SERIAL = Strategy(
     name="serial",
-    summary="Gathers and updates every requested row, one stage at a time.",
+    summary="The plain training loop: one thing at a time, with a node updated again each time it is used.",
     lanes=_ONE_LANE,
     edges=(*_DATA_FLOW, _SYNC_FIRST, *_LATE_WRITE, Edge("plan", "step", 1)),
     dedup=False,
@@ -39,7 +39,7 @@ SERIAL = Strategy(
 
 DEDUP = Strategy(
     name="dedup",
-    summary="Moves and updates each row, and moves each event's features, once a batch.",
+    summary="Loads and updates each node once a batch, however often the batch uses it.",
     lanes=_ONE_LANE,
     edges=SERIAL.edges,
     dedup=True,
@@ -47,7 +47,7 @@ DEDUP = Strategy(
 
 PREFETCH = Strategy(
     name="prefetch",
-    summary="dedup, with plan and fetch running ahead on lanes of their own.",
+    summary="Like dedup, but samples and loads the next batches in the background.",
     lanes={**_ONE_LANE, "plan": "plan", "fetch": "fetch"},
     edges=(*_DATA_FLOW, _SYNC_FIRST, *_LATE_WRITE, _FETCH_AHEAD, Edge("plan", "step", 1, plus_depth=True)),
     dedup=True,
@@ -55,7 +55,7 @@ PREFETCH = Strategy(
 
 MICROBATCH = Strategy(
     name="microbatch",
-    summary="prefetch, with rows moved in chunks, so that moving one overlaps updating the last.",
+    summary="Like prefetch, but reads node memory in chunks, updating one while it reads the next.",
     lanes={**PREFETCH.lanes, "read": "read", "write": "write"},
     edges=(*PREFETCH.edges, Edge("plan", "write", 1, plus_depth=True)),
     dedup=True,
@@ -65,7 +65,7 @@ MICROBATCH = Strategy(
 HIERARCHICAL = dataclasses.replace(
     MICROBATCH,
     name="hierarchical",
-    summary="microbatch, with gradients summed during the next batch and applied one step late.",
+    summary="Like microbatch, but sums gradients in the background, and so applies them a step late.",
     lanes={**MICROBATCH.lanes, "sync": "sync"},
     edges=(
         *(edge._replace(back=1) if edge == _SYNC_FIRST else edge for edge in MICROBATCH.edges),
@@ -76,7 +76,7 @@ HIERARCHICAL = dataclasses.replace(
 
 LOOKAHEAD = Strategy(
     name="lookahead",
-    summary="prefetch, with an early write and read running ahead; rows in flight are forwarded.",
+    summary="Like prefetch, but also reads node memory ahead, and corrects whatever changed meanwhile.",
     lanes={
         "plan": "plan",
         "fetch": "fetch",
@@ -106,7 +106,7 @@ LOOKAHEAD = Strategy(
 
 STALE = Strategy(
     name="stale",
-    summary="lookahead without forwarding: a batch misses the writes of the batches in flight.",
+    summary="Like lookahead, but corrects nothing, so a batch may see out-of-date node memory.",
     lanes={stage: lane for stage, lane in LOOKAHEAD.lanes.items() if stage != "relay"},
     # A write waits for the reads that must miss it, so that no race decides what they see.
     edges=(*(edge for edge in LOOKAHEAD.edges if "relay" not in edge), Edge("write", "read", ahead=True)),
@@ -120,7 +120,9 @@ STRATEGIES = {
 }
 
 AUTO = dataclasses.replace(
-    DEDUP, name="auto", summary="The exact strategy and depth that the simulator picks after a short probe."
+    DEDUP,
+    name="auto",
+    summary="Times a few steps, then picks the exact strategy and depth that it predicts to be fastest.",
 )
 """The probe itself, which stands for the choice until that is made."""
 
@@ -128,7 +130,7 @@ AUTO = dataclasses.replace(
 def refusal(strategy: Strategy, on_snapshots: bool) -> str | None:
     """Why a strategy has no meaning for a kind of model, if it has none."""
     if on_snapshots and (strategy.chunked or not strategy.exact):
-        return f"{strategy.name} changes how memory rows move, and a snapshot model has none."
+        return f"{strategy.name} changes how node memory is read, and a snapshot model has none."
     return None
 
 
@@ -137,7 +139,9 @@ def named_strategy(name: str, depth: int = 0) -> Strategy:
     known = {**STRATEGIES, AUTO.name: AUTO}
     if is_own(name):
         strategy = own_strategy(name)
-        if strategy.name in known and strategy.to_toml() != known[strategy.name].to_toml():
+        # A saved copy of a built-in one may hold an earlier wording of its summary.
+        built_in = dataclasses.replace(known.get(strategy.name, strategy), summary=strategy.summary)
+        if strategy.to_toml() != built_in.to_toml():
             raise InputError(f"{strategy.name} is the name of a built-in strategy. Give yours another.")
     elif isinstance(name, str) and name in known:
         strategy = known[name]

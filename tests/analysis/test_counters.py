@@ -57,9 +57,9 @@ def test_energy_that_could_not_be_measured_is_missing_with_the_reason():
     run = made_up_profile().runs[0]
     cases = {
         "too short": {"counters": run.counters[run.counters["seconds"] < 1.3]},
-        "--counters off": {"counters": table(COUNTER_COLUMNS)},
-        "worker 0": {"config": dataclasses.replace(run.config, workers=2)},
-        "CPU run": vars(made_up_profile(gpu=None).runs[0]),
+        "turned off": {"counters": table(COUNTER_COLUMNS)},
+        "several workers": {"config": dataclasses.replace(run.config, workers=2)},
+        "on a CPU": vars(made_up_profile(gpu=None).runs[0]),
     }
     for reason, changes in cases.items():
         changed = dataclasses.replace(run, **changes)

@@ -16,7 +16,8 @@ from engine.analysis.timeline.explain import explain_run
 from engine.analysis.timeline.phrases import ms_words, span_words
 from engine.analysis.timeline.verdict import run_verdict
 from engine.cli.main import build
-from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, table
+from engine.profile.profile import Profile
+from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, Machine, table
 from engine.report import follow
 from engine.strategies.strategy import Edge
 from tests.kernel_profiles import made_up_kernel_profile
@@ -40,8 +41,8 @@ def by_hand(spans, waits=(), wall=None, strategy=("lookahead", 1), **config):
 
 
 def alone(run, cores=8):
-    profile = made_up_profile()
-    return dataclasses.replace(profile, runs=[run], machine=dataclasses.replace(profile.machine, cores=cores))
+    machine = Machine("Made-up CPU", cores, "Made-up GPU", "Linux", {})
+    return Profile(runs=[run], machine=machine, created="", command="", warnings=[])
 
 
 def explained(run):
@@ -197,7 +198,7 @@ def test_the_parts_of_a_difference_sum_to_it_across_profiles():
     changed = {cause: ms for cause, ms in difference.parts.items() if abs(ms) > 1e-9}
     assert changed.pop("tracing and noise") > 0
     assert changed == pytest.approx({"fetch": -0.8, "read": -1.2, "update": -1.6})
-    assert "saves 1.6 ms in update, 1.2 ms in read and 0.8 ms in fetch" in difference.summary
+    assert "saves 1.6 ms in update (updating node memory), 1.2 ms in read (" in difference.summary
 
     for run in engine.load_profile(RECORDED).runs:
         across = step_difference(dedup, run)

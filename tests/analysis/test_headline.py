@@ -4,7 +4,7 @@ import pytest
 
 from engine.analysis.compare.depth import depth_note, families
 from engine.analysis.compare.headline import headlines, verdict
-from engine.report.run_table import exactness_table, run_table, settings
+from engine.report.run_table import RECORDED_STEP, exactness_table, run_table, settings
 from tests.profiles import made_up_profile
 
 
@@ -51,7 +51,7 @@ def test_a_run_that_differs_is_told_from_one_that_was_not_checked():
     runs[2].matches = runs[2].loss_gap = None
     (answer,) = headlines(runs)
     assert (len(answer.checked), answer.differing, answer.largest_gap) == (2, [runs[1]], 2e-3)
-    assert list(exactness_table(runs)["Check"]) == ["baseline", "DIFFERS", "another workload", "matches"]
+    assert list(exactness_table(runs)["Check"]) == ["baseline", "DIFFERS", "not comparable", "matches"]
 
 
 def test_the_note_says_what_a_pipeline_could_hide_and_that_the_cores_are_full():
@@ -91,5 +91,5 @@ def test_the_run_table_leaves_out_what_was_not_measured():
     runs[1].traced_seconds = None
     table = run_table(runs)
     assert table.loc["serial", "Events a second"] == pytest.approx(200 / runs[0].ms_per_step * 1e3)
-    assert table.loc["serial", "Tracing overhead (%)"] == pytest.approx(4)
-    assert table.loc["dedup", ["Tracing overhead (%)", "Contended"]].isna().all()
+    assert table.loc["serial", RECORDED_STEP] == pytest.approx(1.04 * runs[0].ms_per_step)
+    assert table.loc["dedup", [RECORDED_STEP, "GPU shared"]].isna().all()

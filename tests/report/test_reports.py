@@ -66,8 +66,8 @@ def test_the_report_gives_the_answer_its_reasons_and_what_is_left_out(tmp_path):
     profile.runs[1].matches = False
     text = Page(engine.export(profile, tmp_path / "report.html")).text
     best = max(profile.runs, key=lambda run: run.speedup)
-    assert f"{best.label} wins, at {best.speedup:.2f}× the speed of serial" in text
-    assert "did not train the same model as the baseline: dedup" in text
+    assert f"lookahead (depth 1) wins: it trains {best.speedup:.2f}× as fast as serial" in text
+    assert "dedup should have trained the same model as serial, but" in text
     assert all(each.verdict in text for each in explain(profile))
     assert f"of {sum(len(run.spans) for run in profile.runs)} spans; the rest lie outside" in text
     assert all(each in text for each in ("Made-up GPU, 2026-01-02", profile.command, *profile.warnings))
@@ -77,7 +77,7 @@ def test_the_report_says_when_the_baseline_won(tmp_path):
     profile = made_up_profile(runs=[("dedup", 0), ("serial", 0)])
     profile.machine = Machine("Made-up CPU", 1, "Made-up GPU", "Linux", {})
     text = Page(engine.export(profile, tmp_path / "report.html")).text
-    assert "No run beat the baseline, dedup." in text and "Made-up CPU (1 core)" in text
+    assert "No run is faster than dedup, the baseline." in text and "Made-up CPU (1 core)" in text
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_in_a_report_of_any_kind_names_stay_text_and_nothing_is_linked(make, tmp
 def test_a_profile_without_spans_has_a_report_but_no_timeline(tmp_path):
     profile = made_up_profile(runs=[("serial", 0)])
     profile.runs[0].spans = table(SPAN_COLUMNS)
-    assert "has no spans" in Page(engine.export(profile, tmp_path / "report.html")).text
+    assert "has no timelines" in Page(engine.export(profile, tmp_path / "report.html")).text
     with pytest.raises(InputError, match=r"it has no spans\. Give --figure one of: speedups"):
         engine.export(profile, tmp_path / "figure.svg")
 

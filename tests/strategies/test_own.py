@@ -117,6 +117,11 @@ def test_a_delay_makes_a_strategy_inexact_whatever_it_claims():
     )
 
 
+def test_a_copy_of_a_built_in_strategy_keeps_its_name_whatever_its_summary():
+    saved = dataclasses.replace(STRATEGIES["dedup"], summary="In other words.").to_toml()
+    assert named_strategy(saved).name == "dedup"
+
+
 def test_a_file_and_an_object_make_one_run_that_needs_neither_again(tmp_path):
     copy = tmp_path / "saved by Notepad.toml"
     copy.write_bytes(b"\xef\xbb\xbf" + EXAMPLE.read_bytes().replace(b"\n", b"\r\n"))

@@ -137,9 +137,9 @@ def test_a_profile_of_both_kinds_shows_each_in_its_own_terms(recorded):
     assert (len(rows["layout"]["yaxis"]["ticktext"]), len(others)) == (4, 4)
     assert "evolvegcn reads only a step's last snapshot" in words(app)
     assert "still needs their edges" in words(app)
-    app.selectbox("sent-example").select("dedup, dysat")
+    app.selectbox("sent").select("dedup, dysat")
     assert len(charts(rerun(app, "Redundancy"))) == 4
-    assert "First aggregations: not applicable" in words(app)
+    assert "Every sum over neighbours in dysat depends on its weights" in words(app)
 
 
 def test_what_was_not_measured_is_said_to_be_missing(recorded):

@@ -74,8 +74,8 @@ def test_every_tab_copes_with_workers_and_says_what_it_leaves_out(recorded):
     assert {lane.split()[-1] for lane in lanes} == {"compute"}
 
     tabs = {tab.label: words(rerun(app, tab.label)) for tab in list(app.tabs)}
-    assert "those of worker 0 alone" in tabs["Counters"]
-    assert "trains another model by design" in tabs["Exactness"]
+    assert "only the first one is read" in tabs["Counters"]
+    assert "gives up training the very same model" in tabs["Exactness"]
     assert len(rerun(app, "Workers").get("plotly_chart")) == 4
 
 

@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import pytest
 
@@ -24,21 +25,22 @@ def sweeps_on(tmp_path, blank):
 def test_a_whole_grid_gives_every_chart_and_a_choice_of_what_else_varied(sweeps_on):
     app = sweeps_on(made_up_grid(batch_size=[200, 600], depth=1))
     assert set(chart_names(app)) == {"waterfall", "strategy-depth", "speed-accuracy", "energy"}
-    assert "The order is deduplication, then pipelining, then fusion, then replay" in words(app)
+    assert re.findall(r"adds (\w+)[,.]", words(app)) == ["deduplication", "pipelining", "fusion", "replay"]
     assert "Exact runs are drawn at their baseline's AP" in words(app)
-    assert "Missing" not in words(app)
+    assert "Not measured yet" not in words(app)
 
-    app.selectbox("sweep-example").select("batch size 600")
-    assert "Left out: 12 runs with no AP" in words(rerun(app, "Sweeps"))
+    app.selectbox("sweep").select("batch size 600")
+    assert "Left out: 12 runs whose AP is not known" in words(rerun(app, "Sweeps"))
 
 
 def test_a_cpu_profile_says_what_is_missing_and_measures_it(sweeps_on, launched):
     app = sweeps_on(on_a_sample(made_up_profile(gpu=None)))
     assert set(chart_names(app)) == {"waterfall", "strategy-depth"}
-    for phrase in ("Missing: fusion.", "Replay does not exist on a CPU", "add stale", "a CPU run has none"):
+    for phrase in ("yet: fusion (", "does not apply to a CPU", "add stale", "not measured on a CPU"):
         assert phrase in words(app)
 
     *command, _, _ = press_for_command(app, launched, "measure-steps", "Sweeps")
+    assert launched[-1].title == "a comparison of techniques for tgn on communities"
     assert command[:2] == ["compare", "communities"]
     assert "--kernels=reference,fused" in command
     assert f"dgnn {' '.join(command)} --out=steps.dgnn" in words(app)

@@ -25,22 +25,24 @@ def measure_steps(entry: Entry, profile: Profile, runs: list[Run]) -> None:
         graph = graph_arguments(entry, profile, run)
     except SetupError:
         graph = []
-        reason = reason or f"The graph {run.graph.name} is not at hand. Run the command where its file is."
-    with st.container(key="steps-command"):
-        show_command(variant_command(entry, profile, run, measuring_options(runs) | {"out": "steps.dgnn"}))
-    if st.button("Measure every step", key="measure-steps", disabled=reason is not None):
+        reason = (
+            reason or f"The graph {run.graph.name} is not at hand. Run the command below where its file is."
+        )
+    if st.button("Measure every technique", key="measure-steps", disabled=reason is not None):
         job_id = new_id()
         command = ["compare", *graph, *options, *flags({"out": profile_path(job_id), "json": True})]
-        title = f"each technique of {run.config.model} on {run.graph.name}"
+        title = f"a comparison of techniques for {run.config.model} on {run.graph.name}"
         launch(job_id, Request(kind="compare", title=title, commands=[command], graphs=[graph]))
     if reason is not None:
         st.caption(escape(reason))
+    with st.expander("The command for that"), st.container(key="steps-command"):
+        show_command(variant_command(entry, profile, run, measuring_options(runs) | {"out": "steps.dgnn"}))
 
 
 def _why_not_here(run: Run) -> str | None:
     config = run.config
     if is_own_model(config.model):
-        return "This model is code that the profile names. If you trust it, run the command yourself."
+        return "The model is custom code, which the app does not run. If you trust it, use the command below."
     if lacks_gpu(config):
         return "These runs need an NVIDIA GPU, and none was found."
     if lacks_cores(config.workers):

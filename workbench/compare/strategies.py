@@ -9,19 +9,12 @@ from engine.errors import InputError
 from engine.models.specs import EVENT_MODELS, SNAPSHOTS
 from engine.strategies.grid import DEFAULT_LISTS
 from engine.strategies.named import AUTO, STRATEGIES, refusal
-from engine.strategies.strategy import Strategy
+from engine.strategies.summaries import summary_for
 from workbench.compare.settings import Settings
 from workbench.store.own_strategies import parse_strategy, saved_strategies
 from workbench.widgets.diagrams import diagrams_dialog
 from workbench.widgets.fields import narrowing_pills
 from workbench.widgets.markup import escape
-
-# A strategy's own summary speaks of rows, which a snapshot model does not have.
-_ON_SNAPSHOTS = {
-    "serial": "Builds, moves and prepares every snapshot of every step, one stage at a time.",
-    "dedup": "Prepares each snapshot once, and sends only its difference where that is smaller.",
-    "lookahead": "prefetch, with read preparing snapshots ahead on a lane of its own.",
-}
 
 
 def pick_strategies(settings: Settings, models: list[str]) -> list[str]:
@@ -78,11 +71,3 @@ def _add_measured(texts: dict[str, str], measured: list[str]) -> list[str]:
             names.append(by_content.get(strategy.to_toml(), f"{strategy.name}, as measured"))
             texts.setdefault(names[-1], text)
     return names
-
-
-def summary_for(strategy: Strategy, models: list[str]) -> str:
-    name, summary = strategy.name, strategy.summary
-    on_events = [model in EVENT_MODELS for model in models]
-    if all(on_events) or name not in _ON_SNAPSHOTS:
-        return summary
-    return f"{summary} On snapshots: {_ON_SNAPSHOTS[name]}" if any(on_events) else _ON_SNAPSHOTS[name]

@@ -25,11 +25,11 @@ def _downloads(entry: Entry, profile: Profile) -> None:
 
 TABS: dict[str, Callable[[Entry, Profile], None]] = {
     "Explain": lambda _, profile: explain(profile),
-    "Speedups": lambda entry, profile: evidence.speedups(profile, entry.stem),
+    "Speedups": lambda _, profile: evidence.speedups(profile),
     "Sweeps": sweeps,
-    "Workers": lambda entry, profile: workers(profile, entry.stem),
+    "Workers": lambda _, profile: workers(profile),
     "Time by stage": lambda _, profile: evidence.stages(profile),
-    "Redundancy": lambda entry, profile: redundancy(profile, entry.stem),
+    "Redundancy": lambda _, profile: redundancy(profile),
     "Exactness": lambda _, profile: evidence.exactness(profile),
     "Counters": lambda _, profile: evidence.counters(profile),
     "Runs": lambda _, profile: evidence.runs(profile),

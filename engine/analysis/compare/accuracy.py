@@ -4,6 +4,11 @@ from collections.abc import Sequence
 
 from engine.profile.run import Run
 
+AP_NOTE = (
+    "An inexact run gives up training the very same model to gain speed. Its cost is the change in average "
+    "precision (AP), in points out of 100, so a negative one is a loss."
+)
+
 
 def ap_change(run: Run) -> float | None:
     """An inexact run's AP less its baseline's, in points. `None` where the two were not compared."""

@@ -56,12 +56,12 @@ def why_no_energy(run: Run) -> str | None:
     if microjoules_per_event(run) is not None:
         return None
     if run.config.device == "cpu":
-        return "Energy comes from an NVIDIA GPU's counter, and a CPU run has none."
+        return "Energy is not measured on a CPU."
     if run.config.workers > 1:
-        return "Only worker 0's GPU is read, which need not be all that the workers used."
+        return "Energy is not given for several workers, since only the first one's GPU is read."
     if samples(run, _ENERGY).empty:
-        return "No energy counter was read: the run had --counters off, or its GPU or MIG slice has none."
-    return f"The energy counter was seen to rise for under {_LEAST_ENERGY_SECONDS:g} s, too short to measure."
+        return "No energy counter was read: counters were turned off, or this GPU, or part of one, has none."
+    return f"Energy was read for under {_LEAST_ENERGY_SECONDS:g} s, which is too short to measure it."
 
 
 def energy_unit(runs: Sequence[Run]) -> str:

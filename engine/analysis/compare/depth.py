@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from engine.analysis.compare.counters import counter_mean
-from engine.analysis.compare.headline import run_name
+from engine.analysis.compare.headline import LITTLE_GAIN, relation, run_name
 from engine.analysis.timeline.phrases import percent
 from engine.analysis.timeline.stage_times import overlapped_share, side_stages, stage_share
 from engine.profile.run import Run
 
-LITTLE_GAIN = 1.10
 _FULL_CORES = 0.7
 
 
@@ -59,7 +58,7 @@ def families(runs: Sequence[Run]) -> list[Family]:
 
 def depth_note(family: Family, cores: int) -> str | None:
     """Plain text that says why an exact pipeline, or a deeper one, adds little; `None` where both pay."""
-    pipelined = [run for line in family.pipelines for run in line if run.exact]
+    pipelined = [run for line in family.pipelines for run in line if run.exact and not run.timed_once]
     if not pipelined:
         return None
     best, plain = max(pipelined, key=lambda run: run.speedup), family.unpipelined
@@ -75,24 +74,16 @@ def _adds_little(run: Run, reference: Run) -> bool:
     return run.speedup / reference.speedup < LITTLE_GAIN or run.speedup_low <= reference.speedup_high
 
 
-def _compare(run: Run, reference: Run) -> tuple[str, str]:
-    """What the run gains over the reference, and the words that stand between their names.
-
-    A lead within the noise gets no figure, which would seem to name a second winner.
-    """
-    gain = run.speedup / reference.speedup
+def _outcome(run: Run, reference: Run) -> str:
     if run.speedup_low > reference.speedup_high:
-        return "gains little", f"is only {percent(gain - 1)} faster than"
-    if run.speedup_high < reference.speedup_low:
-        return "does not pay", f"takes {percent(1 / gain - 1)} longer than"
-    return "makes no clear difference", "is within timing noise of"
+        return "gains little"
+    return "does not pay" if run.speedup_high < reference.speedup_low else "makes no clear difference"
 
 
 def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
-    outcome, relation = _compare(best, plain)
     sentences = [
-        f"Preparing batches in the background {outcome} here: {run_name(best)}, which does that, "
-        f"{relation} {run_name(plain)}, which does not."
+        f"Preparing later steps in the background {_outcome(best, plain)} here: {run_name(best)}, "
+        f"which does that, {relation(best, plain)} {run_name(plain)}, which does not."
     ]
     share = stage_share(plain, side_stages(best))
     if share is not None and share < 1:
@@ -104,10 +95,9 @@ def _why_pipelining_adds_little(plain: Run, best: Run, cores: int) -> str:
 
 
 def _why_deeper_adds_little(shallowest: Run, deeper: Run, cores: int) -> str:
-    outcome, relation = _compare(deeper, shallowest)
     sentences = [
-        f"Preparing more batches ahead (a greater depth) {outcome} here: {deeper.strategy} at depth "
-        f"{deeper.depth} {relation} depth {shallowest.depth}."
+        f"Preparing more steps ahead (a greater depth) {_outcome(deeper, shallowest)} here: "
+        f"{deeper.strategy} at depth {deeper.depth} {relation(deeper, shallowest)} depth {shallowest.depth}."
     ]
     if (share := overlapped_share(shallowest)) is not None:
         sentences.append(

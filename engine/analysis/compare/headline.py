@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from engine.analysis.timeline.phrases import percent
+from engine.analysis.workloads import listed
 from engine.profile.run import Run
 
 TIMED_ONCE = "No winner yet: each run was timed only once before the stop, so a difference may be chance."
+LITTLE_GAIN = 1.10
+_NAMED_TIES = 2
 _WIDE_INTERVAL = 2.0  # its upper end over its lower
 
 
@@ -46,10 +50,24 @@ class Headline:
         if not self.others:
             alone = "is the only run that can be ranked" if self.inexact else "is the only run"
             return f"{run_name(self.baseline)} {alone}, so there is nothing to compare it with."
+        if all(run.timed_once for run in self.others):
+            return TIMED_ONCE
         if not any(verdict(run) == "faster" for run in self.others):
             clearly = "" if winner is self.baseline else "clearly "
             return f"{among + 'none' if among else 'No run'} is {clearly}faster than {baseline}."
         return f"{among}{run_name(winner)} wins: it trains {winner.speedup:.2f}× as fast as {baseline}."
+
+    @property
+    def ties(self) -> str:
+        """Plain text on the runs that the winner is level with, whose figures may be the higher; or empty."""
+        level = [
+            run_name(run) for run in (self.fastest, *self.tied) if run not in (self.winner, self.baseline)
+        ]
+        if not level or verdict(self.winner) != "faster":
+            return ""
+        names = listed(level) if len(level) <= _NAMED_TIES else f"{len(level)} other runs"
+        simpler = ", and it is the simpler strategy" * (self.winner is not self.fastest)
+        return f"It is level with {names}, within timing noise{simpler}."
 
     @property
     def fastest_inexact(self) -> list[Run]:
@@ -62,8 +80,8 @@ class Headline:
     @property
     def noisy(self) -> bool:
         """Whether most intervals are too wide to rank the runs."""
-        wide = [run.speedup_high > _WIDE_INTERVAL * run.speedup_low for run in (*self.others, *self.inexact)]
-        return 2 * sum(wide) > len(wide) and not self.baseline.timed_once
+        wide = [run.interval[1] > _WIDE_INTERVAL * run.interval[0] for run in (*self.others, *self.inexact)]
+        return 2 * sum(wide) > len(wide)
 
     @property
     def checked(self) -> list[Run]:
@@ -73,6 +91,22 @@ class Headline:
     @property
     def differing(self) -> list[Run]:
         return [run for run in self.checked if not run.matches]
+
+    @property
+    def sameness(self) -> str:
+        """Whether the runs trained one model, in plain text. The count includes the baseline."""
+        baseline = run_name(self.baseline)
+        if self.differing:
+            names = listed(map(run_name, self.differing))
+            return f"{names} should have trained the same model as {baseline}, but the losses differ."
+        if not self.checked:
+            return f"No run could be checked for training the same model as {baseline}."
+        count = len(self.checked) + 1
+        if count < 1 + len(self.others) + len(self.inexact):
+            runs = f"{count} of the {1 + len(self.others) + len(self.inexact)} runs"
+        else:
+            runs = "Both runs" if count == 2 else f"All {count} runs"
+        return f"{runs} trained the same model: their losses agree, up to rounding."
 
     @property
     def largest_gap(self) -> float | None:
@@ -100,6 +134,23 @@ def run_name(run: Run) -> str:
     """A run in a sentence about one graph, with its settings in brackets so that no comma misleads."""
     name, _, settings = run.label.removesuffix(f", {run.graph.name}").partition(", ")
     return f"{name} ({settings})".replace("(inexact) (", "(inexact, ") if settings else name
+
+
+def relation(run: Run, reference: Run) -> str:
+    """The words that stand between two runs' names, such as "is 1.50× as fast as".
+
+    A lead within the noise gets no figure, which would seem to name a second winner.
+    """
+    gain = run.speedup / reference.speedup
+    if run.timed_once:
+        return "was timed only once, too little to compare it with"
+    if run.speedup_low > reference.speedup_high:
+        return (
+            f"is only {percent(gain - 1)} faster than" if gain < LITTLE_GAIN else f"is {gain:.2f}× as fast as"
+        )
+    if run.speedup_high < reference.speedup_low:
+        return f"takes {percent(1 / gain - 1)} longer than"
+    return "is within timing noise of"
 
 
 def verdict(run: Run) -> str:

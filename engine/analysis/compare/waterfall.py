@@ -114,5 +114,5 @@ def _merit(chain: list[Step]) -> tuple[object, ...]:
 
 def _why_no_replay(config: RunConfig) -> str | None:
     if config.device == "cpu":
-        return "Replay does not exist on a CPU."
-    return "Workers cannot replay." if config.distributed else None
+        return "Replay (CUDA graphs) does not apply to a CPU run."
+    return "Replay (CUDA graphs) does not work with several workers." if config.distributed else None

@@ -84,11 +84,11 @@ def _hide(run: Run, stage: str, cores: int) -> Iterator[Remedy]:
     if lane == strategy.lanes["step"] or held_by_late_write:
         yield Remedy(Change("strategy", "lookahead"), f"{doing} then happens while the model computes")
     elif stage == "plan" and _mostly_first_plan(run):
-        reason = "training must wait for its first batches to be prepared, which counts less in a longer run"
+        reason = "training must wait for its first steps to be prepared, which counts less in a longer run"
         yield from _longer_stretch(run, reason)
     elif strategy.uses_depth and run.depth < deepest and _has_slack(run, lane):
         deeper = min(depth for depth in _DEPTHS if depth > run.depth)
-        yield Remedy(Change("depth", deeper), f"{doing} can then start more batches ahead")
+        yield Remedy(Change("depth", deeper), f"{doing} can then start more steps ahead")
 
 
 def _mostly_first_plan(run: Run) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.phrases import ms_words
+from engine.analysis.timeline.phrases import cause_words, ms_words
 from engine.analysis.workloads import listed, predicted
 from engine.profile.run import Run
 from engine.strategies.strategy import STAGES
@@ -43,7 +43,7 @@ def step_parts(run: Run) -> dict[str, float]:
 def step_difference(a: Run, b: Run) -> Difference:
     """From a to b, which may come from different profiles. If either has no spans, there is one part."""
     if not (len(a.spans) and len(b.spans)):
-        words = f"{_change(a, b)} A run without spans cannot be taken apart by stage."
+        words = f"{_change(a, b)} One of them has no timeline, so the difference cannot be split by stage."
         return Difference({NOT_TRACED: a.ms_per_step}, {NOT_TRACED: b.ms_per_step}, words)
     traced = step_parts(a), step_parts(b)
     causes = [c for c in dict.fromkeys([*STAGES, *traced[0], *traced[1]]) if c in traced[0] | traced[1]]
@@ -52,7 +52,7 @@ def step_difference(a: Run, b: Run) -> Difference:
         for run, parts in zip((a, b), traced, strict=True)
     )
     changes = {cause: after[cause] - before[cause] for cause in before}
-    return Difference(before, after, " ".join([_change(a, b), *_largest(changes), *_caveats(a, b)]))
+    return Difference(before, after, " ".join([_change(a, b), *_largest(changes, b), *_caveats(a, b)]))
 
 
 def _change(a: Run, b: Run) -> str:
@@ -65,15 +65,28 @@ def _change(a: Run, b: Run) -> str:
     )
 
 
-def _largest(changes: dict[str, float]) -> list[str]:
-    ranked = sorted(changes.items(), key=lambda part: -abs(part[1]))[:_NAMED_PARTS]
-    named = [(cause, ms) for cause, ms in ranked if abs(ms) > _WORTH_NAMING * abs(ranked[0][1])]
-    clauses = [
-        f"{verb} {listed(parts)}"
+def _largest(changes: dict[str, float], run: Run) -> list[str]:
+    least = _WORTH_NAMING * max(map(abs, changes.values()))
+    ranked = sorted(changes.items(), key=lambda part: -abs(part[1]))
+    named = [(cause, ms) for cause, ms in ranked if abs(ms) > least and cause != TRACING][:_NAMED_PARTS]
+    on_snapshots = run.config.on_snapshots
+    sentences = [
+        f"It {verb} {listed(parts)}."
         for verb, sign in (("saves", -1), ("loses", 1))
-        if (parts := [f"{ms_words(abs(ms))} in {cause}" for cause, ms in named if ms * sign > 0])
+        if (
+            parts := [
+                f"{ms_words(abs(ms))} in {cause_words(cause, on_snapshots)}"
+                for cause, ms in named
+                if ms * sign > 0
+            ]
+        )
     ]
-    return [f"On the critical path it {', and '.join(clauses)}."] if clauses else []
+    if abs(rest := changes[TRACING]) > least:
+        sentences.append(
+            f"A {'loss' if rest > 0 else 'saving'} of {ms_words(abs(rest))} belongs to no stage: it comes "
+            "from timing noise, or from recording the timelines."
+        )
+    return sentences
 
 
 def _caveats(a: Run, b: Run) -> list[str]:

@@ -4,30 +4,14 @@ from engine.analysis.timeline import dependencies
 from engine.analysis.timeline.idle import WAITING_FOR
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.profile.run import Run
+from engine.strategies.stage_words import stage_activity, stage_words
 
 _ACTIVITIES = {
-    "plan": "sampling neighbours and negatives",
-    "fetch": "loading the batch's features",
-    "read": "reading node memory",
-    "relay": "correcting node memory that was read early",
-    "update": "updating node memory",
-    "write": "storing node memory",
-    "embed": "the forward pass",
-    "backward": "computing gradients",
-    "sync": "summing the workers' gradients",
-    "step": "updating the weights",
     dependencies.LAUNCHING: "Python's overhead between stages",
     dependencies.START_AND_DRAIN: "waiting at the very start and end",
-    dependencies.FULL_PIPELINE: "being as many batches ahead as the depth allows",
+    dependencies.FULL_PIPELINE: "being as many steps ahead as the depth allows",
     dependencies.PREVIOUS_GRAPH: "waiting for the GPU to finish earlier steps",
     dependencies.SLOWER_WORKER: "waiting for another worker to catch up",
-}
-_ON_SNAPSHOTS = {
-    "plan": "building the snapshots",
-    "fetch": "loading the snapshots",
-    "read": "unpacking the snapshots",
-    "update": "the forward pass",
-    "embed": "scoring the predictions",
 }
 
 
@@ -35,13 +19,13 @@ def activity(cause: str, on_snapshots: bool) -> str:
     """What the time in a stage, or under another cause, goes on. It reads after "spent on"."""
     if cause.startswith(WAITING_FOR):
         return WAITING_FOR + cause_words(cause.removeprefix(WAITING_FOR), on_snapshots)
-    return (_ACTIVITIES | _ON_SNAPSHOTS if on_snapshots else _ACTIVITIES).get(cause, cause)
+    return _ACTIVITIES.get(cause) or stage_activity(cause, on_snapshots)
 
 
 def cause_name(cause: str) -> str:
     """As charts and tables show it."""
     stage = cause.removeprefix(WAITING_FOR)
-    return cause.removesuffix(stage) + ("optimiser" if stage == "step" else stage)
+    return cause.removesuffix(stage) + stage_words(stage).name
 
 
 def cause_words(cause: str, on_snapshots: bool) -> str:
@@ -72,4 +56,4 @@ def span_words(run: Run, position: int) -> str:
     spans = span_arrays(run)
     batches = batch_words(spans.batch[position], spans.batches[position], run.config.on_snapshots)
     worker = f" on worker {spans.worker[position]}" * (run.config.workers > 1)
-    return f"{spans.stages[spans.stage[position]]} of {batches}{worker}"
+    return f"{cause_name(spans.stages[spans.stage[position]])} of {batches}{worker}"
