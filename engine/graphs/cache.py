@@ -36,7 +36,7 @@ LEAST_BYTES = 8 << 20
 
 _DEFAULT_GB = 32
 _KINDS = {kind.__name__: kind for kind in get_args(Graph)}
-_FOLDER, _CONTENTS, _IDS = "parsed", ".contents.json", "ids.arrow"
+_FOLDER, _CONTENTS, _SOURCES, _IDS = "parsed", ".contents.json", ".sources.json", "ids.arrow"
 _CHECKED_BYTES_A_ROW = 1000
 """Checking this many takes longer than parsing a row."""
 _ABANDONED_SECONDS = 24 * 3600
@@ -58,8 +58,19 @@ def read_cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Ca
     if size >= LEAST_BYTES and _key(paths, settings, rows) == key:  # or a file changed as it was read
         # JSON's ids may mix names and numbers of any size, which no Arrow column holds.
         with suppress(OSError, ValueError, OverflowError, pa.ArrowTypeError):
-            _store(graph, home(_FOLDER) / key, size, capacity)
+            _store(graph, paths, home(_FOLDER) / key, size, capacity)
     return graph
+
+
+def forget_parsed(paths: Iterable[Path]) -> None:
+    """Remove what was parsed from any of these files, unless a process maps it."""
+    gone = {str(path.resolve()) for path in paths}
+    for entry in home(_FOLDER).glob("[!.]*"):
+        with suppress(OSError, ValueError):
+            # One that lists no sources is another version's, and may be of any file.
+            sources = json.loads((entry / _SOURCES).read_bytes()) if (entry / _SOURCES).exists() else gone
+            if gone.intersection(sources) and not _is_leased(entry, entry.stat().st_mtime):
+                _remove(entry)
 
 
 def _capacity() -> float:
@@ -128,7 +139,7 @@ def _is_leased(entry: Path, used: float) -> bool:
     return False
 
 
-def _store(graph: Graph, entry: Path, size: int, capacity: float) -> None:
+def _store(graph: Graph, paths: list[Path], entry: Path, size: int, capacity: float) -> None:
     ids = None if graph.node_ids is None else pa.table({"id": pa.array(graph.node_ids)})
     size += 0 if ids is None else ids.nbytes
     # The disk's last gigabytes are for results.
@@ -139,6 +150,7 @@ def _store(graph: Graph, entry: Path, size: int, capacity: float) -> None:
         folder.chmod(0o700)  # the user's file may be private
         if ids is not None:
             pa.feather.write_feather(ids, folder / _IDS)
+        (folder / _SOURCES).write_text(json.dumps([str(path.resolve()) for path in paths]))
         (folder / _CONTENTS).write_text(json.dumps([type(graph).__name__, _checksums(folder)]))
         folder.rename(entry)  # fails if another job was first
 

@@ -21,7 +21,6 @@ from tests.support import ROOT
 from tests.traces import LOOP
 from tests.workbench.chromium import chromium, download, enter, find_chromium, hover_label
 from tests.workbench.helpers import living, printed_url, processes_of, served, wait_until, write_events
-from workbench.graph_picker import OWN_FILE
 from workbench.jobs.job import running_job
 from workbench.store import library
 
@@ -71,11 +70,11 @@ def visit(server, window, own_home):
 
 def test_pick_a_graph_run_cancel_run_reload_see_the_timelines_and_download(visit):
     page = visit()
-    page.locator(".st-key-graphs input").fill("hubs")
+    page.locator(".st-key-graph input").fill("hubs")
     page.get_by_role("option", name="hubs").click()
     page.keyboard.press("Escape")
     page.get_by_text("16 runs to measure").wait_for()
-    page.locator(".st-key-graphs").get_by_role("button", name="communities").last.click()
+    page.locator(".st-key-graph").get_by_role("button", name="communities").last.click()
     page.get_by_text("8 runs to measure").wait_for()
     for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "1000"}.items():
         enter(page, label, value)
@@ -203,14 +202,14 @@ def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
     file = write_events(tmp_path / "visits ![a](b).csv", 900)
     file.write_text(re.sub(r"(,\w+)$", r"\1\1", file.read_text(), flags=re.M).replace("time", "date", 1))
     page = visit("graphs")
-    page.locator(".st-key-one-graph input").fill(OWN_FILE)
-    page.get_by_role("option", name=OWN_FILE).click()
     page.locator("input[type=file]").set_input_files(file)
-    page.get_by_text("The time could be any of").wait_for()
+    page.get_by_role("dialog").get_by_text("The time could be any of").wait_for()
     page.locator(".st-key-first-rows canvas").first.wait_for()
     assert not page.locator(".st-key-first-rows").get_by_role("button", name="Download").count()
     page.locator(".st-key-role-time input").click()
     page.get_by_role("option", name="date").click()
+    page.get_by_text("Ignored: column").wait_for()
+    page.get_by_role("button", name="Done").click()
     page.locator(".st-key-chart-events-over-time").get_by_text("2024").first.wait_for()
     counts = estimate.batch_redundancies(load_graph(file, columns="time=date"))
     page.locator(".st-key-chart-requests").get_by_text(f"{counts[-1].requests_a_row:,.1f}").wait_for()

@@ -24,9 +24,10 @@ from tests.workbench.helpers import (
     wait_for_jobs,
     words,
 )
-from workbench.graph_picker import GENERATED, OWN_FILE, preview
+from workbench.graph_picker import GENERATED, preview
 from workbench.jobs.job import new_id, start_job
 from workbench.store import library
+from workbench.store.own_graphs import add_path
 
 
 def pretend_gpu(monkeypatch, name):
@@ -98,22 +99,13 @@ def test_with_a_gpu_placement_and_replay_can_be_compared(blank, launched, monkey
     assert {"--device=cuda", "--placement=device,host", "--replay=off,on"} <= set(launched[0].commands[0])
 
 
-@pytest.mark.parametrize(
-    ("graphs", "path", "reason"),
-    [
-        ([], None, "Choose at least one graph"),
-        ([OWN_FILE], "", "Give the path"),
-        ([OWN_FILE], "/no/*such*.csv", "There is no file at /no/*such*.csv"),
-        ([OWN_FILE], "~nobody-at-all/" + "x" * 300, "There is no file at"),
-    ],
-)
-def test_run_is_disabled_until_the_choice_makes_sense(blank, graphs, path, reason):
-    app = blank()
-    app.multiselect("graphs").set_value(graphs).run()
-    if path:
-        app.text_input("path").set_value(path)
-    assert rerun(app).button("run").disabled
-    assert reason in words(app.sidebar)
+def test_run_is_disabled_until_the_choice_makes_sense(blank, tmp_path):
+    (file := tmp_path / "*gone*.csv").touch()
+    app = blank(graph=add_path(str(file)))
+    file.unlink()
+    assert rerun(app).button("run").disabled and f"There is no file at {file}" in words(app.sidebar)
+    app.multiselect("graph").set_value([])
+    assert rerun(app).button("run").disabled and "Choose at least one graph" in words(app.sidebar)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -121,7 +113,7 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
     app = recorded()
     if machine.gpu_available():
         app.button_group("device").set_value(device)
-    app.multiselect("graphs").set_value([GENERATED]).run()
+    app.multiselect("graph").set_value([GENERATED]).run()
     app.number_input("events").set_value(3000)
     choose_small(app)
     press_and_wait(app, "run")
@@ -148,9 +140,7 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
 
 def test_a_failure_shows_its_message_even_after_a_reload(blank, launched, tmp_path, monkeypatch):
     (tmp_path / "empty.csv").touch()
-    app = blank()
-    app.multiselect("graphs").set_value([OWN_FILE]).run()
-    app.text_input("path").set_value(str(tmp_path / "empty.csv")).run()
+    app = blank(graph=add_path(str(tmp_path / "empty.csv")))
     assert app.button("run").disabled and "Cannot read empty.csv" in words(app.sidebar)
     monkeypatch.setattr(preview, "WHOLE_BYTES", -1)  # a file too long to read beforehand is left to the job
     _, graph, *_ = press_for_command(rerun(app), launched)

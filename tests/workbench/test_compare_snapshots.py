@@ -15,14 +15,16 @@ from engine.util.files import home
 from tests.profiles import joined, made_up_profile, made_up_snapshot_profile
 from tests.workbench.helpers import charts, press_and_wait, press_for_command, rerun, words
 from workbench.compare.capture import capture_arguments
-from workbench.graph_picker import GENERATED, OWN_FILE
+from workbench.graph_picker import GENERATED
 from workbench.jobs.job import Request
 from workbench.store.library import Entry
+from workbench.store.own_graphs import add_path
+from workbench.store.readings import change_reading
 
 
 def choose(app, *models, graphs=None):
     if graphs:
-        app.multiselect("graphs").set_value(graphs)
+        app.multiselect("graph").set_value(graphs)
     if models:
         app.button_group("model").set_value(list(models))
     return rerun(app)
@@ -79,22 +81,22 @@ def test_lengths_that_cannot_work_are_refused_before_run(blank, graph, settings,
 def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(blank, launched):
     app = choose(blank(), "tgn", "dysat", graphs=[GENERATED])
     app.text_input("window").set_value("2000")
-    app.number_input("rows").set_value(9000)
     choose(app, graphs=[GENERATED, "epidemic"])
     assert app.button_group("model").options == list(SNAPSHOT_MODELS)
     assert "epidemic is made of snapshots" in words(app.sidebar)
-    assert not {"Window", "Stride", "Rows"} & enabled(app)
+    assert not {"Window", "Stride"} & enabled(app)
     given = press_for_command(app, launched)
     assert {"epidemic", "--model=dysat"} <= set(given)
-    assert not re.search("--window|--rows", " ".join(given))
+    assert not re.search("--window", " ".join(given))
+    change_reading(GENERATED, {"rows": 9000})
+    assert rerun(app).button("run").disabled and "and epidemic differ in “Rows”" in words(app)
 
 
 def test_a_users_snapshot_file_is_recognised(blank, launched, tmp_path):
     path = tmp_path / "*weeks*.csv"
     path.write_text("src,dst,snapshot\n" + "".join(f"{i % 7},{i % 5 + 7},{i // 10}\n" for i in range(200)))
-    app = choose(blank(), graphs=[OWN_FILE])
-    assert "Feature columns" in enabled(app)
-    app.text_input("path").set_value(str(path))
+    app = blank(graph=(graph := add_path(str(path))))
+    app.button(f"reading-{graph}").click()
     assert "*weeks*.csv is made of snapshots" in words(rerun(app).sidebar)
     assert not {"Feature columns", "Window"} & enabled(app)
     assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(press_for_command(app, launched))

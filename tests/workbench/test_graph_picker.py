@@ -13,6 +13,7 @@ from streamlit.testing.v1 import AppTest
 
 from engine.cli.main import build
 from engine.errors import InputError, SetupError
+from engine.graphs import cache
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions
@@ -20,16 +21,20 @@ from engine.profile.profile import Profile
 from engine.profile.run import GraphInfo
 from engine.util.files import home
 from tests.graphs.saving import put
+from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.publisher import answer, made_up_file, publishing
-from tests.workbench.helpers import press_and_wait, press_for_command, rerun, words
-from workbench.graph_picker import OWN_FILE, preview
-from workbench.graph_picker.uploads import Upload, keep_uploads
+from tests.workbench.helpers import press_and_wait, press_for_command, rerun, wait_for_jobs, words
+from workbench.graph_picker import GENERATED, preview
 from workbench.graph_picker.wording import LABELS, with_fields
 from workbench.graphs import page
-from workbench.jobs.job import active_jobs
+from workbench.jobs.job import Request, active_jobs, new_id, start_job
+from workbench.store import library
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
+from workbench.store.own_graphs import add_path, add_uploads, own_graphs
+from workbench.store.readings import change_reading, load_reading
+from workbench.store.uploads import Upload, keep_uploads
 
 PAGES = """
 import streamlit as st
@@ -50,6 +55,11 @@ def publisher():
 
 
 @pytest.fixture(autouse=True)
+def nothing_recorded(blank):
+    """So that no sidebar starts from a shipped result."""
+
+
+@pytest.fixture(autouse=True)
 def shown(monkeypatch):
     """The graphs that the Graphs page would draw. Its own tests draw them."""
     graphs = []
@@ -62,24 +72,27 @@ def command(launched):
     """Go to a page and press Run: what follows the command's name."""
     cli = typer.main.get_command(build())
 
-    def press(app, name):
+    def run(app, name):
         assert not go(app, name).button("run").disabled, words(app)
         launched.clear()
         dgnn_command, *arguments = press_for_command(app, launched)
         cli.commands[dgnn_command].make_context(dgnn_command, list(arguments))  # refuses an unknown flag
         return arguments
 
-    return press
+    return run
 
 
-def opened(name="graphs", graph=OWN_FILE, path=None):
+def opened(name="graphs", path=None, **query):
+    """With a `path`, on that file and with the dialog open that says how it is read."""
     app = AppTest.from_string(PAGES, default_timeout=120)
-    app.query_params["graph"] = graph
+    app.query_params.update(query | ({"graph": (graph := add_path(str(path)))} if path else {}))
     go(app, name)
-    if path:
-        app.text_input("path").set_value(str(path))
-        rerun(app)
-    return app
+    return press(app, f"reading-{graph}") if path else app
+
+
+def press(app, key):
+    app.button(key).click()
+    return rerun(app)
 
 
 def go(app, name):
@@ -112,21 +125,22 @@ def test_answers_given_once_reach_the_jobs_of_every_page(tmp_path, shown, comman
     rerun(app).multiselect("feature-columns").select("amount")
     rerun(app).selectbox("role-src").select("to")
     assert "sorted by time" in words(rerun(app)) and "Ignored: column 'created_at'" in words(app)
+    press(app, "done")
     columns = "src=to,dst=from,time=settled_at"
     expected = load_graph(file, columns=columns, date_order="day-first")
     assert (shown[-1].fingerprint, shown[-1].edge_features.shape) == (expected.fingerprint, (60, 1))
 
     answers = {str(file), f"--columns={columns}", "--date-order=day-first"}
     assert {*answers, "--features=amount"} <= set(command(app, "compare"))
-    assert "The source is column 'to'" in words(app)
+    assert "to → from · Time: settled_at" in words(app) and "Reading made 1 change" in words(app)
     given = command(app, "kernels")
     assert answers <= set(given) and "--features=amount" not in given
 
-    go(app, "compare").multiselect("graphs").select("hubs")
-    assert rerun(app).button("run").disabled and "Compare that graph alone" in words(app)
+    go(app, "compare").multiselect("graph").select("hubs")
+    assert rerun(app).button("run").disabled and "differ in “Columns”" in words(app)
     EVENTS.to_csv(tmp_path / "other.csv", index=False)
     go(app, "graphs").text_input("path").set_value(str(tmp_path / "other.csv"))
-    assert not rerun(app).warning and app.text_input("columns").value == ""
+    assert not rerun(app).warning and shown[-1].name == "other"
 
 
 def test_a_zip_asks_for_its_file_and_a_gap_for_what_to_do(shown, command):
@@ -139,8 +153,9 @@ def test_a_zip_asks_for_its_file_and_a_gap_for_what_to_do(shown, command):
     rerun(app).button_group("asked-missing").set_value("drop")
     assert {"--member=all.csv", "--missing=drop"} <= set(command(rerun(app), "compare"))
     go(app, "graphs").selectbox("asked-member").select("some.csv")
-    rerun(app)
-    assert [shown[0].events, shown[-1].events] == [60, 20]
+    assert shown[-1].events == 60
+    press(rerun(app), "done")
+    assert shown[-1].events == 20
 
 
 def test_the_header_the_kinds_of_node_and_a_time_in_parts_are_chosen(tmp_path, shown, command):
@@ -150,7 +165,7 @@ def test_the_header_the_kinds_of_node_and_a_time_in_parts_are_chosen(tmp_path, s
     app.selectbox("role-time").select("day+time")
     assert "could be one node or two" in words(rerun(app)) and "--" not in words(app)
     app.button_group("asked-bipartite").set_value(False)
-    assert {"--no-bipartite", "--columns=time=day+time"} <= set(command(rerun(app), "compare"))
+    assert {"--no-bipartite", "--columns=time=day+time"} <= set(command(press(rerun(app), "done"), "compare"))
     assert (shown[-1].nodes, shown[-1].times.tolist()) == (7, list(range(60)))
 
     app = opened(path=put(tmp_path, {"pairs.csv": "person,friend\nann,bob\n"}))
@@ -163,7 +178,7 @@ def test_a_table_without_a_plain_time_becomes_static_or_snapshots(tmp_path, comm
     app = opened(path=put(tmp_path, {"roads.csv": "src,dst,km,season\n" + rows}))
     app.selectbox("role-time").select("none")
     rerun(app).selectbox("role-weight").select("km")
-    assert "read as a static graph" in words(rerun(app))
+    assert "is a static graph" in words(rerun(rerun(app)))
     app.selectbox("role-snapshot").select("season")
     rerun(app).multiselect("asked-order").select("dry")
     assert "leaves out 'wet'" in words(rerun(app))
@@ -178,7 +193,7 @@ def test_parquet_parts_and_their_features_are_uploaded_together(shown, command):
     parts = {f"day-{i}.parquet": EVENTS[30 * i : 30 * i + 30].to_parquet(index=False) for i in range(2)}
     app = upload(opened(), {**parts, "e.npy": npy(features)})
     upload(app, {"Nodes.npy": npy(np.ones((7, 3)))})
-    assert "Uploaded: day, e.npy as edge features, Nodes.npy as node features" in words(app)
+    assert "Edge features: e.npy · Node features: Nodes.npy" in words(app)
     source, *given = command(app, "compare")
     files = dict(flag[2:].replace("-", "_", 1).split("=", 1) for flag in given if "-features=" in flag)
     for graph in (shown[-1], load_graph(source, **files)):
@@ -248,9 +263,145 @@ def test_a_public_graph_is_downloaded_by_its_button_alone(publisher, shown, comm
 
     press_and_wait(app, "fetch-Bitcoin-OTC")
     assert (len(publisher.asked), shown[-1].name, shown[-1].events) == (1, graph.name, graph.events)
-    app.number_input("rows").set_value(5000)
+    press(app, "reading-bitcoin-otc").number_input("rows").set_value(5000)
     assert command(rerun(app), "compare")[:2] == command(app, "kernels")[:2] == [graph.name, "--rows=5000"]
     assert graph_arguments(*at_hand) == [graph.name]
 
     graph.path().write_bytes(made_up_file(dataclasses.replace(graph, events=100)))
     assert "100 events, not 35,592" in go(app, "graphs").error[0].value.replace("\\", "")
+
+
+TWO_TIMES = EVENTS.rename(columns={"time": "created_at"}).assign(settled_at=EVENTS["time"] + 9)
+
+
+def csv(table=EVENTS):
+    return table.to_csv(index=False).encode()
+
+
+def add(name, table=EVENTS, **features):
+    files = [Upload(name, csv(table)), *(Upload(f"{stem}.npy", npy(rows)) for stem, rows in features.items())]
+    return add_uploads(files, None)
+
+
+def files_under(folder):
+    return sorted(path.name for path in home(folder).rglob("*") if path.is_file())
+
+
+def measured(kind, *graphs):
+    """The key of a result that a job made of these graphs, each given with its reading options."""
+    job = start_job(new_id(), Request(kind=kind, title="a job", commands=[]))
+    wait_for_jobs()
+    given = {"graphs": graphs} if kind == "compare" else {"commands": [[kind, *graphs[0], "--heads=2"]]}
+    job.write("request.json", {"kind": kind, "title": "a job", "commands": [], **given})
+    (made_up_profile if kind == "compare" else made_up_kernel_profile)().save(library.profile_path(job.id))
+    return job.id
+
+
+def test_corrections_outlast_the_session_and_another_upload_of_the_file(command):
+    app = upload(opened("compare"), {"pay.csv": csv(TWO_TIMES)})
+    app.selectbox("role-time").select("settled_at")  # the question has opened its dialog
+    (graph,) = rerun(app).multiselect("graph").value
+    assert "pay" not in graph and list(own_graphs()) == [graph]
+
+    corrected = "--columns=src=src,dst=dst,time=settled_at"
+    assert corrected in command(opened("compare", **app.query_params), "compare")
+    for name in ("pay.csv", "pay (1).csv"):
+        assert corrected in command(upload(opened("kernels"), {name: csv(TWO_TIMES)}), "kernels")
+    assert len(own_graphs()) == 2
+
+
+def test_graphs_of_one_name_are_told_apart_and_compared_where_they_are_read_alike(command):
+    first, second = add("pay.csv"), add("pay.csv", EVENTS[:40])
+    app = opened("compare", graph=[first, second])
+    assert app.multiselect("graph").options[:2] == ["pay.csv (2)", "pay.csv"]
+    change_reading(first, {"missing": "drop"})
+    paths = [str(own_graphs()[graph].path) for graph in (first, second)]
+    assert command(app, "compare")[:3] == [*paths, "--missing=drop"]
+    assert "For every graph: Missing values" in words(app)
+    change_reading(second, {"bipartite": True})
+    assert rerun(app).button("run").disabled and "differ in “Kinds of node”" in words(app)
+    press(press(app, "your-graphs"), f"delete-{first}")
+    assert rerun(press(app, "confirm-delete")).multiselect("graph").value == [second]
+
+
+def test_uploads_that_have_no_record_are_listed_with_their_features():
+    layout = {
+        "0123456789abcdef/old.csv": csv(),
+        "0123456789abcdef/e.npy": npy(np.ones((60, 2))),
+        "1123456789abcdef/day/day-1.parquet": EVENTS[:30].to_parquet(),
+        "1123456789abcdef/day/day-2.parquet": EVENTS[30:].to_parquet(),
+        "2123456789abcdef/node.npy": npy(np.ones((7, 2))),
+    }
+    for name, data in layout.items():
+        (home(f"uploads/{Path(name).parent}") / Path(name).name).write_bytes(data)
+    app = opened()
+    assert set(app.selectbox("graph").options[:2]) == {"old.csv", "day"}
+    assert "Edge features: e.npy" in words(app) and "1 feature file that no graph uses" in words(app)
+    for name in ("spare", *own_graphs()):
+        press(press(app, f"delete-{name}"), "confirm-delete")
+    assert not list(home("uploads").iterdir())
+
+
+def test_deleting_asks_first_and_removes_only_what_is_ours_and_unshared(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "LEAST_BYTES", 0)
+    monkeypatch.setattr(page, "show_events", id)  # `shown` would keep the parsed graph mapped
+    uploaded, by_path = add("up.csv", e=np.ones((60, 2))), add_path(str(put(tmp_path, {"my.csv": csv()})))
+    change_reading(by_path, load_reading(uploaded))
+    for graph in own_graphs().values():
+        load_graph(graph.path, **load_reading(graph.id))
+    app = press(opened(graph=uploaded), f"delete-{uploaded}")
+    assert files_under("uploads") == ["e.npy", "up.csv"] and len(list(home("parsed").iterdir())) == 2
+    assert uploaded in own_graphs() and press(app, "keep-graph").button(f"delete-{uploaded}")
+
+    (link := tmp_path / "link.csv").symlink_to(own_graphs()[uploaded].path)
+    linked = add_path(str(link))
+    assert "reads the same file" in words(press(press(app, f"delete-{uploaded}"), "confirm-delete"))
+    for graph in (linked, uploaded):
+        press(press(app, f"delete-{graph}"), "confirm-delete")
+    assert files_under("uploads") == ["e.npy"] and len(list(home("parsed").iterdir())) == 1
+    assert app.selectbox("graph").value == "communities"
+    press(press(app, f"delete-{by_path}"), "confirm-delete")
+    assert (tmp_path / "my.csv").exists() and link.is_symlink()
+    assert not any(map(files_under, ("uploads", "parsed", "paths", "readings")))
+
+
+def test_an_upload_that_a_job_uses_is_not_deleted(shell_jobs):
+    graph = add("busy.csv")
+    command = ["sleep 60", str(own_graphs()[graph].path)]
+    start_job(new_id(), Request(kind="compare", title="a long job", commands=[command]))
+    app = press(press(opened(), f"delete-{graph}"), "confirm-delete")
+    assert "A job is using it: a long job" in words(app) and files_under("uploads") == ["busy.csv"]
+
+
+def test_what_is_no_graph_is_refused_and_not_listed():
+    app = upload(opened(), {"e.npy": npy(np.ones(3))})
+    assert "holds features, not a graph" in words(app)
+    for path in ("/no/*such*.csv", "~nobody-at-all/" + "x" * 300):
+        app.text_input("path").set_value(path)
+        assert "There is no file at" in words(rerun(app)) and app.text_input("path").value == path
+    assert not own_graphs() and not files_under("uploads")
+
+
+@pytest.mark.parametrize("kind", ["compare", "kernels"])
+def test_a_result_opens_with_its_graph_read_as_it_was_then(kind, command, shown):
+    graph = add("pay.csv", TWO_TIMES)
+    given = [str(own_graphs()[graph].path), "--columns=time=created_at", "--no-bipartite", "--rows=50"]
+    key = measured(kind, given)
+    change_reading(graph, {"columns": "time=settled_at"})
+    app = opened(kind, profile=key)
+    assert command(app, kind)[:4] == given
+    go(app, "graphs")
+    assert (shown[-1].name, shown[-1].events) == ("pay", 50)
+    press(app, f"saved-{app.selectbox('graph').value}")
+    assert command(app, kind)[1] == "--columns=time=settled_at"
+
+    own_graphs()[graph].path.unlink()
+    assert "The result's graph is not here" in words(opened(kind, profile=key))
+
+
+def test_a_result_opens_with_its_samples_and_its_generated_graph(command):
+    generated = str(home("graphs") / "drift-3000.csv")
+    app = opened("compare", profile=measured("compare", ["hubs"], [generated]))
+    assert app.multiselect("graph").value == ["hubs", GENERATED]
+    assert command(app, "compare")[:2] == ["hubs", generated]
+    assert opened("kernels", profile=measured("kernels", ["hubs"])).selectbox("graph").value == "hubs"

@@ -8,7 +8,6 @@ from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import charts, open_alone, press_for_command, rerun, wait_for_jobs, words
-from workbench.graph_picker import OWN_FILE
 from workbench.store import library
 
 TABS = ["Timeline", "Degrees and balance", "Speed and memory", "Method", "Downloads"]
@@ -100,11 +99,10 @@ def test_the_controls_make_the_command(monkeypatch, launched):
 def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, blank, jobs_in_process):
     app = open_page()
     assert "There is no profile yet" in words(app)
-    app.selectbox("graph").set_value(OWN_FILE)
-    assert rerun(app).button("run").disabled and "Give the path" in words(app.sidebar)
+    rerun(app.button("your-graphs").click().run())
 
     (tmp_path / "star.csv").write_text("src,dst\n" + "".join(f"0,{n}\n" for n in range(1, 41)))
-    app.text_input("graph-path").set_value(str(tmp_path / "star.csv"))
+    app.text_input("path").set_value(str(tmp_path / "star.csv"))
     app.checkbox("undirected").check()
     app.number_input("width").set_value(16)
     rerun(app).button("run").click()

@@ -20,10 +20,10 @@ from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_worker_profile
 from tests.traces import made_up_trace
 from tests.workbench.helpers import open_alone, rerun
-from workbench.graph_picker import OWN_FILE
 from workbench.runs import store
 from workbench.store import library
 from workbench.store.commands import run_command
+from workbench.store.own_graphs import add_path
 
 NAME = "=1+1 ![i](x) <img src=x></script> $(a) $\\b$ \"c'; --%{d}\x1b\n../图"
 NOT_UTF8 = b"\xe9".decode(errors="surrogateescape")
@@ -131,8 +131,7 @@ def test_it_stays_text_as_a_graphs_file_its_columns_and_its_nodes(tmp_path):
     ends = {"src": [f"{name}{n % 7}" for n in range(60)], "dst": [f"{name}{n % 5}" for n in range(60)]}
     rows = pd.DataFrame({**ends, "time": range(60), name: name})
     rows.to_csv(file := tmp_path / f"{name}.csv", index=False)
-    app = open_alone("graphs", graph=OWN_FILE)
-    app.text_input("path").set_value(str(file))
+    app = open_alone("graphs", graph=add_path(str(file)))
     assert r"\!\[i\]" in check_page(rerun(app)) and app.metric
 
 

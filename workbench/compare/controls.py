@@ -50,7 +50,7 @@ def controls() -> None:
     opened = place.open_result(Profile)
     settings = read_settings(opened)
     top = st.container(key="run-panel", gap="xsmall")
-    graphs = pick_graphs(reads_edge_features=any(model in EVENT_MODELS for model in chosen_models(settings)))
+    graphs = pick_graphs(any(model in EVENT_MODELS for model in chosen_models(settings)), opened)
     models = pick_models(settings, graphs.sequences())
     options = {"model": models, **_strategies(settings, models)}
     options |= model_options(settings, models, graphs.sequences())

@@ -1,7 +1,7 @@
-"""Picks graphs: samples, public ones, one generated at a chosen size, or the user's own file."""
+"""Picks graphs: samples, public ones, one generated at a chosen size, or the user's own."""
 
-from workbench.graph_picker.chosen import GENERATED, OWN_FILE
-from workbench.graph_picker.one import OneGraph, pick_graph
-from workbench.graph_picker.several import GraphsForm, pick_graphs
+from workbench.graph_picker.form import GraphsForm
+from workbench.graph_picker.picker import pick_graphs, pick_kernel_graph
+from workbench.graph_picker.sources import GENERATED
 
-__all__ = ["GENERATED", "OWN_FILE", "GraphsForm", "OneGraph", "pick_graph", "pick_graphs"]
+__all__ = ["GENERATED", "GraphsForm", "pick_graphs", "pick_kernel_graph"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from engine.errors import InputError
 from engine.graphs.formats.containers import find_contents
 from engine.graphs.formats.sidecars import find_sidecars
-from workbench.graph_picker.chosen import FEATURE_FILES
+from workbench.store.readings import FEATURE_FILES
 
 
 class OnDisk(NamedTuple):

@@ -2,25 +2,15 @@
 
 import streamlit as st
 
-from engine.graphs.datasets.catalogue import PublicGraph, public_graph, public_graphs
+from engine.graphs.datasets.catalogue import PublicGraph
 from workbench.jobs.job import Request, new_id
 from workbench.widgets.job_status import launch, why_busy
 from workbench.widgets.markup import code, escape
 
 
-def label(name: str) -> str:
-    """For a list of graphs, in which the public ones must stand out from those that are at hand."""
-    return f"{name} (public)" if name in public_graphs() else name
-
-
-def named_in_url() -> str | None:
-    wanted = st.query_params.get("graph")
-    return graph.name if wanted and (graph := public_graph(wanted)) else wanted
-
-
 def summary(graph: PublicGraph) -> str:
     size = f"{graph.events:,} events, {graph.nodes:,} nodes"
-    return f"{escape(graph.description)}. {size}. Credit: {escape(graph.credit)}."
+    return f"{graph.description}. {size}. Credit: {graph.credit}."
 
 
 def download_button(graph: PublicGraph, primary: bool = False) -> None:

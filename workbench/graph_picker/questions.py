@@ -13,31 +13,23 @@ from engine.errors import InputError
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.preview import Preview, preview
 from engine.graphs.questions import AmbiguityError
-from workbench.graph_picker.chosen import bind, choose, chosen
+from workbench.graph_picker.chosen import bind, choose
 from workbench.graph_picker.on_disk import OnDisk, on_disk
-from workbench.graph_picker.reading import CHOICES, help_of, values_of
-from workbench.graph_picker.wording import LABELS, answer_words
+from workbench.graph_picker.reading import help_of, values_of
+from workbench.graph_picker.wording import CHOICES, LABELS, ROLES, answer_words
+from workbench.store.readings import Reading, load_reading
 
 _ANSWERS = ("member", *CHOICES, "snapshot_order", "columns", "features")
-_ROLES = {"src": "Source", "dst": "Destination", "time": "Time", "snapshot": "Snapshot", "weight": "Weight"}
 _NONE = NO_TIME[1]
 # It would cover the selectors, and its download would hand the file's formulas to a spreadsheet.
 _NO_TOOLBAR = '<style>.st-key-first-rows [data-testid="stElementToolbar"] { display: none; }</style>'
 
 
-def is_answered(graph: str) -> bool:
-    return not chosen(graph).keys().isdisjoint(_ANSWERS)
-
-
-def can_ask(graph: str, file: Path, refusal: InputError | None) -> bool:
-    return is_answered(graph) or isinstance(refusal, AmbiguityError) or first_rows(graph, file) is not None
-
-
-def first_rows(graph: str, file: Path) -> Preview | None:
+def first_rows(file: Path, reading: Reading) -> Preview | None:
     """None for what is not a table. Columns that do not fit are dropped, so that they can be chosen anew."""
     for options in (_ANSWERS, ("member",)):
         with suppress(InputError):
-            given = {option: value for option, value in chosen(graph).items() if option in options}
+            given = {option: value for option, value in reading.items() if option in options}
             found = _preview(str(file), given, on_disk(file, given))
             return found if found.columns else None
     return None
@@ -45,10 +37,10 @@ def first_rows(graph: str, file: Path) -> Preview | None:
 
 def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool = True) -> None:
     """A selector for each column's role, and for whatever else is in doubt or has been answered."""
-    found = first_rows(graph, file)
+    found = first_rows(file, load_reading(graph))
     # The reader lists an option's values only while it asks, so the session keeps them.
     offered = st.session_state.setdefault("offered-for", {}).setdefault(file, {})
-    doubts = set(chosen(graph))
+    doubts = set(load_reading(graph))
     if isinstance(refusal, AmbiguityError):
         offered[refusal.option] = refusal.choices or offered.get(refusal.option, ())
         doubts.add(refusal.option)
@@ -79,8 +71,10 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
 
 
 def _values(graph: str, option: str, offered: Iterable[Any]) -> list[Any]:
-    """With the present answer, which may have been typed in the sidebar."""
-    return [value for value in dict.fromkeys([*offered, chosen(graph).get(option)]) if value is not None]
+    """With the present answer, which may have been typed among the other options."""
+    return [
+        value for value in dict.fromkeys([*offered, load_reading(graph).get(option)]) if value is not None
+    ]
 
 
 def _member_selector(graph: str, members: list[str]) -> None:
@@ -88,7 +82,7 @@ def _member_selector(graph: str, members: list[str]) -> None:
         _reset(graph)  # what was chosen for one file would misread another
         choose(graph, "member", st.session_state["asked-member"])
 
-    st.session_state["asked-member"] = chosen(graph).get("member")
+    st.session_state["asked-member"] = load_reading(graph).get("member")
     st.selectbox(
         LABELS["member"],
         members,
@@ -112,7 +106,8 @@ def _order_selector(graph: str, labels: Iterable[str]) -> None:
 
 
 def _reset_button(graph: str) -> None:
-    st.button("Reset", key="reset", disabled=not is_answered(graph), on_click=_reset, args=(graph,))
+    unanswered = load_reading(graph).keys().isdisjoint(_ANSWERS)
+    st.button("Reset", key="reset", disabled=unanswered, on_click=_reset, args=(graph,))
 
 
 def _column_selectors(
@@ -137,7 +132,7 @@ def _column_selectors(
         }
         st.session_state[f"role-{role}"] = roles.get(role)
         st.selectbox(
-            _ROLES[role],
+            ROLES[role],
             list(shown),
             index=None,
             format_func=shown.__getitem__,
@@ -159,14 +154,14 @@ def _column_selectors(
         )
     uses = dict.fromkeys(features if with_features else [], "feature")
     return uses | {
-        part: _ROLES[role].lower() for role, name in roles.items() for part in (name, *name.split("+"))
+        part: ROLES[role].lower() for role, name in roles.items() for part in (name, *name.split("+"))
     }
 
 
 def _parse_option(graph: str, option: str) -> ReadOptions:
     """One option alone; or none, if it is malformed, which the page says elsewhere."""
     with suppress(InputError):
-        return ReadOptions.of({option: chosen(graph).get(option)})
+        return ReadOptions.of({option: load_reading(graph).get(option)})
     return ReadOptions()
 
 
@@ -179,7 +174,7 @@ def _choose_role(graph: str, before: dict[str, str], role: str) -> None:
         role, ()
     ):
         roles.pop(excluded, None)
-    choose(graph, "columns", ",".join(f"{name}={roles[name]}" for name in _ROLES if roles.get(name)))
+    choose(graph, "columns", ",".join(f"{name}={roles[name]}" for name in ROLES if roles.get(name)))
 
 
 def _reset(graph: str) -> None:
@@ -200,6 +195,6 @@ def _label(found: Preview, name: str) -> str:
     return f"{title}: {found.rows[0][found.columns.index(name)][:20]}, …"
 
 
-@st.cache_data(max_entries=16, show_spinner=False)
+@st.cache_data(max_entries=128, show_spinner=False)
 def _preview(path: str, options: dict[str, Any], found: OnDisk) -> Preview:
     return preview(path, **options)

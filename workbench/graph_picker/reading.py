@@ -1,4 +1,4 @@
-"""The reading options, as the fields of a sidebar."""
+"""A field for each reading option."""
 
 from functools import partial
 from typing import Any
@@ -7,28 +7,26 @@ import streamlit as st
 
 from engine.graphs.options import ReadOptions
 from workbench.graph_picker.chosen import bind
-from workbench.graph_picker.wording import LABELS, answer_words
+from workbench.graph_picker.wording import CHOICES, LABELS, answer_words
 from workbench.widgets.fields import field_of, number_field
 
-CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header")
-"""The options that have a few fixed values."""
 
-
-def table_fields(graph: str, example: str = "src=user,dst=item,time=ts") -> None:
-    _text_field(graph, "columns", example)
-    _number_field(graph, "rows", "all")
-    for option in CHOICES:
-        settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bind(graph, option)}
-        st.selectbox(LABELS[option], values_of(option), None, partial(answer_words, option), **settings)
-    _text_field(graph, "snapshot_order", "spring,summer,autumn")
-    _text_field(graph, "member", "edges.csv")
-
-
-def feature_fields(graph: str) -> None:
-    _text_field(graph, "features", "amount,rating")
-    _text_field(graph, "edge_features", "~/data/edges.npy")
-    _text_field(graph, "node_features", "~/data/nodes.npy")
-    _number_field(graph, "random_edge_features", "none")
+def option_fields(graph: str, with_features: bool) -> None:
+    with st.container(horizontal=True):
+        _text_field(graph, "columns", "src=user,dst=item,time=ts")
+        _number_field(graph, "rows", "all")
+        _text_field(graph, "snapshot_order", "spring,summer,autumn")
+        _text_field(graph, "member", "edges.csv")
+    with st.container(horizontal=True):
+        for option in CHOICES:
+            settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bind(graph, option)}
+            st.selectbox(LABELS[option], values_of(option), None, partial(answer_words, option), **settings)
+    if with_features:
+        with st.container(horizontal=True):
+            _text_field(graph, "features", "amount,rating")
+            _text_field(graph, "edge_features", "~/data/edges.npy")
+            _text_field(graph, "node_features", "~/data/nodes.npy")
+            _number_field(graph, "random_edge_features", "none")
 
 
 def help_of(option: str) -> Any:

@@ -2,9 +2,11 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from engine.errors import InputError
 from engine.graphs.questions import AmbiguityError
+from workbench.store.readings import FEATURE_FILES, Reading
 
 LABELS = {
     "columns": "Columns",
@@ -23,6 +25,10 @@ LABELS = {
     "random_edge_features": "Random edge features",
 }
 """The field for each reading option."""
+READING_BUTTON = "Columns and reading"
+ROLES = {"src": "Source", "dst": "Destination", "time": "Time", "snapshot": "Snapshot", "weight": "Weight"}
+CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header")
+"""The options that have a few fixed values."""
 _ANSWERS: dict[tuple[str, object], str] = {
     ("bipartite", True): "Two kinds",
     ("bipartite", False): "One kind",
@@ -43,6 +49,19 @@ _FLAG = re.compile(
 
 def answer_words(option: str, value: object) -> str:
     return _ANSWERS.get((option, value), str(value).replace("-", " ").capitalize())
+
+
+def describe_reading(reading: Reading) -> list[str]:
+    """A phrase for each option."""
+
+    def value_words(option: str, value: Any) -> str:
+        if option in FEATURE_FILES:
+            return Path(value).name
+        if option in CHOICES:
+            return answer_words(option, value).lower()
+        return f"{value:,}" if isinstance(value, int) else value
+
+    return [f"{LABELS[option]}: {value_words(option, value)}" for option, value in reading.items()]
 
 
 def with_fields(remark: str) -> str:

@@ -1,107 +1,107 @@
-"""The Graphs page: how a graph is read, and what it is like, before any training."""
+"""The Graphs page: what a graph is like before any training, and how it is read."""
 
-from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from engine.errors import InputError
-from engine.graphs.datasets.catalogue import PublicGraph, public_graph
+from engine.graphs.datasets.catalogue import PublicGraph
 from engine.graphs.events import EventGraph
 from engine.graphs.load import Graph
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.static import StaticGraph
-from workbench.graph_picker import OWN_FILE, OneGraph, pick_graph, public
-from workbench.graph_picker.chosen import file_of, own_path
-from workbench.graph_picker.preview import read_sample
-from workbench.graph_picker.questions import ask, can_ask, is_answered
-from workbench.graph_picker.wording import in_short, with_fields
-from workbench.graphs.cache import read_file
+from engine.profile.kernel_profile import KernelProfile
+from engine.profile.profile import Profile
+from engine.util.words import pluralise
+from workbench.graph_picker import public
+from workbench.graph_picker.picker import pick_graph_to_look_at, reading_button
+from workbench.graph_picker.preview import read_whole
+from workbench.graph_picker.sources import Source
+from workbench.graph_picker.wording import READING_BUTTON, in_short, with_fields
+from workbench.graphs.verdicts import introduce
 from workbench.graphs.views import show_events, show_snapshots, show_static
+from workbench.store.library import Entry, entries
+from workbench.widgets import layout, place, url
 from workbench.widgets.markup import code, escape
 
 
 def graphs_page() -> None:
+    opened = _find_current_result()
     with st.sidebar:
-        chosen = pick_graph()
-    title, onward = st.columns([3, 2], vertical_alignment="center")
-    title.title("Look at a graph", anchor=False)
-    graph = _read(chosen)
-    if graph is None:
+        source = pick_graph_to_look_at(opened)
+    if (graph := _read(source)) is None:
         return
-    with onward, st.container(horizontal=True, horizontal_alignment="right"):
-        _link_onward(chosen, graph)
+    verdict, introduction = st.empty(), introduce(source.name, graph)
+    with verdict:
+        st.markdown(f"{introduction}.")  # until the rest is counted, which may have to compile
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        _link_onward(source, graph, opened)
+        st.space("stretch")
+        _fold_remarks(graph)
     if isinstance(graph, EventGraph):
-        show_events(graph)
+        judgement = show_events(graph)
     elif isinstance(graph, StaticGraph):
-        show_static(graph)
+        judgement = show_static(graph)
     else:
-        show_snapshots(graph)
+        judgement = show_snapshots(graph)
+    with verdict:
+        layout.verdict(f"{introduction}; {judgement}.")
 
 
-def _read(chosen: OneGraph) -> Graph | None:
-    """Shows what was decided; or else what is missing or in doubt, and the means to settle it."""
-    if chosen.is_sample:
-        _how_it_was_read(graph := read_sample(chosen.name))
-        return graph
-    if (published := public_graph(chosen.name)) and not published.is_cached():
+def _find_current_result() -> Entry[Any] | None:
+    """Of a comparison and a timing of kernels, the one that was opened last."""
+    kernels, named = entries(KernelProfile), url.get_all(place.PROFILE)
+    return kernels[named[-1]] if named and named[-1] in kernels else place.open_result(Profile)
+
+
+def _read(source: Source) -> Graph | None:
+    """Or else it shows what is missing or in doubt, and the way to settle it."""
+    if (published := source.public) and not published.is_cached():
         _offer(published)
-    elif chosen.name == OWN_FILE and not own_path():
-        st.info(
-            "Give the path to your file in the sidebar, or upload it there: a table of two nodes and a time, "
-            "as text or Parquet, plain, gzipped or zipped. Snapshots and static graphs open too. Nothing is "
-            "trained."
-        )
-    else:
-        try:
-            file = file_of(chosen.name)
-        except InputError as error:
-            st.error(escape(str(error)))
-        else:
-            return _read_file(chosen, file)
-    return None
-
-
-def _read_file(chosen: OneGraph, file: Path) -> Graph | None:
-    graph = refusal = None
-    with st.container(gap="xsmall"):
-        try:
-            _how_it_was_read(graph := read_file(chosen, file))
-        except InputError as error:
-            refusal = error
-            alert = st.warning if isinstance(error, AmbiguityError) else st.error
-            alert(escape(in_short(error, file, "Choose below.")))
-    if can_ask(chosen.name, file, refusal):
-        # It stays open while the user answers, rather than closing on the answer that is enough.
-        unsettled = refusal is not None or is_answered(chosen.name)
-        with st.expander("First rows, and which column is which", expanded=unsettled):
-            ask(chosen.name, file, refusal)
-    return graph
+        return None
+    try:
+        seen = read_whole(source, source.reading)
+        error = seen.error and in_short(seen.error, source.find_file(), f"Answer under “{READING_BUTTON}”.")
+    except InputError as missing:
+        layout.verdict(f"**{escape(source.name)} cannot be opened.**")
+        st.error(escape(str(missing)))
+        return None
+    if error:
+        is_question = isinstance(seen.error, AmbiguityError)
+        state = "can be read in more than one way" if is_question else "cannot be read as it is set"
+        layout.verdict(f"**{escape(source.name)} {state}.**")
+        (st.warning if is_question else st.error)(escape(error))
+        if not source.as_measured:
+            reading_button(source, "settle", primary=True)
+    return seen.graph
 
 
 def _offer(graph: PublicGraph) -> None:
-    with st.container(border=True):
-        st.markdown(f"**{escape(graph.name)}** is not on this machine yet.")
-        public.download_button(graph, primary=True)
-        st.caption(
-            f"It comes from {code(graph.address())}, and is checked against its known counts. Without a "
-            f"network, get that file some other way and put it at {code(str(graph.path()))}."
-        )
+    layout.verdict(f"**{escape(graph.name)} is not on this machine yet.**")
+    public.download_button(graph, primary=True)
+    st.caption(
+        f"It comes from {code(graph.address())}, and is checked against its known counts. Without a "
+        f"network, get that file some other way and put it at {code(str(graph.path()))}."
+    )
 
 
-def _link_onward(chosen: OneGraph, graph: Graph) -> None:
-    """A page is found by its path, so these stand for those in app.py."""
-    if isinstance(graph, StaticGraph):
-        page = st.Page(lambda: None, url_path="kernels", title="Time attention on the Kernels page")
-    else:
-        page = st.Page(lambda: None, url_path="compare", default=True, title="Compare strategies on it")
-    st.page_link(page, icon=":material/arrow_forward:", query_params={"graph": chosen.name})
+def _link_onward(source: Source, graph: Graph, opened: Entry[Any] | None) -> None:
+    is_static = isinstance(graph, StaticGraph)
+    # Only a page that has the same result open offers a graph as that result read it.
+    same_result = opened is not None and opened.kind is (KernelProfile if is_static else Profile)
+    choice: dict[str, Any] = {"graph": source.id if same_result else source.saved_as}
+    if source.recipe:
+        choice |= source.recipe._asdict()
+    page, label = (
+        ("kernels", "Time attention on it") if is_static else ("compare", "Compare strategies on it")
+    )
+    place.link(page, f":blue-badge[Next] :primary[**{label}** :material/arrow_forward:]", **choice)
 
 
-def _how_it_was_read(graph: Graph) -> None:
-    kind = {EventGraph: "timed events", StaticGraph: "a static graph"}.get(type(graph), "snapshots")
-    with st.container(gap="xxsmall"):
-        st.markdown(f"**{escape(graph.name)}**, read as {kind}")
-        if graph.notes:
-            st.caption(escape(" ".join(map(with_fields, graph.notes))))
-    for warning in graph.warnings:
-        st.warning(escape(with_fields(warning)))
+def _fold_remarks(graph: Graph) -> None:
+    count = len(graph.warnings)
+    label = "How it was read" + f" :orange-badge[{pluralise(count, 'change')}]" * bool(count)
+    with st.popover(label, type="tertiary"), st.container(width=560):
+        for warning in graph.warnings:
+            st.warning(escape(with_fields(warning)))
+        st.markdown(escape(" ".join(map(with_fields, graph.notes))) or "It is generated, and has no file.")
