@@ -1,69 +1,67 @@
 """What a profile's file holds, read without its spans, so that many can be listed at once."""
 
-import json
 import os
-import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from engine.analysis.compare.headline import headlines
 from engine.analysis.machines import hardware
-from engine.profile.checks import build
-from engine.profile.database import read_meta, reading
+from engine.analysis.naming import Traits, find_traits
+from engine.analysis.workloads import baseline_names, listed
+from engine.profile.database import reading
 from engine.profile.kernel_profile import KernelProfile
-from engine.profile.profile import Profile
-from engine.profile.run import Machine
-from engine.profile.untrusted import stored_columns
+from engine.profile.profile import AnyProfile, Profile, read_outline
+from engine.profile.run import Run
+from engine.profile.schedule_run import BASELINE
+from engine.util.words import pluralise
 
 
 @dataclass(frozen=True)
 class Contents:
+    traits: Traits
     created: str
-    command: str
     hardware: str
-    subjects: tuple[str, ...] = ()
-    """Its graphs, then its models; or a trace's name."""
-    labels: tuple[str, ...] = ()
-    """Those of its runs or schedules."""
-    fastest: int = 0
-    """For a comparison, the position of the exact run that gains most over its baseline."""
+    makeup: str
+    """What it holds, in a few words."""
+    verdict: str
+    labels: list[str]
+    """Those of its runs."""
+    winner: int = 0
+    """The position among them of the first baseline's best."""
 
 
 def read_contents(path: str | os.PathLike[str]) -> Contents:
     with reading(path) as database:
-        meta = read_meta(database)
-        machine = build(Machine, meta["machine"])
-        build(list[str], meta["warnings"])
-        kind = meta.get("kind", Profile.kind)
-        if kind == Profile.kind:
-            facts = _of_runs(database, machine)
-        elif kind == KernelProfile.kind:
-            stored_columns(database, "schedules")
-            facts = {
-                "hardware": hardware(machine, meta["config"]["device"] != "cpu"),
-                "subjects": (meta["graph"]["name"], meta["config"]["model"]),
-                "labels": tuple(name for (name,) in database.execute("SELECT name FROM schedules")),
-            }
-        else:
-            facts = {"hardware": hardware(machine, on_gpu=True), "subjects": (meta["name"],)}
-        return build(Contents, {"created": meta["created"], "command": meta["command"], **facts})
+        return _summarise(read_outline(database))
 
 
-def _of_runs(database: sqlite3.Connection, machine: Machine) -> dict[str, Any]:
-    stored_columns(database, "runs")  # refuses a view
-    rows = database.execute(
-        "SELECT label, speedup, seconds, graph, config, definition FROM runs ORDER BY run"
-    )
-    runs = [(label, speedup, *map(json.loads, documents)) for label, speedup, *documents in rows]
-    if not runs:
-        raise ValueError("it has no runs")
-    labels, speedups, repeats, graphs, configs, definitions = zip(*runs, strict=True)
-    if not all(len(seconds) > 1 and all(each > 0 for each in seconds) for seconds in repeats):
-        raise ValueError("one of its runs lacks the times of its repeats")
-    ranks = [(dict(each).get("exact", True), gain) for each, gain in zip(definitions, speedups, strict=True)]
-    subjects = [*(graph["name"] for graph in graphs), *(config["model"] for config in configs)]
-    return {
-        "hardware": hardware(machine, any(config["device"] != "cpu" for config in configs)),
-        "subjects": tuple(dict.fromkeys(subjects)),
-        "labels": labels,
-        "fastest": ranks.index(max(ranks)),
-    }
+def _summarise(profile: AnyProfile) -> Contents:
+    traits = find_traits(profile)
+    made = (traits, profile.created, hardware(profile.machine, traits.details.get("device") != "CPU"))
+    if isinstance(profile, Profile):
+        runs = profile.runs
+        makeup = f"{pluralise(len(runs), 'run')} of {listed(dict.fromkeys(run.strategy for run in runs))}"
+        winner = runs.index(headlines(runs)[0].winner)
+        return Contents(*made, makeup, _judge_runs(runs), [run.label for run in runs], winner)
+    if isinstance(profile, KernelProfile):
+        makeup = f"Kernels: {listed(run.name for run in profile.schedules if run.reason is None)}"
+        return Contents(*made, makeup, _judge_schedules(profile), [])
+    return Contents(*made, "Trace", "It shows where the time went in one training loop.", [])
+
+
+def _judge_runs(runs: Sequence[Run]) -> str:
+    first, *others = answers = headlines(runs)
+    if not others:
+        return first.sentence
+    name = baseline_names([answer.baseline for answer in answers])[0]
+    return f"For {name}: {first.sentence} It holds {pluralise(len(others), 'more such comparison')}."
+
+
+def _judge_schedules(profile: KernelProfile) -> str:
+    timed = {run.train_ms: run for run in profile.schedules if run.correct and run.train_ms}
+    if not timed:
+        return "No schedule passed its check."
+    best = timed[min(timed)]
+    if best.speedup is None or best.name == BASELINE:
+        return f"{best.name} is the fastest way to compute attention."
+    return f"{best.name} wins: it computes attention {best.speedup:.2f}× as fast as {BASELINE}, the baseline."

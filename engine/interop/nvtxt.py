@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from engine.errors import InputError
 from engine.instrument.colours import argb, span_colour
 from engine.interop.timelines import Timeline, timelines
 from engine.profile.profile import AnyProfile
@@ -17,10 +16,7 @@ _LOOK_ALIKES = str.maketrans({'"': "”", "\\": "⧵"})
 
 
 def write_nvtxt(profile: AnyProfile, path: Path) -> None:
-    runs = timelines(profile)
-    if all(run.spans.empty for run in runs):
-        raise InputError("This profile has no spans, so Nsight Systems would have nothing to show.")
-    path.write_text("\n".join(_lines(runs)) + "\n", encoding="utf-8", newline="\n")
+    path.write_text("\n".join(_lines(timelines(profile))) + "\n", encoding="utf-8", newline="\n")
 
 
 def _lines(runs: list[Timeline]) -> Iterator[str]:

@@ -63,6 +63,16 @@ def timelines(profile: AnyProfile) -> list[Timeline]:
     return [_of_run(run) for run in profile.runs]
 
 
+def why_no_spans(profile: AnyProfile) -> str | None:
+    """As a clause."""
+    if isinstance(profile, TraceProfile):
+        return None if len(profile.spans) else "the trace recorded no range and no GPU work"
+    noun, runs = (
+        ("schedule", profile.schedules) if isinstance(profile, KernelProfile) else ("run", profile.runs)
+    )
+    return None if any(len(run.spans) for run in runs) else f"no {noun} was traced, so there is no timeline"
+
+
 def _of_run(run: Run) -> Timeline:
     # A GPU run's counters come from a pass of their own. Drawn under these spans, they would mislead.
     counters = run.counters if run.config.device == "cpu" else None

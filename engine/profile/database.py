@@ -138,6 +138,9 @@ class FrameTable:
         statement = f"SELECT {', '.join(self.columns)} FROM {name} ORDER BY rowid"
         return query(database, statement, self.columns, name)
 
+    def read_outline(self, database: sqlite3.Connection, name: str) -> pd.DataFrame:
+        return pd.DataFrame()
+
 
 @dataclass(frozen=True)
 class RunTable:
@@ -166,6 +169,20 @@ class RunTable:
 
     def read(self, database: sqlite3.Connection, name: str) -> list[dict[str, Any]]:
         """Each record's fields, still to be checked by `build`."""
+        runs = self._read_rows(database, name)
+        for table, layout in self.frames.items():
+            if table not in self.optional or stored_columns(database, table):
+                frame = _by_run(FrameTable({"run": "int64", **layout}).read(database, table))
+                for number, values in runs:
+                    first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
+                    values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
+        return [values for _, values in runs]
+
+    def read_outline(self, database: sqlite3.Connection, name: str) -> list[dict[str, Any]]:
+        unread = dict.fromkeys(self.frames, pd.DataFrame())
+        return [values | unread for _, values in self._read_rows(database, name)]
+
+    def _read_rows(self, database: sqlite3.Connection, name: str) -> list[tuple[int, dict[str, Any]]]:
         stored = stored_columns(database, name)
         columns = [column for column in self._columns if column in stored or column not in self.optional]
         rows = database.execute(f"SELECT run, {', '.join(columns)} FROM {name} ORDER BY run")
@@ -174,13 +191,7 @@ class RunTable:
             raise ValueError(f"it has no {name}")
         for _, values in runs:
             values |= {column: json.loads(values[column]) for column in self.json_columns}
-        for table, layout in self.frames.items():
-            if table not in self.optional or stored_columns(database, table):
-                frame = _by_run(FrameTable({"run": "int64", **layout}).read(database, table))
-                for number, values in runs:
-                    first, last = (frame["run"].searchsorted(number, side) for side in ("left", "right"))
-                    values[table] = frame.iloc[first:last, 1:].reset_index(drop=True)
-        return [values for _, values in runs]
+        return runs
 
 
 Table = FrameTable | RunTable

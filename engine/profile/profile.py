@@ -1,9 +1,11 @@
 """A profile: the runs of one comparison of strategies. `load_profile` opens the other kinds too."""
 
 import os
+import sqlite3
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
 
+from engine.profile.checks import build
 from engine.profile.database import RunTable, read_meta, reading
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.run import FRAMES, Run
@@ -44,6 +46,14 @@ def load_profile(path: str | os.PathLike[str]) -> AnyProfile:
         profile = _KINDS[_take_kind(meta)].read(database, meta)
         profile.check()
         return profile
+
+
+def read_outline(database: sqlite3.Connection) -> AnyProfile:
+    """A profile with every DataFrame left empty, which is quick to read however long it is."""
+    meta = read_meta(database)
+    kind = _KINDS[_take_kind(meta)]
+    tables = {name: table.read_outline(database, name) for name, table in kind.tables.items()}
+    return build(kind, meta | tables)
 
 
 def profile_kind(path: str | os.PathLike[str]) -> str:

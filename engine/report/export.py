@@ -11,10 +11,11 @@ from engine.interop.nsys_rep import write_nsys_rep
 from engine.interop.nvtxt import write_nvtxt
 from engine.interop.perfetto import write_perfetto
 from engine.interop.span_csv import write_csv
+from engine.interop.timelines import why_no_spans
 from engine.profile.database import is_profile
 from engine.profile.legible import legible
 from engine.profile.profile import AnyProfile, load_profile
-from engine.report.paper.names import figure_name
+from engine.report.paper.names import figure_name, figures_of, why_no_figure
 from engine.util.files import output_path, replacing
 from engine.util.options import unknown
 
@@ -64,14 +65,25 @@ def export(
         )
     if not isinstance(profile, AnyProfile):
         profile = load_profile(profile)
+    if reason := why_empty(profile, format, figure):
+        others = ", ".join(figures_of(profile)) if write is None else ""
+        raise InputError(f"{reason} {f'Give --figure one of: {others}.' if others else 'Use --format html.'}")
     if write is None:
-        figure = figure_name(profile, figure)
         from engine.report.paper.write import write_figure  # brings matplotlib, which takes a second
 
-        write = partial(write_figure, format=format, figure=figure)
+        write = partial(write_figure, format=format, figure=figure_name(figure))
     with replacing(path) as scratch:
         write(legible(profile), scratch)
     return path
+
+
+def why_empty(profile: AnyProfile, format: str, figure: str | None = None) -> str | None:
+    """Why the export would hold nothing, if so. A report always has something to say."""
+    if FORMATS[format].write is None:
+        reason = why_no_figure(profile, name := figure_name(figure))
+        return reason and f"There is no figure {name!r}: {reason}."
+    reason = None if format == "html" else why_no_spans(profile)
+    return reason and f"There is nothing to export: {reason}."
 
 
 def format_name(out: Path, asked: str | None) -> str:

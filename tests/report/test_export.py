@@ -228,14 +228,6 @@ def test_a_file_name_that_is_not_utf8_is_exported(tmp_path, name):
     assert "caf" in engine.export(profile, tmp_path / "out", name).read_text(encoding="utf-8")
 
 
-def test_a_profile_with_no_spans(tmp_path):
-    profile = with_times([])
-    assert pd.read_csv(engine.export(profile, tmp_path / "spans.csv")).empty
-    assert {event["ph"] for event in perfetto_events(profile, tmp_path)} == {"M"}
-    with pytest.raises(InputError, match="no spans"):
-        engine.export(profile, tmp_path / "run.nvtxt")
-
-
 @pytest.mark.parametrize(
     ("out", "name", "cause"),
     [

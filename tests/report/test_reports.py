@@ -101,7 +101,7 @@ def test_a_profile_without_spans_has_a_report_but_no_timeline(tmp_path):
     profile = made_up_profile(runs=[("serial", 0)])
     profile.runs[0].spans = table(SPAN_COLUMNS)
     assert "has no timelines" in Page(engine.export(profile, tmp_path / "report.html")).text
-    with pytest.raises(InputError, match=r"it has no spans\. Give --figure one of: speedups"):
+    with pytest.raises(InputError, match=r"there is no timeline\. Give --figure one of: speedups"):
         engine.export(profile, tmp_path / "figure.svg")
 
 

@@ -17,6 +17,7 @@ from engine.graphs.datasets.samples import samples
 from engine.util.files import home
 from tests.support import ROOT
 from workbench.jobs.job import Job
+from workbench.widgets.markup import BREAK
 
 APP = ROOT / "workbench" / "app.py"
 
@@ -94,7 +95,7 @@ def words(block):
     """All the prose in a block, as the browser shows it."""
     kinds = ("markdown", "caption", "info", "warning", "error")
     text = "\n".join(element.value for kind in kinds for element in getattr(block, kind))
-    return re.sub(r"\\(.)|\*\*|\N{WORD JOINER}", r"\1", text)
+    return re.sub(r"\\(.)|\*\*", r"\1", text.replace(BREAK, ""))
 
 
 def write_events(path, events):

@@ -134,7 +134,7 @@ def test_names_stay_text(visit):
     profile.save(home("profiles") / "names.dgnn")
     page = visit(query="profile=names")
     page.locator(f"{TIMELINES} .bars").first.wait_for()
-    assert page.get_by_role("alert").first.inner_text().replace("\N{WORD JOINER}", "") == name
+    assert page.get_by_role("alert").first.inner_text() == name
     assert f"0 {name}" in page.locator(TIMELINES).text_content()
     main = page.get_by_test_id("stMain")
     assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
@@ -185,7 +185,7 @@ def test_upload_name_compare_and_delete(visit, tmp_path):
         page.locator(".st-key-csv-of-step-times button:visible").click()
     assert "lookahead, depth 1 [A]" in event.value.path().read_text(encoding="utf-8")
 
-    page.get_by_role("tab", name="Profiles").click()
+    page.get_by_role("tab", name="Results").click()
     assert "what_if?profile=uploaded-" in row.get_by_role("link", name="What if").get_attribute("href")
     row.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Delete for good").click()

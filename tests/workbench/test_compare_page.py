@@ -134,7 +134,7 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
 
     later = open_page()
     assert later.selectbox("profile").value == path.stem
-    later.selectbox("profile").select("recorded/tgn")
+    later.selectbox("profile").select("recorded/example")
     assert "Recorded elsewhere" in words(rerun(later))
 
 
@@ -247,7 +247,7 @@ def test_without_nsight_nvtxt_comes_with_its_command(recorded, monkeypatch):
     app = rerun(recorded(), "Downloads")
     offered = {button.proto.label for button in app.get("download_button")}
     assert offered == {"dgnn", "nvtxt", "perfetto", "csv", "html", "svg", "pdf"}
-    assert app.code[0].value == "ImportNvtxt --cmd create -n example.nvtxt -o example.nsys-rep"
+    assert app.code[0].value == "ImportNvtxt --cmd create -n tgn-on-made-up.nvtxt -o tgn-on-made-up.nsys-rep"
     assert app.button("convert").disabled
     assert app.button("capture").disabled
     assert "DGNN_NSYS is set to absent" in words(app)
@@ -265,7 +265,7 @@ def test_a_capture_is_built_from_the_run_and_never_from_the_stored_command(recor
     assert "made-up is not at hand" in words(rerun(recorded(made_up_profile(gpu=None)), "Downloads"))
 
     app = rerun(recorded(sample_profile()), "Downloads")
-    app.selectbox("captured-example").select("lookahead, depth 2")
+    app.selectbox("captured").select("lookahead, depth 2")
     command = press_for_command(app, launched, "capture", "Downloads")
     assert command[:2] == ["capture", "communities"]
     assert {"--strategy=lookahead", "--depth=2", "--device=cpu"} <= set(command)
@@ -282,7 +282,7 @@ def test_a_capture_never_runs_code_that_a_profile_names(recorded, program):
         run.config = dataclasses.replace(run.config, model="theirs.py:Model")
     app = rerun(recorded(profile), "Downloads")
     assert app.button("capture").disabled
-    assert "code that the profile names" in words(app)
+    assert "code that the result names" in words(app)
 
 
 @pytest.mark.nsight

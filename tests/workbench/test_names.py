@@ -98,7 +98,7 @@ def check_page(app):
         ("what_if", "?tab"),
         ("kernels", "?tab"),
         ("traces", "?tab"),
-        ("runs", "view"),
+        ("runs", "?view"),
     ],
 )
 def test_it_stays_text_on_every_tab_of_every_page(page, tabs, monkeypatch, tmp_path):

@@ -77,7 +77,7 @@ def test_the_runs_that_had_finished_are_shown_with_a_notice(recorded, press_run,
     text = words(rerun(app))
     assert app.selectbox("profile").value == job.id and "dedup is fastest" in text
     assert ending in text and "saved, as an incomplete result" in text and "[Incomplete]" in text
-    assert app.selectbox("profile").options[-1].endswith("part of it")
+    assert app.selectbox("profile").options[-1].endswith(", incomplete")
 
     app.selectbox("profile").select("recorded/example")
     assert "Recorded elsewhere" in words(rerun(app))

@@ -20,8 +20,9 @@ from workbench.jobs.job import Job, Request, new_id
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 from workbench.store.own_strategies import job_argument
+from workbench.widgets import url
 from workbench.widgets.job_status import launch, stop_following, why_busy
-from workbench.widgets.markup import escape
+from workbench.widgets.markup import escape, file_stem
 
 # `capture` times no epochs; it chooses its own short stretch; and NVTX ranges do not fire on replay.
 _NOT_REPEATED = ("epochs", "steps", "replay")
@@ -30,11 +31,11 @@ _NOT_REPEATED = ("epochs", "steps", "replay")
 def capture_form(entry: Entry, profile: Profile) -> None:
     st.markdown("**Live capture**")
     st.caption(
-        "Trains one run again under nsys, with replay off, to show each kernel under its stage and step."
+        "Trains one run again under NVIDIA's profiler, Nsight Systems, to show each kernel under its stage."
     )
     runs = {run.label: run for run in profile.runs}
-    fastest = list(runs).index(max(profile.runs, key=lambda run: (run.exact, run.speedup)).label)
-    run = runs[st.selectbox("Run to capture", list(runs), fastest, key=f"captured-{entry.stem}")]
+    fastest = max(profile.runs, key=lambda run: (run.exact, run.speedup)).label
+    run = runs[st.selectbox("Run to capture", list(runs), **url.one_of("captured", runs, fastest))]
     try:
         arguments, reason = capture_arguments(entry, profile, run), None
     except (InputError, SetupError) as error:
@@ -45,7 +46,10 @@ def capture_form(entry: Entry, profile: Profile) -> None:
     ):
         job_id = new_id()
         command = [*arguments, *flags({"out": home("captures") / f"{job_id}.nsys-rep", "json": True})]
-        launch(job_id, Request(kind="capture", title=f"capture of {run.label}", commands=[command]))
+        launch(
+            job_id,
+            Request(kind="capture", title=f"capture of {run.label} in {entry.name}", commands=[command]),
+        )
     if reason is not None:
         st.caption(reason)
 
@@ -55,9 +59,7 @@ def capture_arguments(entry: Entry, profile: Profile, run: Run) -> list[str]:
     if nsight.find_nsys() is None:
         raise SetupError(nsight.not_found("nsys", nsight.NSYS_SETTING))
     if run.config.model not in (*EVENT_MODELS, *SNAPSHOT_MODELS):
-        raise SetupError(
-            "This run's model is code that the profile names. If you trust it, use dgnn capture."
-        )
+        raise SetupError("This run's model is code that the result names. If you trust it, use dgnn capture.")
     if lacks_gpu(run.config):
         raise SetupError(
             "This run needs an NVIDIA GPU, and none was found. Press Run, and capture a CPU run."
@@ -86,7 +88,7 @@ def show_capture(job: Job) -> None:
         st.download_button(
             label,
             file.read_bytes,
-            file.name,
+            file_stem(job.request.title) + file.suffix,
             key="download-capture",
             on_click="ignore",
             type="primary",

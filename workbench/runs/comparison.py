@@ -1,4 +1,4 @@
-"""Runs of several profiles, side by side."""
+"""Runs of several results, side by side."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.compare.accuracy import cost_words
-from engine.analysis.compare.across import Chosen, across_table, mismatches
+from engine.analysis.compare.across import Chosen, across_table, judge_across, mismatches
 from engine.analysis.timeline.difference import step_difference
 from engine.analysis.workloads import graph_sizes, listed
 from engine.profile.run import Run
@@ -17,19 +17,21 @@ from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.step_times import step_time_figure
 from engine.report.run_table import settings
 from workbench.runs import selection
-from workbench.runs.store import contents
 from workbench.store.library import Entry
-from workbench.widgets.charts import show_chart
-from workbench.widgets.layout import BADGES
+from workbench.widgets import layout, url
+from workbench.widgets.charts import name_charts, show_chart
 from workbench.widgets.markup import escape
 
 MAX_RUNS = 16
 
 
-def comparison(known: Mapping[str, Entry[Any]], offered: Mapping[str, str]) -> None:
-    if len(wanted := selection.selected()) > MAX_RUNS:
+def comparison(known: Mapping[str, Entry[Any]]) -> None:
+    offered = selection.offered(known)
+    bound = url.several_of(selection.RUN, offered, [])
+    if len(wanted := st.session_state[selection.RUN]) > MAX_RUNS:
         st.warning(f"{len(wanted)} runs were chosen. Only the first {MAX_RUNS} are compared.")
-    st.session_state["across"] = wanted[:MAX_RUNS]
+        st.session_state[selection.RUN] = wanted[:MAX_RUNS]
+    top = st.container(gap="xsmall")
     picked = st.multiselect(
         "Runs",
         list(offered),
@@ -38,26 +40,29 @@ def comparison(known: Mapping[str, Entry[Any]], offered: Mapping[str, str]) -> N
         placeholder="Choose runs; type to search",
         label_visibility="collapsed",
         select_all=False,
-        key="across",
-        on_change=lambda: selection.select(st.session_state["across"]),
+        **bound,
     )
     if len(picked) < 2:
-        st.info(
-            "Choose two or more runs, of any profiles. The first is the one that the rest are set against."
-        )
+        with top:
+            layout.verdict("**Set runs of different results beside each other**, to see which is fastest.")
+            layout.next_step("Choose two or more runs below. The rest are measured against the first.")
         return
     chosen = _load(known, picked)
-    _warn(chosen)
     runs = [each.run for each in chosen]
+    with top:
+        layout.verdict(f"**{escape(judge_across(chosen))}**")
+        layout.next_step("Add runs in the box below, or scroll down to see where the difference went.")
+    name_charts(" vs ".join(dict.fromkeys(known[selection.parts(run)[0]].name for run in picked)))
+    _warn(chosen)
     left, right = st.columns(2, gap="medium")
     with left:
-        st.markdown("**Step time**")
+        st.markdown("**Time for one step** (one batch of training). Shorter is better.")
         show_chart(step_time_figure(runs), "step-times")
-        st.caption("Untraced. Whiskers are 95% intervals of each run's own repeats.")
+        st.caption("The true time very likely lies within each whisker, a 95% interval.")
     with right:
-        st.markdown("**Time by stage**")
+        st.markdown("**Time by stage** (a part of a step). Shorter is better.")
         show_chart(stage_figure(runs), "stages")
-        st.caption("From the traced pass. Thin bars run on side lanes, at the same time as the thick ones.")
+        st.caption("Thin bars ran on other threads, at the same time as the thick ones.")
     _table(chosen)
     if len((differing := settings(runs)[1]).columns):
         st.markdown("**Settings that differ**")
@@ -66,7 +71,7 @@ def comparison(known: Mapping[str, Entry[Any]], offered: Mapping[str, str]) -> N
 
 
 def _load(known: Mapping[str, Entry[Any]], picked: Sequence[str]) -> list[Chosen]:
-    """Each profile gets a letter, which ends its runs' labels; and a line that says what it is."""
+    """Each result gets a letter, which ends its runs' labels; and a line that says what it is."""
     places = list(map(selection.parts, picked))
     tags = dict(zip(dict.fromkeys(key for key, _ in places), ascii_uppercase, strict=False))
     profiles = {key: known[key].load() for key in tags}
@@ -78,11 +83,11 @@ def _load(known: Mapping[str, Entry[Any]], picked: Sequence[str]) -> list[Chosen
         )
     lines = []
     for key, tag in tags.items():
-        entry, held = known[key], contents(known[key])
+        entry, held = known[key], known[key].contents
         sizes = graph_sizes([each.run for each in chosen if each.tag == tag])
-        facts = [entry.name, *map(", ".join, sizes.items())]
+        facts = [entry.name, *sizes.values()]
         facts += [] if isinstance(held, str) else [held.hardware, held.created[:10]]
-        lines.append(f"**\\[{tag}\\]** {BADGES[entry.origin]} {escape(' · '.join(facts))}")
+        lines.append(f"**\\[{tag}\\]** {layout.BADGES[entry.origin]} {escape(' · '.join(facts))}")
     st.markdown("  \n".join(lines))
     return chosen
 
@@ -91,7 +96,7 @@ def _warn(chosen: Sequence[Chosen]) -> None:
     if found := mismatches(chosen):
         lines = [f"- {kind.capitalize()}: {escape('; '.join(each))}." for kind, each in found.items()]
         title = f"**These runs differ in {listed(found)}**, so a change in time need not be the strategy's."
-        st.warning("\n".join([title, *lines]))
+        st.expander(title, icon=":material/warning:").markdown("\n".join(lines))
     for run in (each.run for each in chosen):
         if run.contended:
             st.warning(f"{escape(run.label)} shared its GPU with another process.")
@@ -108,7 +113,7 @@ def _table(chosen: Sequence[Chosen]) -> None:
     st.dataframe(table, column_config=formats, placeholder="–", row_height=28, height="content")
     st.caption(
         "The ratio is the first run's step time over this one's, and low to high is a 95% interval. "
-        "Repeats of different profiles did not take turns, so theirs is unpaired, and cannot allow for a "
+        "Repeats of different results did not take turns, so theirs is unpaired, and cannot allow for a "
         "machine that was busier one day than the other. To settle a small difference, put both runs in one "
         "comparison."
     )
@@ -121,8 +126,7 @@ def _difference(runs: Sequence[Run]) -> None:
     other = others[0]
     if len(others) > 1:
         asked = f"From {escape(first.label)} to"
-        other = others[
-            labels.index(st.selectbox(asked, labels, key="against", bind="query-params", width=480))
-        ]
+        label = st.selectbox(asked, labels, width=480, **url.one_of("against", labels, labels[0]))
+        other = others[labels.index(label)]
     st.markdown(escape(step_difference(first, other).summary))
     show_chart(difference_figure(first, other), "difference")

@@ -1,4 +1,4 @@
-"""What can be done to one saved profile: repeat it, rename it, or delete it."""
+"""What can be done to one saved result: repeat it, rename it, or delete it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,24 +40,25 @@ def repeat(entry: Entry[Any]) -> None:
             st.caption("The command is whatever the file says. Read it before you run it.")
 
 
-@st.dialog("Rename this profile")
+@st.dialog("Rename this result")
 def rename(entry: Entry[Any]) -> None:
     with st.form(f"naming-{entry.key}", border=False):
         name = st.text_input("Name", entry.name, max_chars=store.NAME_LIMIT, key=f"name-{entry.key}")
-        st.caption("Every page's picker shows it. Leave it empty to go back to the automatic name.")
+        st.caption("It names the result on every page, and its downloads. Empty it for the automatic name.")
         if st.form_submit_button("Save", key="save", type="primary"):
             with _explaining():
-                store.rename(entry, name)
+                if name != entry.name:  # an automatic name stays automatic
+                    store.rename(entry, name)
                 st.rerun()
 
 
-@st.dialog("Delete this profile?")
+@st.dialog("Delete this result?")
 def delete(entry: Entry[Any]) -> None:
     also = ", and its job's log" * (entry.origin == "measured")
     st.markdown(f"This deletes **{escape(entry.name)}**{also}. It cannot be undone.")
     st.caption(escape(str(entry.path)))
     with st.container(horizontal=True):
-        confirmed = st.button("Delete for good", key="confirm", type="primary")
+        confirmed = st.button("Delete for good", key=f"confirm-{entry.key}", type="primary")
         if st.button("Keep it", key="keep"):
             st.rerun()
     if confirmed:

@@ -1,84 +1,105 @@
-"""The list of saved profiles, and its search."""
+"""The list of saved results."""
 
 import math
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import streamlit as st
 
 from engine.analysis.contents import Contents
-from engine.profile.profile import Profile
+from engine.profile.legible import legible
+from engine.profile.profile import AnyProfile, Profile
 from engine.util.words import pluralise
 from workbench.runs import dialogs, selection
-from workbench.runs.store import contents
-from workbench.store.library import Entry
-from workbench.widgets.layout import badges
+from workbench.runs.search import matches
+from workbench.store.library import Entry, entries
+from workbench.widgets import layout, place, url
 from workbench.widgets.markup import escape
+from workbench.widgets.pages import PAGES, page_for
 
 PAGE_SIZE = 10
 
-# A profile's kind → what it is, what it counts, and the page that shows it.
-_KINDS = {
-    "compare": ("Strategies", "run", "compare"),
-    "kernels": ("Kernels", "schedule", "kernels"),
-    "trace": ("Trace", "", "traces"),
-}
+
+class Row(NamedTuple):
+    entry: Entry[Any]
+    badges: str
+    verdict: str
+    facts: str
+
+    @property
+    def shown(self) -> list[str]:
+        return [*re.findall(r"\[(.*?)]", self.badges), self.verdict, self.facts]
 
 
 def show_listing(known: Mapping[str, Entry[Any]]) -> None:
+    chosen = sum(key in known for key in selection.selected_results())
+    _introduce(known, chosen)
     left, right = st.columns(2, vertical_alignment="center")
     search = left.text_input(
         "Search",
         placeholder="Search by name, graph, model, strategy, hardware or date",
         icon=":material/search:",
         label_visibility="collapsed",
-        key="search",
-        bind="query-params",
+        key=url.text("search")["key"],
+        on_change=lambda: url.put(search=st.session_state["search"] or None, page=None),
     )
-    found = [entry for entry in known.values() if _matches(entry, search)]
+    current = {entry.key for kind in get_args(AnyProfile) if (entry := place.pick_current(entries(kind)))}
+    rows = [_describe(entry, key in current) for key, entry in known.items()]
+    found = [row for row in rows if not search or matches(row.entry, row.shown, search)]
     # The shipped ones go last: a user comes here for their own.
-    found.sort(key=lambda entry: entry.origin == "recorded")
+    found.sort(key=lambda row: row.entry.origin == "recorded")
     start = 0
     with right.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
-        total, chosen = pluralise(len(known), "profile"), len(selection.selected())
+        total = pluralise(len(known), "result")
         notes = [f"{len(found)} of {total}" if len(found) < len(known) else total]
         notes += [f"{pluralise(chosen, 'run')} chosen for Side by side"] * bool(chosen)
         st.caption(" · ".join(notes), width="content")
         if (pages := math.ceil(len(found) / PAGE_SIZE)) > 1:
-            start = PAGE_SIZE * (
-                st.pagination(pages, max_visible_pages=5, key="page", bind="query-params") - 1
-            )
-    for entry in found[start : start + PAGE_SIZE]:
-        _row(entry)
-    if not found:
-        st.info("No profile matches every word." if known else "There is no profile yet. Run or upload one.")
+            page = st.pagination(pages, max_visible_pages=5, **url.one_of("page", range(1, pages + 1), 1))
+            start = PAGE_SIZE * (page - 1)
+    for row in found[start : start + PAGE_SIZE]:
+        _show_row(row)
+    if known and not found:
+        st.info("No result matches every word. Try fewer.")
 
 
-def _matches(entry: Entry[Any], search: str) -> bool:
-    held = contents(entry)
-    about = [held] if isinstance(held, str) else [*_facts(entry, held), *held.labels, held.command]
-    text = " ".join([entry.name, entry.key, entry.origin, *about]).casefold()
-    return all(word in text for word in search.casefold().split())
+def _introduce(known: Mapping[str, Entry[Any]], chosen: int) -> None:
+    own = sum(entry.origin != "recorded" for entry in known.values())
+    gist = f"You have {pluralise(own, 'saved result')}." if own else "You have no results of your own yet."
+    layout.verdict(f"**{gist}** A result holds the runs that were measured together; a run is one training.")
+    if chosen > 1:
+        layout.next_step("Open the **Side by side** tab, to compare the runs that you ticked.")
+    elif own:
+        layout.next_step("**Open** a result, or tick **Side by side** on two to compare their fastest runs.")
+    else:
+        layout.next_step("Press **Run** on the Compare page to measure one, or **Open** a recorded example.")
 
 
-def _facts(entry: Entry[Any], held: Contents) -> list[str]:
-    what, noun, _ = _KINDS[entry.kind.kind]
-    size = f"{what}, {pluralise(len(held.labels), noun)}" if held.labels else what
-    return [fact for fact in (size, *held.subjects, held.hardware, held.created[:10]) if fact]
+def _describe(entry: Entry[Any], is_current: bool) -> Row:
+    if isinstance(held := entry.contents, str):
+        return Row(entry, ":red-badge[Unreadable]", held, "")
+    badges = layout.badges(entry)
+    if is_current:
+        badges += f" :blue-badge[Now open on {PAGES[page_for(entry.kind.kind)].title}]"
+    facts = [held.traits.name] * (held.traits.name not in entry.name)
+    facts += [held.makeup, held.hardware, held.created[:10]]
+    facts += [legible(entry.path.name)] * (entry.origin == "copied")
+    return Row(entry, badges, held.verdict, " · ".join(facts))
 
 
-def _row(entry: Entry[Any]) -> None:
-    held = contents(entry)
+def _show_row(row: Row) -> None:
+    entry, held = row.entry, row.entry.contents
     with st.container(border=True, horizontal=True, vertical_alignment="center", key=f"saved-{entry.key}"):
         with st.container(gap="xxsmall"):
-            badge = ":red-badge[Unreadable]" if isinstance(held, str) else badges(entry)
-            st.markdown(f"**{escape(entry.name)}** {badge}")
-            st.caption(escape(held if isinstance(held, str) else " · ".join(_facts(entry, held))))
+            st.markdown(f"**{escape(entry.name)}** {row.badges}  \n{escape(row.verdict)}")
+            if row.facts:
+                st.caption(escape(row.facts))
         if not isinstance(held, str):
             if entry.kind is Profile:
                 _choose(entry, held)
-                _link(entry, "What if", "what_if")
-            _link(entry, "Open", _KINDS[entry.kind.kind][2])
+                place.link("what_if", ":primary[What if]", profile=entry.key)
+            place.link(page_for(entry.kind.kind), ":primary[**Open**]", profile=entry.key)
         if _button(entry, "Command", disabled=isinstance(held, str)):
             dialogs.repeat(entry)
         if _button(entry, "Rename"):
@@ -92,20 +113,15 @@ def _row(entry: Entry[Any]) -> None:
 
 def _choose(entry: Entry[Any], held: Contents) -> None:
     def toggle() -> None:
-        selection.unselect(entry.key)
         if st.session_state[key]:
-            selection.select([*selection.selected(), selection.token(entry.key, held.fastest)])
+            selection.select(entry.key, held.winner)
+        else:
+            selection.unselect(entry.key)
 
     key = f"choose-{entry.key}"
-    st.session_state[key] = any(selection.parts(run)[0] == entry.key for run in selection.selected())
+    st.session_state[key] = entry.key in selection.selected_results()
     st.checkbox("Side by side", key=key, on_change=toggle)
 
 
-def _link(entry: Entry[Any], label: str, folder: str) -> None:
-    # Streamlit knows a page by its path, so a stand-in names it.
-    page = st.Page(lambda: None, title=label, url_path=folder, default=folder == "compare")
-    st.page_link(page, label=f":primary[{label}]", query_params={"profile": entry.key})
-
-
 def _button(entry: Entry[Any], label: str, **settings: Any) -> bool:
-    return st.button(label, key=f"{label.lower()}-{entry.key}", **settings)
+    return st.button(label, key=f"{label.lower()}-{entry.key}", type="tertiary", **settings)

@@ -1,27 +1,22 @@
-"""The runs that are chosen for comparison. The URL holds them, as `run=KEY:POSITION`."""
+"""The runs that are chosen for Side by side. The URL holds them, as `run=KEY:POSITION`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import streamlit as st
+from workbench.store.library import Entry
+from workbench.widgets import url
 
-from engine.profile.profile import Profile
-from workbench.runs.store import contents
-from workbench.store.library import Entry, titles
+RUN = "run"
 
 
 def offered(known: Mapping[str, Entry[Any]]) -> dict[str, str]:
-    """Every run of every comparison → its label and its profile's title."""
+    """Every run of every result → its label and its result's name."""
     return {
-        token(key, position): f"{label} · {title}"
-        for key, title in titles(known).items()
-        if known[key].kind is Profile and not isinstance(held := contents(known[key]), str)
+        f"{key}:{position}": f"{label} · {entry.name}"
+        for key, entry in known.items()
+        if not isinstance(held := entry.contents, str)
         for position, label in enumerate(held.labels)
     }
-
-
-def token(key: str, position: int) -> str:
-    return f"{key}:{position}"
 
 
 def parts(run: str) -> tuple[str, int]:
@@ -29,22 +24,14 @@ def parts(run: str) -> tuple[str, int]:
     return key, int(position)
 
 
-def selected() -> list[str]:
-    return list(dict.fromkeys(st.query_params.get_all("run")))
+def selected_results() -> list[str]:
+    """The key of each chosen run's result."""
+    return [run.rpartition(":")[0] for run in dict.fromkeys(url.get_all(RUN))]
 
 
-def select(runs: Sequence[str]) -> None:
-    if runs:
-        st.query_params["run"] = runs
-    else:
-        st.query_params.pop("run", None)
+def select(key: str, position: int) -> None:
+    url.put(run=[*url.get_all(RUN), f"{key}:{position}"])
 
 
 def unselect(key: str) -> None:
-    select([run for run in selected() if run.rpartition(":")[0] != key])
-
-
-def drop_missing(runs: Mapping[str, str]) -> None:
-    if len(kept := [run for run in selected() if run in runs]) < len(selected()):
-        st.warning("Some runs that the URL names no longer exist, and are left out.")
-        select(kept)
+    url.put(run=[run for run in url.get_all(RUN) if run.rpartition(":")[0] != key])

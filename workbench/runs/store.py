@@ -1,25 +1,17 @@
-"""Names, adds and deletes saved profiles."""
+"""Names, adds and deletes saved results."""
 
 import filecmp
-import functools
 import shutil
-from pathlib import Path
 from typing import Any
 
-from engine.analysis.contents import Contents, read_contents
+from engine.analysis.contents import read_contents
 from engine.errors import InputError
-from engine.profile.legible import legible
 from engine.profile.profile import load_profile
 from engine.util.files import home, replacing
 from workbench.jobs.job import find_job, new_id
-from workbench.store.library import UPLOADED, Entry, all_entries, modified_ns, profile_path
+from workbench.store.library import UPLOADED, Entry, all_entries, profile_path
 
 NAME_LIMIT = 120
-
-
-def contents(entry: Entry[Any]) -> Contents | str:
-    """What it holds, or else why it cannot be read."""
-    return _contents(entry.path, modified_ns(entry.path))
 
 
 def rename(entry: Entry[Any], name: str) -> None:
@@ -46,7 +38,7 @@ def delete(entry: Entry[Any]) -> None:
 
 
 def add(file_name: str, data: bytes) -> Entry[Any]:
-    """Keep an upload, if all of it can be read. `file_name` is only ever its first name."""
+    """Keep an upload, if all of it can be read. `file_name` is only for messages."""
     path = profile_path(UPLOADED + new_id())
     with replacing(path) as scratch:
         scratch.write_bytes(data)
@@ -58,14 +50,4 @@ def add(file_name: str, data: bytes) -> Entry[Any]:
         for entry in all_entries().values():
             if filecmp.cmp(scratch, entry.path, shallow=False):
                 raise InputError(f"{file_name} is already here, as “{entry.name}”.")
-    entry = all_entries()[path.stem]
-    rename(entry, file_name.removesuffix(".dgnn"))
-    return entry
-
-
-@functools.lru_cache(maxsize=4096)
-def _contents(path: Path, modified: int) -> Contents | str:
-    try:
-        return legible(read_contents(path))
-    except InputError as error:
-        return str(error)
+    return all_entries()[path.stem]

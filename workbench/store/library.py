@@ -2,27 +2,28 @@
 
 import functools
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args
 
 import streamlit as st
 
+from engine.analysis.contents import Contents, read_contents
+from engine.analysis.naming import Traits, tell_apart
 from engine.errors import InputError
 from engine.profile.legible import legible
 from engine.profile.profile import AnyProfile, Profile, load_profile, profile_kind
 from engine.util.files import home
-from workbench.jobs.job import Request, find_job
+from workbench.jobs.job import EXIT_CODE, Request, find_job
 
 RECORDED = Path(__file__).resolve().parent.parent / "recorded"
 UPLOADED = "uploaded-"
 """Starts the name of each file that was uploaded."""
 
 Kind = TypeVar("Kind", bound=AnyProfile)
+Files = tuple[tuple[str, int, int, int], ...]
+"""Each one's name, time, size and inode."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class Entry(Generic[Kind]):
     request: Request | None = None
     incomplete: bool = False
     """Its job was cancelled or failed, and saved the runs that had finished."""
+    name: str = ""
+    """The user's, or else one for its graph, model and settings. No other result has it."""
 
     @property
     def stem(self) -> str:
-        """Names its downloads and its widgets."""
+        """Names its widgets."""
         return legible(self.path.stem)
 
     @property
@@ -52,20 +55,13 @@ class Entry(Generic[Kind]):
 
     @property
     def title(self) -> str:
-        """For a picker, which has no badge to say where a bare file came from."""
-        name = self.name
-        return f"{self.origin.capitalize()}: {name}" if name == legible(self.path.name) else name
+        """For a picker, which has no badge to say that it is not the user's own."""
+        return self.name + " (recorded elsewhere)" * (self.origin == "recorded")
 
     @property
-    def name(self) -> str:
-        """The one that the user gave it, or else its job's or its file's."""
-        with suppress(OSError):
-            if name := self.name_file.read_text(encoding="utf-8", errors="replace").strip():
-                return name
-        if self.request is None:
-            return legible(self.path.name)
-        made = datetime.fromtimestamp(modified_ns(self.path) / 1e9)
-        return f"{made:%d %b %H:%M:%S} · {'part of ' * self.incomplete}{self.request.title}"
+    def contents(self) -> Contents | str:
+        """What it holds, or else why it cannot be read."""
+        return _read_contents(self.path, modified_ns(self.path))
 
     def load(self) -> Kind:
         profile = _load(bytes(self.path), modified_ns(self.path))
@@ -93,18 +89,11 @@ def all_entries() -> dict[str, Entry[Any]]:
 
     A file that cannot be read is taken for a comparison. Loading it says what is wrong.
     """
-    found = [Entry(_kind(path) or Profile, path, "recorded") for path in sorted(RECORDED.glob("*.dgnn"))]
-    # A leading dot marks a file that is still being written.
-    saved = [path for path in home("profiles").glob("[!.]*.dgnn") if path.is_file()]
-    for path in sorted(saved, key=modified_ns, reverse=True):
-        kind = _kind(path) or Profile
-        if job := find_job(path.stem):
-            # A job whose supervisor was killed has no exit code, and its command still saves.
-            incomplete = job.exit_code != 0 and job.state in ("failed", "cancelled")
-            found.append(Entry(kind, path, "measured", job.request, incomplete))
-        else:
-            found.append(Entry(kind, path, "uploaded" if path.name.startswith(UPLOADED) else "copied"))
-    return {entry.key: entry for entry in found}
+    jobs = os.fspath(home("jobs"))
+    saved = _scan(home("profiles"), ".dgnn")
+    endings = tuple(_mark_ending(jobs, file.removesuffix(".dgnn")) for file, *_ in saved)
+    names = (_scan(folder := home("names"), ".txt"), _scan(folder / "recorded", ".txt"))
+    return dict(_list_entries(RECORDED, _scan(RECORDED, ".dgnn"), home("profiles"), saved, (endings, names)))
 
 
 def entries(kind: type[Kind]) -> dict[str, Entry[Kind]]:
@@ -116,14 +105,61 @@ def entries(kind: type[Kind]) -> dict[str, Entry[Kind]]:
     }
 
 
-def titles(known: Mapping[str, Entry[Any]]) -> dict[str, str]:
-    """Key → a title that no other has, since a picker tells its options apart by their text."""
-    taken: dict[str, str] = {}
-    for key, entry in known.items():
-        title = entry.title
-        numbered = (f"{title} ({number})" if number > 1 else title for number in count(1))
-        taken[next(each for each in numbered if each not in taken)] = key
-    return {key: title for title, key in taken.items()}
+def _scan(folder: Path, suffix: str) -> Files:
+    found = []
+    with suppress(OSError), os.scandir(folder) as files:
+        # A leading dot marks a file that is still being written.
+        for file in (file for file in files if file.name.endswith(suffix) and file.name[0] != "."):
+            with suppress(OSError):
+                if file.is_file():
+                    status = file.stat()
+                    found.append((file.name, status.st_mtime_ns, status.st_size, status.st_ino))
+    return tuple(sorted(found))
+
+
+def _mark_ending(jobs: str, job_id: str) -> object:
+    """It changes when the job's state does, and costs little for one that has ended."""
+    if os.path.lexists(f"{jobs}/{job_id}/{EXIT_CODE}"):
+        return True
+    job = find_job(job_id) if os.path.lexists(f"{jobs}/{job_id}") else None
+    return job and job.state
+
+
+@functools.lru_cache(maxsize=2)  # a page asks once for each of its links
+def _list_entries(
+    shipped_in: Path, shipped: Files, saved_in: Path, saved: Files, version: object
+) -> dict[str, Entry[Any]]:
+    paths = [shipped_in / name for name, *_ in shipped]
+    found = [Entry(_kind(path) or Profile, path, "recorded") for path in paths]
+    for name, *_ in sorted(saved, key=lambda file: file[1], reverse=True):
+        kind = _kind(path := saved_in / name) or Profile
+        if job := find_job(path.stem):
+            # A job whose supervisor was killed has no exit code, and its command still saves.
+            incomplete = job.exit_code != 0 and job.state in ("failed", "cancelled")
+            found.append(Entry(kind, path, "measured", job.request, incomplete))
+        else:
+            found.append(Entry(kind, path, "uploaded" if name.startswith(UPLOADED) else "copied"))
+    oldest_first = [*found[: len(paths)], *reversed(found[len(paths) :])]
+    names = tell_apart({entry.key: _find_traits(entry) for entry in oldest_first})
+    return {entry.key: replace(entry, name=names[entry.key]) for entry in found}
+
+
+def _find_traits(entry: Entry[Any]) -> Traits:
+    with suppress(OSError):
+        if given := entry.name_file.read_text(encoding="utf-8", errors="replace").strip():
+            return Traits(given)
+    if isinstance(held := entry.contents, str):
+        return Traits(legible(entry.path.name))
+    check = "check of a prediction for " * bool(entry.request and entry.request.checks)
+    return replace(held.traits, name=check + held.traits.name + ", incomplete" * entry.incomplete)
+
+
+@functools.lru_cache(maxsize=4096)
+def _read_contents(path: Path, modified: int) -> Contents | str:
+    try:
+        return legible(read_contents(path))
+    except InputError as error:
+        return str(error)
 
 
 def _kind(path: Path) -> type[AnyProfile] | None:

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from workbench.widgets.markup import file_stem
+
 if TYPE_CHECKING:  # it brings pandas, which the first paint does without
     from engine.report.figures.draw import Chart
 
 _BUTTONS = [["toImage", "zoom2d", "pan2d", "resetScale2d"]]
+_SUBJECT = "charts-subject"
+
+
+def name_charts(subject: str) -> None:
+    """The files that the page's charts save start with this: the name of a result or a graph."""
+    st.session_state[_SUBJECT] = subject
 
 
 def show_chart(figure: "Chart", name: str, *, selectable: bool = False) -> list[dict[str, Any]]:
@@ -18,7 +26,8 @@ def show_chart(figure: "Chart", name: str, *, selectable: bool = False) -> list[
 
     A click on a `selectable` chart reruns the page, and this then returns the points that were clicked.
     """
-    image = {"format": "svg", "filename": name}
+    file = file_stem(st.session_state.get(_SUBJECT, ""), name)
+    image = {"format": "svg", "filename": file}
     config = {"displaylogo": False, "modeBarButtons": _BUTTONS, "toImageButtonOptions": image}
     key = f"figure-{name}"
     points: list[dict[str, Any]] = []
@@ -33,11 +42,13 @@ def show_chart(figure: "Chart", name: str, *, selectable: bool = False) -> list[
         st.download_button(
             "Data as CSV",
             lambda: figure.to_csv().encode(errors="replace"),
-            f"{name}.csv",
+            f"{file}.csv",
             "text/csv",
             key=f"csv-of-{name}",
             on_click="ignore",
             type="tertiary",
+            disabled=figure.table.empty,
+            help="This chart has no data." if figure.table.empty else None,
         )
     return points
 

@@ -1,4 +1,4 @@
-"""The profile as files. Each is made when it is asked for."""
+"""A result as files. Each is made when it is asked for."""
 
 import tempfile
 from collections.abc import Callable
@@ -10,31 +10,33 @@ import streamlit as st
 from engine.errors import DgnnError
 from engine.interop import nsight
 from engine.profile.profile import AnyProfile
-from engine.report.export import FORMATS, export
-from engine.report.paper.names import figures_of
+from engine.report.export import FORMATS, export, why_empty
+from engine.report.paper.names import FIGURES, figures_of
 from workbench.store.library import Entry
-from workbench.widgets.markup import escape
+from workbench.widgets import url
+from workbench.widgets.markup import escape, file_stem
 
 _ICON = ":material/download:"
 
 
 def downloads(entry: Entry, profile: AnyProfile) -> None:
-    stem = entry.stem
+    stem = file_stem(entry.name)
     with _row():
         _button("dgnn", f"{stem}.dgnn", entry.path.read_bytes)
-        st.caption("The profile itself: one SQLite file")
+        st.caption("The profile file: the whole result, which anyone can upload on their Runs page")
     for name, format in FORMATS.items():
         if format.write is None:
             continue
         with _row():
-            if name == "nsys-rep":
+            reason = why_empty(profile, name)
+            if name == "nsys-rep" and reason is None:
                 _report(profile, stem)
             else:
-                _button(name, stem + format.suffix, partial(export_bytes, profile, name))
-                st.caption(escape(format.description))
-    _figures(profile, stem)
-    if nsight.find_import_nvtxt() is None:
-        st.caption("Where Nsight Systems is installed, this turns the NVTXT file into a report:")
+                _button(name, stem + format.suffix, partial(export_bytes, profile, name), reason)
+                st.caption(escape(reason or format.description))
+    _figures(entry, profile)
+    if nsight.find_import_nvtxt() is None and why_empty(profile, "nvtxt") is None:
+        st.caption("Where Nsight Systems is installed, run this beside the nvtxt file to get a report:")
         st.code(nsight.conversion_command(stem + FORMATS["nvtxt"].suffix), language=None, wrap_lines=True)
 
 
@@ -43,31 +45,33 @@ def export_bytes(profile: AnyProfile, format: str, figure: str | None = None) ->
         return export(profile, Path(folder) / f"profile{FORMATS[format].suffix}", format, figure).read_bytes()
 
 
-def _figures(profile: AnyProfile, stem: str) -> None:
-    if not (names := figures_of(profile)):
-        return
+def _figures(entry: Entry, profile: AnyProfile) -> None:
     with _row():
         buttons = st.container(horizontal=True, width="content", wrap=False)
         figure = st.selectbox(
             "Figure",
-            names,
+            FIGURES,
             format_func=lambda name: f"{name.capitalize()}, for a paper",
             label_visibility="collapsed",
-            key=f"paper-{stem}",
             width=220,
+            **url.one_of("figure", FIGURES, next(iter(figures_of(profile)), FIGURES[0])),
         )
+        if reason := why_empty(profile, "svg", figure):
+            st.caption(escape(reason))
         with buttons:
             for name in ("svg", "pdf"):
-                _button(name, f"{stem}-{figure}.{name}", partial(export_bytes, profile, name, figure))
+                data = partial(export_bytes, profile, name, figure)
+                _button(name, f"{file_stem(entry.name, figure)}.{name}", data, reason)
 
 
 def _row() -> st.delta_generator.DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", wrap=False)
 
 
-def _button(name: str, file_name: str, data: bytes | Callable[[], bytes]) -> None:
+def _button(name: str, file_name: str, data: bytes | Callable[[], bytes], reason: str | None = None) -> None:
+    key, disabled = f"download-{name}", reason is not None
     st.download_button(
-        name, data, file_name, key=f"download-{name}", on_click="ignore", icon=_ICON, width=130
+        name, data, file_name, key=key, on_click="ignore", icon=_ICON, width=130, disabled=disabled
     )
 
 

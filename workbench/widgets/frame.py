@@ -7,8 +7,9 @@ import streamlit as st
 
 from engine.profile.profile import AnyProfile
 from workbench.jobs.job import Job, running_job
-from workbench.store.library import Entry, all_entries, entries, titles
+from workbench.store.library import Entry, all_entries, entries
 from workbench.widgets import place, url
+from workbench.widgets.charts import name_charts
 from workbench.widgets.job_status import followed_job, show_ending, show_progress, stop_following
 from workbench.widgets.markup import escape
 from workbench.widgets.pages import PAGES, page_for
@@ -18,6 +19,7 @@ _KINDS = {kind.kind: kind for kind in get_args(AnyProfile)}
 
 def draw_page(folder: str) -> None:
     place.arrive(folder)
+    name_charts(PAGES[folder].title.lower())
     with st.bottom:  # in sight wherever the page is scrolled to
         _show_job(folder)
     with st.container(key="top-bar", horizontal=True, vertical_alignment="center", wrap=False, gap=None):
@@ -32,11 +34,12 @@ def draw_page(folder: str) -> None:
 def _pick_result(known: dict[str, Entry[Any]]) -> None:
     if (current := place.pick_current(known)) is None:
         return
+    name_charts(current.name)
     st.session_state[place.PROFILE] = current.key
     st.selectbox(
         "Result",
         list(known),
-        format_func=titles(known).__getitem__,
+        format_func=lambda key: known[key].title,
         key=place.PROFILE,
         on_change=lambda: place.show(st.session_state[place.PROFILE]),
         label_visibility="collapsed",

@@ -43,6 +43,19 @@ def step_ratio(first: Chosen, other: Chosen) -> Speedup:
     return Speedup(ratio, ratio / margin, ratio * margin)
 
 
+def judge_across(chosen: Sequence[Chosen]) -> str:
+    """One sentence on the quickest of the others, against the first."""
+    first, *others = chosen
+    best = min(others, key=lambda each: each.run.ms_per_step)
+    ratio, ahead, behind = step_ratio(first, best), best.run, first.run
+    if ratio.high < 1:
+        ahead, behind = behind, ahead
+    elif not ratio.low > 1:
+        return f"No run's step is clearly shorter than that of {first.run.label}."
+    times = behind.ms_per_step / ahead.ms_per_step
+    return f"{ahead.label} has the shortest step: it is {times:.2f}× as fast as {behind.label}."
+
+
 def across_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
     """A row for each run, against the first."""
     rows = []
