@@ -114,13 +114,13 @@ def test_a_snapshot_profile_is_predicted_too():
 @pytest.mark.parametrize(
     ("which", "options", "message"),
     [
-        ("on_gpu", {"workers": 2}, "--replay off"),
+        ("on_gpu", {"workers": 2}, "with replay off"),
         ("on_gpu", {"run": "dedpu"}, "Did you mean 'dedup'"),
         ("on_gpu", {"speed": {"backwards": 2}}, "Did you mean 'backward'"),
         ("on_gpu", {"speed": {"read": 0}}, "speed of read must be from"),
         ("on_gpu", {"speed": "read=2"}, "takes a dictionary"),
         ("on_gpu", {"workers": 65}, "from 1 to 64"),
-        ("on_cpu", {"bandwidth": 1}, "only between workers"),
+        ("on_cpu", {"bandwidth": 1}, "uses no link"),
         ("on_cpu", {"workers": 2, "graph": "hubs"}, "hubs is not the graph that was measured"),
     ],
 )

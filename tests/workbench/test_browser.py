@@ -242,7 +242,7 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
     page = visit("runs")
     page.get_by_test_id("stHeader").get_by_role("link", name="What if").click()
     wait_for(depth=1)
-    enter(page, "Link (GB/s)", "2")
+    enter(page, "Bandwidth (GB/s)", "2")
     wait_for(depth=1, bandwidth=2)
     assert "bandwidth=2" in page.url
     assert page.get_by_role("button", name="Run the real thing").is_disabled()

@@ -19,7 +19,8 @@ CYCLE = MINE.replace('after = ["embed"]', 'after = ["step"]')
 
 
 def edit(app, text):
-    return rerun(app.text_area("what-if-text").set_value(text).root)
+    app.text_area("what-if-text").set_value(text)
+    return rerun(app)
 
 
 def test_edit_see_the_refusal_mend_it_save_and_delete():
@@ -28,7 +29,10 @@ def test_edit_see_the_refusal_mend_it_save_and_delete():
     assert 'name = "my-lookahead"' in app.text_area("what-if-text").value
     edit(app, CYCLE)
     assert "backward[i] → step[i]" in words(app.main)
-    assert (charts(app), app.button("save-strategy").disabled) == ([], True)
+    assert charts(app) == []
+    rerun(app.button("save-strategy").click().root)
+    assert any(error.value.startswith("Not saved") for error in app.error)
+    assert own_strategies.saved_strategies() == {}
 
     app = open_what_if(**app.query_params)
     assert app.text_area("what-if-text").value == CYCLE
@@ -41,16 +45,29 @@ def test_edit_see_the_refusal_mend_it_save_and_delete():
     assert app.selectbox("strategy").value == "mine.toml"
 
     edit(app, other := MINE + "# changed\n")
-    assert "save-strategy" not in [button.key for button in app.button]
+    rerun(app.button("save-strategy").click().root)
+    assert file.read_text(encoding="utf-8") == MINE
     rerun(app.button("replace-strategy").click().root)
     assert file.read_text(encoding="utf-8") == other
     rerun(app.button("delete-strategy").click().root)
-    assert not file.exists()
+    assert (file.exists(), own_strategies.drafts()) == (False, {})
+
+
+def test_unsaved_edits_outlast_the_tab_and_each_other_until_discarded():
+    long = MINE + "#" * 2**16 + "\n"
+    for text in (MINE, long):
+        edit(open_what_if(tab="Strategy"), text)
+    app = open_what_if(tab="Strategy")
+    assert app.selectbox("strategy").options[-2:] == ["Unsaved edit 1: mine", "Unsaved edit 2: cannot run"]
+    rerun(app.selectbox("strategy").set_value(list(own_strategies.drafts())[1]).root)
+    assert app.text_area("what-if-text").value == long
+    rerun(app.button("discard-strategy").click().root)
+    assert [draft.text for draft in own_strategies.drafts().values()] == [MINE]
 
 
 def test_an_edit_is_never_taken_for_a_files_name(tmp_path):
     (file := tmp_path / "other.toml").write_text(MINE, encoding="utf-8")
-    assert "not valid TOML" in words(open_what_if(strategy="draft", toml=str(file)).main)
+    assert "not valid TOML" in words(edit(open_what_if(tab="Strategy"), str(file)).main)
 
 
 def test_text_that_the_user_has_not_seen_is_neither_replaced_nor_deleted():
@@ -90,7 +107,7 @@ def test_a_strategy_that_a_profile_holds_is_predicted_and_captured(program):
     )
     app = open_what_if(profile, strategy="held-1", tab="Strategy")
     assert app.text_area("what-if-text").value == MINE
-    assert "This profile holds that run" in words(app.main)
+    assert "it really took" in words(app.main)
 
     entry, run = library.entries(Profile)["mine"], profile.runs[1]
     (given,) = [word for word in capture_arguments(entry, profile, run) if word.startswith("--strategy=")]

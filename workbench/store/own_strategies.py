@@ -1,6 +1,7 @@
-"""The user's own strategies: the TOML files in DGNN_HOME/strategies."""
+"""The user's own strategies: the TOML files in DGNN_HOME/strategies, and their unsaved edits."""
 
 import hashlib
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from engine.strategies.strategy import Strategy
 from engine.util.files import home, replacing
 
 _MAX_BYTES = 2**16
+_DRAFTS = "strategies/drafts"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,21 @@ def saved_strategies() -> dict[str, Saved]:
     return {
         path.name: _read(path) for path in sorted(home("strategies").glob("[!.]*.toml")) if path.is_file()
     }
+
+
+def drafts() -> dict[str, Saved]:
+    """The unsaved edits by name, oldest first. On disk they outlast a reload, and a change of result."""
+    paths = sorted(home(_DRAFTS).glob("draft-*.toml"))
+    return {path.stem: _read(path) for path in paths if path.is_file()}
+
+
+def keep_draft(text: str, name: str | None = None) -> str:
+    """Keep it in place of the draft of that name, or else as a new one. Return its name."""
+    same = (key for key, each in drafts().items() if each.text == as_toml(text))
+    name = name or next(same, f"draft-{time.time_ns():x}")
+    with replacing(home(_DRAFTS) / f"{name}.toml") as scratch:
+        scratch.write_text(as_toml(text), encoding="utf-8", errors="replace")
+    return name
 
 
 def place_of(text: str) -> Path:
@@ -84,15 +101,20 @@ def job_argument(strategy: str) -> str:
         return strategy
     if "\n" not in strategy:  # a profile may be anyone's, and so may not name a file to read
         raise InputError("This run names its strategy's file, and does not hold it.")
-    data = strategy.encode(errors="replace")
-    folder = home(f"jobs/strategies/{hashlib.sha256(data).hexdigest()[:16]}")
-    path = folder / f"{named_strategy(strategy).name}.toml"
-    if "," in str(path):
+    if "," in str(path := copy_of(strategy)):
         raise InputError(f"A list of strategies cannot name {path}. Set DGNN_HOME to a path with no comma.")
+    return str(path)
+
+
+def copy_of(text: str) -> Path:
+    """A file that holds this strategy for good, so that a command can name it."""
+    data = text.encode(errors="replace")
+    folder = home(f"jobs/strategies/{hashlib.sha256(data).hexdigest()[:16]}")
+    path = folder / f"{named_strategy(text).name}.toml"
     if not path.is_file():
         with replacing(path) as scratch:
             scratch.write_bytes(data)
-    return str(path)
+    return path
 
 
 def _lock() -> FileLock:
@@ -101,11 +123,12 @@ def _lock() -> FileLock:
 
 def _read(path: Path) -> Saved:
     text = ""
+    whole = path.parent == home(_DRAFTS)  # a draft is what the user typed, and no part of that may be lost
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
+            data = file.read(-1 if whole else _MAX_BYTES + 1)
         text = as_toml(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
-        if len(data) > _MAX_BYTES:
+        if len(data) > _MAX_BYTES and not whole:
             raise InputError(f"It is longer than {_MAX_BYTES:,} bytes, and only that much is shown.")
         return Saved(path, text, parse_strategy(text), None)
     except OSError as error:

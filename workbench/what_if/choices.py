@@ -1,4 +1,4 @@
-"""The strategies that the page offers: built in, saved, held by the profile, and the one being edited."""
+"""The strategies that the page offers: built in, saved, held by the result, and edited but not saved."""
 
 import dataclasses
 from contextlib import suppress
@@ -9,11 +9,7 @@ from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.strategies.named import AUTO, STRATEGIES, named_strategy, refusal, strategy_of
 from engine.strategies.strategy import Strategy
-from workbench.store.own_strategies import Saved, as_toml, saved_strategies
-from workbench.widgets import url
-
-DRAFT = "draft"
-_DRAFT_TEXT = "toml"
+from workbench.store.own_strategies import Saved, as_toml, drafts, saved_strategies
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,7 @@ class Choice:
     given: str
     """What the engine takes: a name, or TOML."""
     saved: Saved | None = None
+    draft: Saved | None = None
 
     @property
     def is_own(self) -> bool:
@@ -65,15 +62,8 @@ def choices(profile: Profile, on_snapshots: bool) -> dict[str, Choice]:
     ]
     held = {run.config.strategy: run.strategy for run in profile.runs if "\n" in run.config.strategy}
     for number, (text, name) in enumerate(held.items(), 1):
-        found.append(Choice(f"held-{number}", f"{name} (no. {number} in this profile)", text))
-    if (edited := draft()) is not None:
-        found.append(Choice(DRAFT, "your unsaved edit", as_toml(edited)))
+        found.append(Choice(f"held-{number}", f"{name} (no. {number} in this result)", text))
+    for number, (key, draft) in enumerate(drafts().items(), 1):
+        name = draft.strategy.name if draft.strategy else "cannot run"
+        found.append(Choice(key, f"Unsaved edit {number}: {name}", as_toml(draft.text), draft=draft))
     return {choice.key: choice for choice in found}
-
-
-def draft() -> str | None:
-    return url.get(_DRAFT_TEXT)
-
-
-def set_draft(text: str | None) -> None:
-    url.put(**{_DRAFT_TEXT: text})

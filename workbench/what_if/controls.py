@@ -4,19 +4,20 @@ from typing import Any
 
 import streamlit as st
 
-from engine.analysis.simulate.changes import Changes
+from engine.analysis.simulate.changes import SPEED_LIMITS, Changes
 from engine.analysis.simulate.scenario import why_no_link, why_no_workers
-from engine.errors import SetupError
+from engine.errors import InputError, SetupError
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.strategies.named import AUTO, LOOKAHEAD
+from engine.strategies.stage_words import stage_words
 from engine.strategies.strategy import STAGES
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 from workbench.what_if.choices import Choice, choices
 from workbench.what_if.question import Question
 from workbench.widgets import url
-from workbench.widgets.fields import field_of
+from workbench.widgets.fields import check_numbers, field_of
 from workbench.widgets.markup import escape
 
 
@@ -31,13 +32,10 @@ def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]
     speed = _speeds(run, choice)
     workers = _number("workers", "Workers", run.config.workers, why_workers_stay(run, graph))
     no_link = why_no_link(run, workers or run.config.workers)
-    left, right = st.columns(2, gap="xsmall")
-    with left:
-        bandwidth = _number("bandwidth", "Link (GB/s)", None, no_link and "", step=1.0, format="%g")
-    with right:
-        latency = _number("latency", "Latency (µs)", None, no_link and "", step=10.0, format="%g")
-    between = "between workers" if (workers or run.config.workers) > 1 else "to host memory"
-    st.caption(no_link or f"The link {between}. Left empty, it stays as it was.")
+    bandwidth = _number("bandwidth", "Bandwidth (GB/s)", None, no_link and "", step=1.0, format="%g")
+    latency = _number("latency", "Latency (µs)", None, no_link and "", step=10.0, format="%g")
+    between = "between workers" if (workers or run.config.workers) > 1 else "from CPU to GPU"
+    st.caption(no_link or f"Of the link {between}. Left empty, they stay as measured.")
     question = Question(
         run=profile.runs.index(run),
         strategy=choice.given,
@@ -51,10 +49,19 @@ def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]
     return question, choice
 
 
+def check_fields(question: Question) -> None:
+    """The fields take any number, so that none is dropped unseen."""
+    check_numbers(Changes, question.changes)
+    low, high = SPEED_LIMITS
+    for stage, factor in question.speed:
+        if not low <= factor <= high:
+            raise InputError(f"“{_speed_label(stage)}” must be from {low} to {high:,}, not {factor:g}.")
+
+
 def why_workers_stay(run: Run, graph: tuple[str, ...]) -> str | None:
     missing = (
-        f"Counting other workers' traffic needs the graph, and {run.graph.name} is not at hand. "
-        "Compare it here first, or give its file to dgnn predict as --graph."
+        f"Predicting workers needs the graph {run.graph.name}, which is not on this machine. "
+        "Run it on the Compare page first."
     )
     return why_no_workers(run) or (None if graph else missing)
 
@@ -66,7 +73,7 @@ def _pick_run(profile: Profile) -> Run:
     label = st.selectbox(
         "Start from",
         list(runs),
-        help="The measured run whose stage times are replayed.",
+        help="The measured run that you imagine changing. The prediction rearranges its stages' times.",
         **url.one_of("from", runs, plainest.label),
     )
     return runs[label]
@@ -82,7 +89,7 @@ def _pick_strategy(profile: Profile, run: Run) -> Choice:
             "Strategy",
             list(offered),
             format_func={key: each.title for key, each in offered.items()}.__getitem__,
-            help="The Strategy tab shows its diagram, and lets you edit it into one of your own.",
+            help="How the stages of a step are ordered. The Strategy tab draws it, and lets you edit it.",
             **url.one_of("strategy", offered, default),
         )
         if (strategy := offered[key].parsed) and strategy.summary and not run.config.on_snapshots:
@@ -94,7 +101,7 @@ def _why_no_depth(choice: Choice) -> str | None:
     if choice.given == AUTO.name:
         return "auto picks its own depth."
     strategy = choice.parsed
-    return f"{strategy.name} has no pipeline." if strategy and not strategy.uses_depth else None
+    return f"{strategy.name} prepares no batch ahead." if strategy and not strategy.uses_depth else None
 
 
 def _number(name: str, label: str, default: int | None, reason: str | None, **settings: Any) -> Any:
@@ -113,27 +120,27 @@ def _number(name: str, label: str, default: int | None, reason: str | None, **se
 
 
 def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
-    """Each is in the URL as `speed-STAGE`."""
     idle = set(run.config.spec.family.absent_stages)
     stages = [stage for stage in STAGES if stage in (choice.parsed or run.definition).lanes.keys() - idle]
-    key = "what-if-stages"
-
-    def remember() -> None:
-        for stage in stages:
-            name = f"speed-{stage}"
-            url.put(**{name: url.get(name) or 2 if stage in st.session_state[key] else None})
-
-    st.session_state[key] = [stage for stage in stages if url.get(f"speed-{stage}")]
     changed = st.multiselect(
-        "Stages at another speed", stages, key=key, on_change=remember, placeholder="None"
+        "Faster stages",
+        stages,
+        format_func=lambda stage: stage_words(stage).name,
+        placeholder="None",
+        help="Imagine that you had sped up a part of the step, to see whether that would be worth the work.",
+        **url.several_of("faster", stages, []),
     )
     factors = {
         stage: st.number_input(
-            f"{stage}: times as fast",
+            _speed_label(stage),
             format="%g",
-            help=f"{STAGES[stage]}. Below 1 it is slower.",
-            **url.number(f"speed-{stage}", float, 1.0) | {"step": 0.5},
+            help=f"{stage_words(stage).meaning}. Below 1, it is slower.",
+            **url.number(f"speed-{stage}", float, 2.0) | {"step": 0.5},
         )
         for stage in changed
     }
     return tuple((stage, factor) for stage, factor in factors.items() if factor != 1)
+
+
+def _speed_label(stage: str) -> str:
+    return f"{stage_words(stage).name}: times as fast"

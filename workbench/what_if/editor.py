@@ -1,6 +1,9 @@
 """The Strategy tab: the chosen strategy's diagram, and the editor that makes it one's own."""
 
-from collections.abc import Callable
+import json
+import uuid
+from base64 import b64encode
+from typing import Any
 
 import streamlit as st
 
@@ -9,40 +12,45 @@ from engine.errors import InputError
 from engine.report.figures.lanes import diagram_figure
 from engine.strategies.strategy import Strategy
 from workbench.store import own_strategies
-from workbench.what_if.choices import DRAFT, Choice, draft, set_draft
+from workbench.what_if.choices import Choice
 from workbench.widgets import url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.diagrams import SCHEMATIC, describe
 from workbench.widgets.markup import escape
 
 _TEXT = "what-if-text"
-_TROUBLE = "what-if-trouble"
+_TROUBLE, _IN_THE_WAY = "what-if-trouble", "what-if-in-the-way"
 _SYNTAX = (
-    'Each stage has a `lane`, and comes `after` others: `"read"` in the same batch, `"write[i-1]"` in the '
-    'one before, or `"write[i-1-d]"` further back by the depth. Press Ctrl+Enter to apply an edit.'
+    "Each stage runs on a `lane`, which is a thread; lanes work at the same time. A stage comes `after` "
+    'others: `"read"` in the same batch, `"write[i-1]"` in the one before, or `"write[i-1-d]"` further back '
+    "by the depth. The stage `step` is the optimiser."
 )
 
 
 def editor(choice: Choice, fitted: Strategy | InputError) -> None:
     """`fitted` is the strategy as it would run, or why it cannot."""
+    # A click straight after typing also redraws the page, so the buttons come before all that may move.
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        save, download = _buttons(choice)
     with st.container():  # of its own, so that the text keeps its place and its cursor
+        if save:
+            _save(choice, None)
+        if download:
+            _download(choice)
+        _show_trouble(choice)
         if isinstance(fitted, InputError):
-            st.error(f"**Refused.** {escape(str(fitted))}")
+            st.error(f"**It cannot run.** {escape(str(fitted))}")
         else:
             _diagram(fitted)
-        if choice.key != DRAFT and draft() is not None:
-            st.caption(
-                ":orange[You have an unsaved edit, in the Strategy box. Editing this one replaces it.]"
-            )
     st.session_state[_TEXT] = choice.text
     st.html(f"<style>.st-key-{_TEXT} textarea {{ font: 0.8rem/1.45 monospace; white-space: pre; }}</style>")
     st.text_area(
-        "Edit it, to predict a strategy of your own", key=_TEXT, height="content", on_change=_keep_edit
+        "Edit it to predict a strategy of your own. Click outside the box, or press Ctrl+Enter, to apply.",
+        key=_TEXT,
+        height="content",
+        on_change=_keep_edit,
+        args=[choice],
     )
-    if trouble := st.session_state.pop(_TROUBLE, None):
-        st.error(escape(trouble))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        _buttons(choice)
     st.caption(_SYNTAX)
 
 
@@ -55,73 +63,76 @@ def _diagram(strategy: Strategy) -> None:
         st.caption(SCHEMATIC + depth * strategy.uses_depth)
 
 
-def _buttons(choice: Choice) -> None:
-    text, saved = choice.text, choice.saved
-    try:
-        path = saved.path if saved else own_strategies.place_of(text)
-    except InputError:
-        path = None
-    held = own_strategies.text_at(path) if path and not saved else None
-    if path and held not in (None, text):
-        with st.popover(f"Save over {escape(path.name)}", type="primary"):
-            st.markdown(
-                "It holds other text, which would be lost. To keep both, change your strategy's `name`."
-            )
-            st.text(held)
-            st.button("Replace it", key="replace-strategy", on_click=_make_attempt(_save, choice, held))
-    elif not saved:
-        label = f"Save as {escape(path.name)}" if path else "Save"
-        st.button(
-            label,
-            key="save-strategy",
-            type="primary",
-            disabled=not path,
-            on_click=_make_attempt(_save, choice, None),
-        )
-    file = path.name if path else "strategy.toml"
-    icon = ":material/download:"
-    st.download_button(
-        "Download", text, file, "application/toml", key="download-strategy", on_click="ignore", icon=icon
-    )
-    if choice.key == DRAFT:
+def _buttons(choice: Choice) -> tuple[bool, bool]:
+    """Whether Save and Download were pressed. The box may be newer than `choice`, so neither is disabled."""
+    edited: dict[str, Any] = {"on_click": _keep_edit, "args": [choice]}
+    save = st.button("Save", key="save-strategy", type="primary", **edited)
+    download = st.button("Download", key="download-strategy", icon=":material/download:", **edited)
+    if choice.draft:
         with st.popover("Discard the edit"):
-            st.button("Discard it", key="discard-strategy", on_click=_discard)
-    if saved:
+            st.button("Discard it", key="discard-strategy", on_click=_delete, args=[choice.draft])
+        st.caption("Not saved. It stays in the Strategy box until you save or discard it.")
+    elif saved := choice.saved:
         with st.popover("Delete"):
-            st.markdown(f"Delete {escape(str(saved.path))}? Profiles keep their own copy.")
-            st.button("Delete it", key="delete-strategy", on_click=_make_attempt(_delete, saved))
+            st.markdown(f"Delete {escape(str(saved.path))}? Results keep their own copy.")
+            st.button("Delete it", key="delete-strategy", on_click=_delete, args=[saved])
         if not saved.problem:
-            st.caption("Saved. The Compare page offers it among its strategies.")
+            st.caption(f"Saved as {escape(saved.path.name)}. The Compare page offers it as a strategy.")
+    return save, download
 
 
-def _make_attempt(action: Callable[..., None], *arguments: object) -> Callable[[], None]:
-    def attempt() -> None:
-        try:
-            action(*arguments)
-        except InputError as error:
-            st.session_state[_TROUBLE] = str(error)
+def _show_trouble(choice: Choice) -> None:
+    if trouble := st.session_state.pop(_TROUBLE, None):
+        st.error(escape(trouble))
+    text, name, held = st.session_state.get(_IN_THE_WAY, (None, "", ""))
+    if text != choice.text:
+        return
+    with st.container(border=True):
+        st.markdown(f"**Not saved yet.** {escape(name)} holds other text. To keep both, change your `name`.")
+        with st.expander("What would be lost"):
+            st.text(held)
+        if st.button("Replace it", key="replace-strategy", type="primary"):
+            _save(choice, held)
 
-    return attempt
 
-
-def _keep_edit() -> None:
-    set_draft(st.session_state[_TEXT])
-    url.put(strategy=DRAFT)
+def _keep_edit(choice: Choice) -> None:
+    if own_strategies.as_toml(text := st.session_state[_TEXT]) == choice.text:
+        return
+    try:
+        url.put(strategy=own_strategies.keep_draft(text, choice.key if choice.draft else None))
+    except InputError as error:
+        st.session_state[_TROUBLE] = str(error)
 
 
 def _save(choice: Choice, over: str | None) -> None:
-    # A click straight after typing brings the edit with it, so the box is newer than `choice`.
-    text = st.session_state[_TEXT]
-    url.put(strategy=own_strategies.save(text, over).name)
-    if choice.key == DRAFT or text != choice.text:
-        set_draft(None)
+    """`over` is the text of a file in the way, which the user has given up."""
+    st.session_state.pop(_IN_THE_WAY, None)
+    try:
+        path = own_strategies.place_of(choice.text)
+        if (held := own_strategies.text_at(path)) not in (None, choice.text, over):
+            st.session_state[_IN_THE_WAY] = choice.text, path.name, held
+        else:
+            url.put(strategy=own_strategies.save(choice.text, over).name)
+            if choice.draft:
+                own_strategies.delete(choice.draft)
+    except InputError as error:
+        st.session_state[_TROUBLE] = f"Not saved. {error}"
+    st.rerun()
 
 
-def _discard() -> None:
-    set_draft(None)
-    url.put(strategy=None)
+def _download(choice: Choice) -> None:
+    """`st.download_button` fixes its file and its name before the click, and so before the last edit."""
+    name = choice.saved.path.name if choice.saved else f"{getattr(choice.parsed, 'name', 'strategy')}.toml"
+    data = b64encode(choice.text.encode(errors="replace")).decode()
+    link = json.dumps({"download": name, "href": f"data:application/toml;base64,{data}"})
+    script = f"Object.assign(document.createElement('a'), {link.replace('<', '_')}).click()"
+    # A script runs only when it is new, so each press has its own.
+    st.html(f"<script id='{uuid.uuid4().hex}'>{script}</script>", unsafe_allow_javascript=True)
 
 
 def _delete(saved: own_strategies.Saved) -> None:
-    own_strategies.delete(saved)
-    url.put(strategy=None)
+    try:
+        own_strategies.delete(saved)
+        url.put(strategy=None)
+    except InputError as error:
+        st.session_state[_TROUBLE] = str(error)

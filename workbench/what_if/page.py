@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from engine.analysis.simulate.predict import Prediction
 from engine.errors import InputError
 from engine.profile.profile import Profile
 from engine.strategies.named import AUTO
 from engine.strategies.strategy import Strategy
-from workbench.what_if import evidence, real_run
+from workbench.store.library import Entry
+from workbench.what_if import evidence, real_run, summary
+from workbench.what_if.checks import Outcome, add_real_run
 from workbench.what_if.choices import Choice
-from workbench.what_if.controls import controls
+from workbench.what_if.controls import check_fields, controls
 from workbench.what_if.editor import editor
 from workbench.what_if.question import Question, answer
-from workbench.what_if.summary import headline, source
 from workbench.widgets import place, url
 from workbench.widgets.job_status import cannot_run
 from workbench.widgets.markup import escape
@@ -23,56 +23,69 @@ _TABS = ("Timelines", "Depth and workers", "Strategy")
 def what_if_page() -> None:
     entry = place.open_result(Profile)
     if entry is None:
-        st.info("There is no result to predict from yet. Measure one on the Compare page.")
+        st.info("There is no result to predict from yet. Press Run on the Compare page to measure one.")
         return
     profile = entry.load()
     if not profile.runs:
-        raise InputError("This profile has no runs to predict from. Pick another.")
+        raise InputError("This result has no runs to predict from. Pick another at the top of the page.")
     with st.sidebar:
-        top = st.container(key="run-panel", gap="xsmall")
+        panel = st.container(key="run-panel", gap="xsmall")
         question, choice = controls(entry, profile)
-    source(entry, profile, profile.runs[question.run])
-    fitted = choice.fit(profile.runs[question.run].config, question.depth, question.workers)
-    with st.container():  # of its own, so that the editor below keeps its place whatever this holds
-        prediction = _prediction(profile, question, fitted)
-        if prediction is not None:
-            headline(entry, profile, question, prediction)
-    with top:
-        if prediction is None:
-            cannot_run("There is no prediction to check.", real_run.LABEL)
-        else:
-            real_run.run_panel(entry, profile, question, prediction)
+    head = st.container(key="what-if-head", gap="xsmall")
     # Not `layout.tabs`, a fragment, since an edit in a tab changes the whole page.
     timelines, sweeps, strategy = st.tabs(_TABS, **url.one_of("tab", _TABS, _TABS[0]))
+    try:
+        asked = _predict(entry, question, choice)
+    except InputError as error:
+        head.error(f"**No prediction.** {escape(str(error))}")
+        with panel:
+            cannot_run("There is no prediction to check.", real_run.LABEL)
+        asked = None
     if strategy.open:
         with strategy:
-            _strategy(choice, fitted, prediction)
-    if prediction is not None:
-        for tab, draw in ((timelines, evidence.timelines), (sweeps, evidence.sweeps)):
-            if tab.open:
-                with tab:
-                    draw(profile, question, prediction)
-        evidence.assumptions(profile, question, prediction)
-        evidence.command(entry, profile, question, choice)
+            _strategy(choice, _fit(profile, question, choice), asked)
+    if asked is None:
+        return
+    with panel:
+        can_run = real_run.run_panel(asked)
+    shown = add_real_run(asked)
+    with head:
+        summary.headline(shown, can_run)
+        if shown.problem:
+            st.warning(f"Your real run cannot be compared with the prediction. {escape(shown.problem)}")
+    if timelines.open:
+        with timelines:
+            evidence.timelines(shown)
+    if sweeps.open:
+        with sweeps:
+            evidence.sweeps(asked, shown)
+    summary.method(shown, choice)
 
 
-def _prediction(profile: Profile, question: Question, fitted: Strategy | InputError) -> Prediction | None:
-    if isinstance(fitted, InputError):
+def _predict(entry: Entry[Profile], question: Question, choice: Choice) -> Outcome:
+    profile = entry.load()
+    check_fields(question)
+    if isinstance(fitted := _fit(profile, question, choice), InputError):
         beside_text = url.get("tab") == "Strategy"
-        cause = "Mend the strategy below." if beside_text else f"{fitted} Mend it in the Strategy tab."
-        st.warning(f"**No prediction.** {escape(cause)}")
-        return None
+        advice = f"{fitted} Mend it in the Strategy tab."
+        raise InputError("The strategy below cannot run." if beside_text else advice)
+    return Outcome(entry, profile, question, answer(profile, question))
+
+
+def _fit(profile: Profile, question: Question, choice: Choice) -> Strategy | InputError:
+    """A number out of range is no fault of the strategy's, which is then fitted without it."""
+    config = profile.runs[question.run].config
     try:
-        return answer(profile, question)
-    except InputError as error:
-        st.error(f"**No prediction.** {escape(str(error))}")
-        return None
+        check_fields(question)
+    except InputError:
+        return choice.fit(config, None, None)
+    return choice.fit(config, question.depth, question.workers)
 
 
-def _strategy(choice: Choice, fitted: Strategy | InputError, prediction: Prediction | None) -> None:
+def _strategy(choice: Choice, fitted: Strategy | InputError, asked: Outcome | None) -> None:
     if choice.given != AUTO.name:
         editor(choice, fitted)
-    elif prediction is not None:
-        st.caption(f"auto has no stages of its own. Here it picks {escape(prediction.label)}.")
-        name = prediction.definition.name
-        editor(Choice(name, name, name), prediction.definition)
+    elif asked is not None:
+        picked = asked.prediction.definition
+        st.caption(f"auto has no stages of its own. Here it picks {escape(picked.name)}.")
+        editor(Choice(picked.name, picked.name, picked.name), picked)

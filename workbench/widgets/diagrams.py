@@ -12,13 +12,13 @@ from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape
 
 SCHEMATIC = (
-    "Schematic: the stages' lengths are made up, and only their order is real. Numbers are batches. "
-    "One plan covers many batches; on a lane of its own, the next (not drawn) is made while these run."
+    "A sketch: the order of the stages is real, but their lengths are made up. Each row is a lane, and lanes "
+    "work at the same time. Numbers are batches; one plan serves many of them."
 )
 
 
 def describe(strategy: Strategy, summary: str | None = None) -> None:
-    badge = " :orange-badge[inexact]" * (not strategy.exact)
+    badge = " :orange-badge[inexact: may cost accuracy]" * (not strategy.exact)
     st.markdown(
         f"**{escape(strategy.name)}**{badge} · {escape(summary or strategy.summary or 'No summary.')}"
     )
@@ -26,7 +26,7 @@ def describe(strategy: Strategy, summary: str | None = None) -> None:
 
 @st.dialog("How the strategies order their stages", width="large")
 def diagrams_dialog(strategies: Mapping[str, Strategy], summaries: Mapping[str, str]) -> None:
-    st.caption(f"{SCHEMATIC} Each row is a lane. Pipelines are at depth 1, and all share one scale.")
+    st.caption(f"{SCHEMATIC} All share one scale and prepare at most one batch ahead, so shorter is faster.")
     drawn = {key: each.at_depth(1) for key, each in strategies.items() if key != AUTO.name}
     width = max(schematic(each)["end_ms"].max() for each in drawn.values())
     for position, (key, strategy) in enumerate(strategies.items()):

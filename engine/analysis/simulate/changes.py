@@ -11,12 +11,14 @@ SPEED_LIMITS = (0.01, 1000)
 
 @dataclass(frozen=True, kw_only=True)
 class Changes(Options):
-    depth: int | None = option(None, "The pipeline's depth.", int, limits=(0, MAX_DEPTH))
+    depth: int | None = option(
+        None, "How many batches are prepared ahead of the one being trained.", int, limits=(0, MAX_DEPTH)
+    )
     workers: int | None = option(
-        None, "Workers that share the same global batch. Needs the graph.", int, limits=(1, MAX_WORKERS)
+        None, "Processes that split each batch. Needs the graph.", int, limits=(1, MAX_WORKERS)
     )
     bandwidth: float | None = option(
-        None, "GB/s of the link between workers, or else to host memory.", float, limits=(0.001, 10_000)
+        None, "GB/s of the link between workers, or else from CPU to GPU.", float, limits=(0.001, 10_000)
     )
     latency: float | None = option(
         None, "Microseconds that the link adds to each message.", float, limits=(0, 10**6)

@@ -84,7 +84,9 @@ def predict(
     best = best_exact([each.ms for each in passes])
     config, steps = options[best], min(base.steps, MAX_STEPS)
     if asked.depth and asked.depth != config.depth:
-        why = "auto picks its own" if len(options) > 1 else f"{strategy_label(config)} has no pipeline"
+        why = (
+            "auto picks its own" if len(options) > 1 else f"{strategy_label(config)} prepares no batch ahead"
+        )
         scenario.assumptions.append(f"The depth of {asked.depth} plays no part, since {why}.")
     return Prediction(
         label=strategy_label(config) + f", workers {config.workers}" * (config.workers > 1),
@@ -128,7 +130,10 @@ def _base(runs: list[Run], chosen: Run, wanted: Strategy, preferred: bool) -> Ru
     family = next(family.runs for family in families(runs) if chosen in family.runs)
     traced = [run for run in family if is_whole(run)]
     if not traced:
-        raise InputError(f"{chosen.label} has no whole timeline, from which to take the stages' times.")
+        raise InputError(
+            f"{chosen.label} has no whole timeline, and a prediction needs the time of every stage. "
+            "Run the comparison again, to its end."
+        )
     alike = [run for run in traced if run.definition.dedup == wanted.dedup] or traced
     return chosen if preferred and chosen in alike else min(alike, key=lambda run: branching(run.definition))
 
@@ -142,7 +147,7 @@ def _slowdowns(speed: Mapping[str, float]) -> dict[str, float]:
             raise unknown("stage", stage, STAGES)
         if not (isinstance(factor, numbers.Real) and low <= float(factor) <= high):
             raise InputError(
-                f"The speed of {stage} must be from {low} to {high} times its own, not {factor!r}."
+                f"The speed of {stage} must be from {low} to {high} times the measured one, not {factor!r}."
             )
     return {stage: 1 / factor for stage, factor in speed.items()}
 

@@ -26,8 +26,8 @@ def rows_with_other_dedup(run: Run) -> float:
     rows = traffic.rows_requested if run.definition.dedup else traffic.rows_distinct
     if not (rows and traffic.rows_updated):
         raise InputError(
-            f"Deduplication changes how much work there is, and {run.label} does not show by how much. "
-            f"Measure a profile that has {needed} among its strategies."
+            f"Dropping repeated reads of a node changes how much work there is, and {run.label} does not "
+            f"show by how much. Run a comparison that has {needed} among its strategies."
         )
     return rows / traffic.rows_updated
 

@@ -36,16 +36,19 @@ def why_no_link(run: Run, workers: int) -> str | None:
     on_gpu = run.config.device != "cpu"
     if workers > 1 or (on_gpu and run.config.placement == "host" and run.config.spec.state):
         return None
-    return "A link matters only between workers, or with an event model's host placement on a GPU."
+    return "This run uses no link: it has one worker, and moves no node memory from the CPU to a GPU."
 
 
 def why_no_workers(run: Run) -> str | None:
     if "workers" not in run.config.spec.options:
-        return "A snapshot model takes one worker."
+        return "A snapshot model trains on one worker."
     if run.config.replay == "on":
-        return "Workers run without replay, so predict them from a run that was measured with --replay off."
+        return (
+            "This run replayed CUDA graphs, which several workers cannot do. "
+            "To predict workers, start from a run with replay off."
+        )
     if not by_stage(run, "bytes").get("step"):
-        return "This profile does not record the size of the gradients. Measure it again."
+        return "This run did not record the size of its gradients, which workers exchange. Measure it again."
     return None
 
 
@@ -63,8 +66,9 @@ class Scenario:
         moved, strategy = by_stage(base, "bytes"), strategy_of(config)
         if strategy.dedup != base.definition.dedup:
             self.assumptions.append(
-                f"No run like {strategy.name} was measured, so {base.label}'s stages are scaled by its rows "
-                "with and without deduplication. That is rough: measure both for a closer figure."
+                f"{strategy.name} {'drops' if strategy.dedup else 'keeps'} repeated reads of a node, and no "
+                f"measured run does. So the stage times of {base.label} are scaled by the number of reads. "
+                "That is rough: measure both serial and dedup for a closer figure."
             )
         if config.workers != base.config.workers:
             if reason := why_no_workers(base):
@@ -90,7 +94,7 @@ class Scenario:
         if graph.fingerprint != info.fingerprint:
             raise InputError(
                 f"{graph.name} is not the graph that was measured, which had {info.events:,} events and the "
-                f"fingerprint {info.fingerprint}. Give that one as --graph, read with the same options."
+                f"fingerprint {info.fingerprint}. Predicting workers needs that one, read in the same way."
             )
         return ShareCounter(graph, self._base)
 
@@ -106,7 +110,7 @@ class Scenario:
         sizes = {"read": gathered - relayed, "relay": relayed, "write": moved["write"] * events}
         own = "a GPU" if costs.mode == "eager" else pluralise(config.threads or 1, "core")
         self.assumptions.append(
-            f"Each worker has {own} of its own, like the measured one's, and owns an equal share of the rows."
+            f"Each worker has {own} of its own, as fast as the measured one's, and an equal share of nodes."
         )
         costs = dataclasses.replace(costs, cores=cores_each(config, self._cores))
         return costs, sizes | {"sync": moved["step"]}
@@ -120,9 +124,11 @@ class Scenario:
         bandwidth = asked.bandwidth or (measured / 1e6 if measured else usual_bandwidth)
         # The measured bandwidth already pays for the measured latency.
         latency = asked.latency if asked.latency is not None else 0.0 if measured else usual_latency
-        source = "as given" if asked.bandwidth else "as measured in sync" if measured else "which is a guess"
+        source = "as measured while workers summed gradients" if measured else "which is a guess"
+        source = "as given" if asked.bandwidth else source
         self.assumptions.append(
-            f"A worker's link moves {bandwidth:.3g} GB/s, {source}, and adds {latency:.3g} µs a message."
+            f"The link between workers moves {bandwidth:.3g} GB/s, {source}, and delays each message by "
+            f"{latency:.3g} µs."
         )
         sent = sent_bytes(moved, workers)
         return dataclasses.replace(
@@ -139,11 +145,15 @@ class Scenario:
         costs = dataclasses.replace(costs, latency=dict.fromkeys(stages, (asked.latency or 0) / 1e3))
         if asked.bandwidth is None:
             return costs
-        self.assumptions.append(f"fetch, read and write share {asked.bandwidth:.3g} GB/s, and reach it.")
+        self.assumptions.append(
+            f"The stages fetch, read and write share one link between CPU and GPU, and use all of its "
+            f"{asked.bandwidth:.3g} GB/s."
+        )
         on_link = {stage: moved[stage] / asked.bandwidth / 1e6 for stage in stages}
         if costs.mode == "eager":
             self.assumptions.append(
-                "Without replay, launches hide a faster link, so only a slower one shows."
+                "With replay off, the GPU waits for Python and not for the link. So a slower link costs "
+                "time, but a faster one gains none."
             )
             on_link = {stage: max(0.0, ms - costs.local[stage]) for stage, ms in on_link.items()}
         return dataclasses.replace(costs, on_link={**costs.on_link, **on_link})

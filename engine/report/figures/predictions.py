@@ -17,32 +17,80 @@ from engine.report.figures import draw
 from engine.report.figures.lanes import lanes_figure
 from engine.report.figures.style import strategy_colour, text
 from engine.report.view import Window
-from engine.util.words import milliseconds
+from engine.util.words import milliseconds, pluralise
 
 Part = Literal["steps", "start", "whole"]
-_STEPS_SHOWN = 3
+Kind = Literal["measured", "predicted", "real"]
+
+_HEADINGS = {"measured": "Starting point", "predicted": "Predicted", "real": "Real run"}
+_AVERAGE = "average pace"  # no lane has a space in its name
+_AVERAGE_COLOUR = "#56637A"
+_SLOWEST_STEPS, _FASTEST_STEPS = 3, 5
 
 
-def predicted_window(measured: Run, prediction: Prediction, part: Part) -> Window:
+def timeline_runs(start: Run, prediction: Prediction, real: Run | None) -> dict[Kind, Run]:
+    runs: dict[Kind, Run] = {"measured": start, "predicted": _as_run(prediction)}
+    return runs if real is None else {**runs, "real": real}
+
+
+def predicted_window(shown: Mapping[Kind, Run], part: Part) -> Window:
     """A few steps with the pipeline full, the first few, or all."""
-    runs = [measured, _as_run(prediction)]
-    first_step = windows.default_first_step(runs) if part == "steps" else 0
-    width = _STEPS_SHOWN * max(run.ms_per_step for run in runs)
+    runs = list(shown.values())
+    traced = [run for run in runs if len(run.spans)]
+    first_step = windows.default_first_step(traced) if part == "steps" else 0
+    slowest, fastest = (pick(run.ms_per_step for run in runs) for pick in (max, min))
+    width = slowest * min(max(1, round(_FASTEST_STEPS * fastest / slowest)), _SLOWEST_STEPS)
     if part == "start":  # planning comes first
-        width += max(run.spans.loc[run.spans["stage"] == "update", "start_ns"].min() for run in runs) / 1e6
+        width += max(run.spans.loc[run.spans["stage"] == "update", "start_ns"].min() for run in traced) / 1e6
     elif part == "whole":
-        width = windows.longest_trace_ms(runs)
-    lanes = [[pair for pair in windows.lanes_of(run) if pair[0] == 0] for run in runs]
+        width = windows.longest_trace_ms(traced)
+    lanes = [[(0, _AVERAGE), *(pair for pair in windows.lanes_of(run) if pair[0] == 0)] for run in runs]
     return windows.window_from(runs, lanes, windows.step_origins(runs, first_step), width, first_step)
 
 
-def predicted_timeline_figure(measured: Run, prediction: Prediction, window: Window) -> draw.Chart:
-    headings = {
-        kind: f"<b>{kind.capitalize()}: {text(run.label)}</b>   {milliseconds(run.ms_per_step)} a step"
+def predicted_timeline_figure(shown: Mapping[Kind, Run], window: Window) -> draw.Chart:
+    headings: dict[str, str] = {
+        kind: f"<b>{_HEADINGS[kind]}: {text(run.label)}</b>   {milliseconds(run.ms_per_step)} a step"
         + f" · one of {run.config.workers} workers" * (run.config.workers > 1)
-        for kind, run in (("measured", measured), ("predicted", _as_run(prediction)))
+        + " · no timeline was recorded" * (not len(run.spans))
+        for kind, run in shown.items()
     }
-    return lanes_figure(window, headings).update_xaxes(title_text=window.axis_title("the start of the pass"))
+    made = lanes_figure(window, headings)
+    rows = zip(made.layout.yaxis.tickvals, made.layout.yaxis.ticktext, strict=True)
+    bars = _average_bars(shown, [y for y, name in rows if name == _AVERAGE], window.width_ms)
+    averages = {"run": [run.label for run in shown.values()], "kind": list(shown), "lane": _AVERAGE}
+    made.add_trace(bars)
+    made.table = pd.concat([made.table, pd.DataFrame({**averages, "start_ms": 0.0, "end_ms": bars.x})])
+    return made.update_xaxes(title_text=window.axis_title("the first step began"))
+
+
+def _average_bars(shown: Mapping[Kind, Run], rows: Sequence[float], width_ms: float) -> go.Bar:
+    """The same number of steps, at each run's timed pace.
+
+    A window may miss a plan, and a traced pass may be slow, so the spans alone can hide an error.
+    """
+    runs = shown.values()
+    fitting = math.floor(round(width_ms / max(run.ms_per_step for run in runs), 6))
+    steps = min(max(1, fitting), *(run.steps for run in runs))
+    lengths = pd.Series([steps * run.ms_per_step for run in runs], rows)
+    words = [
+        f"{milliseconds(length)} for {pluralise(steps, 'step')}, planning included" for length in lengths
+    ]
+    return draw.row_bars(
+        lengths,
+        _AVERAGE_COLOUR,
+        0.76,
+        base=0,
+        name=_AVERAGE,
+        showlegend=False,
+        text=words,
+        hovertext=[f"<b>{_HEADINGS[kind]}</b><br>{each}" for kind, each in zip(shown, words, strict=True)],
+        textposition="auto",
+        textangle=0,
+        constraintext="none",
+        textfont_size=11,
+        insidetextfont_color="white",
+    )
 
 
 def sweep_figure(
@@ -50,9 +98,13 @@ def sweep_figure(
     swept: Mapping[int, Prediction],
     asked: Prediction,
     runs: Sequence[Run],
+    real: Sequence[Run],
 ) -> draw.Chart:
-    """Step time against depth or workers. A run with no pipeline is a level line across the depths."""
-    places = sorted({*swept, *(getattr(run.config, along) for run in runs), getattr(asked.config, along)})
+    """Step time against depth or workers. A run with no pipeline is a level line across the depths.
+
+    `real` are the runs that were made to check predictions.
+    """
+    places = sorted({*swept, *(getattr(each.config, along) for each in (*runs, *real, asked))})
     traces = []
     for name in dict.fromkeys(run.strategy for run in runs):
         own = [run for run in runs if run.strategy == name]
@@ -68,8 +120,15 @@ def sweep_figure(
         _predicted_points({getattr(asked.config, along): asked}, "your choice, predicted", mode="markers"),
     ]
     traces[-1].update(marker={"size": 18, "color": colour, "line_width": 2})
+    if real:
+        star = {"symbol": "star", "size": 14, "color": colour}
+        traces.append(_measured_points(real, along, []).update(name="your real run", marker=star))
     order = {"type": "category", "categoryorder": "array", "categoryarray": list(map(str, places))}
-    rows = [("measured", r.label, getattr(r.config, along), r.ms_per_step, *step_interval(r)) for r in runs]
+    rows = [
+        (kind, run.label, getattr(run.config, along), run.ms_per_step, *step_interval(run))
+        for kind, group in (("measured", runs), ("real", real))
+        for run in group
+    ]
     for place, each in {**swept, getattr(asked.config, along): asked}.items():
         rows.append(("predicted", each.label, place, each.ms_per_step, math.nan, math.nan))
     return draw.chart(
@@ -77,8 +136,8 @@ def sweep_figure(
         traces,
         340,
         showlegend=True,
-        xaxis={"title_text": "Depth (batches ahead)" if along == "depth" else "Workers", **order},
-        yaxis={"title_text": "Time a step (ms)", "rangemode": "tozero"},
+        xaxis={"title_text": "Depth (batches prepared ahead)" if along == "depth" else "Workers", **order},
+        yaxis={"title_text": "ms a step (lower is better)", "rangemode": "tozero"},
     )
 
 

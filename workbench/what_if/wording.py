@@ -1,0 +1,74 @@
+"""The page's sentences: what is predicted, how that turned out, and what to do next."""
+
+from engine.analysis.simulate.predict import Prediction
+from engine.analysis.simulate.prediction_error import relative_error
+from engine.analysis.workloads import listed
+from engine.profile.run import Run
+from engine.strategies.named import AUTO
+from engine.strategies.stage_words import stage_words
+from engine.util.words import milliseconds
+from workbench.what_if.checks import Outcome
+from workbench.widgets.markup import escape
+
+_ALIKE = 0.02
+_DRIFT = 0.1
+
+
+def name_of(run: Run | Prediction) -> str:
+    strategy, workers = run.definition, run.config.workers
+    depth = f" at depth {strategy.depth}" * strategy.uses_depth
+    return strategy.name + depth + f" on {workers} workers" * (workers > 1)
+
+
+def verdict(shown: Outcome) -> str:
+    prediction, real = shown.prediction, shown.real
+    subject, start = escape(name_of(prediction)), escape(name_of(shown.start))
+    if shown.question.strategy == AUTO.name:
+        subject += ", which auto would pick,"
+    if changes := _imagined(shown):
+        subject = f"With {listed(changes)}, {subject}"
+    start = "it is now" if name_of(prediction) == name_of(shown.start) else start
+    ratio, time = shown.start.ms_per_step / prediction.ms_per_step, milliseconds(prediction.ms_per_step)
+    gain = f"be {ratio:.2f}× as fast" if ratio > 1 else f"take {1 / ratio:.2f}× as long"
+    gain = "be about as fast" if abs(ratio - 1) < _ALIKE else gain
+    inexact = ", at a cost in accuracy that is not predicted" * (not prediction.exact)
+    if real is None:
+        before = milliseconds(shown.start.ms_per_step)
+        return f"{subject} is predicted to **{gain}** as {start}: {time} a step against {before}{inexact}."
+    return (
+        f"{subject} was predicted to **{gain}** as {start}, at {time} a step{inexact}; it really took "
+        f"{milliseconds(real.ms_per_step)}, so **the predicted time was {error_words(prediction, real)}**."
+    )
+
+
+def error_words(prediction: Prediction, real: Run) -> str:
+    error = relative_error(prediction, real)
+    return "within 1%" if abs(error) < 0.01 else f"{abs(error):.0%} too {'long' if error > 0 else 'short'}"
+
+
+def next_step(shown: Outcome, can_run: bool) -> str:
+    if shown.question.imaginary:
+        return "Try another of the **Faster stages** in the sidebar, to find the one most worth speeding up."
+    if shown.real is None and can_run and name_of(shown.prediction) != name_of(shown.start):
+        return "Press **Run the real thing** to check it, or change **Strategy** or **Depth** in the sidebar."
+    return "Change **Strategy**, **Depth** or **Faster stages** in the sidebar, to predict another run."
+
+
+def drift(shown: Outcome) -> str | None:
+    """The job also times the run that the prediction came from, which shows a change in the machine."""
+    if shown.check is None or shown.check is shown.entry:
+        return None
+    then, now = shown.prediction.based_on, shown.check.load().runs[0]
+    if abs(now.ms_per_step / then.ms_per_step - 1) < _DRIFT:
+        return None
+    return (
+        f"The machine's own speed had changed by the real run: {escape(name_of(then))} then took "
+        f"{milliseconds(now.ms_per_step)} a step, against {milliseconds(then.ms_per_step)} before."
+    )
+
+
+def _imagined(shown: Outcome) -> list[str]:
+    question = shown.question
+    changes = [f"{stage_words(stage).name} {factor:g}× as fast" for stage, factor in question.speed]
+    changes += [f"a link of {question.bandwidth:g} GB/s"] if question.bandwidth is not None else []
+    return changes + ([f"{question.latency:g} µs of latency"] if question.latency is not None else [])
