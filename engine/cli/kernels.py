@@ -14,6 +14,7 @@ from engine.cli.output import keeping_finished, print_json, progress_bar, result
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
 from engine.profile.kernel_config import DEFAULT_REPEATS, READING_OPTIONS, KernelConfig
+from engine.strategies.schedules import SCHEDULES
 
 if TYPE_CHECKING:
     from engine.profile.kernel_profile import KernelProfile
@@ -40,7 +41,7 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="P.dgnn", help="Where to save the profile.")] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Check and time each schedule of graph attention, and say which one `auto` picks."""
+    """Check and time each schedule of graph attention, and say which one wins, and why."""
     KernelConfig.of(options)  # a mistake is reported before the wait for torch
     if out:
         from engine.profile.database import profile_path
@@ -70,20 +71,22 @@ def _fields(record: object, keys: tuple[str, ...]) -> dict[str, Any]:
 
 def _print_table(profile: "KernelProfile") -> None:
     from engine.report import schedule_table as words
+    from engine.report.schedule_verdict import auto_note, schedule_verdict
 
     rows, graph = words.schedule_table(profile), profile.graph
     # A word a line, so that the table fits in 80 columns.
     columns = [Column(title.replace(" ", "\n"), justify="right") for title in rows[profile.chosen]]
     table = Table("Schedule", *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for name, cells in rows.items():
-        table.add_row(name, *cells.values(), style="bold" if name == profile.chosen else None)
+        table.add_row(name, *cells.values())
     sizes = f"{graph.nodes:,} nodes, {graph.edges:,} edges, at most {graph.max_degree:,} into one node"
     results.print(f"{graph.name}: {sizes}\n")
     results.print(table)
-    results.print(f"\nauto picks {profile.chosen}: {words.clause(profile.chosen_reason)}")
+    results.print(f"\n{schedule_verdict(profile)}")
+    results.print(f"{auto_note(profile)} {profile.chosen_reason}")
     for refusal in words.refusals(profile):
         results.print(refusal)
     if profile.prepare_ms is not None:
         results.print(f"Preparing the graph takes {profile.prepare_ms:,.1f} ms, once.")
-    notes = (words.check_note(profile), words.bandwidth_note(profile), words.IMBALANCE_NOTE)
-    results.print(f"\nTrain is forward plus backward. {' '.join(notes)}", style="dim")
+    meanings = [f"{name}: {SCHEDULES[name]}" for name in rows]
+    results.print("\n".join(["", *meanings, " ".join(words.table_notes(profile))]), style="dim")

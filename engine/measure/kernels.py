@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from engine.analysis.graph.attention_bytes import attention_bytes
+from engine.analysis.graph.attention_bytes import attention_bytes, bandwidth_share
 from engine.analysis.graph.degrees import degree_bins, imbalance, load_curve
 from engine.config import RunConfig
 from engine.errors import InputError
@@ -73,7 +73,7 @@ def compare_kernels(graph: Any, *, progress: Progress | None = None, **options: 
             raise
         raise InputError(
             f"The features of {loaded.nodes:,} nodes, and their float64 check, do not fit in the memory of "
-            f"{config.device}. Lower --heads or --width."
+            f"{config.device}. Use fewer heads, or a smaller width."
         ) from None
     report(1, "Done")
     return profile
@@ -125,7 +125,6 @@ def _measure(
         warnings = [f"The comparison was stopped early. It kept {rounds} of {repeats} repeats.", *warnings]
 
     runs = [trial.result(rounds) for trial in trials]
-    _compare(runs, facts.loads, counted_ms=sum(counted_bytes) * 1e3 / bandwidth)
     profile = KernelProfile(
         graph=StaticGraphInfo(graph.name, graph.fingerprint, graph.nodes, edges, int(degrees.max())),
         config=dataclasses.replace(config, repeats=rounds),
@@ -144,6 +143,7 @@ def _measure(
         command=command,
         warnings=[*warnings, *_warnings(runs, config)],
     )
+    _compare(profile, facts.loads)
     if stop:
         keep_finished(stop, profile)
         raise stop
@@ -193,14 +193,14 @@ def _prepare_ms(inputs: AttentionInputs, clock: Clock) -> float | None:
     return extra if extra > 0 else None
 
 
-def _compare(runs: Sequence[ScheduleRun], loads: Mapping[str, np.ndarray], counted_ms: float) -> None:
-    """Add the figures that need more than one schedule's passes. `counted_ms` is at a copy's speed."""
-    baseline_ms = next(run.train_ms for run in runs if run.name == BASELINE)
-    for run in runs:
+def _compare(profile: KernelProfile, loads: Mapping[str, np.ndarray]) -> None:
+    """Add the figures that need more than one schedule's passes."""
+    baseline_ms = next(run.train_ms for run in profile.schedules if run.name == BASELINE)
+    for run in profile.schedules:
         if run.train_ms is None:
             continue
         run.speedup = None if baseline_ms is None else baseline_ms / run.train_ms
-        run.bandwidth_share = counted_ms / run.train_ms
+        run.bandwidth_share = bandwidth_share(profile, run)
         if run.name in loads:
             run.imbalance, run.loads = imbalance(loads[run.name]), load_curve(loads[run.name])
 

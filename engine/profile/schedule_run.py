@@ -43,7 +43,7 @@ class ScheduleRun:
     peak_bytes: Count | None = None
     """What forward plus backward allocates beyond its inputs and the prepared graph. Only a GPU tells."""
     bandwidth_share: Amount | None = None
-    """The counted bytes over `train_ms`, as a share of a copy's speed. Cache hits can take it past 1."""
+    """The bytes that no cache could save over `train_ms`, as a share of a copy's speed."""
     imbalance: Amount | None = None
     """The edges of the busiest unit of parallel work over those of the mean unit, in the forward pass."""
 

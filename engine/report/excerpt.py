@@ -17,6 +17,7 @@ from engine.report import trace_window
 from engine.report.figures.schedules import passes_window, time_facts
 from engine.report.figures.style import GREY
 from engine.report.figures.traces import range_colour
+from engine.report.schedule_table import on_its_device
 from engine.report.view import Window
 from engine.report.window import lanes_of, opening_window
 from engine.util.words import milliseconds
@@ -95,9 +96,8 @@ def _choose_runs(runs: Sequence[Run]) -> list[Run]:
 
 
 def _of_schedules(profile: KernelProfile) -> Excerpt:
-    facts = [
-        ", ".join(["cannot run"] * (run.train_ms is None) + time_facts(run)) for run in profile.schedules
-    ]
+    runs = on_its_device(profile)
+    facts = [", ".join(["cannot run"] * (run.train_ms is None) + time_facts(run)) for run in runs]
     note = "Bars are one traced pass. The figures are medians of untraced ones."
     return Excerpt(passes_window(profile), facts, "Time (ms)", note)
 

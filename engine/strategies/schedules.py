@@ -1,16 +1,16 @@
 """The scores and thread schedules of graph attention, by name."""
 
 SCORES = {
-    "gt": "Graph transformer: a scaled dot product",
-    "agnn": "AGNN: a scaled cosine",
-    "gat": "GAT: LeakyReLU of the two ends' scalars",
-    "gatv2": "GATv2: a learned sum over LeakyReLU of the two ends' vectors",
+    "gt": "Graph transformer: scores an edge by the dot product of its two ends",
+    "agnn": "AGNN: scores an edge by the cosine between its two ends",
+    "gat": "GAT: scores an edge by adding one learned number from each end",
+    "gatv2": "GATv2: scores an edge by a small network on its two ends",
 }
 
 SCHEDULES = {
-    "unfused": "Plain PyTorch, with tensors that have a row for each edge.",
-    "node": "A warp, or part of one, for each row, with an online softmax.",
-    "smmf": "A block scores its rows' edges evenly into shared memory, then sums by row (DF-GNN).",
-    "pmf": "The whole grid scores edges, then a second kernel sums by row (DF-GNN).",
-    "split": "Long rows are cut into pieces of similar size, whose states are merged in a fixed order.",
+    "unfused": "Plain PyTorch, which copies features for every edge. The others are fused: they do without.",
+    "node": "Each node's edges are scored and summed together, by one thread or one small group of them.",
+    "smmf": "Shared-memory fusion. A block of threads scores edges evenly, then one group sums each node.",
+    "pmf": "Parallelism-first fusion. The whole GPU scores the edges, then one group sums each node.",
+    "split": "A node with many edges is cut into equal pieces, which are summed at once and then merged.",
 }

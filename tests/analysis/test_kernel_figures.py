@@ -1,15 +1,20 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
+import engine
 from engine.analysis.graph.attention_bytes import attention_bytes
 from engine.analysis.graph.degrees import degree_bins, imbalance, load_curve
+from engine.cli.kernels import _print_table
 from engine.profile.kernel_config import KernelConfig
 from engine.profile.schedule_run import ScheduleRun
 from engine.report.figures.balance import degree_figure, load_figure
-from engine.report.figures.schedules import bars_figure, passes_figure
-from engine.report.schedule_table import check_note, fastest, refusals, schedule_table
-from engine.util.words import byte_size
-from tests.kernel_profiles import DEGREES, made_up_kernel_profile
+from engine.report.figures.schedules import memory_figure, passes_figure
+from engine.report.schedule_table import check_note, refusals, schedule_table
+from engine.report.schedule_verdict import rank_schedules, schedule_verdict
+from tests.kernel_profiles import DEGREES, made_up_kernel_profile, made_up_schedule
+from tests.support import ROOT
 
 
 def notes(figure):
@@ -45,15 +50,15 @@ def test_bytes_follow_the_rows_that_each_model_reads():
 
 def test_the_table_shows_a_missing_figure_as_a_dash():
     rows = schedule_table(made_up_kernel_profile())
-    assert list(rows["unfused"].values()) == ["10.0", "40.0", "1.00×", "8.00 GB", "2.0e-07", "2%", "–"]
+    assert list(rows["unfused"].values()) == ["10.0", "40.0", "1.00×", "8.00 GB", "2.0e-07", "<1%", "–"]
     assert set(rows["smmf"].values()) == {"–"}
 
 
 def test_a_wrong_schedule_is_never_the_fastest():
     profile = made_up_kernel_profile()
-    assert fastest(profile).name == "split"
+    assert rank_schedules(profile)[0].name == "split"
     profile.schedules[-1].correct = False
-    assert fastest(profile).name == "pmf"
+    assert rank_schedules(profile)[0].name == "pmf"
     assert notes(passes_figure(profile))[-1].endswith("failed its check")
 
 
@@ -74,14 +79,14 @@ def test_the_timeline_puts_backward_after_forward():
     forward, backward = figure.data
     assert [list(forward[part]) for part in ("y", "base", "x")] == [[0, 1, 3, 4], [0] * 4, [10, 8, 3, 0.5]]
     np.testing.assert_equal([backward.y, backward.base, backward.x], [forward.y, forward.x, [30, 12, 5, 1.5]])
-    assert notes(figure)[2:] == ["cannot run", "8.00 ms · 5.00×", "2.00 ms · 20.0×"]
-    assert figure.layout.yaxis.ticktext[-1] == "split (auto)"
+    assert notes(figure)[2:] == ["cannot run", "8.00 ms · 5.00× as fast", "2.00 ms · 20.0× as fast"]
+    assert figure.layout.yaxis.ticktext[0] == "unfused (PyTorch)"
 
 
 def test_a_schedule_without_a_figure_has_no_bar():
     profile = made_up_kernel_profile()
     profile.schedules[1].peak_bytes = None
-    figure = bars_figure(profile, "peak_bytes", byte_size, "MB", 1e6)
+    figure = memory_figure(profile)
     assert (figure.data[0].y, figure.data[0].x) == ((0, 3, 4), (8000, 500, 400))
     assert notes(figure) == ["8.00 GB", "–", "cannot run", "500 MB", "400 MB"]
 
@@ -96,3 +101,63 @@ def test_the_hub_shows_among_the_edges_and_in_the_loads():
         "pmf": 40_000,
         "split": 64,
     }
+
+
+def test_the_recording_says_why_split_won_and_holds_no_impossible_bandwidth(tmp_path, capsys):
+    profile = engine.load_profile(ROOT / "workbench" / "recorded" / "kernels.dgnn")
+    # 37,700 nodes of 8 rows of 512 bytes, and 578,006 edges of 8 bytes, in 0.26 ms, at 4,215 GB/s.
+    assert schedule_table(profile)["split"]["Bandwidth"] == "15%"
+    report = (
+        engine.export(profile, tmp_path / "report.html").read_text(encoding="utf-8").partition("<main>")[2]
+    )
+    _print_table(profile)
+    for said in (report, " ".join(capsys.readouterr().out.split())):
+        assert "20.4× the speed of plain PyTorch, because it cuts" in said and "pieces of 128" in said
+        assert "180%" not in said and "Parallelism-first" in said
+    assert "a team" not in report
+    profile.copy_bytes_per_second /= 100
+    assert schedule_table(profile)["split"]["Bandwidth"] == "100%"
+
+
+def test_a_cpu_result_says_that_loads_are_even_and_shows_no_gpu_schedule():
+    profile = made_up_kernel_profile()
+    profile.config, profile.chosen = dataclasses.replace(profile.config, device="cpu"), "node"
+    profile.schedules = [
+        made_up_schedule("unfused", 10.0, 40.0, None),
+        made_up_schedule("node", 1.0, 4.0, None, np.array([1001, 999])),
+        ScheduleRun(name="split", reason="It needs an NVIDIA GPU."),
+    ]
+    assert [line.name for line in load_figure(profile).data] == ["node: even loads"]
+    assert [row["Busiest load"] for row in schedule_table(profile).values()] == ["–", "even"]
+    said = str(schedule_verdict(profile))
+    assert "10.0× the speed of plain PyTorch, because it gives 2 threads equal shares" in said
+
+
+@pytest.mark.parametrize(
+    ("times", "most", "said"),
+    [
+        (
+            {"pmf": 1.0},
+            40_000,
+            "at 40.0× the speed of plain PyTorch, because it spreads",
+        ),
+        ({"node": 1.0}, 60, "because no node has more than 60 edges"),
+        ({"node": 1.0}, 40_000, "because it sums features as it reads them"),
+        ({"node": 2.1}, 60, "The split and node schedules are about equally fast"),
+        ({"unfused": 1.0}, 60, "Plain PyTorch is fastest, at 2.00× the speed of the split schedule"),
+        ({"unfused": 2.1}, 60, "No clear winner"),
+    ],
+)
+def test_the_reason_follows_the_times_and_the_degrees(times, most, said):
+    profile = made_up_kernel_profile()
+    profile.graph = dataclasses.replace(profile.graph, max_degree=most)
+    for run in profile.schedules:
+        run.train_ms = times.get(run.name, run.train_ms)
+    assert said in str(schedule_verdict(profile))
+
+
+def test_one_round_names_no_winner():
+    profile = made_up_kernel_profile()
+    for run in profile.schedules:
+        del run.train_samples_ms[1:]
+    assert schedule_verdict(profile).gist == "No winner yet"

@@ -50,8 +50,9 @@ def test_every_schedule_that_can_run_is_checked_timed_and_traced(device, model):
         assert len(run.train_samples_ms) == 3
         assert run.train_ms == statistics.median(run.train_samples_ms)
         assert run.speedup == runs["unfused"].train_ms / run.train_ms
-        speed = (profile.forward_bytes + profile.backward_bytes) / (run.train_ms / 1e3)
-        assert run.bandwidth_share == pytest.approx(speed / profile.copy_bytes_per_second)
+        node_bytes = 4 * 2 * (profile.config.score_width + 16) * 4
+        speed = (300 * node_bytes + 3000 * 8) / (run.train_ms / 1e3)
+        assert run.bandwidth_share == pytest.approx(min(1, speed / profile.copy_bytes_per_second))
         (start, turn), (again, end) = run.spans[["start_ns", "end_ns"]].to_numpy()
         assert 0 == start < turn == again < end
         assert (run.imbalance is None) == (run.name == "unfused")
@@ -106,7 +107,7 @@ def test_running_out_of_memory_is_one_schedules_reason(monkeypatch):
 def test_a_cpu_foresees_a_lack_of_memory(monkeypatch):
     monkeypatch.setattr(kernels, "free_bytes", lambda device: 10**6)
     assert "GB is free" in compare_kernels(GRAPH, device="cpu", **SMALL).schedules[0].reason
-    with pytest.raises(InputError, match="Lower --heads or --width"):
+    with pytest.raises(InputError, match="Use fewer heads, or a smaller width"):
         compare_kernels(GRAPH, device="cpu", width=1024)
 
 

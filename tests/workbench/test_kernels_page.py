@@ -1,16 +1,20 @@
+import dataclasses
+
 import pytest
 
+from engine.graphs.datasets.shapes import static_samples
 from engine.instrument import machine
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import Profile, load_profile
 from engine.profile.schedule_run import ScheduleRun
 from engine.util.files import home
+from engine.util.options import flags
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import charts, open_alone, press_for_command, rerun, wait_for_jobs, words
 from workbench.store import library
 
-TABS = ["Timeline", "Degrees and balance", "Speed and memory", "Method", "Downloads"]
+TABS = ["Timeline", "Degrees and balance", "Speed and memory", "All figures", "Downloads"]
 
 
 @pytest.fixture(autouse=True)
@@ -29,18 +33,20 @@ def every_tab(app):
     return "\n".join(words(rerun(app, tab).main) for tab in TABS)
 
 
-def test_it_opens_on_the_recorded_profile_with_autos_choice():
+def test_it_opens_on_the_recorded_profile_with_the_verdict_first():
     app = open_page(made_up_kernel_profile())
-    assert [metric.value for metric in app.metric] == ["20.0×", "2.00 ms", "400 MB", "2.0e-07"]
+    assert "The split schedule runs attention fastest" in app.main.markdown[0].value
+    for term in ("smmf: Shared-memory", "pmf: Parallelism-first", "import TransformerConv"):
+        assert term in words(app)
     assert [tab.label for tab in app.tabs] == TABS
     text = every_tab(app)
     for fact in (
         "on Made-up GPU",
-        "auto picks split, which is the fastest here. Why: the busiest target has 40,000 edges",
+        "the layers pick split here.",
         "smmf cannot run: a row of 40,000 edges",
         "the largest is 40,000",
         "4,000 GB/s",
-        "Preparing the graph took 3.00 ms",
+        "Sorting the graph's edges took 3.00 ms",
     ):
         assert fact in text
 
@@ -54,7 +60,7 @@ def test_zooming_fits_the_fastest_schedule():
 @pytest.mark.parametrize(
     ("chosen", "verdict"),
     [
-        ("pmf", "takes 300% longer than the fastest here, split"),
+        ("pmf", 'takes 300% longer than split. So pass `schedule="split"`'),
         ("smmf", "could not run"),
         ("node", "failed its check"),
     ],
@@ -62,7 +68,7 @@ def test_zooming_fits_the_fastest_schedule():
 def test_a_poor_choice_is_shown_as_one(chosen, verdict):
     profile = made_up_kernel_profile()
     profile.chosen, profile.schedules[1].correct = chosen, False
-    assert f"auto picks {chosen}, which {verdict}" in words(open_page(profile))
+    assert f"pick {chosen} here, which {verdict}" in words(open_page(profile))
 
 
 def test_a_profile_in_which_nothing_ran_still_opens():
@@ -70,7 +76,7 @@ def test_a_profile_in_which_nothing_ran_still_opens():
     profile.schedules = [
         ScheduleRun(name=run.name, reason="It ran out of memory.") for run in profile.schedules
     ]
-    assert "There are no speedups" in every_tab(open_page(profile))
+    assert "No schedule ran" in every_tab(open_page(profile))
 
 
 def test_each_page_lists_its_own_kind_and_both_list_a_broken_file():
@@ -96,9 +102,33 @@ def test_the_controls_make_the_command(monkeypatch, launched):
     ]
 
 
+def test_the_sidebar_starts_from_the_open_result_and_keeps_edits_over_a_reload(launched):
+    profile = made_up_kernel_profile("hub-degrees")
+    profile.graph = dataclasses.replace(profile.graph, nodes=static_samples()["hub-degrees"].nodes)
+    settings = {"model": "gat", "heads": 4, "width": 32, "dtype": "float16", "undirected": True, "repeats": 7}
+    profile.config = dataclasses.replace(profile.config, **settings)
+    profile.command = " ".join(["dgnn kernels hub-degrees", *flags(settings)])
+    profile.save(home("profiles") / "mine.dgnn")
+    app = open_page()
+    app.number_input("heads").set_value(2)
+    command = press_for_command(open_alone("kernels", **rerun(app).query_params), launched)
+    assert command[1] == "hub-degrees"
+    assert {word for word in command[2:] if not word.startswith("--out=")} == {
+        *flags(settings | {"heads": 2, "device": "cpu", "json": True})
+    }
+
+
+@pytest.mark.parametrize(("name", "value"), [("heads", 65), ("width", 0), ("repeats", 0)])
+def test_a_number_out_of_range_refuses_run_with_the_reason(name, value):
+    app = open_page()
+    app.number_input(name).set_value(value)
+    assert rerun(app).button("run").disabled
+    assert f"{name.capitalize()} must be from 1 to" in words(app.sidebar)
+
+
 def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, blank, jobs_in_process):
     app = open_page()
-    assert "There is no profile yet" in words(app)
+    assert "No attention layer has been timed yet" in words(app)
     rerun(app.button("your-graphs").click().run())
 
     (tmp_path / "star.csv").write_text("src,dst\n" + "".join(f"0,{n}\n" for n in range(1, 41)))
@@ -113,9 +143,9 @@ def test_run_measures_the_cpu_kernel_on_the_users_file(tmp_path, blank, jobs_in_
     (path,) = home("profiles").iterdir()
     profile = load_profile(path)
     assert (profile.graph.edges, profile.graph.max_degree, profile.config.width) == (80, 40, 16)
-    assert [app.metric[2].value, app.metric[3].value] == ["–", f"{profile.schedules[1].error:.1e}"]
+    assert "GPU" not in app.main.markdown[0].value + words(app.tabs[0])
     text = every_tab(app)
     assert "Measured here" in text and "smmf, pmf and split cannot run" in text
 
     # The Compare page may be the one that is open when the job ends.
-    assert "There is no profile yet" in words(blank(job=path.stem))
+    assert "no result yet" in words(blank(job=path.stem))

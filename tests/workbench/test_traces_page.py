@@ -7,7 +7,7 @@ from engine.errors import InputError
 from engine.util.files import home
 from tests.profiles import HOSTILE, made_up_profile
 from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace
-from tests.workbench.helpers import open_alone, rerun, words
+from tests.workbench.helpers import charts, open_alone, rerun, words
 from workbench.traces.upload import keep
 
 
@@ -19,6 +19,7 @@ def open_traces(profile=None):
 
 def test_with_no_trace_both_routes_are_explained():
     app = open_traces()
+    assert "no trace yet" in app.main.markdown[0].value
     assert "engine.record(" in app.code[0].value and "nsys profile" in app.code[1].value
 
 
@@ -57,6 +58,16 @@ def test_a_long_trace_says_what_is_left_out_and_names_stay_text():
     app.select_slider[0].set_value(4.4995)
     assert "The window is cut to 4.00 ms" in words(rerun(app))
     assert "no kernels" in words(rerun(app, "Kernels"))
+
+
+def test_the_verdict_comes_first_and_the_window_survives_a_reload():
+    app = open_traces(engine.import_trace(LOOP))
+    assert "“backward” takes the most" in app.main.markdown[0].value
+    app.number_input("start").set_value(1.5)
+    app.multiselect("lanes").set_value(lanes := app.multiselect("lanes").value[:1])
+    again = open_alone("traces", **rerun(app).query_params)
+    assert charts(again)[0]["layout"]["xaxis"]["range"][0] == 1.5
+    assert again.multiselect("lanes").value == lanes
 
 
 def test_an_upload_is_kept_only_if_it_is_a_trace(tmp_path):

@@ -1,9 +1,11 @@
 """The sidebar: a graph, a layer's shape, and Run."""
 
+import dataclasses
 from typing import Any
 
 import streamlit as st
 
+from engine.analysis.compare.repeat import split_command
 from engine.errors import InputError
 from engine.profile.kernel_config import DEFAULT_REPEATS, TOLERANCES, KernelConfig
 from engine.profile.kernel_profile import KernelProfile
@@ -11,9 +13,9 @@ from engine.strategies.schedules import SCORES
 from engine.util.options import flags
 from workbench.graph_picker import GraphsForm, pick_kernel_graph
 from workbench.jobs.job import Request, new_id
-from workbench.store.library import profile_path
-from workbench.widgets import place
-from workbench.widgets.fields import device_field, field_of, number_field
+from workbench.store.library import Entry, profile_path
+from workbench.widgets import place, url
+from workbench.widgets.fields import check_numbers, device_field, field_of, number_field
 from workbench.widgets.job_status import launch, refuse_run, run_button
 from workbench.widgets.markup import escape
 
@@ -22,39 +24,61 @@ from workbench.widgets.markup import escape
 def controls() -> None:
     """A fragment, so that changing a control redraws no chart."""
     top = st.container(key="run-panel", gap="xsmall")
-    graph = pick_kernel_graph(place.open_result(KernelProfile))
-    options = _layer()
-    options["device"] = device = device_field()
-    default = str(DEFAULT_REPEATS[device])
-    options["repeats"] = number_field(KernelConfig, "repeats", "Repeats", placeholder=default, key="passes")
+    opened = place.open_result(KernelProfile)
+    graph, start = pick_kernel_graph(opened), _read_settings(opened)
+    options = _layer(start) | _method(start)
     with top:
         _run_panel(graph, options)
 
 
-def _layer() -> dict[str, Any]:
+def _read_settings(entry: Entry[KernelProfile] | None) -> KernelConfig:
+    """The open result's. What its command left to the machine is left to it again."""
+    if entry is None or (entry.origin == "recorded" and entry.key not in url.get_all(place.PROFILE)):
+        return KernelConfig()
+    try:
+        profile = entry.load()
+    except InputError:
+        return KernelConfig()
+    given = {word.partition("=")[0] for word in split_command(profile.command)}
+    unset: dict[str, Any] = {name: None for name in ("repeats", "threads") if f"--{name}" not in given}
+    return dataclasses.replace(profile.config, **unset)
+
+
+def _layer(start: KernelConfig) -> dict[str, Any]:
     both_ways = field_of(KernelConfig, "undirected").metadata["help"]
-    options: dict[str, Any] = {
-        "undirected": st.checkbox("Undirected", key="undirected", help=both_ways) or None
-    }
+    undirected = st.checkbox("Undirected", help=both_ways, **url.flag("undirected", start.undirected))
+    options: dict[str, Any] = {"undirected": undirected or None}
     with st.container(gap="xxsmall"):
-        options["model"] = _one_of("model", "Model", list(SCORES))
-        st.caption(escape(SCORES[options["model"]]))
+        options["model"] = _one_of("model", "Attention layer", list(SCORES), start.model)
+        st.caption(f"{escape(SCORES[options['model']])}.")
     left, right = st.columns(2, gap="xsmall")
     with left:
-        options["heads"] = number_field(KernelConfig, "heads", "Heads", help=None)
+        options["heads"] = number_field(KernelConfig, "heads", "Heads", value=start.heads, help=None)
     with right:
-        options["width"] = number_field(KernelConfig, "width", "Width of a head", step=16, help=None)
-    options["dtype"] = _one_of("dtype", "Dtype", list(TOLERANCES))
+        shape = {"value": start.width, "step": 16, "help": None}
+        options["width"] = number_field(KernelConfig, "width", "Width of a head", **shape)
+    options["dtype"] = _one_of("dtype", "Dtype", list(TOLERANCES), start.dtype)
     return options
 
 
-def _one_of(name: str, label: str, values: list[str]) -> str:
-    default = str(field_of(KernelConfig, name).default)
-    return st.segmented_control(label, values, default=default, required=True, key=name) or default
+def _method(start: KernelConfig) -> dict[str, Any]:
+    device = device_field("cpu" if start.device == "cpu" else "cuda")
+    options: dict[str, Any] = {"device": device}
+    unset = {"repeats": str(DEFAULT_REPEATS[device]), "threads": "all"}
+    for column, (name, placeholder) in zip(st.columns(2, gap="xsmall"), unset.items(), strict=True):
+        with column:
+            held = {"value": getattr(start, name), "placeholder": placeholder}
+            options[name] = number_field(KernelConfig, name, name.capitalize(), **held)
+    return options | {"seed": start.seed or None}
+
+
+def _one_of(name: str, label: str, values: list[str], default: str) -> str:
+    return st.segmented_control(label, values, required=True, **url.one_of(name, values, default)) or default
 
 
 def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
     try:
+        check_numbers(KernelConfig, options)
         (graph,) = form.choices()
     except InputError as error:
         refuse_run(error)
@@ -62,7 +86,7 @@ def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
 
     doing = "Checks and times every schedule."
     if options["device"] == "cpu":
-        doing = "Checks and times the CPU kernel and the reference. The other schedules need a GPU."
+        doing = "Times our attention layer against plain PyTorch."
     if run_button(doing):
         job_id = new_id()
         settings = flags({**form.reading, **options, "out": profile_path(job_id), "json": True})

@@ -3,9 +3,10 @@
 import streamlit as st
 
 from engine.profile.kernel_profile import KernelProfile
+from engine.strategies.schedules import SCHEDULES
 from workbench.kernels import evidence
 from workbench.kernels.controls import controls
-from workbench.kernels.summary import headline, provenance
+from workbench.kernels.summary import show_summary
 from workbench.store.library import Entry
 from workbench.widgets import layout, place
 from workbench.widgets.downloads import downloads
@@ -22,16 +23,17 @@ def kernels_page() -> None:
 def _results() -> None:
     entry = place.open_result(KernelProfile)
     if entry is None:
-        evidence.schedule_descriptions()
+        layout.verdict("**No attention layer has been timed yet.**")
+        evidence.explain_schedules(SCHEDULES)
+        layout.next_step("Choose a graph in the sidebar, and press **Run**.")
         return
     profile = entry.load()
-    provenance(entry, profile)
-    headline(profile)
+    show_summary(entry, profile)
     parts = {
         "Timeline": lambda: evidence.timeline(profile),
         "Degrees and balance": lambda: evidence.balance(profile),
         "Speed and memory": lambda: evidence.speed_and_memory(profile),
-        "Method": lambda: evidence.method(profile),
+        "All figures": lambda: evidence.figures(profile),
         "Downloads": lambda: _downloads(entry, profile),
     }
     layout.tabs(parts)

@@ -1,65 +1,54 @@
-"""The top of the page: where the profile came from, and its answer."""
+"""The top of the page: the answer, what it is about, what to do next, and where it came from."""
 
-import streamlit as st
-
-from engine.profile.kernel_config import TOLERANCES
 from engine.profile.kernel_profile import KernelProfile
-from engine.profile.schedule_run import BASELINE, ScheduleRun
-from engine.report.schedule_table import MISSING, clause, fastest, ratio_text
-from engine.util.words import byte_size, milliseconds, pluralise
+from engine.report import schedule_table as words
+from engine.report.schedule_verdict import (
+    LAYERS,
+    auto_note,
+    better_than_auto,
+    rank_schedules,
+    schedule_verdict,
+)
+from engine.strategies.schedules import SCHEDULES, SCORES
+from engine.util.words import milliseconds, pluralise
 from workbench.store.library import Entry
 from workbench.widgets import layout
 from workbench.widgets.markup import escape
 
 
-def provenance(entry: Entry, profile: KernelProfile) -> None:
-    graph, config = profile.graph, profile.config
+def show_summary(entry: Entry, profile: KernelProfile) -> None:
+    graph, config, verdict = profile.graph, profile.config, schedule_verdict(profile)
+    layout.verdict(f"**{escape(verdict.gist)}**{escape(verdict.why)}")
     facts = [
-        f"**{escape(graph.name)}**, {pluralise(graph.nodes, 'node')}, {pluralise(graph.edges, 'edge')}",
-        f"{config.model}, {pluralise(config.heads, 'head')} of {config.width}, {config.dtype}",
+        f"**{escape(graph.name)}**, {pluralise(graph.edges, 'edge')}",
+        SCORES[config.model].partition(":")[0],
     ]
-    layout.provenance(entry, profile, config.device != "cpu", facts)
+    layout.provenance(entry, profile, config.device != "cpu", facts, list(map(escape, _method(profile))))
 
 
-def headline(profile: KernelProfile) -> None:
-    runs = {run.name: run for run in profile.schedules}
-    chosen = runs[profile.chosen]
-    st.markdown(f"{_verdict(chosen, fastest(profile))} Why: {escape(clause(profile.chosen_reason))}")
-    if chosen.reason is None:
-        layout.metrics(_figures(chosen, runs.get(BASELINE), TOLERANCES[profile.config.dtype]))
+def show_next_step(profile: KernelProfile) -> None:
+    if not rank_schedules(profile):
+        layout.next_step("Lower **Heads** or **Width of a head**, or choose float32, and press **Run**.")
+        return
+    advice = f"Use it in your model: `from engine.nn import {LAYERS[profile.config.model]}` replaces PyTorch"
+    advice += f" Geometric's layer. {escape(auto_note(profile))}"
+    if (better := better_than_auto(profile)) and better.name in SCHEDULES:
+        advice += f' So pass `schedule="{better.name}"`.'
+    layout.next_step(f"{advice} To try another graph, choose it in the sidebar and press **Run**.")
 
 
-def _verdict(chosen: ScheduleRun, best: ScheduleRun | None) -> str:
-    picks = f"auto picks {escape(chosen.name)}"
-    if best is None or not (chosen.correct and chosen.train_ms and best.train_ms):
-        return f"**{picks}, which {'failed its check' if chosen.reason is None else 'could not run'}.**"
-    if chosen is best:
-        return f"**{picks}, which is the fastest here.**"
-    lag = chosen.train_ms / best.train_ms - 1
-    behind = "is within 1% of" if lag < 0.01 else f"takes {lag:.0%} longer than"
-    return f"**{picks}, which {behind} the fastest here, {escape(best.name)}.**"
-
-
-def _figures(
-    chosen: ScheduleRun, baseline: ScheduleRun | None, tolerance: float
-) -> list[tuple[str, str, str | None]]:
-    baseline_ms, baseline_bytes = (baseline.train_ms, baseline.peak_bytes) if baseline else (None, None)
-    memory_note = None if baseline_bytes is None else f"{BASELINE} {byte_size(baseline_bytes)}"
+def _method(profile: KernelProfile) -> list[str]:
+    graph, config = profile.graph, profile.config
+    clock = f"by the wall clock, on {pluralise(config.threads or 1, 'thread')}"
+    if config.device != "cpu":
+        clock = "on the GPU, as replayed CUDA graphs with its cache emptied"
+    repeats = pluralise(config.repeats or 1, "repeat")
+    prepare = "too little to measure" if profile.prepare_ms is None else milliseconds(profile.prepare_ms)
     return [
-        (
-            f"Speedup over {BASELINE}",
-            MISSING if chosen.speedup is None else ratio_text(chosen.speedup),
-            f"{BASELINE} {'cannot run' if baseline_ms is None else milliseconds(baseline_ms)}",
-        ),
-        (
-            "Forward plus backward",
-            MISSING if chosen.train_ms is None else milliseconds(chosen.train_ms),
-            None if chosen.forward_ms is None else f"forward alone {milliseconds(chosen.forward_ms)}",
-        ),
-        (
-            "Peak memory",
-            MISSING if chosen.peak_bytes is None else byte_size(chosen.peak_bytes),
-            "measured only on a GPU" if chosen.peak_bytes is None else memory_note,
-        ),
-        ("Error against float64", f"{chosen.error:.1e}", f"{tolerance:.0e} is allowed"),
+        f"One layer, with {pluralise(config.heads, 'head')} of {config.width} random {config.dtype} features "
+        f"on {pluralise(graph.nodes, 'node')}. Times are medians of {repeats}, with the schedules taking "
+        f"turns, timed {clock}. The timeline's bars are one further pass.",
+        f"Sorting the graph's edges took {prepare}. It happens once, and no other time includes it.",
+        words.check_note(profile),
+        *words.refusals(profile),
     ]

@@ -1,14 +1,14 @@
-"""A trace's summary, and the tables behind it."""
+"""The tables behind a trace's verdict."""
 
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.timeline.trace_summary import NO_RANGE, UNKNOWABLE, TraceSummary
+from engine.analysis.timeline.trace_summary import NO_RANGE, TraceSummary
 from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.traces import range_figure
 from engine.util.words import milliseconds
+from workbench.widgets import url
 from workbench.widgets.charts import show_chart
-from workbench.widgets.markup import escape
 
 _BARS, _ROWS, _KERNELS_A_RANGE = 10, 2000, 5
 _ALL_RANGES = "The longest under each range"
@@ -25,12 +25,6 @@ _TITLES = {
     "idle_ms": "Idle (ms)",
     "busy_share": "Busy share",
 }
-
-
-def headline(summary: TraceSummary) -> None:
-    known, unknown = st.columns([5, 2], border=True)
-    known.markdown("\n".join(f"- {escape(sentence)}" for sentence in summary.sentences))
-    unknown.caption(f"**What cannot be known.** {UNKNOWABLE}")
 
 
 def ranges(profile: TraceProfile, summary: TraceSummary) -> None:
@@ -68,12 +62,11 @@ def lanes(summary: TraceSummary) -> None:
 def kernels(summary: TraceSummary) -> None:
     rows = summary.kernels[["range", "kernel", "calls", "gpu_ms", "full_name"]]
     if rows.empty:
-        st.info("This trace has no kernels. To see them, capture the loop with `nsys profile -t cuda,nvtx`.")
+        st.info("This trace has no kernels. Only a loop that ran on a GPU under Nsight Systems has any.")
         return
     names = list(rows.groupby("range")["gpu_ms"].sum().nlargest(_ROWS).index)
-    name = st.selectbox(
-        "Range", names, None, placeholder=_ALL_RANGES, label_visibility="collapsed", width=420
-    )
+    held = url.one_of("range", names, None)
+    name = st.selectbox("Range", names, None, placeholder=_ALL_RANGES, width=420, **held)
     if name is None:
         _table(pd.merge(pd.DataFrame({"range": names}), rows.groupby("range").head(_KERNELS_A_RANGE)))
     else:
@@ -81,7 +74,7 @@ def kernels(summary: TraceSummary) -> None:
     st.caption(
         f"The longest {_KERNELS_A_RANGE} under each range; pick a range to see all of its own. "
         * (name is None)
-        + "Each counts once, under the innermost range that launched it."
+        + "A kernel is a GPU function. Each counts once, under the innermost range that launched it."
     )
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from engine.analysis.timeline.trace_summary import UNKNOWABLE, TraceSummary, summarise
 from engine.profile.trace_profile import TraceProfile
-from engine.util.words import pluralise
+from engine.util.words import milliseconds
 from workbench.store.library import Entry, modified_ns
 from workbench.traces import evidence
 from workbench.traces.timeline import timeline
@@ -13,7 +13,6 @@ from workbench.widgets import layout, place
 from workbench.widgets.downloads import downloads
 from workbench.widgets.markup import escape
 
-_TITLE = "Traces of your own loops"
 _SOURCES = {"record": "Recorded with `engine.record`", "nsight": "Imported from Nsight Systems"}
 
 
@@ -22,23 +21,27 @@ def traces_page() -> None:
         uploader()
     entry = place.open_result(TraceProfile)
     if entry is None:
-        st.title(_TITLE, anchor=False)
-        st.markdown(
-            "See where the time goes in any PyTorch loop. There is no trace yet: make one either way."
+        layout.verdict(
+            "**You have no trace yet.** A trace shows where the time goes in your own PyTorch loop."
+        )
+        layout.next_step(
+            "Make one in either way below, then drop its file on **Add a trace** in the sidebar."
         )
         routes()
-        st.info(UNKNOWABLE)
         return
     profile = entry.load()
-    _provenance(entry, profile)
     if profile.spans.empty:
+        layout.verdict("**This trace is empty.** Mark the parts of your loop, and record it again.")
+        _provenance(entry, profile)
         routes()
         return
     version = (entry.key, modified_ns(entry.path))
     summary = _summary(version, profile)
-    evidence.headline(summary)
+    gist, *findings = summary.sentences or [f"This trace lasts {milliseconds(summary.wall_ms)}."]
+    layout.verdict(escape(gist))
+    _provenance(entry, profile)
     parts = {
-        "Timeline": lambda: timeline(profile, summary, version),
+        "Timeline": lambda: _timeline(profile, summary, version, findings),
         "Ranges": lambda: evidence.ranges(profile, summary),
         "Lanes": lambda: evidence.lanes(summary),
         "Kernels": lambda: evidence.kernels(summary),
@@ -49,15 +52,15 @@ def traces_page() -> None:
 
 
 def _provenance(entry: Entry, profile: TraceProfile) -> None:
-    hardware = profile.machine.gpu or profile.machine.cpu
-    parts = [
-        _SOURCES.get(profile.source, "A trace") + (f", on **{escape(hardware)}**" if hardware else ""),
-        escape(profile.created[:10]),
-        pluralise(len(profile.spans), "span"),
-    ]
-    st.markdown(f"{layout.badges(entry)} {' · '.join(parts)}")
-    for warning in profile.warnings:
-        st.warning(escape(warning))
+    facts, limits = [_SOURCES.get(profile.source, "A trace")], f"**What a trace cannot tell.** {UNKNOWABLE}"
+    layout.provenance(entry, profile, profile.machine.gpu is not None, facts, [limits])
+
+
+def _timeline(
+    profile: TraceProfile, summary: TraceSummary, version: tuple[str, int], findings: list[str]
+) -> None:
+    timeline(profile, summary, version)
+    st.markdown("\n".join(f"- {escape(sentence)}" for sentence in findings))
 
 
 @st.cache_resource(max_entries=4, show_spinner="Summing up the trace")

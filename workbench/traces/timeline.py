@@ -9,37 +9,31 @@ from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_ti
 from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_lanes, default_window, overview
 from engine.report.view import MAX_SPANS, Window
 from engine.util.words import milliseconds
+from workbench.widgets import layout, url
 from workbench.widgets.charts import show_chart
+
+_WORDS = (
+    "A **range** is a part of your loop that you named. A **span** is one bar: one call of a range, or one "
+    "piece of GPU work. A **lane** is a thread of the **host**, the CPU, or a stream of a GPU."
+)
 
 
 def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, int]) -> None:
-    """`version` keys the controls, so that another profile starts from its own window."""
     (first, default), shares = _whole_trace(version, profile)
-    name, every = f"{version[0]}-{version[1]}", list(summary.lanes["lane"])
+    every, chart = list(summary.lanes["lane"]), st.container()
     left, middle, right = st.columns([1, 2, 1], vertical_alignment="bottom", gap="large")
     whole = max(summary.end_ms, default)
     scaled = (float(f"{default * 2.0**power:.2g}") for power in range(-6, 30) if power)
+    widths = sorted({default, whole, *(width for width in scaled if width < whole / 1.1)})
     width_ms = middle.select_slider(
-        "Window",
-        sorted({default, whole, *(width for width in scaled if width < whole / 1.1)}),
-        default,
-        lambda ms: f"show {milliseconds(ms)}",
-        key=f"trace-width-{name}",
-        label_visibility="collapsed",
+        "Time shown", widths, format_func=milliseconds, **url.one_of("window", widths, default)
     )
-    start_ms = left.number_input(
-        "Start (ms)",
-        0.0,
-        None,
-        first,
-        step=float(f"{width_ms / 2:.1g}"),
-        format="%.3f",
-        key=f"trace-start-{name}",
-    )
-    key, busiest = f"trace-lanes-{name}", default_lanes(summary)
-    count = len(st.session_state.get(key, busiest))
-    with right.popover(f"{count} of {len(every)} lanes", width="stretch", key=f"trace-which-{name}"):
-        chosen = st.multiselect("Lanes shown", every, busiest, key=key, width=480)
+    held = url.number("start", float, first) | {"step": float(f"{width_ms / 2:.1g}")}
+    start_ms = max(0.0, left.number_input("Start (ms)", format="%.3f", **held))
+    held = url.several_of("lanes", every, default_lanes(summary))
+    count = len(st.session_state["lanes"])
+    with right.popover(f"{count} of {len(every)} lanes", width="stretch", key="trace-which"):
+        chosen = st.multiselect("Lanes shown", every, width=480, **held)
     if not (lanes := [lane for lane in every if lane in chosen]):
         st.info("Choose at least one lane to show.")
         return
@@ -50,10 +44,13 @@ def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, i
             f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {MAX_SPANS:,} spans. "
             "Show fewer lanes to see more of each, or download the whole trace."
         )
-    show_chart(trace_timeline(window, summary), "trace-timeline")
+    with chart:
+        show_chart(trace_timeline(window, summary), "trace-timeline")
+        st.caption(_WORDS)
+        layout.next_step("Open **Ranges** to see each part's total, and work on the largest first.")
     st.caption(_caption(window, len(profile.spans), len(every) - len(lanes), summary))
     if window.drawn_spans < len(profile.spans):
-        st.markdown("**The whole trace.** A stronger blue is busier, and the red box is the window above.")
+        st.markdown("**The whole trace.** The red box is the window above.")
         show_chart(overview_figure(shares, window), "trace-overview")
 
 

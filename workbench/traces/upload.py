@@ -43,7 +43,7 @@ def routes() -> None:
         "or the `.nsys-rep` if `nsys` is installed here."
     )
     capture.code(_CAPTURE, language=None)
-    capture.caption("Nsight's files hold your environment variables. The profile made from one does not.")
+    capture.caption("Nsight's files hold your environment variables. The result made from one does not.")
 
 
 def uploader() -> None:
@@ -51,7 +51,9 @@ def uploader() -> None:
     key = f"trace-upload-{st.session_state.get('traces-uploaded', 0)}"
     with st.container(key="trace-upload"):
         file = st.file_uploader("Add a trace: .dgnn, .sqlite, .nsys-rep or .qdstrm", key=key)
-    st.caption(f"For a larger file, run `dgnn import`, and put its profile in {code(str(home('profiles')))}.")
+    st.caption(
+        f"For a larger file, run `dgnn import`, and put the profile file in {code(str(home('profiles')))}."
+    )
     if file is None:
         return
     refused = st.session_state.setdefault("traces-refused", {})

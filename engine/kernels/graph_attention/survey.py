@@ -28,7 +28,7 @@ def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
     offsets = by_target.offsets.cpu().numpy()
     if not q.is_cuda:
         refusals = {name: "It needs an NVIDIA GPU." for name in SCHEDULES if name not in CPU_SCHEDULES}
-        reason = "On a CPU there is one kernel, whose threads take rows that hold equal shares of the edges."
+        reason = "It is the only fused schedule on a CPU."
         return Survey("node", reason, refusals, {"node": np.diff(offsets[thread_rows(by_target)])})
 
     shape, directions = shape_of(q, v), (by_target, graph.by_source[0])
@@ -42,17 +42,14 @@ def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
 
     chosen, by_source = (tuning.auto_schedule(shape, edges) for edges in directions)
     length = tuning.piece_length(shape, by_target)
-    reason = (
-        f"The busiest target has {by_target.max_degree:,} edges, and a team should take {length:,} at most"
-    )
+    reason = f"The busiest node has {by_target.max_degree:,} incoming edges"
     if chosen == "node":
-        reason += ", so no row needs cutting."
+        reason += ", and degrees are even, so one group of threads can take each node."
     elif by_target.max_degree > length:
-        reason += ", so long rows are cut."
+        reason += f", too many for one group of threads, so split cuts them into pieces of {length:,}."
     else:
-        reason += ". No row needs cutting, but degrees are uneven, and split puts like rows together."
+        reason += ". Degrees are uneven, and split puts nodes of like degree together."
     if by_source != chosen:
-        reason += (
-            f" Backward's pass by source uses {by_source}: the busiest has {directions[1].max_degree:,}."
-        )
+        most = directions[1].max_degree
+        reason += f" Part of backward follows outgoing edges, up to {most:,} a node, and uses {by_source}."
     return Survey(chosen, reason, refusals, loads)

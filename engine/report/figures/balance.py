@@ -5,10 +5,11 @@ import math
 import pandas as pd
 
 from engine.profile.kernel_profile import KernelProfile
+from engine.profile.schedule_run import ScheduleRun
 from engine.report.figures import draw
 from engine.report.figures.schedules import schedule_colour
 from engine.report.figures.style import BLUE, GREY, dash, text
-from engine.report.schedule_table import ratio_text
+from engine.report.schedule_table import EVEN, busiest_load, parallel_unit
 
 _HEIGHT = 320
 _MARKED_UNITS = 16
@@ -29,6 +30,7 @@ def degree_figure(profile: KernelProfile) -> draw.Chart:
         bins,
         traces,
         _HEIGHT,
+        "A long tail to the right means hubs, which are hard to share out",
         xaxis={"title_text": "Degree: from this many edges into a node", "type": "category", **labels},
         yaxis={"title_text": "Share of the graph", "tickformat": ".0%"},
     )
@@ -44,10 +46,10 @@ def load_figure(profile: KernelProfile) -> draw.Chart | None:
             run.loads["rank"],
             run.loads["edges"],
             "lines" if len(run.loads) > _MARKED_UNITS else "lines+markers",
-            name=text(run.name) + ("" if run.imbalance is None else f" {ratio_text(run.imbalance)}"),
+            name=_legend_entry(run),
             meta=text(run.name),
             line={"color": schedule_colour(run), "dash": dash(position), "width": 2},
-            hovertemplate="<b>%{meta}</b>: unit %{x:,} takes %{y:,} edges<extra></extra>",
+            hovertemplate="<b>%{meta}</b>: number %{x:,} sums %{y:,} edges<extra></extra>",
         )
         for position, run in enumerate(runs)
     ]
@@ -59,7 +61,13 @@ def load_figure(profile: KernelProfile) -> draw.Chart | None:
         table,
         traces,
         _HEIGHT,
+        "Lower on the left, and flatter, is better",
         showlegend=True,
-        xaxis={"title_text": "Units of parallel work, busiest first", **decades},
-        yaxis={"title_text": "Edges in the unit", "range": [-0.1, top], **decades},
+        xaxis={"title_text": f"{parallel_unit(profile).capitalize()}s, busiest first", **decades},
+        yaxis={"title_text": "Load (edges to sum)", "range": [-0.1, top], **decades},
     )
+
+
+def _legend_entry(run: ScheduleRun) -> str:
+    even = run.imbalance is not None and run.imbalance < EVEN
+    return f"{text(run.name)}: " + ("even loads" if even else f"the busiest sums {busiest_load(run):,} edges")

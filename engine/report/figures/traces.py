@@ -44,6 +44,7 @@ def trace_timeline(window: Window, summary: TraceSummary) -> draw.Chart:
             for (name, colour), own in spans.groupby([named, colours], sort=False)
         ],
         round(95 + _ROW_PIXELS * heights.sum()),
+        "Shorter bars are better; a gap is idle time, or time that no range marks",
         showlegend=True,
         barmode="overlay",
         shapes=[draw.rule(FAINT, **draw.ACROSS, y0=y, y1=y) for y in heights.cumsum()],
@@ -72,6 +73,7 @@ def overview_figure(shares: pd.DataFrame, window: Window) -> draw.Chart:
         percents.stack().reset_index(name="percent_in_use"),
         [heat],
         70 + 16 * len(labels),
+        "A stronger blue is busier, which is good for a GPU",
         shapes=[box],
         xaxis={"title_text": _TIME, "range": [0, end], "fixedrange": True, "exponentformat": "none"},
         yaxis={**draw.row_axis(labels, len(labels) - 0.5, -0.5), "tickfont_size": 11},
@@ -85,7 +87,7 @@ def range_figure(ranges: pd.DataFrame, column: str, title: str) -> draw.Chart:
     bars = draw.row_bars(
         table[column], colours, 0.8, name=title, hovertemplate="%{x:,.4~r} ms<extra></extra>"
     )
-    return draw.row_chart(table, [bars], table["range"], xaxis_title_text=f"{title} (ms)")
+    return draw.row_chart(table, [bars], table["range"], 0, draw.SHORTER, xaxis_title_text=f"{title} (ms)")
 
 
 def _ends(window: Window) -> list[float]:

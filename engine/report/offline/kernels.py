@@ -3,37 +3,32 @@
 import pandas as pd
 
 from engine.profile.kernel_profile import KernelProfile
-from engine.profile.schedule_run import BASELINE
 from engine.report import schedule_table as words
 from engine.report.figures.balance import degree_figure, load_figure
-from engine.report.figures.schedules import bars_figure, passes_figure
+from engine.report.figures.schedules import passes_figure, speedup_bars
 from engine.report.offline.document import Document
-from engine.util.words import milliseconds
+from engine.report.schedule_verdict import ABOUT, auto_note, schedule_verdict
+from engine.strategies.schedules import SCHEDULES
 
 
 def add_kernels(document: Document, profile: KernelProfile) -> None:
-    lead = "No schedule passed its check."
-    if (best := words.fastest(profile)) and best.train_ms:
-        gain = f", {words.ratio_text(best.speedup)} the speed of {BASELINE}" if best.speedup else ""
-        lead = f"{best.name} is the fastest schedule, at {milliseconds(best.train_ms)}{gain}."
-    document.paragraph(f"auto picks {profile.chosen}: {words.clause(profile.chosen_reason)}", lead)
+    document.paragraph(f"{ABOUT} {auto_note(profile)}", str(schedule_verdict(profile)))
 
     document.heading("Timeline")
     document.chart(passes_figure(profile))
-    document.note(
-        "Bars are one traced pass, drawn whole. Labels and the table are medians of untraced passes."
-    )
-    if any(run.speedup is not None for run in profile.schedules):
+    for name in (run.name for run in words.on_its_device(profile) if run.name in SCHEDULES):
+        document.note(f"{name}: {SCHEDULES[name]}")
+    document.note("Bars are one pass, drawn whole. Labels and the table are medians of the timed repeats.")
+    if (speedups := speedup_bars(profile)) is not None:
         document.heading("Speedups")
-        document.chart(bars_figure(profile, "speedup", words.ratio_text, f"Speedup over {BASELINE} (×)"))
+        document.chart(speedups)
 
     document.heading("Schedules")
     document.table(pd.DataFrame(words.schedule_table(profile)).T.rename_axis("Schedule"))
-    for note in (*words.refusals(profile), words.check_note(profile), words.bandwidth_note(profile)):
+    for note in (*words.refusals(profile), *words.table_notes(profile)):
         document.note(note)
 
     document.heading("Degrees and balance")
     document.chart(degree_figure(profile))
     if (loads := load_figure(profile)) is not None:
         document.chart(loads)
-        document.note(words.IMBALANCE_NOTE)

@@ -16,7 +16,7 @@ from engine.report.figures.schedules import schedule_colour
 from engine.report.figures.speedups import axis_top
 from engine.report.figures.style import strategy_colour
 from engine.report.paper.sheet import INK, Sheet
-from engine.report.schedule_table import ratio_text
+from engine.report.schedule_table import on_its_device, ratio_text
 
 _HATCH = "//////"
 
@@ -68,7 +68,7 @@ def _of_runs(sheet: Sheet, profile: Profile) -> None:
 
 
 def _of_schedules(sheet: Sheet, profile: KernelProfile) -> None:
-    runs = profile.schedules
+    runs = on_its_device(profile)
     known = {row: run.speedup for row, run in enumerate(runs) if run.speedup is not None}
     axes = sheet.rows([run.name for run in runs], f"Speedup over {BASELINE} (×)")
     axes.barh(list(known), list(known.values()), 0.68, color=[schedule_colour(runs[row]) for row in known])
