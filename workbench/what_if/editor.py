@@ -19,12 +19,19 @@ from workbench.widgets.diagrams import SCHEMATIC, describe
 from workbench.widgets.markup import escape
 
 _TEXT = "what-if-text"
-_TROUBLE, _IN_THE_WAY = "what-if-trouble", "what-if-in-the-way"
+_EDITED, _TROUBLE, _IN_THE_WAY = "what-if-edited", "what-if-trouble", "what-if-in-the-way"
 _SYNTAX = (
     "Each stage runs on a `lane`, which is a thread; lanes work at the same time. A stage comes `after` "
     'others: `"read"` in the same batch, `"write[i-1]"` in the one before, or `"write[i-1-d]"` further back '
     "by the depth. The stage `step` is the optimiser."
 )
+
+
+def choose_last_edit() -> None:
+    """Not in the edit's callback: after a click on a link, that runs with the next page's URL."""
+    if name := st.session_state.get(_EDITED):
+        url.put(strategy=name)
+        del st.session_state[_EDITED]
 
 
 def editor(choice: Choice, fitted: Strategy | InputError) -> None:
@@ -99,7 +106,7 @@ def _keep_edit(choice: Choice) -> None:
     if own_strategies.as_toml(text := st.session_state[_TEXT]) == choice.text:
         return
     try:
-        url.put(strategy=own_strategies.keep_draft(text, choice.key if choice.draft else None))
+        st.session_state[_EDITED] = own_strategies.keep_draft(text, choice.key if choice.draft else None)
     except InputError as error:
         st.session_state[_TROUBLE] = str(error)
 
