@@ -3,7 +3,7 @@
 from engine.strategies.named import AUTO, STRATEGIES
 from engine.strategies.schedules import SCHEDULES
 from engine.strategies.stage_words import stage_words
-from engine.strategies.strategy import STAGES
+from engine.strategies.strategy import STAGES, Strategy
 
 TERMS = {
     "95% interval": "The range in which the true value very likely lies, given how much the repeats differ",
@@ -12,7 +12,7 @@ TERMS = {
     "Batch": "The consecutive events that one step trains on",
     "Bipartite": "Having two kinds of node, so that no source is also a destination",
     "Candidate": "A destination that a source is scored against: the true one, or a negative",
-    "Critical path": "The chain of work that sets a run's length, so only shortening that speeds it up",
+    "Critical path": "The chain of spans that sets a run's length; shortening any other gains nothing",
     "Degree": "How many edges a node has",
     "Depth": "How many steps are prepared ahead of the one being trained; d=2 is depth 2",
     "Event": "A link from a source to a destination, at a time",
@@ -50,10 +50,10 @@ TERMS = {
     "Shard": "The rows that one worker owns",
     "Signal": "A value on each node of a snapshot, to be forecast",
     "Snapshot": "The graph during one period",
-    "Span": "One stage of one batch, drawn as a bar from its start to its end",
+    "Span": "One stage of one step, drawn as a bar",
     "Speedup": "How many times as fast as the baseline a run is",
     "Stage": "A named part of a step, such as `read` or `backward`",
-    "Step": "One update of the weights, from one batch",
+    "Step": "One update of the weights, made of the stages in turn",
     "Strategy": "A way to order a step's stages: a lane for each, and what each waits for",
     "Stretch": "The batches that a comparison times",
     "Task": "What embeddings are used to predict, with its head, loss and metrics",
@@ -62,6 +62,19 @@ TERMS = {
     "Verdict": "What bounds a run, and what to try next",
     "Worker": "One process of a distributed run",
 }
+_ON_SNAPSHOTS = {
+    "serial": "The plain training loop: one thing at a time, with every snapshot sent whole each time.",
+    "dedup": "Prepares each snapshot once, and sends only what changed since the last.",
+    "prefetch": "Like dedup, but builds and loads the next snapshots in the background.",
+    "lookahead": "Like prefetch, but also unpacks the next snapshots in the background.",
+}
+
+
+def describe_strategy(strategy: Strategy, on_snapshots: bool) -> str:
+    """A built-in one's words are the present ones, whichever release saved it."""
+    if on_snapshots and strategy.name in _ON_SNAPSHOTS:
+        return _ON_SNAPSHOTS[strategy.name]
+    return STRATEGIES.get(strategy.name, strategy).summary
 
 
 def define(word: str) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from engine.analysis.compare.headline import headlines
+from engine.analysis.compare.depth import families
+from engine.analysis.compare.headline import Headline
 from engine.analysis.timeline.span_arrays import per_run, span_arrays
 from engine.profile.run import Run
 from engine.report.view import MAX_SPANS, Panel, Window, in_ms
@@ -19,15 +20,23 @@ def lanes_of(run: Run) -> list[tuple[int, str]]:
     return span_arrays(run).lanes
 
 
-def default_runs(runs: Sequence[Run]) -> list[Run]:
-    """As many of a profile's traced runs as can be taken in: baselines, winners, then the most workers."""
-    answers = [run for answer in headlines(runs) for run in (answer.baseline, answer.winner)]
-    wanted = dict.fromkeys([*answers, *sorted(runs, key=lambda run: -run.config.workers)])
+def default_runs(runs: Sequence[Run], answers: Sequence[Headline]) -> list[Run]:
+    """As many of the `answers`' traced runs as can be taken in, with each pipeline at its best depth.
+
+    Baselines, winners and wrong runs come first, then those with the most workers.
+    """
+    leading = [run for answer in answers for run in (answer.baseline, answer.winner, *answer.differing)]
+    compared = {run for answer in answers for run in (*answer.others, *answer.inexact)}
+    for line in (line for family in families(runs) for line in family.pipelines):
+        best = max(line, key=lambda run: (run in leading, len(run.spans) > 0, run.speedup))
+        compared -= set(line) - {best}
+    others = sorted((run for run in runs if run in compared), key=lambda run: -run.config.workers)
+    wanted = dict.fromkeys([*leading, *others])
     chosen: list[Run] = []
     lanes = 0
     for run in [run for run in wanted if len(run.spans)][:_DEFAULT_RUNS]:
         lanes += len(lanes_of(run))
-        if chosen and lanes > _DEFAULT_LANES and run not in answers[:2]:
+        if chosen and lanes > _DEFAULT_LANES and run not in leading[:2]:
             break
         chosen.append(run)
     return [run for run in runs if run in chosen]

@@ -13,51 +13,39 @@ class StageWords(NamedTuple):
 
 
 _NAMES = {"step": "optimiser"}  # since a step is also the unit that holds every stage
-_GISTS = {
-    "plan": "pick neighbours",
-    "fetch": "load features",
-    "read": "load memory",
-    "relay": "refresh memory",
-    "update": "new memory",
-    "write": "save memory",
-    "embed": "predict, loss",
-    "backward": "gradients",
-    "sync": "sum gradients",
-    "step": "apply Adam",
+# Each stage's gist, and its activity.
+_ON_EVENTS = {
+    "plan": ("pick neighbours", "sampling neighbours and negatives"),
+    "fetch": ("load features", "loading the batch's features"),
+    "read": ("load memory", "reading node memory"),
+    "relay": ("refresh memory", "correcting node memory that was read early"),
+    "update": ("revise memory", "updating node memory"),
+    "write": ("save memory", "storing node memory"),
+    "embed": ("forward pass", "the forward pass"),
+    "backward": ("gradients", "computing gradients"),
+    "sync": ("sum gradients", "summing the workers' gradients"),
+    "step": ("apply Adam", "updating the weights"),
 }
-_SNAPSHOT_GISTS = {
-    "plan": "pack snapshots",
-    "fetch": "load snapshots",
-    "read": "rebuild graph",
-    "update": "run the model",
-}
-_ACTIVITIES = {
-    "plan": "sampling neighbours and negatives",
-    "fetch": "loading the batch's features",
-    "read": "reading node memory",
-    "relay": "correcting node memory that was read early",
-    "update": "updating node memory",
-    "write": "storing node memory",
-    "embed": "the forward pass",
-    "backward": "computing gradients",
-    "sync": "summing the workers' gradients",
-    "step": "updating the weights",
-}
-_SNAPSHOT_ACTIVITIES = {
-    "plan": "building the snapshots",
-    "fetch": "loading the snapshots",
-    "read": "unpacking the snapshots",
-    "update": "the forward pass",
-    "embed": "scoring the predictions",
+_ON_SNAPSHOTS = {
+    "plan": ("pack snapshots", "building the snapshots"),
+    "fetch": ("load snapshots", "loading the snapshots"),
+    "read": ("rebuild graph", "unpacking the snapshots"),
+    "update": ("forward pass", "the forward pass"),
+    "embed": ("predict, loss", "scoring the predictions"),
 }
 
 
 def stage_words(stage: str, on_snapshots: bool = False) -> StageWords:
     """Any other name, such as a range in a user's trace, is shown as it is and has no meaning."""
-    gists = _GISTS | _SNAPSHOT_GISTS if on_snapshots else _GISTS
-    return StageWords(_NAMES.get(stage, stage), gists.get(stage, ""), STAGES.get(stage, ""))
+    gist, activity = _look_up(stage, on_snapshots)
+    meaning = activity.capitalize() if on_snapshots and stage in _ON_SNAPSHOTS else STAGES.get(stage, "")
+    return StageWords(_NAMES.get(stage, stage), gist, meaning)
 
 
 def stage_activity(stage: str, on_snapshots: bool) -> str:
     """For a sentence, in which it reads after "spent on"."""
-    return (_ACTIVITIES | _SNAPSHOT_ACTIVITIES if on_snapshots else _ACTIVITIES).get(stage, stage)
+    return _look_up(stage, on_snapshots)[1]
+
+
+def _look_up(stage: str, on_snapshots: bool) -> tuple[str, str]:
+    return (_ON_EVENTS | _ON_SNAPSHOTS if on_snapshots else _ON_EVENTS).get(stage, ("", stage))

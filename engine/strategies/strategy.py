@@ -11,16 +11,16 @@ from typing import NamedTuple, Self
 from engine.errors import InputError
 
 STAGES = {
-    "plan": "Finds neighbours, negatives, unique rows and writers, for many batches at once",
-    "fetch": "Brings the batch's static features, or its snapshots, to the device",
-    "read": "Reads memory rows, or rebuilds snapshots and aggregates their features",
-    "relay": "Takes rows that batches in flight have overwritten from those batches' outputs",
-    "update": "Applies each row's last event to its memory, or runs a model over its snapshots",
-    "write": "Writes the endpoints' new rows",
-    "embed": "Attends over neighbours, scores the links and takes the loss",
-    "backward": "Computes gradients",
+    "plan": "Samples neighbours and negatives, and lists the nodes needed, for many batches at once",
+    "fetch": "Brings the batch's features to the device that trains",
+    "read": "Reads node memory, the vector in which the model sums up each node's past",
+    "relay": "Corrects node memory that was read early, and that a batch has changed since",
+    "update": "Applies each node's last event to its memory",
+    "write": "Stores the new memory of the batch's nodes",
+    "embed": "Makes the nodes' embeddings, scores the predictions and takes the loss",
+    "backward": "Computes the gradients, as loss.backward() does",
     "sync": "Sums the workers' gradients",
-    "step": "Applies Adam",
+    "step": "Updates the weights with Adam",
 }
 
 _CHUNKED = ("read", "update")

@@ -102,11 +102,12 @@ def test_the_window_starts_when_the_last_worker_ends_a_step():
 def test_a_crowded_profile_shows_its_baseline_its_winner_and_the_most_workers():
     runs = runs_of(workers=[1, 2, 8], partition=["range", "balanced"])
     runs[4].speedup = runs[4].speedup_low = 99
-    shown = default_runs(runs)
+    shown = default_runs(runs, headlines(runs))
     assert shown[:2] == [runs[0], runs[4]]
     assert {run.config.workers for run in shown[2:]} == {8}
     assert sum(len(lanes_of(run)) for run in shown) < 100
-    assert default_runs(few := runs_of()) == few
+    few = runs_of()
+    assert default_runs(few, headlines(few)) == few
 
 
 def test_an_inexact_run_neither_wins_nor_counts_as_a_fault():

@@ -69,7 +69,7 @@ def test_the_report_gives_the_answer_its_reasons_and_what_is_left_out(tmp_path):
     assert f"lookahead (depth 1) wins: it trains {best.speedup:.2f}× as fast as serial" in text
     assert "dedup should have trained the same model as serial, but" in text
     assert all(each.verdict in text for each in explain(profile))
-    assert f"of {sum(len(run.spans) for run in profile.runs)} spans; the rest lie outside" in text
+    assert "3 of 4 runs" in text and "spans; the rest lie outside" in text
     assert all(each in text for each in ("Made-up GPU, 2026-01-02", profile.command, *profile.warnings))
 
 

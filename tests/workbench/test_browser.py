@@ -138,7 +138,7 @@ def test_names_stay_text(visit):
     assert f"0 {name}" in page.locator(TIMELINES).text_content()
     main = page.get_by_test_id("stMain")
     assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
-    page.get_by_role("tab", name="Counters").click()
+    page.get_by_role("tab", name="Details").click()
     page.get_by_test_id("stTable").wait_for()
     assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
     assert page.get_by_text("Deploy").count() == 0

@@ -3,7 +3,6 @@ import dataclasses
 import pytest
 from typer.testing import CliRunner
 
-from engine.analysis.compare.headline import headlines
 from engine.cli.main import build
 from engine.config import RunConfig
 from engine.errors import SetupError
@@ -48,7 +47,7 @@ def test_it_opens_on_the_shipped_profile_labelled_as_recorded():
     assert all(
         fact in words(app) for fact in ("Recorded elsewhere", profile.machine.gpu, "--batch-size=2000")
     )
-    assert app.metric[0].value == f"{max(run.speedup for run in profile.runs):.2f}×"
+    assert f"trains {max(run.speedup for run in profile.runs):.2f}× as fast" in words(app)
     assert app.get("plotly_chart")
     assert not app.error
 
@@ -124,11 +123,9 @@ def test_run_measures_and_shows_the_result(recorded, jobs_in_process, device):
     assert [(run.strategy, run.depth) for run in runs] == [("serial", 0), ("dedup", 0), ("lookahead", 1)]
     assert {(run.graph.events, run.steps, run.config.device[:4]) for run in runs} == {(3000, 6, device)}
     assert "Measured here" in words(app)
-    assert [app.metric[0].value, app.metric[3].value] == [
-        f"{headlines(runs)[0].winner.speedup:.2f}×",
-        "2 of 2 runs",
-    ]
-    assert "backward" in {trace["name"] for trace in charts(app)[0]["data"]}
+    assert "All 3 runs trained the same model" in words(app)
+    assert charts(app)[0]["data"][-1]["x"] == [run.speedup for run in runs]
+    assert "backward" in {trace.get("meta") for trace in charts(app)[0]["data"]}
     for tab in [tab.label for tab in app.tabs]:
         rerun(app, tab)
 
@@ -153,35 +150,6 @@ def test_a_failure_shows_its_message_even_after_a_reload(blank, launched, tmp_pa
     assert not reloaded.button("dismiss").click().run().error
 
 
-@pytest.mark.parametrize("deep", [3.2, 2.95])
-def test_dedup_wins_where_no_pipeline_is_clearly_faster(recorded, deep):
-    profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
-    for run, speedup in zip(profile.runs[1:], (3.0, 2.9, deep), strict=True):
-        run.speedup, run.speedup_low, run.speedup_high = speedup, speedup - 0.3, speedup + 0.3
-    assert (
-        "dedup wins, at 3.00× the speed of serial. "
-        f"No pipeline is clearly faster: the best, deep, gives {deep:.2f}×."
-    ) in words(recorded(profile))
-
-
-def test_the_headline_gives_the_fastest_run_and_what_dedup_alone_gains(recorded):
-    profile = made_up_profile(labels=["serial", "dedup", "shallow", "deep"])
-    _, dedup, shallow, deep = profile.runs
-    deep.speedup = shallow.speedup * 1.01
-    assert (
-        f"deep is fastest, at {deep.speedup:.2f}× the speed of serial. With no pipeline, dedup gives "
-        f"{dedup.speedup:.2f}×. The fastest is not clearly ahead of shallow."
-    ) in words(recorded(profile))
-
-
-def test_a_lead_within_noise_is_no_clear_difference(recorded):
-    profile = made_up_profile()
-    for run in profile.runs[1:]:
-        run.speedup, run.speedup_low, run.speedup_high = 1.03, 0.95, 1.11
-    text = words(recorded(profile))
-    assert "No clear difference from the baseline, serial." in text and "gives 0.95 to 1.11×." in text
-
-
 def test_each_graph_has_its_own_headline(recorded):
     profile = made_up_profile(labels=["a, one", "b, one", "a, two", "b, replay on, two"])
     for position, run in enumerate(profile.runs):
@@ -189,9 +157,11 @@ def test_each_graph_has_its_own_headline(recorded):
         run.baseline = position // 2 * 2
         run.speedup = run.speedup_low = run.speedup_high = [1.0, 2.0, 1.0, 7.0][position]
     app = recorded(profile)
-    assert "b is fastest, at 2.00× the speed of a." in words(app)
+    assert "b wins: it trains 2.00× as fast as a," in words(app)
     app.main.button_group[0].set_value(1)
-    assert "b (replay on) is fastest, at 7.00× the speed of a." in words(rerun(app))
+    assert "b (replay on) wins: it trains 7.00× as fast as a," in words(rerun(app))
+    assert charts(app)[0]["data"][-1]["x"] == [1, 7]
+    assert "7.00× as fast" in words(open_page(**app.query_params))
 
 
 def test_bad_news_is_shown_first(recorded):
@@ -202,12 +172,13 @@ def test_bad_news_is_shown_first(recorded):
     for run in profile.runs[1:]:
         run.speedup, run.speedup_low, run.speedup_high = 0.5, 0.4, 0.6
     app = recorded(profile)
-    assert app.metric[3].value == "2 of 3 runs"
-    assert app.get("plotly_chart")[0].proto.spec.count("contended") == 1
+    assert "dedup should have trained the same model as serial" in app.error[0].value
+    assert "all runs trained the same model" not in words(app)
+    assert app.get("plotly_chart")[0].proto.spec.count("Another program was using the GPU") == 1
     for text in (
-        "No run beat the baseline",
+        "No run is faster than serial",
         "The stretch is short.",
-        "as serial: dedup",
+        "Open Exactness",
     ):
         assert text in words(app)
 
@@ -222,13 +193,13 @@ def test_every_tab_copes_with_one_step_and_no_counters(recorded, runs):
     app = recorded(profile)
     for tab in [tab.label for tab in app.tabs]:
         assert not rerun(app, tab).error
-    assert "Not measured: GPU utilisation" in words(rerun(app, "Counters"))
+    assert "no readings of how hard" in words(rerun(app, "Details"))
 
 
 def test_a_wide_window_says_that_it_was_cut(recorded):
-    app = recorded(made_up_profile(steps=160))
+    app = recorded(made_up_profile(steps=240))
     (window,) = app.select_slider
-    window.set_value(max(run.traced_seconds for run in made_up_profile(steps=160).runs) * 1e3)
+    window.set_value(max(run.traced_seconds for run in made_up_profile(steps=240).runs) * 1e3)
     assert "to draw at most 4,000 spans" in words(rerun(app))
 
 

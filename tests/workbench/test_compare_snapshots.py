@@ -133,7 +133,7 @@ def test_a_profile_of_both_kinds_shows_each_in_its_own_terms(recorded):
     ]
     assert "a first epoch's figures" not in words(app)
     assert len(charts(rerun(app, "Exactness"))) == 2
-    assert not rerun(app, "Runs").error
+    assert not rerun(app, "Details").error
 
     rows, *others = charts(rerun(app, "Redundancy"))
     assert (len(rows["layout"]["yaxis"]["ticktext"]), len(others)) == (4, 4)

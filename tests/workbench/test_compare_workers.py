@@ -51,11 +51,9 @@ def test_inexact_strategies_are_marked_and_come_after_the_exact(blank, launched)
 
 def test_the_headline_names_an_exact_winner_and_the_inexact_run_with_its_cost(recorded):
     app = recorded(made_up_worker_profile(strategy=["lookahead", "stale"]))
-    assert "lookahead d=1 (workers 2, partition balanced) is the fastest exact run, at 2.20×" in words(app)
-    assert "stale d=1 (inexact, workers 2, partition balanced) gives 4.40×, with AP −1.50 points." in words(
-        app
-    )
-    assert [app.metric[0].value, app.metric[3].value] == ["2.20×", "1 of 1 exact run"]
+    assert "lookahead at depth 1 (workers 2, partition balanced) wins: it trains 2.20×" in words(app)
+    assert "(inexact, workers 2, partition balanced) gives 4.40×, with AP −1.50 points." in words(app)
+    assert "all runs trained the same model" not in words(app)
     assert not app.error
 
 
@@ -67,14 +65,14 @@ def test_an_inexact_baseline_is_said_to_be_one(recorded):
 
 def test_every_tab_copes_with_workers_and_says_what_it_leaves_out(recorded):
     app = recorded(made_up_worker_profile(workers=[1, 8], partition=["range", "balanced"]))
-    assert all(text in words(app) for text in ("1 and 8 workers", "Shown: 3 of 9 runs"))
-    app.toggle("side-example").set_value(False)
+    assert "1 and 8 workers" in words(app) and len(app.multiselect("shown").value) == 3
+    app.toggle("side-lanes").set_value(False)
     assert "Side lanes are hidden" in words(rerun(app))
     lanes = charts(app)[0]["layout"]["yaxis"]["ticktext"]
     assert {lane.split()[-1] for lane in lanes} == {"compute"}
 
     tabs = {tab.label: words(rerun(app, tab.label)) for tab in list(app.tabs)}
-    assert "only the first one is read" in tabs["Counters"]
+    assert "only the first one is read" in tabs["Details"]
     assert "gives up training the very same model" in tabs["Exactness"]
     assert len(rerun(app, "Workers").get("plotly_chart")) == 4
 

@@ -17,7 +17,7 @@ from tests.workbench.helpers import charts, open_page, rerun, words
 
 
 def series(app):
-    return {trace["name"] for trace in charts(app)[0]["data"]}
+    return {trace.get("meta") for trace in charts(app)[0]["data"]}
 
 
 def test_spans_and_gaps_fill_every_lane_and_the_path_is_marked():
@@ -58,7 +58,7 @@ def test_the_figures_add_up_and_keep_names_as_text():
 
 def test_the_page_leads_with_the_verdict_and_a_url_reopens_the_explain_tab(recorded):
     app = recorded(made_up_profile(labels=["serial", "dedup", "shallow", "deep"]))
-    assert re.search(r"(shallow|deep) is bound by backward, \d+% of its critical path\. Try", words(app))
+    assert re.search(r"What limits (shallow|deep)\. The largest part of a step is backward", words(app))
     assert {"idle", "critical path"} <= series(app)
     app.toggle("critical-path").set_value(False)
     assert "critical path" not in series(rerun(app))
@@ -67,4 +67,4 @@ def test_the_page_leads_with_the_verdict_and_a_url_reopens_the_explain_tab(recor
     reopened = open_page(**rerun(app, "Explain").query_params)
     assert "A step of dedup takes 3.46 ms less than one of serial" in words(reopened)
     assert len(reopened.get("plotly_chart")) == 3
-    assert "is bound by" in words(open_page(tab="Explain", explain_failure="gone", against="gone"))
+    assert "largest part of a step" in words(open_page(tab="Explain", explain_failure="gone", against="gone"))

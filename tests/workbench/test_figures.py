@@ -20,7 +20,7 @@ def runs():
 
 
 def traces(figure):
-    return {trace.name: trace for trace in figure.data}
+    return {trace.meta or trace.name: trace for trace in figure.data}
 
 
 def test_the_timeline_has_a_row_a_lane_and_a_colour_a_stage(runs):
@@ -40,7 +40,6 @@ def test_the_timeline_has_a_row_a_lane_and_a_colour_a_stage(runs):
     assert (batch, duration, label) == ("batch 40", pytest.approx(1.5), "serial")
     assert "6,600 rows, 5,280,000 bytes" in moved
     assert traces(figure)["plan"].customdata[0][0] == "batches 40 to 43"
-    assert "tracing overhead +4%" in figure.layout.annotations[0].text
 
 
 def test_the_timeline_says_where_a_trace_ends(runs):

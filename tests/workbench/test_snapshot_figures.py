@@ -50,7 +50,7 @@ def test_each_task_has_its_own_loss_axis():
 
 def test_a_snapshot_span_speaks_of_steps_and_nodes_beside_an_event_models_batches_and_rows():
     runs = joined(made_up_profile(), made_up_snapshot_profile()).runs[1::4]
-    bars = {trace.name: trace for trace in timeline_figure(runs, cut_window(runs, 0, 1000)).data}
+    bars = {trace.meta: trace for trace in timeline_figure(runs, cut_window(runs, 0, 1000)).data}
     assert bars["update"].customdata[0][::2] == ["batch 40", "<br>1,000 rows"]
     assert bars["update"].customdata[8][::2] == ["the step that ends at snapshot 40", "<br>900 nodes"]
     assert bars["plan"].customdata[2][0] == "the steps that end at snapshots 40 to 43"

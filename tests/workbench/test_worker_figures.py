@@ -23,7 +23,7 @@ def test_each_worker_has_its_own_lanes_on_the_one_clock(runs):
     names = [re.sub(r"</?b>", "", name).split() for name in lanes.values()]
     assert names[:3] == [["worker", "0", "compute"], ["worker", "1", "compute"], ["worker", "0", "plan"]]
     assert (len(names), names[8]) == (14, ["worker", "1", "plan"])
-    (syncs,) = [bars for bars in figure.data if bars.name == "sync"]
+    (syncs,) = [bars for bars in figure.data if bars.meta == "sync"]
     assert [list(lanes).index(row) for row in syncs.y[:16]] == [0] * 8 + [1] * 8
     assert syncs.base[8] - syncs.base[0] == pytest.approx(0.07)
     assert syncs.customdata[8][3] == f"worker 1 of {runs[3].label}"
@@ -55,8 +55,8 @@ def test_speedup_against_workers_keeps_a_wild_interval_from_flattening_the_rest(
 def test_traffic_figures(runs):
     assert [list(row) for row in matrix_figure(runs[3]).data[0].text] == [["", "1.10 kB"], ["2.00 kB", ""]]
     assert {bars.name: bars.y for bars in served_figure(partitions_of(runs[3], runs)).data} == {
-        "range · imbalance 1.60": (2000, 500),
-        "balanced · imbalance 1.00": (500, 500),
+        "range · busiest serves 1.60× the mean": (2000, 500),
+        "balanced · busiest serves 1.00× the mean": (500, 500),
     }
     kinds = sent_kinds_figure(runs[3:4])
     assert {bars.name: bars.x[0] for bars in kinds.data} == {"rows": 3100, "gradients": 5000, "routes": 40}

@@ -7,18 +7,16 @@ from functools import partial
 
 import streamlit as st
 
+from engine.analysis.compare.headline import Headline
 from engine.analysis.compare.workers import with_workers
 from engine.profile.profile import Profile
-from workbench.compare.summary import headline, provenance
+from workbench.compare.summary import reasons, summarise
 from workbench.compare.timelines import timelines
 from workbench.store.library import Entry
 from workbench.widgets import layout, place
 
 _TIMELINES = "Timelines"
-_LATER_TABS = (
-    *("Explain", "Speedups", "Sweeps", "Workers", "Time by stage"),
-    *("Redundancy", "Exactness", "Counters", "Runs", "Downloads"),
-)
+_LATER_TABS = ("Explain", "Speedups", "Sweeps", "Workers", "Redundancy", "Exactness", "Details", "Downloads")
 
 
 def compare_page() -> None:
@@ -37,15 +35,15 @@ def _results() -> None:
         st.info("There is no result yet. Press Run to measure one.")
         return
     profile = entry.load()
-    provenance(entry, profile)
-    headline(profile)
+    answer = summarise(entry, profile)
     names = [_TIMELINES, *(name for name in _LATER_TABS if name != "Workers" or with_workers(profile.runs))]
-    layout.tabs({name: partial(_open_tab, name, entry, profile) for name in names})
+    layout.tabs({name: partial(_open_tab, name, entry, profile, answer) for name in names})
 
 
-def _open_tab(name: str, entry: Entry, profile: Profile) -> None:
+def _open_tab(name: str, entry: Entry, profile: Profile, answer: Headline) -> None:
     if name == _TIMELINES:
-        timelines(profile, entry.stem)
+        timelines(profile, answer)
+        reasons(profile, answer)
     else:
         from workbench.compare.tabs import TABS
 

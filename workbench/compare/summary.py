@@ -1,49 +1,67 @@
-"""The top of the page: where the profile came from, and its answer."""
+"""The top of the page: the verdict, where the result came from, and what to do next."""
+
+import re
 
 import streamlit as st
 
-from engine.analysis.compare.accuracy import cost_words, speedup_words, with_cost
+from engine.analysis.compare.accuracy import AP_NOTE, cost_words, speedup_words
 from engine.analysis.compare.depth import depth_note, families
-from engine.analysis.compare.headline import TIMED_ONCE, Headline, headlines, verdict
+from engine.analysis.compare.headline import Headline, headlines, run_name
 from engine.analysis.compare.speedups import interval_words
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
 from engine.profile.profile import Profile
 from engine.profile.run import Run
-from engine.util.words import byte_size, milliseconds, pluralise
+from engine.util.words import byte_size, milliseconds
 from workbench.compare.advice import app_verdict
 from workbench.store.library import Entry
-from workbench.widgets import layout
+from workbench.widgets import layout, url
 from workbench.widgets.markup import escape
 
-_NAMED_TIES = 2
+_METHOD = (
+    "The runs take turns at the same steps, several times over, and the speedups come from those timings. "
+    "The timelines come from one more pass, which records every stage, so a step in them may be a little "
+    "longer or shorter."
+)
+_FIRST_EPOCH = (
+    "These are a first epoch's figures, since each timed pass starts with an empty cache. "
+    "The Redundancy tab shows what later epochs save."
+)
 
 
-def provenance(entry: Entry, profile: Profile) -> None:
+def summarise(entry: Entry, profile: Profile) -> Headline:
+    """It returns the answer for the graph and model that the reader has chosen."""
+    answers = headlines(profile.runs)
+    for wrong in (each for each in answers if each.differing):
+        on = f" on {wrong.baseline.graph.name}" * (len(answers) > 1)
+        st.error(f"**Wrong result{escape(on)}.** {escape(wrong.sameness)}")
+    answer = _pick_headline(answers)
+    layout.verdict(f"**{escape(_spell_depth(answer.sentence))}**")
     facts = [f"**{escape(name)}**, {size}" for name, size in graph_sizes(profile.runs).items()]
     facts += map(escape, step_facts(profile.runs))
-    layout.provenance(entry, profile, any(run.config.device != "cpu" for run in profile.runs), facts)
+    if len(answer.checked) == len(profile.runs) - 1 > 0 and not answer.differing:
+        facts.append("all runs trained the same model")
+    on_gpu = any(run.config.device != "cpu" for run in profile.runs)
+    layout.provenance(entry, profile, on_gpu, facts, list(map(escape, _notes(answer))))
+    layout.next_step(_next_step(entry, profile, answer))
+    return answer
 
 
-def headline(profile: Profile) -> None:
-    answer = _pick_headline(headlines(profile.runs))
+def reasons(profile: Profile, answer: Headline) -> None:
+    """For below the picture: what limits the winner, why depth adds little, and what inexact runs cost."""
+    why = app_verdict(answer.winner, profile)
+    points = [f"**What limits {_name(answer.winner)}.** {escape(why.finding)}"] * (why.bound is not None)
     # Only the fastest run's family is explained: a note for each would bury the answer.
     family = next(family for family in families(profile.runs) if answer.fastest in family.runs)
-    st.markdown(_sentence(answer, family.unpipelined) + _verdict(answer.winner, profile))
-    if inexact := _inexact_note(answer):
-        st.markdown(f":orange-badge[Not ranked] {inexact}")
-    _figures(answer)
-    if any(run.snapshots["cached"].any() for run in family.runs):
-        st.caption(
-            "These are a first epoch's figures, since each timed pass starts with an empty cache. "
-            "The Redundancy tab shows what later epochs save."
-        )
-    if answer.differing:
-        names = "; ".join(map(_name, answer.differing))
-        st.error(f"These runs did not train the same model as {_name(answer.baseline)}: {names}.")
-    if answer.noisy:
-        st.warning("The repeats disagree, so the intervals are wide. Use a quiet machine, or more repeats.")
     if note := depth_note(family, profile.machine.cores):
-        st.info(escape(note), icon="")  # or Streamlit spends 0.3 s on its pattern for a leading emoji
+        points.append(f"**Working ahead.** {escape(note)}")
+    if answer.inexact:
+        costs = (
+            f"{_name(run)} gives {run.speedup:.2f}×, with {cost_words([run])}."
+            for run in answer.fastest_inexact
+        )
+        points.append(f"**Not ranked.** {' '.join(costs)} {AP_NOTE}")
+    if points:
+        st.markdown("\n".join(f"- {point}" for point in points))
 
 
 def _pick_headline(answers: list[Headline]) -> Headline:
@@ -57,94 +75,46 @@ def _pick_headline(answers: list[Headline]) -> Headline:
     position = st.segmented_control(
         "Graph and model",
         range(len(answers)),
-        default=0,
         required=True,
         format_func=names.__getitem__,
         label_visibility="collapsed",
+        **url.one_of("group", range(len(answers)), 0),
     )
     return answers[position or 0]
 
 
 def _name(run: Run) -> str:
-    """A run in a sentence about one graph, with its settings in brackets so that no comma misleads."""
-    name, _, settings = run.label.removesuffix(f", {run.graph.name}").partition(", ")
-    return escape(f"{name} ({settings})".replace("(inexact) (", "(inexact, ") if settings else name)
+    return escape(_spell_depth(run_name(run)))
 
 
-def _verdict(run: Run, profile: Profile) -> str:
-    """Its gist, in the same paragraph, so that the first chart stays on a laptop's screen."""
-    why = app_verdict(run, profile)
-    if why.bound is None:
-        return ""
-    bound = f"**{_name(run)} is bound by {escape(why.bound)}**, {why.share:.0%} of its critical path."
-    return " ".join(["", bound, *map(escape, why.advice[:1])])
+def _spell_depth(words: str) -> str:
+    return re.sub(r" d=(\d+)", r" at depth \1", words)
 
 
-def _inexact_note(answer: Headline) -> str:
-    notes = [
-        f"{_name(run)} gives **{run.speedup:.2f}×**, with **{cost_words([run])}**."
-        for run in answer.fastest_inexact
-    ]
+def _notes(answer: Headline) -> list[str]:
+    best, baseline, share = answer.winner, answer.baseline, answer.bytes_share
+    size = byte_size(best.traffic.bytes_moved / best.steps) + " among all workers" * (best.config.workers > 1)
+    figures = f"A step of {run_name(best)} takes {milliseconds(best.ms_per_step)}, and moves {size}."
+    if best is not baseline:
+        moved = "" if share is None else f", and it moves {share:.0%} as much data"
+        figures += f" Its speedup is {best.speedup:.2f}× ({interval_words(*best.interval)}){moved}."
+    cached = any(run.snapshots["cached"].any() for run in (baseline, *answer.others))
+    return [answer.sameness, figures, _METHOD, *[_FIRST_EPOCH] * cached]
+
+
+def _next_step(entry: Entry, profile: Profile, answer: Headline) -> str:
+    explain = f"open **Explain** to see what limits {_name(answer.winner)}"
+    if answer.differing:
+        return "Open **Exactness** to see where the losses part, before you rely on these speedups."
     if not answer.baseline.exact:
-        notes.append("The baseline is inexact itself. Put an exact run first to see what that costs.")
-    return " ".join(notes)
-
-
-def _sentence(answer: Headline, unpipelined: Run | None) -> str:
-    best, baseline = answer.fastest, _name(answer.baseline)
-    if not answer.others and answer.inexact:
-        return f"**{baseline}** is the baseline, and every other run is inexact."
+        return "The baseline is inexact itself. Add an exact one under **Strategies**, and press **Run**."
     if not answer.others:
-        return f"**{baseline}** is the only run. Choose several strategies to compare them."
-    if best.timed_once:
-        return f"**{TIMED_ONCE}**"
-    winner, pipelines = answer.winner, [run for run in answer.others if run.definition.uses_depth]
-    exact = "exact " * bool(answer.inexact)
-    if pipelines and winner not in pipelines and verdict(winner) == "faster":
-        return (
-            f"**{_name(winner)} wins, at {winner.speedup:.2f}× the speed of {baseline}.** No {exact}"
-            f"pipeline is clearly faster: the best, {_name(pipelines[0])}, gives {pipelines[0].speedup:.2f}×."
-        )
-    if best is answer.baseline:
-        sentence = f"**No {exact}run beat the baseline, {baseline}.**"
-    elif not any(verdict(run) == "faster" for run in answer.others):
-        return (
-            f"**No clear difference from the baseline, {baseline}.** The best {exact}run, {_name(best)}, "
-            f"gives {best.speedup_low:.2f} to {best.speedup_high:.2f}×."
-        )
-    else:
-        rank = "the fastest exact run" if answer.inexact else "fastest"
-        sentence = f"**{_name(best)} is {rank}, at {best.speedup:.2f}× the speed of {baseline}.**"
-    if unpipelined is not None and unpipelined not in (best, answer.baseline):
-        sentence += f" With no pipeline, {_name(unpipelined)} gives {unpipelined.speedup:.2f}×."
-    if tied := answer.tied:
-        others = " or ".join(map(_name, tied)) if len(tied) <= _NAMED_TIES else f"{len(tied)} other runs"
-        sentence += f" The fastest is not clearly ahead of {others}."
-    return sentence
-
-
-def _figures(answer: Headline) -> None:
-    best, baseline = answer.winner, answer.baseline
-    share, checked, gap = answer.bytes_share, answer.checked, answer.largest_gap
-    noun = "exact run" if answer.inexact else "run"
-    figures = [
-        (
-            "Speedup",
-            f"{best.speedup:.2f}×",
-            with_cost(interval_words(*best.interval), best),
-        ),
-        ("Step time", milliseconds(best.ms_per_step), f"baseline {milliseconds(baseline.ms_per_step)}"),
-        (
-            "Data moved a step" + ", by all workers" * (best.config.workers > 1),
-            byte_size(best.traffic.bytes_moved / best.steps),
-            None if share is None else f"{share:.0%} of the baseline's",
-        ),
-        (
-            "Same model as the baseline",
-            f"{len(checked) - len(answer.differing)} of {pluralise(len(checked), noun)}"
-            if checked
-            else "not checked",
-            None if gap is None else f"largest loss gap {gap:.1e}" if gap else "identical losses",
-        ),
-    ]
-    layout.metrics(figures)
+        return "Choose more **Strategies** in the sidebar, and press **Run** to compare them."
+    if entry.origin == "recorded":
+        return f"This is an example. Press **Run** to measure your own machine, or {explain}."
+    if answer.baseline.timed_once:
+        return "Press **Run** again, and let it finish."
+    if answer.noisy:
+        return "The timings are too noisy to rank. Raise **Repeats** in the sidebar, and press **Run** again."
+    advice = app_verdict(answer.winner, profile).advice
+    return escape(advice[0]) if advice else f"Try a change on the **What if** page, or {explain}."

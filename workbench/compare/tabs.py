@@ -15,6 +15,16 @@ from workbench.store.library import Entry
 from workbench.widgets.downloads import downloads
 
 
+def _speedups(_: Entry, profile: Profile) -> None:
+    evidence.speedups(profile)
+    evidence.stages(profile)
+
+
+def _details(_: Entry, profile: Profile) -> None:
+    evidence.runs(profile)
+    evidence.counters(profile)
+
+
 def _downloads(entry: Entry, profile: Profile) -> None:
     files, live = st.columns([3, 2], gap="medium", border=True)
     with files:
@@ -25,13 +35,11 @@ def _downloads(entry: Entry, profile: Profile) -> None:
 
 TABS: dict[str, Callable[[Entry, Profile], None]] = {
     "Explain": lambda _, profile: explain(profile),
-    "Speedups": lambda _, profile: evidence.speedups(profile),
+    "Speedups": _speedups,
     "Sweeps": sweeps,
     "Workers": lambda _, profile: workers(profile),
-    "Time by stage": lambda _, profile: evidence.stages(profile),
     "Redundancy": lambda _, profile: redundancy(profile),
     "Exactness": lambda _, profile: evidence.exactness(profile),
-    "Counters": lambda _, profile: evidence.counters(profile),
-    "Runs": lambda _, profile: evidence.runs(profile),
+    "Details": _details,
     "Downloads": _downloads,
 }

@@ -55,7 +55,12 @@ class Headline:
         if not any(verdict(run) == "faster" for run in self.others):
             clearly = "" if winner is self.baseline else "clearly "
             return f"{among + 'none' if among else 'No run'} is {clearly}faster than {baseline}."
-        return f"{among}{run_name(winner)} wins: it trains {winner.speedup:.2f}× as fast as {baseline}."
+        name, speed = f"{among}{run_name(winner)}", f"it trains {winner.speedup:.2f}× as fast as {baseline}"
+        if winner in self.differing:
+            return f"{run_name(winner)} cannot be called the winner: {speed}, but its result is wrong."
+        if winner is self.fastest:
+            return f"{name} wins: {speed}."
+        return f"{name} is the best choice: {speed}, and no other is clearly faster."
 
     @property
     def ties(self) -> str:

@@ -8,10 +8,11 @@ import pandas as pd
 from engine.analysis.timeline import dependencies
 from engine.analysis.timeline.difference import step_parts
 from engine.analysis.timeline.idle import WAITING_FOR, lane_times
+from engine.analysis.timeline.phrases import cause_name
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
 from engine.report.figures import draw
-from engine.report.figures.style import FAINT, GREY, text
+from engine.report.figures.style import FAINT, GREY, stage_key, text
 
 # Colours belong to stages, so the other causes differ by pattern.
 _PATTERNS = {
@@ -22,6 +23,8 @@ _PATTERNS = {
     dependencies.START_AND_DRAIN: "-",
 }
 _BUSY = "busy"
+_PATH = "Shorter is better, and the widest part is the one most worth speeding up"
+_LANES = "On the compute lane, less waiting is better; the other lanes may wait at no cost"
 _HOVER = "<b>%{meta}</b>: %{x:.3~r} ms a step, %{customdata[1]:.1%}<br>%{customdata[0]}<extra></extra>"
 
 
@@ -37,7 +40,14 @@ def cause_marker(cause: str) -> dict[str, Any]:
 
 def path_figure(runs: Sequence[Run]) -> draw.Chart:
     """Each run's critical path, which is as long as its traced step."""
-    made = _stack("run", [run.label for run in runs], list(map(step_parts, runs)), list(STAGE_COLOURS))
+    made = _stack(
+        "run",
+        [run.label for run in runs],
+        list(map(step_parts, runs)),
+        list(STAGE_COLOURS),
+        _PATH,
+        all(run.config.on_snapshots for run in runs),
+    )
     return made.update_xaxes(title_text="Time on the critical path (ms a traced step)")
 
 
@@ -48,11 +58,18 @@ def lane_figure(run: Run) -> draw.Chart:
         {cause: ms / run.steps for cause, ms in ({_BUSY: lane.busy} | lane.idle).items()} for lane in lanes
     ]
     first = [_BUSY, *(WAITING_FOR + stage for stage in STAGE_COLOURS)]
-    made = _stack("lane", [lane.name for lane in lanes], times, first)
+    made = _stack("lane", [lane.name for lane in lanes], times, first, _LANES, run.config.on_snapshots)
     return made.update_xaxes(title_text="Busy and idle time (ms a traced step)")
 
 
-def _stack(noun: str, names: list[str], times: Sequence[Mapping[str, float]], first: list[str]) -> draw.Chart:
+def _stack(
+    noun: str,
+    names: list[str],
+    times: Sequence[Mapping[str, float]],
+    first: list[str],
+    reading: str,
+    on_snapshots: bool,
+) -> draw.Chart:
     rows = [
         (row, names[row], cause, ms, ms / (sum(parts.values()) or 1))
         for row, parts in enumerate(times)
@@ -63,12 +80,12 @@ def _stack(noun: str, names: list[str], times: Sequence[Mapping[str, float]], fi
         draw.row_bars(
             own["ms_per_step"],
             None,
-            name=text(cause),
-            meta=text(cause),
+            name=stage_key(cause, on_snapshots) if cause in STAGE_COLOURS else text(cause_name(cause)),
+            meta=text(cause_name(cause)),
             customdata=list(zip(map(text, own[noun]), own["share"], strict=True)),
             hovertemplate=_HOVER,
         ).update(marker=cause_marker(cause))
         for cause in dict.fromkeys([*first, *_PATTERNS, *table["cause"]])
         if len(own := table[table["cause"] == cause])
     ]
-    return draw.row_chart(table, bars, names, 50, barmode="stack", showlegend=True)
+    return draw.row_chart(table, bars, names, 50, reading, barmode="stack", showlegend=True)

@@ -5,6 +5,7 @@ from itertools import accumulate
 import pandas as pd
 
 from engine.analysis.timeline.difference import step_difference
+from engine.analysis.timeline.phrases import cause_name
 from engine.profile.run import Run
 from engine.report.figures import draw
 from engine.report.figures.causes import cause_marker
@@ -19,7 +20,7 @@ def difference_figure(a: Run, b: Run) -> draw.Chart:
     levels = list(accumulate(parts.values(), initial=a.ms_per_step))
     rows = [
         (a.label, 0, a.ms_per_step),
-        *zip(parts, levels, parts.values(), strict=False),
+        *zip(map(cause_name, parts), levels, parts.values(), strict=False),
         (b.label, 0, b.ms_per_step),
     ]
     table = pd.DataFrame(rows, columns=["part", "start_ms", "ms"])
@@ -44,6 +45,7 @@ def difference_figure(a: Run, b: Run) -> draw.Chart:
         table,
         bars,
         table["part"],
+        reading="Shorter is better: a part with a minus sign saves time, and one with a plus costs it",
         barmode="overlay",
         showlegend=False,
         shapes=[draw.rule(x0=x, x1=x, y0=row - 0.35, y1=row + 1.35) for row, x in enumerate(levels)],

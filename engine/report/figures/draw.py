@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from engine.interop.span_csv import inert
-from engine.report.figures.style import BLUE, GREY, wrap
+from engine.report.figures.style import GREY, wrap
 
 ACROSS: dict[str, Any] = {"xref": "paper", "x0": 0, "x1": 1}
 HIGHER, LOWER = "Higher is better", "Lower is better"
@@ -16,7 +16,7 @@ LONGER, SHORTER = "Longer is better", "Shorter is better"
 _ROW_PIXELS, _READING_PIXELS = 30, 18
 _READING = {
     **{"x": 0, "xref": "container", "xanchor": "left", "y": 0, "yref": "container", "yanchor": "bottom"},
-    **{"automargin": True, "pad": {"b": 5, "t": 2, "l": 2}, "font": {"size": 12, "color": BLUE}},
+    **{"automargin": True, "pad": {"b": 5, "t": 2, "l": 2}, "font": {"size": 12}},
 }
 _LAYOUT = {
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},

@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 from engine.analysis.simulate.schematic import schematic
 from engine.instrument.colours import STAGE_COLOURS
 from engine.report.figures import draw
-from engine.report.figures.style import FAINT, GREY, text
+from engine.report.figures.style import FAINT, GREY, stage_key, text
 from engine.report.view import Panel, Window
+from engine.strategies.stage_words import stage_words
 from engine.strategies.strategy import Strategy
 
 _LANE_PIXELS = 21
@@ -44,14 +45,17 @@ def lanes_figure(window: Window, headings: Mapping[str, str]) -> draw.Chart:
     bars = [_bars(kind, stage, own, window.width_ms) for (kind, stage), own in groups]
     # The legend names colours alone, so it has bars of its own that are never hatched.
     legend = [
-        go.Bar(name=stage, legendgroup=stage, x=[None], y=[None], orientation="h", marker_color=colour)
+        go.Bar(
+            name=stage_key(stage), legendgroup=stage, x=[None], y=[None], orientation="h", marker_color=colour
+        )
         for stage, colour in STAGE_COLOURS.items()
         if stage in set(spans["stage"])
     ]
     return draw.chart(
         spans[["run", "kind", "lane", "stage", "batch", "batches", "start_ms", "end_ms"]],
         [*bars, *legend],
-        round(84 + _LANE_PIXELS * top),
+        round(104 + _LANE_PIXELS * top),
+        "More batches in the same time is better. A bar's number is its batch, and a gap is idle time",
         barmode="overlay",
         showlegend=True,
         legend_font_size=11,
@@ -89,7 +93,7 @@ def _bars(kind: str, stage: str, spans: pd.DataFrame, width: float) -> go.Bar:
         constraintext="none",
         textfont={"size": 11, "color": ink, "shadow": halo},
         hovertext=[
-            f"<b>{text(stage)}</b>, batch{'es' * ('–' in number)} {number}{time}<br>{kind}"
+            f"<b>{text(stage_words(stage).name)}</b>, batch{'es' * ('–' in number)} {number}{time}<br>{kind}"
             for number, time in zip(numbers, times, strict=True)
         ],
     )

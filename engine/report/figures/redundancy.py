@@ -15,6 +15,7 @@ _PARTS = {
     "forwarded": ("forwarded", STAGE_COLOURS["relay"]),
     "removed": ("repeats removed", FAINT),
 }
+_READING = "A shorter coloured part is better: the pale part is work that was saved"
 
 
 def redundancy_figure(runs: Sequence[Run]) -> draw.Chart:
@@ -31,5 +32,5 @@ def redundancy_figure(runs: Sequence[Run]) -> draw.Chart:
         for count in counts
     ]
     each = ", for the mean worker" * any(run.config.workers > 1 for run in runs)
-    made = draw.row_chart(table, traces, table["run"], 30, barmode="stack", **draw.row_notes(notes))
+    made = draw.row_chart(table, traces, table["run"], 30, _READING, barmode="stack", **draw.row_notes(notes))
     return made.update_xaxes(title_text=f"Memory rows requested (rows a step{each})")

@@ -35,7 +35,9 @@ def overlap_figure(run: Run) -> draw.Chart | None:
         cliponaxis=False,
         hovertemplate="<b>snapshot %{x}</b>: %{y:.1f}% of its %{customdata:,} directed edges<extra></extra>",
     )
-    made = _by_snapshot(table[["snapshot", "edges", "shared"]], [line])
+    made = _by_snapshot(
+        table[["snapshot", "edges", "shared"]], [line], "Higher is better: less has to be sent again"
+    )
     return made.update_yaxes(title_text="Overlap (%)", range=[0, 100])
 
 
@@ -51,7 +53,9 @@ def sent_figure(run: Run) -> draw.Chart:
     if len(part := table[table["bytes"] < table["whole_bytes"]]):
         spared, hover = part["whole_bytes"] - part["bytes"], "<b>snapshot %{x}</b>: %{y:,} bytes saved"
         bars.append(draw.upright_bars(part["snapshot"], spared, FAINT, hover, name="saved"))
-    made = _by_snapshot(table[["snapshot", "sent", "bytes", "whole_bytes"]], bars)
+    made = _by_snapshot(
+        table[["snapshot", "sent", "bytes", "whole_bytes"]], bars, "Lower is better: the pale part was saved"
+    )
     return made.update_layout(barmode="stack").update_yaxes(title_text="Edges (bytes)", tickformat="~s")
 
 
@@ -69,12 +73,12 @@ def aggregations_figure(run: Run) -> draw.Chart | None:
     return made.update_xaxes(title_text="First aggregations computed (a step)")
 
 
-def _by_snapshot(table: pd.DataFrame, traces: Sequence[go.Bar | go.Scatter]) -> draw.Chart:
+def _by_snapshot(table: pd.DataFrame, traces: Sequence[go.Bar | go.Scatter], reading: str) -> draw.Chart:
     first, last = table["snapshot"].agg(["min", "max"])
     # Plotly would put ticks between the snapshots of a short stretch.
     spacing = {"dtick": 1} if last - first < 8 else {}
     axis = {"title_text": "Snapshot", "range": [first - 0.6, last + 0.6], "zeroline": False, **spacing}
-    return draw.chart(table, traces, _HEIGHT, showlegend=True, margin_t=_LEGEND_PIXELS, xaxis=axis)
+    return draw.chart(table, traces, _HEIGHT, reading, showlegend=True, margin_t=_LEGEND_PIXELS, xaxis=axis)
 
 
 def _savings(run: Run, part: str, shown: Callable[[float], str], colour: str) -> draw.Chart:
@@ -93,7 +97,9 @@ def _savings(run: Run, part: str, shown: Callable[[float], str], colour: str) ->
     hovers = [f"<b>{name}</b>: {words}" for name, words in zip(_ROWS, labels, strict=True)]
     bars = draw.row_bars(table[f"{part}_per_step"].dropna(), [GREY, colour, colour], hovertext=hovers)
     notes = [draw.note(words, 1, row) for row, words in enumerate(labels)]
-    return draw.row_chart(table, [bars], _ROWS, showlegend=False, annotations=notes, margin_r=150)
+    return draw.row_chart(
+        table, [bars], _ROWS, reading=draw.SHORTER, showlegend=False, annotations=notes, margin_r=150
+    )
 
 
 def _percent(share: float) -> str:

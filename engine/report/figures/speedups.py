@@ -29,12 +29,16 @@ def speedup_table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
+def verdict_colour(run: Run) -> str:
+    return _VERDICT_COLOURS[verdict(run)]
+
+
 def speedup_figure(runs: Sequence[Run]) -> draw.Chart:
     """`runs` are all of a profile's. Bars start at 1, so that a run that loses points the other way."""
     verdicts = ["baseline" if run is runs[run.baseline] else verdict(run) for run in runs]
     hovers = [f"{speedup_hover(run)}<br>{word}" for run, word in zip(runs, verdicts, strict=True)]
     table = speedup_table(runs).assign(verdict=verdicts)
-    colours = [_VERDICT_COLOURS[verdict(run)] for run in runs]
+    colours = list(map(verdict_colour, runs))
     look = {"marker_opacity": 0.55, "marker_pattern": style.hatch_inexact(runs)}
     bars = draw.row_bars(table["speedup"] - 1, colours, 0.62, base=1, hovertext=hovers, **look)
     marker, reach = {"color": colours, "size": 6}, draw.whiskers(table, "speedup")
@@ -92,7 +96,13 @@ def depth_figure(runs: Sequence[Run]) -> draw.Chart | None:
     axis = _axis_of(depths, f"Depth ({ahead} ahead)") | {"range": [-0.5, len(depths) - 0.5]}
     height = 300 + 20 * len(traces) * one_a_line
     return draw.chart(
-        speedup_table(drawn), traces, height, showlegend=True, xaxis=axis, yaxis=_speedup_axis(drawn)
+        speedup_table(drawn),
+        traces,
+        height,
+        draw.HIGHER,
+        showlegend=True,
+        xaxis=axis,
+        yaxis=_speedup_axis(drawn),
     )
 
 
@@ -108,7 +118,9 @@ def scaling_figure(lines: Sequence[Sequence[Run]]) -> draw.Chart:
         traces.append(_line(line, "<br>".join(filter(None, name)), positions, look))
     level = draw.rule(**draw.ACROSS, y0=1, y1=1, layer="below")
     layout = {"xaxis": _axis_of(counts, "Workers"), "yaxis": _speedup_axis(runs), **draw.side_legend(traces)}
-    return draw.chart(speedup_table(list(dict.fromkeys(runs))), traces, shapes=[level], **layout)
+    return draw.chart(
+        speedup_table(list(dict.fromkeys(runs))), traces, reading=draw.HIGHER, shapes=[level], **layout
+    )
 
 
 def axis_top(runs: Sequence[Run]) -> float:

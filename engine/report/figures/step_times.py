@@ -28,6 +28,10 @@ def step_time_figure(runs: Sequence[Run]) -> draw.Chart:
         ],
     )
     made = draw.row_chart(
-        table, [bars], table["run"], **draw.row_notes(list(map(milliseconds, table["ms_per_step"])))
+        table,
+        [bars],
+        table["run"],
+        reading=draw.SHORTER,
+        **draw.row_notes(list(map(milliseconds, table["ms_per_step"]))),
     )
     return made.update_xaxes(title_text="Time a step (ms)", rangemode="tozero")

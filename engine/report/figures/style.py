@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.profile.run import Run
+from engine.strategies.stage_words import stage_words
 
 GREY = "#8A9099"
 FAINT = "rgba(138, 144, 153, 0.25)"
@@ -23,7 +24,7 @@ _STRATEGY_COLOURS = {
     "stale": "#6BA82E",
 }
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
-_LABEL_WIDTH = 31
+_LABEL_WIDTH, _HOVER_WIDTH = 31, 48
 
 
 def text(name: str) -> str:
@@ -37,6 +38,19 @@ def wrap(name: str) -> list[str]:
         text(line)
         for line in textwrap.wrap(name, _LABEL_WIDTH, break_on_hyphens=False, max_lines=4, placeholder="…")
     ]
+
+
+def stage_key(stage: str, on_snapshots: bool = False) -> str:
+    """A stage's entry in a legend, which says what it does."""
+    name, gist, _ = stage_words(stage, on_snapshots)
+    return f"<b>{name}</b>: {gist}" if gist else text(name)
+
+
+def stage_hover(stage: str, on_snapshots: bool, details: str) -> str:
+    """A template of the stage's name, then `details`, then its meaning."""
+    name, _, meaning = stage_words(stage, on_snapshots)
+    lines = "".join(f"<br><i>{text(line)}</i>" for line in textwrap.wrap(meaning, _HOVER_WIDTH))
+    return f"<b>{text(name)}</b>{details}{lines}<extra></extra>"
 
 
 def hatch_inexact(runs: Sequence[Run]) -> dict[str, Any]:

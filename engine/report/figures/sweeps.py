@@ -57,7 +57,9 @@ def grid_figure(rows: Sequence[GridRow]) -> draw.Chart:
     )
     ahead = "steps" if any(run.config.on_snapshots for run in rows[0].cells.values()) else "batches"
     axis = {"title_text": f"Depth ({ahead} ahead)", "type": "category", "showgrid": False, "fixedrange": True}
-    return draw.row_chart(table, [cells], map(_row_name, rows), xaxis=axis)
+    return draw.row_chart(
+        table, [cells], map(_row_name, rows), reading="Higher, and bluer, is better", xaxis=axis
+    )
 
 
 def _row_name(row: GridRow) -> str:
@@ -80,6 +82,7 @@ def accuracy_figure(scored: Sequence[Scored]) -> draw.Chart:
         table,
         traces,
         280 + 20 * len(traces),
+        "Higher and further right is better",
         showlegend=True,
         xaxis={"title_text": "Speedup over the baseline (×)", "range": [0, 1.06 * axis_top(runs)]},
         yaxis={"title_text": "Average precision (%)", "range": [low - margin, high + margin]},
@@ -99,7 +102,12 @@ def energy_figure(runs: Sequence[Run]) -> draw.Chart:
     )
     notes = ["missing" if energy is None else rounded(energy) for energy in energies]
     return draw.row_chart(
-        table, [bars], table["run"], xaxis_title_text=f"GPU energy ({unit})", **draw.row_notes(notes)
+        table,
+        [bars],
+        table["run"],
+        reading=draw.SHORTER,
+        xaxis_title_text=f"GPU energy ({unit})",
+        **draw.row_notes(notes),
     )
 
 

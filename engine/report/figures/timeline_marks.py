@@ -13,7 +13,7 @@ from engine.analysis.timeline.idle import idle_gaps
 from engine.analysis.timeline.span_arrays import NONE, span_arrays
 from engine.profile.run import Run
 from engine.report.figures import draw
-from engine.report.figures.style import text
+from engine.report.figures.style import GREY, text
 from engine.report.follow import gap_words
 from engine.report.view import Panel, Window
 from engine.report.window import rows_of
@@ -22,7 +22,20 @@ NARROWEST_GAP = 1 / 500
 """Of the window. No pointer could rest on a narrower one, and each bar slows the browser."""
 
 _HOVER = "<b>idle</b>, %{customdata[1]:.3~r} ms<br>%{customdata[0]}<br>%{customdata[2]}<extra></extra>"
-_GAPS = {"idle": ("rgba(138, 144, 153, 0.11)", 0.84), SLOWER_WORKER: ("rgba(255, 255, 255, 0.65)", 0.6)}
+_IDLE = "idle"
+# Stripes, as for waits in the other charts. A tint alone is lost on either theme, and a solid grey is `plan`.
+_STRIPES = {"shape": "/", "fgcolor": GREY, "bgcolor": "rgba(138, 144, 153, 0.1)", "size": 5, "solidity": 0.3}
+_GAPS: dict[str, dict[str, Any]] = {
+    _IDLE: {
+        **{"colour": GREY, "width": 0.4, "marker_pattern": _STRIPES, "marker_line_width": 0.7},
+        **{"name": "<b>idle</b>: waiting", "legendrank": 1001},
+    },
+    # A pale part of a span means nothing as a legend's swatch.
+    SLOWER_WORKER: {
+        **{"colour": "rgba(255, 255, 255, 0.65)", "width": 0.6, "marker_line_width": 0},
+        **{"name": SLOWER_WORKER, "showlegend": False},
+    },
+}
 _PATH_LINE = {"color": "#FF45C8", "width": 1.6}
 _PATH_DROP = 0.48  # rows below a bar's middle
 
@@ -46,7 +59,7 @@ def idle_spans(run: Run, panel: Panel, width_ms: float, shown: int, top: float) 
         {
             "run": run.label,
             **dict(zip(("worker", "lane"), panel.lanes[row], strict=True)),
-            "stage": SLOWER_WORKER if gaps.causes[gaps.cause[gap]] == SLOWER_WORKER else "idle",
+            "stage": SLOWER_WORKER if gaps.causes[gaps.cause[gap]] == SLOWER_WORKER else _IDLE,
             "cause": gap_words(run, gap),
             "start_ms": start[gap],
             "end_ms": end[gap],
@@ -68,10 +81,25 @@ def _bars(name: str, gaps: pd.DataFrame) -> list[go.Bar]:
         return []
     details = [(text(gap.cause), gap.end_ms - gap.start_ms, text(gap.run)) for gap in gaps.itertuples()]
     hover = {"ids": list(gaps["id"]), "customdata": details, "hovertemplate": _HOVER}
-    # A pale part of a span means nothing as a legend's swatch.
-    legend = {"name": name, "showlegend": name != SLOWER_WORKER, "legendrank": 1001}
-    colour, width = _GAPS[name]
-    return [draw.span_bars(gaps, colour, width, marker_line_width=0, **hover, **legend)]
+    return [draw.span_bars(gaps, meta=name, **_GAPS[name], **hover)]
+
+
+def idle_notes(panel: Panel, width_ms: float, top: float) -> list[dict[str, Any]]:
+    """Each lane's idle share of the window, which counts the gaps that are too narrow to see."""
+    if (end := min(width_ms, panel.end_ms)) <= 0:
+        return []
+    lengths = panel.spans["end_ms"].clip(upper=end) - panel.spans["start_ms"].clip(lower=0)
+    busy = lengths.groupby(panel.spans["row"]).sum().reindex(range(len(panel.lanes)), fill_value=0)
+    return [
+        draw.note(
+            f"{np.clip(1 - ms / end, 0, 0.99 if ms else 1):.0%} idle",
+            1,
+            top + 0.5 + row,
+            xshift=4,
+            font_size=11,
+        )
+        for row, ms in enumerate(busy)
+    ]
 
 
 def path_line(runs: Sequence[Run], window: Window, tops: Sequence[float]) -> go.Scatter:
@@ -89,6 +117,5 @@ def path_line(runs: Sequence[Run], window: Window, tops: Sequence[float]) -> go.
         times = (np.column_stack([path.start[part], path.end[part]]).ravel() - origin) / 1e6
         parts += [np.column_stack([times, y.repeat(2)]), np.full((1, 2), np.nan)]
     x, y = np.concatenate(parts).T
-    return go.Scatter(
-        x=x, y=y, mode="lines", line=_PATH_LINE, name="critical path", hoverinfo="skip", legendrank=1002
-    )
+    legend = {"name": "<b>critical path</b>", "meta": "critical path", "legendrank": 1002}
+    return go.Scatter(x=x, y=y, mode="lines", line=_PATH_LINE, hoverinfo="skip", **legend)

@@ -54,6 +54,7 @@ def waterfall_figure(chain: Waterfall) -> draw.Chart:
         [bars, dots],
         [*names, *(f"+ {name}" for name in chain.missing)],
         14 * (len(steps) + len(chain.missing)),  # room for notes of two lines
+        "Further right is better",
         showlegend=False,
         shapes=[draw.rule(x0=end, x1=end, y0=row, y1=row + 1) for row, end in enumerate(ends[:-1])],
         xaxis=axis,

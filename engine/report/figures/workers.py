@@ -45,6 +45,7 @@ def matrix_figure(run: Run) -> draw.Chart:
         pd.DataFrame(rows, columns=["from_worker", "to_worker", "bytes_per_step"]),
         [cells],
         _HEIGHT,
+        "Lower, and paler, is better",
         xaxis={**axis, "title_text": "To worker"},
         yaxis={**axis, "title_text": "From worker", "autorange": "reversed"},
     )
@@ -69,6 +70,7 @@ def served_figure(runs: Sequence[Run]) -> draw.Chart:
         pd.DataFrame(rows, columns=["run", "owner", "bytes_per_step"]),
         bars,
         _HEIGHT,
+        "Lower and more even is better",
         showlegend=True,
         barmode="group",
         bargap=0.3,
@@ -92,9 +94,11 @@ def sent_kinds_figure(runs: Sequence[Run]) -> draw.Chart:
     ]
     notes = [_with_imbalance(byte_size(sum(amount)), run) for amount, run in zip(amounts, runs, strict=True)]
     axis = {"title_text": "Bytes sent a step, by all workers together", **_BYTES}
-    return draw.row_chart(table, bars, table["run"], 30, barmode="stack", xaxis=axis, **draw.row_notes(notes))
+    return draw.row_chart(
+        table, bars, table["run"], 30, draw.SHORTER, barmode="stack", xaxis=axis, **draw.row_notes(notes)
+    )
 
 
 def _with_imbalance(words: str, run: Run) -> str:
     imbalance = run.traffic.imbalance
-    return words if imbalance is None else f"{words} · imbalance {imbalance:.2f}"
+    return words if imbalance is None else f"{words} · busiest serves {imbalance:.2f}× the mean"

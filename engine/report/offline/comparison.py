@@ -95,9 +95,9 @@ def _define(document: Document, *words: str) -> None:
 def _add_traces(document: Document, profile: Profile, answers: Sequence[Headline]) -> None:
     runs = profile.runs
     document.heading("Timelines")
-    shown = default_runs(runs)
+    shown = default_runs(runs, answers)
     window = opening_window(shown)
-    document.chart(timeline_figure(shown, window, gaps=True, path=True))
+    document.chart(timeline_figure(shown, window, answers, gaps=True, path=True))
     missing = "; ".join(run.label for run in runs if run not in shown)
     absent = f" Not drawn: {missing}." * bool(missing)
     document.note(

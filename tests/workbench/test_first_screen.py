@@ -1,0 +1,131 @@
+"""What Compare says and draws before any click."""
+
+import html
+import re
+
+import pytest
+
+from engine.analysis.compare.headline import headlines
+from engine.profile.profile import load_profile
+from engine.report.figures.causes import path_figure
+from engine.report.figures.difference import difference_figure
+from engine.report.figures.stage_bars import stage_figure
+from engine.report.figures.timeline import timeline_figure
+from engine.report.window import cut_window, default_runs
+from tests.profiles import made_up_profile
+from tests.workbench.helpers import charts, open_page, rerun, words
+from workbench.store import library
+
+LABELS = ["serial", "dedup", "shallow", "deep"]
+
+
+def plain(markup):
+    return html.unescape(re.sub("<.*?>", "", markup))
+
+
+def notes(app):
+    return [plain(note["text"]) for note in charts(app)[0]["layout"]["annotations"]]
+
+
+def verdict(app):
+    return re.sub(r"\\(.)|\*\*", r"\1", app.main.markdown[0].value)
+
+
+def with_speedups(*speedups, margin=0.3):
+    profile = made_up_profile(labels=LABELS)
+    for run, speedup in zip(profile.runs[1:], speedups, strict=True):
+        run.speedup, run.speedup_low, run.speedup_high = speedup, speedup - margin, speedup + margin
+    return profile
+
+
+def test_one_sentence_leads_to_each_strategys_speedup_and_timeline_and_the_command_folds_away():
+    profile, app = load_profile(library.RECORDED / "tgn.dgnn"), open_page()
+    best = max(profile.runs, key=lambda run: run.speedup)
+    assert verdict(app) == (
+        f"lookahead at depth {best.depth} wins: it trains {best.speedup:.2f}× as fast as serial, "
+        "the baseline."
+    )
+    assert not (app.metric or app.main.info or app.main.warning)
+    fastest = {run.strategy: run.speedup for run in sorted(profile.runs, key=lambda run: run.speedup)}
+    assert charts(app)[0]["data"][-1]["x"] == list(fastest.values())
+    assert any(note.startswith(f"{best.label}   Depth {best.depth}: works") for note in notes(app))
+    assert "dgnn compare" in words(app.main.get("popover")[0])
+    assert "Next] This is an example. Press Run" in words(app)
+    assert all(f"{word}: " in words(app.main) for word in ("Step", "Lane", "Span", "Critical path"))
+    assert "Runs" not in [tab.label for tab in app.tabs]
+
+
+def test_a_longer_bar_than_the_winners_is_called_a_tie(recorded):
+    app = recorded(with_speedups(2.76, 2.7, 2.83))
+    assert verdict(app) == (
+        "dedup is the best choice: it trains 2.76× as fast as serial, the baseline, and no other is clearly "
+        "faster."
+    )
+    assert notes(app)[notes(app).index("2.83×") + 1].startswith("a tie, within noise")
+
+
+def test_a_lead_within_noise_wins_nothing(recorded):
+    app = recorded(with_speedups(1.03, 1.03, 1.04))
+    assert verdict(app) == "No run is clearly faster than serial, the baseline."
+    assert [note.split(" · ")[0] for note in notes(app) if " · " in note] == [
+        "baseline",
+        *["no clear gain"] * 2,
+    ]
+
+
+def test_a_wrong_run_never_wins_and_is_drawn_at_any_depth(recorded):
+    profile = with_speedups(2, 3, 5)
+    profile.runs[2].matches = profile.runs[3].matches = False
+    app = recorded(profile)
+    assert verdict(app).endswith("but its result is wrong.") and "Wrong result" in app.error[0].value
+    assert sum(note.startswith("wrong result") for note in notes(app)) == 2
+
+
+def test_the_window_and_the_tab_survive_a_reload(recorded):
+    app = recorded(made_up_profile(labels=LABELS))
+    assert not app.query_params
+    for change in (
+        lambda: app.multiselect("shown").set_value(["serial", "deep"]),
+        lambda: app.slider("after-step").set_value(1),
+        lambda: app.select_slider("show-ms").set_value(app.select_slider("show-ms").value / 2),
+        lambda: app.toggle("critical-path").set_value(False),
+        lambda: app.toggle("side-lanes").set_value(False),
+    ):
+        before = charts(app)
+        change()
+        assert charts(rerun(app)) != before
+    assert charts(open_page(**rerun(rerun(app, "Details"), "Timelines").query_params)) == charts(app)
+    assert "the figures of each run" in words(open_page(tab="Details"))
+
+
+def test_no_heading_gives_a_tracing_overhead():
+    runs = made_up_profile().runs
+    runs[0].traced_seconds /= 2
+    for answers in ((), headlines(runs)):
+        figure = timeline_figure(runs, cut_window(runs, 0, 10), answers)
+        assert not re.search(r"overhead|-\d+%", plain(str(figure.layout.annotations)))
+
+
+def test_idle_time_is_striped_and_each_lane_says_how_much():
+    (run,) = made_up_profile(runs=[("lookahead", 1)], steps=3, gpu=None).runs
+    wall = run.traced_seconds * 1e3
+    figure = timeline_figure([run], cut_window([run], 0, wall), gaps=True)
+    idle = figure.data[0]
+    assert idle.marker.pattern.shape and idle.marker.pattern.fgcolor.startswith("#")
+    said = {note.y: note.text for note in figure.layout.annotations if note.text.endswith("% idle")}
+    assert list(said) == list(figure.layout.yaxis.tickvals)
+    for row, text in said.items():
+        assert int(text.partition("%")[0]) == pytest.approx(100 * idle.x[idle.y == row].sum() / wall, abs=1)
+
+
+def test_legends_say_what_each_stage_does_and_no_stage_is_called_step():
+    runs = made_up_profile().runs
+    shown = default_runs(runs, headlines(runs))
+    timeline = timeline_figure(shown, cut_window(shown, 0, 1000))
+    for figure in (timeline, stage_figure(runs), path_figure(runs)):
+        names = {plain(trace.name) for trace in figure.data}
+        assert {"optimiser: apply Adam", "backward: gradients"} <= names
+    assert all("<i>" in trace.hovertemplate for trace in timeline.data)
+    for figure in (path_figure(runs), difference_figure(runs[0], runs[2])):
+        names = {trace.name for trace in figure.data}
+        assert any("optimiser" in name for name in names) and not any(name.endswith("step") for name in names)
