@@ -118,6 +118,6 @@ def _run_warnings(runs: Sequence[Run], asked_steps: Sequence[int | None]) -> Ite
         if sharing > (cores := usable_cores()) and run.config.device == "cpu":
             yield f"{sharing} workers shared {cores} cores, which slows them all."
         if run.contended:
-            yield "Another process was using the GPU, so the timings are contended."
+            yield "Another process was using the GPU, so the timings may be too slow."
         if run.exact and runs[run.baseline].exact and run.matches is False:
             yield f"{run.label} did not train the same model as the baseline: loss gap {run.loss_gap:.1e}."

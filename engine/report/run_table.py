@@ -42,7 +42,7 @@ def run_table(runs: Sequence[Run]) -> pd.DataFrame:
             "95% high": run.interval[1],
             RECORDED_STEP: None if run.traced_seconds is None else run.traced_seconds * 1e3 / run.steps,
             "Setup (s)": run.setup_seconds,
-            "GPU shared": {True: "yes", False: "no", None: None}[run.contended],
+            **({} if run.contended is None else {"GPU shared": "yes" if run.contended else "no"}),
         }
         for run in runs
     ).set_index("Run")

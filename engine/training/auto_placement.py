@@ -33,7 +33,7 @@ def placement_warnings(asked: RunConfig, chosen: RunConfig) -> list[str]:
     if (asked.placement, chosen.placement) != ("auto", "host"):
         return []
     tables = "features and the nodes' memory" if chosen.spec.state else "signals"
-    return [f"Chose --placement host: the graph's {tables} would leave the GPU too little room."]
+    return [f"Chose host placement: the graph's {tables} would leave the GPU too little room."]
 
 
 def free_gpu_memory(device: torch.device) -> int:

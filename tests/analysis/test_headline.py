@@ -92,4 +92,4 @@ def test_the_run_table_leaves_out_what_was_not_measured():
     table = run_table(runs)
     assert table.loc["serial", "Events a second"] == pytest.approx(200 / runs[0].ms_per_step * 1e3)
     assert table.loc["serial", RECORDED_STEP] == pytest.approx(1.04 * runs[0].ms_per_step)
-    assert table.loc["dedup", [RECORDED_STEP, "GPU shared"]].isna().all()
+    assert table[RECORDED_STEP].isna()["dedup"] and "GPU shared" not in table

@@ -65,7 +65,7 @@ def outgrown():
 def test_a_capped_gpu_trains_from_host_memory_and_says_so(outgrown):
     result = engine.train(outgrown, epochs=1)
     assert (result.config.placement, result.config.depth) == ("host", 1)
-    assert "Chose --placement host" in result.warnings[0] and result.test_ap > 0.55
+    assert "Chose host placement" in result.warnings[0] and result.test_ap > 0.55
 
 
 @pytest.mark.gpu
@@ -75,7 +75,7 @@ def test_a_run_that_really_runs_out_of_gpu_memory_costs_the_comparison_no_other(
         engine.compare(outgrown, placement=["device", "auto"], **options)
     profile = finished(raised.value)
     assert [run.config.placement for run in profile.runs] == ["host"]
-    assert any("Chose --placement host" in warning for warning in profile.warnings)
+    assert any("Chose host placement" in warning for warning in profile.warnings)
 
 
 def test_spare_rows_count_towards_a_runs_tables():

@@ -27,6 +27,7 @@ def test_a_whole_grid_gives_every_chart_and_a_choice_of_what_else_varied(sweeps_
     assert set(chart_names(app)) == {"waterfall", "strategy-depth", "speed-accuracy", "energy"}
     assert re.findall(r"adds (\w+)[,.]", words(app)) == ["deduplication", "pipelining", "fusion", "replay"]
     assert "Exact runs are drawn at their baseline's AP" in words(app)
+    assert re.search(r"comes from deduplication \([\d.]+×\), pipelining \(a further", words(app))
     assert "Not measured yet" not in words(app)
 
     app.selectbox("sweep").select("batch size 600")

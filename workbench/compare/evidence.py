@@ -87,6 +87,10 @@ def speedups(profile: Profile) -> None:
 
 def interval_notes(runs: list[Run]) -> list[str]:
     notes = [whisker_note(runs)]
+    if not all(run.timed_once for run in runs):
+        notes.append(
+            "The true speedup very likely lies within its whiskers, so overlapping runs may be equal."
+        )
     if not all(run.exact for run in runs):
         notes.append(AP_NOTE)
     return notes

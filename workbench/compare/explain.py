@@ -12,6 +12,7 @@ from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
+from engine.strategies.strategy import STAGES
 from workbench.compare.advice import app_verdict
 from workbench.compare.tab_parts import fold_method, lead, pick_run
 from workbench.widgets import terms
@@ -58,6 +59,7 @@ def explain(profile: Profile) -> None:
         st.markdown("##### Where the difference comes from")
         st.markdown(escape(step_difference(reference, run).summary))
         show_chart(difference_figure(reference, run), "difference")
+        st.caption(f"**{TRACING}**: the part of the difference that belongs to no stage.")
     _lanes(run)
     untraced = "; ".join(other.label for other in profile.runs if other not in traced)
     fold_method(
@@ -67,7 +69,9 @@ def explain(profile: Profile) -> None:
 
 def explain_causes(causes: Iterable[str], on_snapshots: bool) -> str:
     """Markdown, for under a chart of stages and other causes."""
-    meanings = {cause_name(cause): activity(cause, on_snapshots) for cause in causes}
+    drawn = dict.fromkeys(causes)
+    in_order = [*(stage for stage in STAGES if stage in drawn), *drawn]
+    meanings = {cause_name(cause): activity(cause, on_snapshots) for cause in in_order}
     return " ".join(f"**{escape(name)}**: {escape(meaning)}." for name, meaning in meanings.items())
 
 

@@ -66,14 +66,12 @@ def _conclusion(chain: Waterfall) -> str:
         return "No two runs here differ in just one technique, so what each technique adds is not known."
     if chain.whole.after.timed_once:
         return "Each run was timed only once, so what each technique seems to add may be chance."
-    clear = [step for step in chain.steps if step.gain.low > 1]
+    # The intervals must not overlap either, or this could credit a run that the page's verdict calls a tie.
+    clear = [s for s in chain.steps if s.gain.low > 1 and s.after.speedup_low > s.before.speedup_high]
     if not clear:
         return "None of the techniques measured here makes training clearly faster."
-    best = max(clear, key=lambda step: step.gain.value)
-    return (
-        f"Of the techniques measured here, {best.technique} gains most: adding it makes training "
-        f"{best.gain.value:.2f}× as fast."
-    )
+    gains = (f"{s.technique} ({'a further ' * (s is not clear[0])}{s.gain.value:.2f}×)" for s in clear)
+    return f"The speedup comes from {listed(gains)}."
 
 
 def _show_waterfall(chain: Waterfall) -> list[str]:

@@ -90,5 +90,5 @@ def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
     if run_button(doing):
         job_id = new_id()
         settings = flags({**form.reading, **options, "out": profile_path(job_id), "json": True})
-        title = "{model} {heads}×{width} {dtype}".format(**options) + f" on {graph.name}"
+        title = f"a comparison of schedules for {options['model']} on {graph.name}"
         launch(job_id, Request(kind="kernels", title=title, commands=[["kernels", graph.source, *settings]]))

@@ -106,12 +106,12 @@ class Headline:
             return f"{names} should have trained the same model as {baseline}, but the losses differ."
         if not self.checked:
             return f"No run could be checked for training the same model as {baseline}."
-        count = len(self.checked) + 1
-        if count < 1 + len(self.others) + len(self.inexact):
-            runs = f"{count} of the {1 + len(self.others) + len(self.inexact)} runs"
-        else:
+        count, total = 1 + len(self.checked), 1 + len(self.others) + len(self.inexact)
+        if count == total:
             runs = "Both runs" if count == 2 else f"All {count} runs"
-        return f"{runs} trained the same model: their losses agree, up to rounding."
+            return f"{runs} trained the same model: their losses agree, up to rounding."
+        why = "could not be checked" if count + len(self.inexact) < total else "gave that up for speed"
+        return f"{count} of the {total} runs trained the same model; the rest {why}."
 
     @property
     def largest_gap(self) -> float | None:

@@ -13,7 +13,7 @@ from engine.analysis.timeline.controls import Change, Controls
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.dependencies import SLOWER_WORKER
 from engine.analysis.timeline.idle import idle_gaps, lane_times
-from engine.analysis.timeline.phrases import activity, cause_words, ms_words, percent
+from engine.analysis.timeline.phrases import activity, cause_name, cause_words, ms_words, percent
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.profile.profile import Profile
 from engine.profile.run import Run
@@ -49,8 +49,9 @@ def run_verdict(run: Run, profile: Profile, controls: Controls) -> Verdict:
         f"The largest part of a step is {cause_words(bound, run.config.on_snapshots)}: "
         f"{share:.0%} of its time, or {ms_words(path.parts[bound] / run.steps)}."
     )
+    best = 1 / (1 - share / 2)
     details = [
-        f"Halving that would make training at most {1 / (1 - share / 2):.2f}× as fast.",
+        f"If {cause_name(bound)} took half as long, training would be at most {best:.2f}× as fast.",
         *_computing_lane(run),
     ]
     if (waiting := _waiting_for_workers(run)) is not None:
