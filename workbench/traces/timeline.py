@@ -28,7 +28,8 @@ def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, i
     width_ms = middle.select_slider(
         "Time shown", widths, format_func=milliseconds, **url.one_of("window", widths, default)
     )
-    held = url.number("start", float, first) | {"step": float(f"{width_ms / 2:.1g}")}
+    held = url.number("start", float, first)
+    held["step"] = float(f"{width_ms / 2:.1g}")
     start_ms = max(0.0, left.number_input("Start (ms)", format="%.3f", **held))
     held = url.several_of("lanes", every, default_lanes(summary))
     count = len(st.session_state["lanes"])
