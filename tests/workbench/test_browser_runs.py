@@ -1,7 +1,6 @@
 """The Runs page in Chromium: its history, its dialogs, and text copied from it."""
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.profiles import made_up_profile
 from tests.workbench.test_browser import server, visit, window  # noqa: F401
@@ -30,8 +29,8 @@ def test_search_tick_open_and_back_then_rename_one_after_leaving_another(visit):
     page.locator(".st-key-provenance").wait_for()
     page.go_back()
     page.get_by_text("2 of 4 results · 2 runs chosen").wait_for()
-    expect(search).to_have_value("shop")
-    expect(page.get_by_role("checkbox", name="Side by side", checked=True)).to_have_count(2)
+    assert search.input_value() == "shop"
+    page.get_by_role("checkbox", name="Side by side", checked=True).nth(1).wait_for(state="attached")
 
     field = page.get_by_role("textbox", name="Name")
     first.get_by_role("button", name="Rename").click()

@@ -63,7 +63,7 @@ def test_an_own_strategy_on_an_upload_runs_as_shown_in_any_folder(tmp_path, monk
     # Whoever is sent the profile has the strategy in it, and is told which file they lack.
     shutil.rmtree(home("jobs/strategies"))
     theirs = result_command(COPIED, profile)
-    assert theirs.caveat.startswith(f"It needs {graph.name}, which")
+    assert theirs.caveat.startswith(f"It needs {graph.name} in the folder")
     monkeypatch.chdir(graph.parent)
     assert "early-write" in paste(theirs.line)
 

@@ -22,6 +22,7 @@ from workbench.graphs.verdicts import introduce
 from workbench.graphs.views import show_events, show_snapshots, show_static
 from workbench.store.library import Entry, entries
 from workbench.widgets import layout, place, url
+from workbench.widgets.charts import name_charts
 from workbench.widgets.markup import code, escape
 
 
@@ -31,6 +32,7 @@ def graphs_page() -> None:
         source = pick_graph_to_look_at(opened)
     if (graph := _read(source)) is None:
         return
+    name_charts(source.name)
     verdict, introduction = st.empty(), introduce(source.name, graph)
     with verdict:
         st.markdown(f"{introduction}.")  # until the rest is counted, which may have to compile

@@ -16,9 +16,11 @@ from engine.report.figures.difference import difference_figure
 from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.step_times import step_time_figure
 from engine.report.run_table import settings
+from engine.strategies.stage_words import stage_words
+from engine.strategies.strategy import STAGES
 from workbench.runs import selection
 from workbench.store.library import Entry
-from workbench.widgets import layout, url
+from workbench.widgets import layout, terms, url
 from workbench.widgets.charts import name_charts, show_chart
 from workbench.widgets.markup import escape
 
@@ -63,6 +65,8 @@ def comparison(known: Mapping[str, Entry[Any]]) -> None:
         st.markdown("**Time by stage** (a part of a step). Shorter is better.")
         show_chart(stage_figure(runs), "stages")
         st.caption("Thin bars ran on other threads, at the same time as the thick ones.")
+    drawn = {stage for run in runs for stage in run.spans["stage"].unique()}
+    terms.explain(*(stage_words(stage).name for stage in STAGES if stage in drawn))
     _table(chosen)
     if len((differing := settings(runs)[1]).columns):
         st.markdown("**Settings that differ**")
@@ -112,10 +116,9 @@ def _table(chosen: Sequence[Chosen]) -> None:
     }
     st.dataframe(table, column_config=formats, placeholder="–", row_height=28, height="content")
     st.caption(
-        "The ratio is the first run's step time over this one's, and low to high is a 95% interval. "
-        "Repeats of different results did not take turns, so theirs is unpaired, and cannot allow for a "
-        "machine that was busier one day than the other. To settle a small difference, put both runs in one "
-        "comparison."
+        "The ratio is the first run's step time over this one's, so above 1 is faster. Low to high is a 95% "
+        "interval, which cannot allow for a machine that was busier one day than the other. To settle a "
+        "small difference, measure both runs at once on the Compare page."
     )
 
 

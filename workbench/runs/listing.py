@@ -10,11 +10,13 @@ import streamlit as st
 from engine.analysis.contents import Contents
 from engine.profile.legible import legible
 from engine.profile.profile import AnyProfile, Profile
+from engine.strategies.named import STRATEGIES
+from engine.strategies.schedules import SCHEDULES
 from engine.util.words import pluralise
 from workbench.runs import dialogs, selection
 from workbench.runs.search import matches
 from workbench.store.library import Entry, entries
-from workbench.widgets import layout, place, url
+from workbench.widgets import layout, place, terms, url
 from workbench.widgets.markup import escape
 from workbench.widgets.pages import PAGES, page_for
 
@@ -35,7 +37,7 @@ class Row(NamedTuple):
 def show_listing(known: Mapping[str, Entry[Any]]) -> None:
     chosen = sum(key in known for key in selection.selected_results())
     _introduce(known, chosen)
-    left, right = st.columns(2, vertical_alignment="center")
+    left, right = st.columns([2, 3], vertical_alignment="center")
     search = left.text_input(
         "Search",
         placeholder="Search by name, graph, model, strategy, hardware or date",
@@ -51,12 +53,16 @@ def show_listing(known: Mapping[str, Entry[Any]]) -> None:
     found.sort(key=lambda row: row.entry.origin == "recorded")
     start = 0
     with right.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
+        with st.popover("What the names mean", type="tertiary"):
+            for words in (("strategy", *STRATEGIES), ("baseline", "depth"), ("schedule", *SCHEDULES)):
+                terms.explain(*words)
+        st.space("stretch")
         total = pluralise(len(known), "result")
         notes = [f"{len(found)} of {total}" if len(found) < len(known) else total]
         notes += [f"{pluralise(chosen, 'run')} chosen for Side by side"] * bool(chosen)
         st.caption(" · ".join(notes), width="content")
         if (pages := math.ceil(len(found) / PAGE_SIZE)) > 1:
-            page = st.pagination(pages, max_visible_pages=5, **url.one_of("page", range(1, pages + 1), 1))
+            page = st.pagination(pages, width=280, **url.one_of("page", range(1, pages + 1), 1))
             start = PAGE_SIZE * (page - 1)
     for row in found[start : start + PAGE_SIZE]:
         _show_row(row)
@@ -66,7 +72,7 @@ def show_listing(known: Mapping[str, Entry[Any]]) -> None:
 
 def _introduce(known: Mapping[str, Entry[Any]], chosen: int) -> None:
     own = sum(entry.origin != "recorded" for entry in known.values())
-    gist = f"You have {pluralise(own, 'saved result')}." if own else "You have no results of your own yet."
+    gist = f"You have {pluralise(own, 'result') if own else 'no result'} of your own."
     layout.verdict(f"**{gist}** A result holds the runs that were measured together; a run is one training.")
     if chosen > 1:
         layout.next_step("Open the **Side by side** tab, to compare the runs that you ticked.")

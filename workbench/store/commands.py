@@ -76,7 +76,7 @@ def _localise(entry: Entry[Any], profile: AnyProfile, arguments: Sequence[str]) 
     names = listed(dict.fromkeys(lacking))
     if entry.origin == "measured":
         return Command(line, f"It needs {names}, which is no longer there.")
-    return Command(line, f"It needs {names}, which the result does not hold. Run it in the folder with that.")
+    return Command(line, f"It needs {names} in the folder where you run it.")
 
 
 def _find_here(word: str, runs: Sequence[Run]) -> str:

@@ -53,7 +53,7 @@ def judge_across(chosen: Sequence[Chosen]) -> str:
     elif not ratio.low > 1:
         return f"No run's step is clearly shorter than that of {first.run.label}."
     times = behind.ms_per_step / ahead.ms_per_step
-    return f"{ahead.label} has the shortest step: it is {times:.2f}× as fast as {behind.label}."
+    return f"{ahead.label} has the shortest step: {behind.label} takes {times:.2f}× as long."
 
 
 def across_table(chosen: Sequence[Chosen]) -> pd.DataFrame:
