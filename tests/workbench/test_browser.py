@@ -134,7 +134,7 @@ def test_names_stay_text(visit):
     profile.save(home("profiles") / "names.dgnn")
     page = visit(query="profile=names")
     page.locator(f"{TIMELINES} .bars").first.wait_for()
-    assert page.get_by_role("alert").first.inner_text() == name
+    assert page.locator(".st-key-provenance strong").first.text_content() == name
     assert f"0 {name}" in page.locator(TIMELINES).text_content()
     main = page.get_by_test_id("stMain")
     assert main.locator("img, a[href*=invalid], svg a, .katex").count() == 0
@@ -179,6 +179,7 @@ def test_upload_name_compare_and_delete(visit, tmp_path):
         each.get_by_text("Side by side").click()
         page.get_by_text(re.compile(f"{count} runs? chosen")).wait_for()
     page.get_by_role("tab", name="Side by side").click()
+    page.get_by_text("These runs differ in hardware").click()
     page.get_by_text("Their GPU in A").wait_for()
     assert page.url.count("run=") == 2 and "view=Side" in page.url
     with page.expect_download() as event:
