@@ -39,7 +39,7 @@ def test_the_tabs_choices_survive_a_reload(recorded):
         chosen[name, key] = next(option for option in box.options if option != box.value)
         box.select(chosen[name, key])
         rerun(app)
-    rerun(app, "Counters").button_group("counter").set_value("host_memory")
+    rerun(app, "Details").button_group("counter").set_value("host_memory")
     reloaded = open_page(**rerun(app).query_params)
     assert reloaded.button_group("counter").value == "host_memory"
     assert {(name, key): rerun(reloaded, name).selectbox(key).value for name, key in chosen} == chosen
