@@ -210,7 +210,7 @@ def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
     page.locator(".st-key-role-time input").click()
     page.get_by_role("option", name="date").click()
     page.get_by_text("Ignored: column").wait_for()
-    page.get_by_role("button", name="Done").click()
+    page.keyboard.press("Escape")  # closes the dialog, and must not empty the box that has the focus
     page.locator(".st-key-chart-events-over-time").get_by_text("2024").first.wait_for()
     counts = estimate.batch_redundancies(load_graph(file, columns="time=date"))
     page.locator(".st-key-chart-requests").get_by_text(f"{counts[-1].requests_a_row:,.1f}").wait_for()

@@ -178,7 +178,7 @@ def test_a_table_without_a_plain_time_becomes_static_or_snapshots(tmp_path, comm
     app = opened(path=put(tmp_path, {"roads.csv": "src,dst,km,season\n" + rows}))
     app.selectbox("role-time").select("none")
     rerun(app).selectbox("role-weight").select("km")
-    assert "is a static graph" in words(rerun(rerun(app)))
+    assert "is static, with" in words(rerun(rerun(app)))
     app.selectbox("role-snapshot").select("season")
     rerun(app).multiselect("asked-order").select("dry")
     assert "leaves out 'wet'" in words(rerun(app))

@@ -24,7 +24,9 @@ def test_the_url_names_a_sample_and_each_kind_gets_its_own_charts(sample, expect
     assert chart_names(app) == expected
     assert figures(app)["Nodes"] == nodes
     verdict = next(
-        text.value for text in app.main.markdown if text.value.replace("\\", "").startswith(sample)
+        text.value
+        for text in app.main.markdown
+        if text.value.replace("\\", "").startswith(f"The graph {sample}")
     )
     assert f"{nodes} nodes; " in verdict and meaning in verdict
 

@@ -185,9 +185,9 @@ def _show_details(
         if text and (source.as_measured or not (on_graphs_page and source.origin == "own")):
             st.caption(text)
         if source.as_measured:
-            hint = "It is now read as it was for the open result."
+            st.caption("It is read as it was for the open result.")
             click = partial(_read_as_saved, source, names)
-            st.button("Read it as saved", key=f"saved-{source.id}", help=hint, on_click=click)
+            st.button("Use its current settings", key=f"saved-{source.id}", on_click=click)
             continue
         if (graph := source.public) and not on_graphs_page:
             public.download_button(graph)

@@ -77,6 +77,11 @@ def _values(graph: str, option: str, offered: Iterable[Any]) -> list[Any]:
     ]
 
 
+def _first_index(answer: str | None) -> int | None:
+    """A box that may be empty is emptied by Escape, which is also the key that closes the dialog."""
+    return None if answer is None else 0
+
+
 def _member_selector(graph: str, members: list[str]) -> None:
     def change() -> None:
         _reset(graph)  # what was chosen for one file would misread another
@@ -86,7 +91,7 @@ def _member_selector(graph: str, members: list[str]) -> None:
     st.selectbox(
         LABELS["member"],
         members,
-        index=None,
+        index=_first_index(st.session_state["asked-member"]),
         placeholder="Choose a file",
         key="asked-member",
         on_change=change,
@@ -130,11 +135,13 @@ def _column_selectors(
             for name, words in times.items()
             if name not in labels and (role == "time" or (role == "snapshot" and name != _NONE))
         }
+        if role in roles and role in ("snapshot", "weight"):
+            shown[""] = "None"
         st.session_state[f"role-{role}"] = roles.get(role)
         st.selectbox(
             ROLES[role],
             list(shown),
-            index=None,
+            index=_first_index(roles.get(role)),
             format_func=shown.__getitem__,
             placeholder="Choose a column",
             key=f"role-{role}",

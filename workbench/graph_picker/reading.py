@@ -19,8 +19,10 @@ def option_fields(graph: str, with_features: bool) -> None:
         _text_field(graph, "member", "edges.csv")
     with st.container(horizontal=True):
         for option in CHOICES:
-            settings = {"placeholder": "ask if in doubt", "help": help_of(option), **bind(graph, option)}
-            st.selectbox(LABELS[option], values_of(option), None, partial(answer_words, option), **settings)
+            settings = {"help": help_of(option), **bind(graph, option, blank="")}
+            st.selectbox(
+                LABELS[option], ["", *values_of(option)], 0, partial(answer_words, option), **settings
+            )
     if with_features:
         with st.container(horizontal=True):
             _text_field(graph, "features", "amount,rating")

@@ -48,7 +48,7 @@ _FLAG = re.compile(
 
 
 def answer_words(option: str, value: object) -> str:
-    return _ANSWERS.get((option, value), str(value).replace("-", " ").capitalize())
+    return _ANSWERS.get((option, value), str(value).replace("-", " ").capitalize() or "Ask if in doubt")
 
 
 def describe_reading(reading: Reading) -> list[str]:

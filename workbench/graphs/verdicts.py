@@ -28,8 +28,8 @@ def introduce(name: str, graph: Graph) -> str:
     elif isinstance(graph, SnapshotSequence):
         what = f"has {pluralise(graph.snapshots, 'snapshot')} of"
     else:
-        what = f"is a static graph of {pluralise(graph.edges, 'edge')} among"
-    return f"{escape(name)} {what} {pluralise(graph.nodes, 'node')}"
+        what = f"is static, with {pluralise(graph.edges, 'edge')} among"
+    return f"The graph {escape(name)} {what} {pluralise(graph.nodes, 'node')}"
 
 
 def judge_events(counts: Sequence["BatchRedundancy"]) -> str:
