@@ -111,7 +111,7 @@ def _pick(
         bound = url.several_of(GRAPH, offered, default)
         hint = f"Each graph gets a baseline of its own. {_describe_chosen(offered)}\n\n{UPLOAD_HELP}"
         names = st.multiselect(
-            "Graphs", offered, format_func=labels.get, select_all=False, help=hint, **bound
+            "Graphs", offered, format_func=labels.__getitem__, select_all=False, help=hint, **bound
         )
     else:
         bound = url.one_of(GRAPH, offered, default[0])

@@ -58,7 +58,7 @@ class Source:
     @property
     def saved_as(self) -> str:
         """The id under which its reading options are kept."""
-        return public.name if (public := self.public) else self.id.partition(".")[0]
+        return graph.name if (graph := self.public) else self.id.partition(".")[0]
 
     @property
     def public(self) -> PublicGraph | None:
@@ -71,10 +71,10 @@ class Source:
 
     def find_file(self) -> Path:
         """Of any but a sample."""
-        if public := self.public:
-            if not public.is_cached():
-                raise InputError(f"Download {public.name} first.")
-            return public.path()
+        if graph := self.public:
+            if not graph.is_cached():
+                raise InputError(f"Download {graph.name} first.")
+            return graph.path()
         require_file(Path(self.argument))
         return Path(self.argument)
 
