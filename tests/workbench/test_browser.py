@@ -224,12 +224,12 @@ def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
 
     page.get_by_role("link", name="Compare strategies on it").click()
     page.get_by_text("8 runs to measure").wait_for()
-    page.get_by_role("button", name="Preview and choose").click()
+    page.get_by_role("button", name="Columns and reading").click()
     page.locator(".st-key-role-time input").click()
     page.get_by_role("option", name="time").click()
     page.get_by_role("dialog").get_by_text("and the time column 'time'").wait_for()
     page.get_by_role("button", name="Done").click()
-    page.get_by_test_id("stSidebar").get_by_text("and the time column 'time'").wait_for()
+    page.get_by_test_id("stSidebar").get_by_text("Time: time").wait_for()
 
 
 def test_narrow_the_link_and_see_the_prediction_change(visit):

@@ -367,7 +367,7 @@ def test_deleting_asks_first_and_removes_only_what_is_ours_and_unshared(tmp_path
 
 def test_an_upload_that_a_job_uses_is_not_deleted(shell_jobs):
     graph = add("busy.csv")
-    command = ["sleep 60", str(own_graphs()[graph].path)]
+    command = ["exec sleep 60", str(own_graphs()[graph].path)]
     start_job(new_id(), Request(kind="compare", title="a long job", commands=[command]))
     app = press(press(opened(), f"delete-{graph}"), "confirm-delete")
     assert "A job is using it: a long job" in words(app) and files_under("uploads") == ["busy.csv"]
