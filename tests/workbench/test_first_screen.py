@@ -13,7 +13,7 @@ from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.timeline import timeline_figure
 from engine.report.window import cut_window, default_runs
 from tests.profiles import made_up_profile
-from tests.workbench.helpers import charts, open_page, rerun, words
+from tests.workbench.helpers import charts, open_alone, open_page, rerun, words
 from workbench.store import library
 
 LABELS = ["serial", "dedup", "shallow", "deep"]
@@ -129,3 +129,20 @@ def test_legends_say_what_each_stage_does_and_no_stage_is_called_step():
     for figure in (path_figure(runs), difference_figure(runs[0], runs[2])):
         names = {trace.name for trace in figure.data}
         assert any("optimiser" in name for name in names) and not any(name.endswith("step") for name in names)
+
+
+def test_a_predicted_timeline_shows_idle_time_on_each_lane():
+    figure = charts(open_alone("what_if"))[0]
+    idle = figure["data"][0]
+    assert idle["meta"] == "idle" and idle["marker"]["pattern"]["shape"]
+
+
+@pytest.mark.parametrize(
+    ("page", "tab"),
+    [("compare", tab) for tab in ("Timelines", "Explain", "Speedups", "Redundancy", "Exactness", "Details")]
+    + [("what_if", "Depth and workers"), ("graphs", None)],
+)
+def test_each_chart_says_whether_high_is_good(page, tab):
+    """`draw.chart` requires the words. This checks that they reach the page, and say something."""
+    drawn = [chart for chart in charts(open_alone(page, **{"tab": tab} if tab else {})) if chart["data"]]
+    assert drawn and all(re.search("better|means", chart["layout"]["title"]["text"]) for chart in drawn)

@@ -18,9 +18,9 @@ from workbench.widgets.markup import code, escape
 def headline(shown: Outcome, can_run: bool) -> None:
     start = shown.start
     layout.verdict(wording.verdict(shown))
-    layout.next_step(wording.next_step(shown, can_run))
     facts = [f"**{escape(start.graph.name)}**", *map(escape, step_facts([start]))]
     layout.provenance(shown.entry, shown.profile, start.config.device != "cpu", facts)
+    layout.next_step(wording.next_step(shown, can_run))
 
 
 def method(shown: Outcome, choice: Choice) -> None:

@@ -18,6 +18,7 @@ _READING = {
     **{"x": 0, "xref": "container", "xanchor": "left", "y": 0, "yref": "container", "yanchor": "bottom"},
     **{"automargin": True, "pad": {"b": 5, "t": 2, "l": 2}, "font": {"size": 12}},
 }
+_STRIPES = {"shape": "/", "fgcolor": GREY, "bgcolor": "rgba(138, 144, 153, 0.1)", "size": 5, "solidity": 0.3}
 _LAYOUT = {
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "legend": {
@@ -44,31 +45,27 @@ class Chart(go.Figure):
         return cells.to_csv(index=False, float_format="%.12g", lineterminator="\r\n")
 
 
-def chart(table: pd.DataFrame, traces: Sequence[Any], height: int, reading: str = "", **layout: Any) -> Chart:
-    """`reading` says in a few words whether high is good, or what to look for where neither is."""
+def chart(table: pd.DataFrame, traces: Sequence[Any], height: int, reading: str, **layout: Any) -> Chart:
+    """`reading` says in a few words whether high is good, or what it means where it is neither."""
     made = Chart(list(traces), _LAYOUT)
     made.table = table
-    if reading:
-        made.update_layout(title={"text": reading, **_READING})
-    return made.update_layout(height=height + _READING_PIXELS * bool(reading), **layout)
+    return made.update_layout(height=height + _READING_PIXELS, title={"text": reading, **_READING}, **layout)
 
 
 def row_chart(
     table: pd.DataFrame,
     traces: Sequence[Any],
     names: Iterable[str],
-    extra_pixels: int = 0,
-    reading: str = "",
+    extra_pixels: int,
+    reading: str,
     **layout: Any,
 ) -> Chart:
     """One whose y is a position in `names`, with the first at the top."""
     labels = [wrap(name) for name in names]
     row = max(_ROW_PIXELS, 16 * max(map(len, labels)) + 4)
     axis = row_axis(dict(enumerate(map("<br>".join, labels))), len(labels) - 0.5, -0.5)
-    made = chart(
-        table, traces, 60 + extra_pixels + row * len(labels), reading, yaxis=axis, xaxis_showgrid=True
-    )
-    return made.update_layout(**layout)
+    height = 60 + extra_pixels + row * len(labels)
+    return chart(table, traces, height, reading, yaxis=axis, xaxis_showgrid=True).update_layout(**layout)
 
 
 def ticks(labels: Mapping[Any, str]) -> dict[str, Any]:
@@ -95,6 +92,12 @@ def span_bars(spans: pd.DataFrame, colour: str, width: float = 0.84, **trace: An
     place = {"base": spans["start_ms"], "x": spans["end_ms"] - spans["start_ms"], "y": spans["y"]}
     marker = {"color": colour, "line": {"color": colour, "width": 0.5}}
     return go.Bar(orientation="h", width=width, marker=marker, hoverinfo="text", **place, **trace)
+
+
+def idle_bars(gaps: pd.DataFrame, **trace: Any) -> go.Bar:
+    """Striped, as all waits are. A tint alone is lost on either theme, and a solid grey is `plan`."""
+    legend = {"name": "<b>idle</b>: waiting", "meta": "idle", "legendrank": 1001}
+    return span_bars(gaps, GREY, 0.4, marker_pattern=_STRIPES, marker_line_width=0.7, **legend, **trace)
 
 
 def points(x: Iterable[Any], y: Iterable[Any], mode: str = "markers", **trace: Any) -> go.Scatter:

@@ -37,6 +37,7 @@ def activity_figure(activity: Activity) -> draw.Chart:
         pd.DataFrame({"split": np.take(_SPLITS, splits), "time": middles, "events": events}),
         bars,
         _HEIGHT,
+        "Higher is busier, and neither better nor worse",
         showlegend=True,
         barmode="stack",
         bargap=0.1,
@@ -56,6 +57,7 @@ def degree_tail_figure(degrees: Degrees) -> draw.Chart:
         table.rename(columns={"nodes": "nodes_of_at_least_this_degree"}),
         lines,
         _HEIGHT,
+        "A long tail to the right means hubs, which are hard to share out",
         showlegend=len(lines) > 1,
         xaxis={"title_text": f"Degree ({degrees.counted} at a node)", **_decades(degrees.largest)},
         yaxis={"title_text": "Nodes of at least this degree", **_decades(table["nodes"].max())},
@@ -69,7 +71,9 @@ def requests_figure(counts: Sequence["BatchRedundancy"]) -> draw.Chart:
     bars.update(textposition="outside", customdata=[(count.sampled, count.batches) for count in counts])
     axis = {"title_text": "Times each row is asked for", "range": [0, 1.15 * max(ratios)]}
     table = pd.DataFrame({"batch_size": [count.batch_size for count in counts], "requests_per_row": ratios})
-    return draw.chart(table, [bars], _HEIGHT, xaxis=_BATCH_AXIS, yaxis=axis)
+    return draw.chart(
+        table, [bars], _HEIGHT, "Higher means more repeats for dedup to save", xaxis=_BATCH_AXIS, yaxis=axis
+    )
 
 
 def forwarding_figure(counts: Sequence["BatchRedundancy"]) -> draw.Chart:
@@ -81,7 +85,7 @@ def forwarding_figure(counts: Sequence["BatchRedundancy"]) -> draw.Chart:
     ]
     table = table.add_prefix("percent_forwarded_at_depth_").reset_index(names="batch_size")
     axis = {"title_text": "Rows still being updated (%)", "range": [0, 103]}
-    return draw.chart(table, lines, _HEIGHT, showlegend=True, xaxis=_BATCH_AXIS, yaxis=axis)
+    return draw.chart(table, lines, _HEIGHT, draw.LOWER, showlegend=True, xaxis=_BATCH_AXIS, yaxis=axis)
 
 
 def snapshot_size_figure(sizes: np.ndarray) -> draw.Chart:
@@ -93,7 +97,9 @@ def snapshot_size_figure(sizes: np.ndarray) -> draw.Chart:
     title = "Edges" if group == 1 else f"Edges (mean of {group:,} snapshots)"
     axis = {"title_text": title, "range": [0, 1.08 * max(1, means.max())]}
     table = pd.DataFrame({"snapshot": firsts, title: means})
-    return draw.chart(table, [line], _HEIGHT, xaxis_title_text="Snapshot", yaxis=axis)
+    return draw.chart(
+        table, [line], _HEIGHT, "Higher means more work for a step", xaxis_title_text="Snapshot", yaxis=axis
+    )
 
 
 def overlap_figure(overlaps: Mapping[int, float]) -> draw.Chart:
@@ -101,7 +107,7 @@ def overlap_figure(overlaps: Mapping[int, float]) -> draw.Chart:
     line = _line("shared", list(overlaps), shares, 0, "%{y:.1f}% of snapshot %{x:,}").update(marker_size=4)
     axis = {"title_text": "Edges shared (%)", "range": [-3, 103]}
     table = pd.DataFrame({"snapshot": list(overlaps), "percent_shared": shares})
-    return draw.chart(table, [line], _HEIGHT, xaxis_title_text="Snapshot", yaxis=axis)
+    return draw.chart(table, [line], _HEIGHT, draw.HIGHER, xaxis_title_text="Snapshot", yaxis=axis)
 
 
 def _batch_sizes(counts: Sequence["BatchRedundancy"]) -> list[str]:

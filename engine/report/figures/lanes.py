@@ -1,6 +1,6 @@
 """Small timelines whose bars bear their batch's number: a strategy's diagram, and a predicted run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -26,36 +26,53 @@ def diagram_figure(strategy: Strategy, width: float | None = None) -> draw.Chart
     spans, end = spans.assign(row=spans["lane"].map(lanes.index)), spans["end_ms"].max()
     panel = Panel(strategy.name, [(0, lane) for lane in lanes], spans, end)
     axis = {"showticklabels": False, "showgrid": False, "title_text": "Time (schematic) →"}
-    return lanes_figure(Window([panel], width or end, len(spans)), {"schematic": ""}).update_xaxes(axis)
+    on_snapshots = "write" not in strategy.lanes  # such a model has no memory to store
+    return lanes_figure(
+        Window([panel], width or end, len(spans)), {"schematic": ""}, on_snapshots
+    ).update_xaxes(axis)
 
 
-def lanes_figure(window: Window, headings: Mapping[str, str]) -> draw.Chart:
-    """`headings` are in Plotly's markup, under each panel's kind: "measured", "predicted" or "schematic"."""
+def lanes_figure(
+    window: Window, headings: Mapping[str, str], on_snapshots: bool, reserved: Collection[str] = ()
+) -> draw.Chart:
+    """`headings` are in Plotly's markup, under each panel's kind: "measured", "predicted" or "schematic".
+
+    The `reserved` rows are not lanes, and are left for the caller to fill.
+    """
     labels: dict[float, str] = {}
-    frames, notes, top = [], [], 0.0
+    frames, tracks, notes, top = [], [], [], 0.0
     for panel, (kind, heading) in zip(window.panels, headings.items(), strict=True):
         if heading:
             top += _HEADING_ROWS
             notes.append(draw.note(heading, 0, top, yanchor="bottom", font_size=13))
         labels |= {top + row + 0.5: text(lane) for row, (_, lane) in enumerate(panel.lanes)}
         frames.append(panel.spans.assign(run=panel.title, kind=kind, y=top + panel.spans["row"] + 0.5))
+        rows = [top + row + 0.5 for row, (_, lane) in enumerate(panel.lanes) if lane not in reserved]
+        tracks += [(0.0, min(panel.end_ms, window.width_ms), row) for row in rows]
         top += len(panel.lanes)
     spans = pd.concat(frames)
     groups = spans.groupby(["kind", "stage"])
     bars = [_bars(kind, stage, own, window.width_ms) for (kind, stage), own in groups]
+    # It lies under the whole lane, and shows wherever no span does.
+    idle = draw.idle_bars(pd.DataFrame(tracks, columns=["start_ms", "end_ms", "y"])).update(hoverinfo="skip")
     # The legend names colours alone, so it has bars of its own that are never hatched.
     legend = [
         go.Bar(
-            name=stage_key(stage), legendgroup=stage, x=[None], y=[None], orientation="h", marker_color=colour
+            name=stage_key(stage, on_snapshots),
+            legendgroup=stage,
+            x=[None],
+            y=[None],
+            orientation="h",
+            marker_color=colour,
         )
         for stage, colour in STAGE_COLOURS.items()
         if stage in set(spans["stage"])
     ]
     return draw.chart(
         spans[["run", "kind", "lane", "stage", "batch", "batches", "start_ms", "end_ms"]],
-        [*bars, *legend],
+        [idle, *bars, *legend],
         round(104 + _LANE_PIXELS * top),
-        "More batches in the same time is better. A bar's number is its batch, and a gap is idle time",
+        "More steps in the same time is better. Bars with one number belong to one step",
         barmode="overlay",
         showlegend=True,
         legend_font_size=11,

@@ -55,7 +55,7 @@ def predicted_timeline_figure(shown: Mapping[Kind, Run], window: Window) -> draw
         + " · no timeline was recorded" * (not len(run.spans))
         for kind, run in shown.items()
     }
-    made = lanes_figure(window, headings)
+    made = lanes_figure(window, headings, any(run.config.on_snapshots for run in shown.values()), [_AVERAGE])
     rows = zip(made.layout.yaxis.tickvals, made.layout.yaxis.ticktext, strict=True)
     bars = _average_bars(shown, [y for y, name in rows if name == _AVERAGE], window.width_ms)
     averages = {"run": [run.label for run in shown.values()], "kind": list(shown), "lane": _AVERAGE}
@@ -135,9 +135,10 @@ def sweep_figure(
         pd.DataFrame(rows, columns=["kind", "run", along, "ms_per_step", "low", "high"]),
         traces,
         340,
+        draw.LOWER,
         showlegend=True,
         xaxis={"title_text": "Depth (batches prepared ahead)" if along == "depth" else "Workers", **order},
-        yaxis={"title_text": "ms a step (lower is better)", "rangemode": "tozero"},
+        yaxis={"title_text": "Time a step (ms)", "rangemode": "tozero"},
     )
 
 

@@ -98,7 +98,7 @@ def _savings(run: Run, part: str, shown: Callable[[float], str], colour: str) ->
     bars = draw.row_bars(table[f"{part}_per_step"].dropna(), [GREY, colour, colour], hovertext=hovers)
     notes = [draw.note(words, 1, row) for row, words in enumerate(labels)]
     return draw.row_chart(
-        table, [bars], _ROWS, reading=draw.SHORTER, showlegend=False, annotations=notes, margin_r=150
+        table, [bars], _ROWS, 0, draw.SHORTER, showlegend=False, annotations=notes, margin_r=150
     )
 
 

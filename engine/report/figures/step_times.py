@@ -31,7 +31,8 @@ def step_time_figure(runs: Sequence[Run]) -> draw.Chart:
         table,
         [bars],
         table["run"],
-        reading=draw.SHORTER,
+        0,
+        draw.SHORTER,
         **draw.row_notes(list(map(milliseconds, table["ms_per_step"]))),
     )
     return made.update_xaxes(title_text="Time a step (ms)", rangemode="tozero")

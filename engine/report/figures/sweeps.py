@@ -57,9 +57,7 @@ def grid_figure(rows: Sequence[GridRow]) -> draw.Chart:
     )
     ahead = "steps" if any(run.config.on_snapshots for run in rows[0].cells.values()) else "batches"
     axis = {"title_text": f"Depth ({ahead} ahead)", "type": "category", "showgrid": False, "fixedrange": True}
-    return draw.row_chart(
-        table, [cells], map(_row_name, rows), reading="Higher, and bluer, is better", xaxis=axis
-    )
+    return draw.row_chart(table, [cells], map(_row_name, rows), 0, "Higher, and bluer, is better", xaxis=axis)
 
 
 def _row_name(row: GridRow) -> str:
@@ -105,7 +103,8 @@ def energy_figure(runs: Sequence[Run]) -> draw.Chart:
         table,
         [bars],
         table["run"],
-        reading=draw.SHORTER,
+        0,
+        draw.SHORTER,
         xaxis_title_text=f"GPU energy ({unit})",
         **draw.row_notes(notes),
     )

@@ -142,7 +142,9 @@ def _heading(run: Run, speed_is_drawn: bool) -> str:
     if run.contended:
         facts.append("Another program was using the GPU.")
     facts.append(describe_strategy(run.definition, run.config.on_snapshots))
-    words = textwrap.shorten(" ".join(facts), max(_HEADING_LETTERS - len(run.label), 60), placeholder="…")
+    words = textwrap.shorten(
+        " ".join(facts), max(_HEADING_LETTERS - len(run.label) * 4 // 3, 60), placeholder="…"
+    )
     return f"<span style='font-size:14px'><b>{text(run.label)}</b></span>   {text(words)}"
 
 

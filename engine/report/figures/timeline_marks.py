@@ -13,7 +13,7 @@ from engine.analysis.timeline.idle import idle_gaps
 from engine.analysis.timeline.span_arrays import NONE, span_arrays
 from engine.profile.run import Run
 from engine.report.figures import draw
-from engine.report.figures.style import GREY, text
+from engine.report.figures.style import text
 from engine.report.follow import gap_words
 from engine.report.view import Panel, Window
 from engine.report.window import rows_of
@@ -23,19 +23,7 @@ NARROWEST_GAP = 1 / 500
 
 _HOVER = "<b>idle</b>, %{customdata[1]:.3~r} ms<br>%{customdata[0]}<br>%{customdata[2]}<extra></extra>"
 _IDLE = "idle"
-# Stripes, as for waits in the other charts. A tint alone is lost on either theme, and a solid grey is `plan`.
-_STRIPES = {"shape": "/", "fgcolor": GREY, "bgcolor": "rgba(138, 144, 153, 0.1)", "size": 5, "solidity": 0.3}
-_GAPS: dict[str, dict[str, Any]] = {
-    _IDLE: {
-        **{"colour": GREY, "width": 0.4, "marker_pattern": _STRIPES, "marker_line_width": 0.7},
-        **{"name": "<b>idle</b>: waiting", "legendrank": 1001},
-    },
-    # A pale part of a span means nothing as a legend's swatch.
-    SLOWER_WORKER: {
-        **{"colour": "rgba(255, 255, 255, 0.65)", "width": 0.6, "marker_line_width": 0},
-        **{"name": SLOWER_WORKER, "showlegend": False},
-    },
-}
+_PALE = "rgba(255, 255, 255, 0.65)"
 _PATH_LINE = {"color": "#FF45C8", "width": 1.6}
 _PATH_DROP = 0.48  # rows below a bar's middle
 
@@ -73,7 +61,10 @@ def idle_spans(run: Run, panel: Panel, width_ms: float, shown: int, top: float) 
 
 def idle_bars(idle: list[dict[str, Any]]) -> list[list[go.Bar]]:
     """Those to draw under the spans, and those to draw over them."""
-    return [_bars(name, pd.DataFrame([gap for gap in idle if gap["stage"] == name])) for name in _GAPS]
+    return [
+        _bars(name, pd.DataFrame([gap for gap in idle if gap["stage"] == name]))
+        for name in (_IDLE, SLOWER_WORKER)
+    ]
 
 
 def _bars(name: str, gaps: pd.DataFrame) -> list[go.Bar]:
@@ -81,7 +72,10 @@ def _bars(name: str, gaps: pd.DataFrame) -> list[go.Bar]:
         return []
     details = [(text(gap.cause), gap.end_ms - gap.start_ms, text(gap.run)) for gap in gaps.itertuples()]
     hover = {"ids": list(gaps["id"]), "customdata": details, "hovertemplate": _HOVER}
-    return [draw.span_bars(gaps, meta=name, **_GAPS[name], **hover)]
+    if name == _IDLE:
+        return [draw.idle_bars(gaps, **hover)]
+    # A pale part of a span means nothing as a legend's swatch.
+    return [draw.span_bars(gaps, _PALE, 0.6, marker_line_width=0, name=name, showlegend=False, **hover)]
 
 
 def idle_notes(panel: Panel, width_ms: float, top: float) -> list[dict[str, Any]]:
