@@ -126,6 +126,16 @@ def test_pick_a_graph_run_cancel_run_reload_see_the_timelines_and_download(visit
     assert download(page, "dgnn").read_bytes() == path.read_bytes()
 
 
+def test_the_first_screen_holds_the_verdict_and_every_strategys_speedup_and_timeline(visit):
+    page = visit()
+    page.locator(f"{TIMELINES} .bars").first.wait_for()
+    page.locator(".st-key-run").wait_for()  # the sidebar comes last, and narrows the page
+    for strategy in ("serial", "dedup", "prefetch", "lookahead"):
+        page.locator(TIMELINES).get_by_text(re.compile(f"^{strategy}")).first.wait_for()
+    verdict, chart = (page.locator(part).bounding_box() for part in (".st-key-verdict", TIMELINES))
+    assert 0 < verdict["y"] < chart["y"] and chart["y"] + chart["height"] <= page.viewport_size["height"]
+
+
 def test_names_stay_text(visit):
     name = "![i](http://x.invalid/i) <a href='http://x.invalid'>a</a> "
     name += "www.x.invalid a@x.invalid *b* `c` $d$ :smile: ->"
