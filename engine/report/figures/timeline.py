@@ -122,7 +122,8 @@ def batch_figure(run: Run, window: Window, followed: Collection[int], chosen: in
 
 def _label_lanes(panel: Panel, top: float, several: bool) -> tuple[dict[float, str], list[dict[str, Any]]]:
     """Each row's name, and a band behind every other worker's rows."""
-    labels, bands = {}, []
+    labels: dict[float, str] = {}
+    bands = []
     for worker, group in groupby(enumerate(panel.lanes), key=lambda row: row[1][0]):
         own = {top + 0.5 + row: text(lane) for row, (_, lane) in group}
         first, last = min(own), max(own)
