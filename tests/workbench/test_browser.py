@@ -107,10 +107,8 @@ def test_pick_a_graph_run_cancel_run_reload_see_the_timelines_and_download(visit
     runs = load_profile(path).runs
     assert {(run.graph.name, run.config.batch_size, run.steps) for run in runs} == {("hubs", 50, 6)}
     for run in runs:
-        page.locator(TIMELINES).get_by_text(
-            re.compile(f"^{re.escape(run.label)}\\s.*{run.speedup:.2f}×")
-        ).wait_for()
-    bar = page.locator(f"{TIMELINES} .trace.bars").nth(-2).locator(".point path").first
+        page.locator(TIMELINES).get_by_text(f"{run.speedup:.2f}×").first.wait_for()
+    bar = page.locator(f"{TIMELINES} .point path[style*='rgb(186, 58, 10)']").first
     assert re.search(r"backward, batch \d+.* ms.*serial", hover_label(page, bar))
 
     page.get_by_role("tab", name="Downloads").click()

@@ -82,7 +82,7 @@ def timeline_figure(
         _bars(stage, by_stage[stage]) for stage in dict.fromkeys([*STAGES, *by_stage]) if stage in by_stage
     ]
     between, within = idle_bars(idle)
-    title = {"text": window.axis_title("the start of the traced pass"), "font_size": 13, "standoff": 2}
+    title = {"text": window.axis_title("the first step began"), "font_size": 13, "standoff": 2}
     made = draw.chart(
         pd.concat([spans, pd.DataFrame(idle)]).filter([*_COLUMNS, "critical", "cause"]),
         [*between, *bars, *within, *([path_line(runs, window, tops)] if path else [])],
@@ -116,7 +116,7 @@ def batch_figure(run: Run, window: Window, followed: Collection[int], chosen: in
             start, length, row = (values[positions.index(chosen)] for values in (bars.base, bars.x, bars.y))
             ring = {"x0": start, "x1": start + length, "y0": row - 0.55, "y1": row + 0.55}
             made.add_shape(type="rect", line={"color": BLUE, "width": 2}, **ring)
-    title = f"Time (ms), from {window.start_ms:,.3f} ms into the traced pass"
+    title = f"Time (ms), from {window.start_ms:,.3f} ms into the timeline"
     return made.update_layout(xaxis_title_text=title)
 
 
