@@ -10,7 +10,7 @@ from engine.strategies.named import LOOKAHEAD, STRATEGIES
 from engine.util.files import home
 from tests.profiles import HOSTILE, made_up_profile
 from tests.workbench.helpers import charts, figures, on_a_sample, rerun, words
-from tests.workbench.test_what_if_page import open_what_if
+from tests.workbench.test_what_if_page import open_what_if, strategy_box
 from workbench.compare.capture import capture_arguments
 from workbench.store import library, own_strategies
 
@@ -42,7 +42,7 @@ def test_edit_see_the_refusal_mend_it_save_and_delete():
     assert "![i](" not in "".join(each.value for each in (*app.markdown, *app.caption))
     rerun(app.button("save-strategy").click().root)
     assert file.read_text(encoding="utf-8") == MINE
-    assert app.selectbox("strategy").value == "mine.toml"
+    assert strategy_box(app).value == "mine.toml"
 
     edit(app, other := MINE + "# changed\n")
     rerun(app.button("save-strategy").click().root)
@@ -58,8 +58,8 @@ def test_unsaved_edits_outlast_the_tab_and_each_other_until_discarded():
     for text in (MINE, long):
         edit(open_what_if(tab="Strategy"), text)
     app = open_what_if(tab="Strategy")
-    assert app.selectbox("strategy").options[-2:] == ["Unsaved edit 1: mine", "Unsaved edit 2: cannot run"]
-    rerun(app.selectbox("strategy").set_value(list(own_strategies.drafts())[1]).root)
+    assert strategy_box(app).options[-2:] == ["Unsaved edit 1: mine", "Unsaved edit 2: cannot run"]
+    rerun(strategy_box(app).set_value(list(own_strategies.drafts())[1]).root)
     assert app.text_area("what-if-text").value == long
     rerun(app.button("discard-strategy").click().root)
     assert [draft.text for draft in own_strategies.drafts().values()] == [MINE]

@@ -62,6 +62,10 @@ def checked(depth, ms_per_step):
     return made
 
 
+def strategy_box(app):
+    return next(box for box in app.sidebar.selectbox if box.label == "Strategy")
+
+
 def traces(app):
     return {trace["name"]: trace for trace in charts(app)[0]["data"]}
 
@@ -127,7 +131,7 @@ def test_controls_that_do_not_apply_say_why_and_a_bad_url_is_reset():
     app = open_what_if(made_up_profile(runs=[("serial", 0)]), strategy="lookahead")
     assert "Run a comparison that has dedup" in words(app.main)
     app = open_what_if(made_up_snapshot_profile(), tab="Strategy")
-    assert "stale (inexact)" not in app.selectbox("strategy").options
+    assert "stale (inexact)" not in strategy_box(app).options
     assert "trains on one worker" in words(app.sidebar)
 
 
@@ -179,7 +183,7 @@ def test_a_real_run_is_drawn_beside_its_prediction_with_one_error_and_joins_the_
     made.runs[0].ms_per_step *= 1.2
     app = open_what_if(profile, **query, job=finish(launched[0], made).id)
     assert re.findall(r"\d+% too \w+", words(app.main)) == ["38% too short"]
-    assert "The machine's own speed had changed" in words(app.main)
+    assert "the machine's own speed had changed" in words(app.main)
     _, expected, real = traces(app)["average pace"]["x"]
     assert expected / real == pytest.approx(0.62)
     assert real <= charts(app)[0]["layout"]["xaxis"]["range"][1] * 1.001

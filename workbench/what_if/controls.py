@@ -20,6 +20,8 @@ from workbench.widgets import url
 from workbench.widgets.fields import check_numbers, field_of
 from workbench.widgets.markup import escape
 
+_CHOSEN, _BOXES = "what-if-chosen", "what-if-boxes"
+
 
 def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]:
     run = _pick_run(profile)
@@ -47,6 +49,11 @@ def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]
         graph=graph,
     )
     return question, choice
+
+
+def choose_strategy(key: str | None) -> None:
+    """From the page's next drawing on. After a click on a link, a callback has the next page's URL."""
+    st.session_state[_CHOSEN] = key
 
 
 def check_fields(question: Question) -> None:
@@ -90,11 +97,23 @@ def _pick_strategy(profile: Profile, run: Run) -> Choice:
             list(offered),
             format_func={key: each.title for key, each in offered.items()}.__getitem__,
             help="How the stages of a step are ordered. The Strategy tab draws it, and lets you edit it.",
-            **url.one_of("strategy", offered, default),
+            **_bind_strategy(offered, default),
         )
         if (strategy := offered[key].parsed) and strategy.summary and not run.config.on_snapshots:
             st.caption(escape(strategy.summary))
     return offered[key]
+
+
+def _bind_strategy(offered: dict[str, Choice], default: str) -> dict[str, Any]:
+    """The editor's choice gets a new box, since a quick click would bring back the old box's value."""
+    state = st.session_state
+    if _CHOSEN in state:
+        state[_BOXES] = state.get(_BOXES, 0) + 1
+        url.put(strategy=state[_CHOSEN])
+        del state[_CHOSEN]
+    key = f"what-if-strategy-{state.get(_BOXES, 0)}"
+    state[key] = state[url.one_of("strategy", offered, default)["key"]]
+    return {"key": key, "on_change": lambda: url.put(strategy=None if state[key] == default else state[key])}
 
 
 def _why_no_depth(choice: Choice) -> str | None:

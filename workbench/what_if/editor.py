@@ -13,25 +13,18 @@ from engine.report.figures.lanes import diagram_figure
 from engine.strategies.strategy import Strategy
 from workbench.store import own_strategies
 from workbench.what_if.choices import Choice
-from workbench.widgets import url
+from workbench.what_if.controls import choose_strategy
 from workbench.widgets.charts import show_chart
 from workbench.widgets.diagrams import SCHEMATIC, describe
 from workbench.widgets.markup import escape
 
 _TEXT = "what-if-text"
-_EDITED, _TROUBLE, _IN_THE_WAY = "what-if-edited", "what-if-trouble", "what-if-in-the-way"
+_TROUBLE, _IN_THE_WAY = "what-if-trouble", "what-if-in-the-way"
 _SYNTAX = (
     "Each stage runs on a `lane`, which is a thread; lanes work at the same time. A stage comes `after` "
     'others: `"read"` in the same batch, `"write[i-1]"` in the one before, or `"write[i-1-d]"` further back '
     "by the depth. The stage `step` is the optimiser."
 )
-
-
-def choose_last_edit() -> None:
-    """Not in the edit's callback: after a click on a link, that runs with the next page's URL."""
-    if name := st.session_state.get(_EDITED):
-        url.put(strategy=name)
-        del st.session_state[_EDITED]
 
 
 def editor(choice: Choice, fitted: Strategy | InputError) -> None:
@@ -106,7 +99,7 @@ def _keep_edit(choice: Choice) -> None:
     if own_strategies.as_toml(text := st.session_state[_TEXT]) == choice.text:
         return
     try:
-        st.session_state[_EDITED] = own_strategies.keep_draft(text, choice.key if choice.draft else None)
+        choose_strategy(own_strategies.keep_draft(text, choice.key if choice.draft else None))
     except InputError as error:
         st.session_state[_TROUBLE] = str(error)
 
@@ -119,7 +112,7 @@ def _save(choice: Choice, over: str | None) -> None:
         if (held := own_strategies.text_at(path)) not in (None, choice.text, over):
             st.session_state[_IN_THE_WAY] = choice.text, path.name, held
         else:
-            url.put(strategy=own_strategies.save(choice.text, over).name)
+            choose_strategy(own_strategies.save(choice.text, over).name)
             if choice.draft:
                 own_strategies.delete(choice.draft)
     except InputError as error:
@@ -140,6 +133,6 @@ def _download(choice: Choice) -> None:
 def _delete(saved: own_strategies.Saved) -> None:
     try:
         own_strategies.delete(saved)
-        url.put(strategy=None)
+        choose_strategy(None)
     except InputError as error:
         st.session_state[_TROUBLE] = str(error)

@@ -14,7 +14,6 @@ from engine.profile.run import Run
 from engine.report.figures import predictions
 from engine.report.view import MAX_SPANS
 from engine.util.words import milliseconds
-from workbench.what_if import wording
 from workbench.what_if.checks import Outcome, real_runs
 from workbench.what_if.controls import why_workers_stay
 from workbench.what_if.question import Question, answer
@@ -45,8 +44,6 @@ def timelines(shown: Outcome) -> None:
             width = milliseconds(window.width_ms)
             st.caption(f"Only the first {width} are drawn, to keep to {MAX_SPANS:,} bars.")
         show_chart(predictions.predicted_timeline_figure(runs, window), "predicted-timeline")
-    if drift := wording.drift(shown):
-        st.caption(drift)
     planned = int(start.spans["batches"].max())
     st.caption(
         "**Average pace** is how long the same number of steps takes each run, so compare those bars. Below "

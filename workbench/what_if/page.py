@@ -11,7 +11,7 @@ from workbench.what_if import evidence, real_run, summary
 from workbench.what_if.checks import Outcome, add_real_run
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import check_fields, controls
-from workbench.what_if.editor import choose_last_edit, editor
+from workbench.what_if.editor import editor
 from workbench.what_if.question import Question, answer
 from workbench.widgets import place, url
 from workbench.widgets.job_status import cannot_run
@@ -28,7 +28,6 @@ def what_if_page() -> None:
     profile = entry.load()
     if not profile.runs:
         raise InputError("This result has no runs to predict from. Pick another at the top of the page.")
-    choose_last_edit()
     with st.sidebar:
         panel = st.container(key="run-panel", gap="xsmall")
         question, choice = controls(entry, profile)

@@ -47,6 +47,8 @@ def error_words(prediction: Prediction, real: Run) -> str:
 
 
 def next_step(shown: Outcome, can_run: bool) -> str:
+    if can_run and (drift := _drift(shown)):
+        return drift
     if shown.question.imaginary:
         return "Try another of the **Faster stages** in the sidebar, to find the one most worth speeding up."
     if shown.real is None and can_run and name_of(shown.prediction) != name_of(shown.start):
@@ -54,7 +56,7 @@ def next_step(shown: Outcome, can_run: bool) -> str:
     return "Change **Strategy**, **Depth** or **Faster stages** in the sidebar, to predict another run."
 
 
-def drift(shown: Outcome) -> str | None:
+def _drift(shown: Outcome) -> str | None:
     """The job also times the run that the prediction came from, which shows a change in the machine."""
     if shown.check is None or shown.check is shown.entry:
         return None
@@ -62,8 +64,8 @@ def drift(shown: Outcome) -> str | None:
     if abs(now.ms_per_step / then.ms_per_step - 1) < _DRIFT:
         return None
     return (
-        f"The machine's own speed had changed by the real run: {escape(name_of(then))} then took "
-        f"{milliseconds(now.ms_per_step)} a step, against {milliseconds(then.ms_per_step)} before."
+        "Press **Run the real thing** again: the machine's own speed had changed, and "
+        f"{escape(name_of(then))} took {milliseconds(now.ms_per_step)}, not {milliseconds(then.ms_per_step)}."
     )
 
 
