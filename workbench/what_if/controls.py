@@ -154,7 +154,7 @@ def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
             _speed_label(stage),
             format="%g",
             help=f"{stage_words(stage).meaning}. Below 1, it is slower.",
-            **url.number(f"speed-{stage}", float, 2.0) | {"step": 0.5},
+            **url.number(f"speed-{stage}", float, 2.0),
         )
         for stage in changed
     }
