@@ -47,9 +47,9 @@ def timelines(shown: Outcome) -> None:
     planned = int(start.spans["batches"].max())
     st.caption(
         "**Average pace** is how long the same number of steps takes each run, so compare those bars. Below "
-        "it, each row is a lane, and each bar is one stage of the batch whose number it bears. Hatched bars "
-        "are predicted; solid ones were recorded in one extra pass, which may run slower or faster than the "
-        "average."
+        "it, each row is a lane, and each bar is one stage of the step whose number it bears. Stages with "
+        "white stripes are predicted. Solid ones were recorded in one extra pass, which may run slower or "
+        "faster than the average."
         + f" One plan serves up to {planned} steps, so it may lie out of view; the average includes it."
         * (planned > 1)
     )

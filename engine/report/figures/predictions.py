@@ -104,7 +104,8 @@ def sweep_figure(
 
     `real` are the runs that were made to check predictions.
     """
-    places = sorted({*swept, *(getattr(each.config, along) for each in (*runs, *real, asked))})
+    configs = [asked.config, *(run.config for run in (*runs, *real))]
+    places = sorted({*swept, *(getattr(config, along) for config in configs)})
     traces = []
     for name in dict.fromkeys(run.strategy for run in runs):
         own = [run for run in runs if run.strategy == name]
