@@ -1,4 +1,4 @@
-"""Turns a trace of Nsight Systems into a profile."""
+"""Turns a trace of torch.profiler or of Nsight Systems into a profile."""
 
 import os
 import shutil
@@ -9,10 +9,12 @@ from pathlib import Path
 
 from engine.errors import InputError, SetupError
 from engine.interop import nsight
-from engine.interop.nsight_spans import read_spans
+from engine.interop.activity import build_tables, list_warnings
 from engine.interop.nsight_tables import Export
 from engine.interop.processes import last_lines, run_to_end
-from engine.profile.database import profile_path
+from engine.interop.torch_import import import_torch, list_rank_files
+from engine.interop.torch_json import is_json
+from engine.profile.database import is_profile, profile_path
 from engine.profile.legible import legible
 from engine.profile.run import Machine
 from engine.profile.trace_profile import TraceProfile
@@ -20,25 +22,38 @@ from engine.profile.untrusted import read_only
 from engine.util.files import expand_user
 
 _SQLITE, _REPORT, _STREAM = b"SQLite format 3\0", b"Profiler Report", b"Systems Stream"
+_FOREIGN = {
+    b"PK": "a zip archive, which must be unpacked first",
+    b"\x80": "a pickle, and no trace",
+    b"<": "a web page",
+}
 _EXPORT = "nsys export -t sqlite -o trace.sqlite trace.nsys-rep"
 
 
 def import_trace(
     trace: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, name: str | None = None
 ) -> TraceProfile:
-    """Read Nsight Systems' SQLite export, or a `.nsys-rep` or `.qdstrm` where its tools are installed.
+    """Read torch.profiler's JSON, or a folder with one for each rank; or Nsight Systems' SQLite export.
 
-    The profile is saved to `out`, if that is given. Its `name` defaults to that of the file.
+    A `.nsys-rep` or `.qdstrm` needs Nsight's tools. The profile is saved to `out`, if that is given.
+    Its `name` defaults to that of the file.
     """
-    file = expand_user(trace)
-    name = legible(name or file.name)
-    if not file.is_file():
-        raise InputError(f"There is no file at {file}. Give a trace's .sqlite, .nsys-rep or .qdstrm file.")
-    if out is not None:
-        profile_path(out, [file])
+    given = expand_user(trace)
+    name = legible(name or given.resolve().name)
+    if not given.exists():
+        raise InputError(f"There is no file at {given}. Give a trace of torch.profiler or Nsight Systems.")
     try:
-        with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
-            profile = _read(_as_sqlite(file, name, Path(folder)), name)
+        files = list_rank_files(given) if given.is_dir() else [given]
+        if out is not None:
+            profile_path(out, files)
+        # The kind of file is told from its first bytes, since an upload may bear any name.
+        with files[0].open("rb") as opened:
+            head = opened.read(64)
+        if given.is_dir() or is_json(head):
+            profile = import_torch(files, name)
+        else:
+            with tempfile.TemporaryDirectory(prefix="dgnn-") as folder:
+                profile = _read_export(_as_sqlite(given, head, name, Path(folder)), name)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
     if out is not None:
@@ -46,29 +61,41 @@ def import_trace(
     return profile
 
 
-def _read(file: Path, name: str) -> TraceProfile:
+def _read_export(file: Path, name: str) -> TraceProfile:
     try:
         with read_only(file) as database:
             export = Export(database)
             if not export.is_nsights():
                 raise ValueError("it has none of Nsight's tables")
             work = export.work()
-            spans, kernels, warnings = read_spans(export, work)
-            gpu, started = export.gpu(work), export.started()
+            activity, gpu, started = export.gather(work), export.gpu(work), export.started()
+            tables = build_tables(activity) if len(activity.ranges) or len(work) else None
     except (sqlite3.Error, ValueError) as error:
         raise InputError(
             f"{name} is not a readable SQLite export of Nsight Systems: {error}. Make one with `{_EXPORT}`."
         ) from error
-    if spans.empty:
+    if tables is None:
         raise InputError(
             f"{name} holds no NVTX ranges and no GPU work. Capture with `nsys profile -t cuda,nvtx`. "
             "A .qdstrm loses its events to an importer of an older version than the nsys that wrote it."
         )
+    counts = {
+        "Ranges that were never closed: {:,}. They are taken to end with the last NVTX event, as in "
+        "`nsys stats`.": activity.ranges["open"].sum(),
+        "GPU operations whose launch was not recorded, and which so lie under no range: {:,}.": (
+            tables["launches"]["call"].isna().sum()
+        ),
+    }
+    warnings = [words.format(count) for words, count in counts.items() if count] + list_warnings(tables)
+    if activity.ranges.empty:
+        warnings.append(
+            "The trace has no NVTX ranges, so GPU work cannot be tied to your code. Mark the loop with "
+            "`engine.record` or `torch.cuda.nvtx.range`, and capture with -t cuda,nvtx."
+        )
     return TraceProfile(
         name=name,
         source="nsight",
-        spans=spans,
-        kernels=kernels,
+        **tables,
         machine=Machine(cpu="", cores=0, gpu=gpu, platform="", versions={}),
         created=(started or datetime.now(UTC)).isoformat(timespec="seconds"),
         command=nsight.shell_line(["dgnn", "import", name, "--out", f"{Path(name).stem}.dgnn"]),
@@ -76,15 +103,15 @@ def _read(file: Path, name: str) -> TraceProfile:
     )
 
 
-def _as_sqlite(file: Path, name: str, folder: Path) -> Path:
-    """The kind of file is told from its first bytes, since an upload may bear any name."""
-    with file.open("rb") as opened:
-        head = opened.read(64)
+def _as_sqlite(file: Path, head: bytes, name: str, folder: Path) -> Path:
     if head.startswith(_SQLITE):
+        if is_profile(file):
+            raise InputError(f"{name} is a profile already. Open it with `dgnn explain` or `dgnn app`.")
         return file
     if _REPORT not in head and _STREAM not in head:
-        what = "not a SQLite export, a .nsys-rep or a .qdstrm of Nsight Systems" if head else "empty"
-        raise InputError(f"{name} is {what}. Make a trace with `nsys profile -t cuda,nvtx --export=sqlite`.")
+        foreign = "not a trace of torch.profiler, nor a SQLite export, .nsys-rep or .qdstrm of Nsight Systems"
+        what = next((what for start, what in _FOREIGN.items() if head.startswith(start)), foreign)
+        raise InputError(f"{name} is {what if head else 'empty'}. `dgnn record` makes a trace of any script.")
     nsys = nsight.find_nsys()
     if nsys is None:
         raise SetupError(

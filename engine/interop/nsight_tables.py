@@ -1,4 +1,4 @@
-"""Takes ranges and GPU work from Nsight Systems' SQLite export, and nothing about the host."""
+"""Takes ranges, calls and GPU work from Nsight Systems' SQLite export, and nothing about the host."""
 
 import json
 import sqlite3
@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
+from engine.instrument.ranges import DOMAIN
+from engine.interop.activity import LONGEST_FULL_NAME, LONGEST_NAME, SYNC_COLUMNS, Activity
 from engine.profile.run import table
 from engine.profile.untrusted import Columns, query, stored_columns
 
 MAX_ROWS = 20_000_000
-LONGEST_NAME, LONGEST_FULL_NAME = 500, 20_000
 THREAD_BITS = 24
 """The low bits of `globalTid`. The rest name the process."""
 
@@ -35,10 +36,16 @@ _DIRECTIONS = {
 
 _EVENT = {"start": "int64", "end": "Int64", "eventType": "int64", "globalTid": "Int64"}
 _EVENT_DETAILS = {"text": "str", "textId": "Int64", "domainId": "Int64", "int64Value": "Int64"}
-_LAUNCH = {"start": "int64", "globalTid": "Int64", "correlationId": "Int64"}
+_CALL = {"start": "int64", "globalTid": "Int64", "correlationId": "Int64"}
+_WAIT = dict.fromkeys(("globalPid", "correlationId", "streamId", "eventId"), "Int64")
+_HOST_TO_DEVICE, _DEVICE_TO_HOST, _PAGEABLE = 1, 2, 0
 _WORK = {"start": "int64", "end": "int64", "streamId": "int64"}
 _WORK_DETAILS = dict.fromkeys(
-    ("deviceId", "globalPid", "correlationId", "bytes", "copyKind", "shortName", "demangledName"), "Int64"
+    (
+        *("deviceId", "globalPid", "correlationId", "bytes", "copyKind", "srcKind", "dstKind"),
+        *("shortName", "demangledName", "gridX", "gridY", "gridZ"),
+    ),
+    "Int64",
 )
 _WORK_TABLES = {"kernel": "KERNEL", "copy": "MEMCPY", "memset": "MEMSET", "graph": "GRAPH_TRACE"}
 
@@ -54,7 +61,21 @@ class Export:
             stored_columns(self.database, "StringIds") or stored_columns(self.database, "NVTX_EVENTS")
         )
 
-    def ranges(self) -> pd.DataFrame:
+    def gather(self, work: pd.DataFrame) -> Activity:
+        """`work` is this export's."""
+        ranges, calls = self._ranges(), self._calls()
+        numbers, ids = pd.factorize(work["name_id"])
+        return Activity(
+            # Only our own ranges are known to have a batch as their payload.
+            ranges=ranges.assign(batch=ranges["payload"].where(ranges["domain"] == DOMAIN)),
+            calls=calls,
+            work=work.assign(kernel=pd.Series(numbers, work.index, "Int64").where(numbers >= 0)),
+            kernels=list(self._strings(pd.Series(ids), LONGEST_FULL_NAME).fillna("unnamed kernel")),
+            thread_names=self._thread_names(pd.concat([ranges["thread"], calls["thread"]])),
+            syncs=self._syncs(),
+        )
+
+    def _ranges(self) -> pd.DataFrame:
         """Those that were never closed have `open`, and end with the last NVTX event, as in `nsys stats`."""
         events = self._rows("NVTX_EVENTS", _EVENT, _EVENT_DETAILS)
         thread = events["globalTid"].fillna(0).astype("int64")
@@ -75,7 +96,7 @@ class Export:
         return ranges.fillna({"domain": ""}).rename(columns={"int64Value": "payload"})
 
     def work(self) -> pd.DataFrame:
-        """Kernels, copies, memsets and graphs, with the `thread` and `launch_ns` of any recorded launch."""
+        """Kernels, copies, memsets and graphs."""
         work = pd.concat(
             [
                 self._rows(f"CUPTI_ACTIVITY_KIND_{name}", _WORK, _WORK_DETAILS).assign(kind=kind)
@@ -92,20 +113,45 @@ class Export:
             name_id=full.where(kernel),
             process=work["globalPid"].fillna(0).astype("int64") // 2**THREAD_BITS,
             cudaId=work["deviceId"].fillna(0),
+            correlation=work["correlationId"],
+            blocks=work["gridX"] * work["gridY"] * work["gridZ"],
+            pageable=work["srcKind"]
+            .where(work["copyKind"].isin([_HOST_TO_DEVICE]), work["dstKind"])
+            .isin([_PAGEABLE])
+            & work["copyKind"].isin([_HOST_TO_DEVICE, _DEVICE_TO_HOST]),
         ).rename(columns={"start": "start_ns", "end": "end_ns", "streamId": "stream"})
-        work = work.merge(self._devices(work), "left", ["process", "cudaId"])
+        return work.merge(self._devices(work), "left", ["process", "cudaId"])
 
-        # Each process counts its own correlation ids. A CUDA graph's kernels all bear that of its launch.
-        key = ["process", "correlationId"]
-        calls = self._rows("CUPTI_ACTIVITY_KIND_RUNTIME", _LAUNCH).dropna().sort_values("start")
-        calls = calls.assign(process=(calls["globalTid"] // 2**THREAD_BITS).astype("int64"))
-        calls = calls.drop_duplicates(key).astype({"start": "Int64"})
-        return work.merge(calls.rename(columns={"start": "launch_ns", "globalTid": "thread"}), "left", key)
+    def _calls(self) -> pd.DataFrame:
+        calls = self._rows("CUPTI_ACTIVITY_KIND_RUNTIME", _CALL, {"end": "Int64", "nameId": "Int64"})
+        calls = calls.dropna(subset="globalTid")
+        thread, names = calls["globalTid"].astype("int64"), self._strings(calls["nameId"], LONGEST_NAME)
+        return calls.assign(
+            name=names.fillna("unnamed call").str.replace(r"_v\d+$", "", regex=True),
+            thread=thread,
+            process=thread // 2**THREAD_BITS,
+            start_ns=calls["start"],
+            end_ns=calls["end"].fillna(calls["start"]).astype("int64"),
+            correlation=calls["correlationId"],
+        )
 
-    def full_names(self, ids: pd.Series) -> pd.Series:
-        return self._strings(ids, LONGEST_FULL_NAME).fillna("unnamed kernel")
+    def _syncs(self) -> pd.DataFrame:
+        """An event is used again and again, so a wait is for its latest record before the call."""
+        syncs, events = (
+            self._rows(f"CUPTI_ACTIVITY_KIND_{name}", {}, _WAIT).dropna(subset=["globalPid", "correlationId"])
+            for name in ("SYNCHRONIZATION", "CUDA_EVENT")
+        )
+        syncs, events = (
+            rows.fillna(-1).astype("int64").sort_values("correlationId") for rows in (syncs, events)
+        )
+        events = events.assign(event_correlation=events["correlationId"]).rename(
+            columns={"streamId": "event_stream"}
+        )
+        both = pd.merge_asof(syncs, events, on="correlationId", by=["globalPid", "eventId"])
+        both = both.assign(process=both["globalPid"] // 2**THREAD_BITS, correlation=both["correlationId"])
+        return both.rename(columns={"streamId": "stream"})[list(SYNC_COLUMNS)].astype(SYNC_COLUMNS)
 
-    def thread_names(self, threads: pd.Series) -> dict[int, str]:
+    def _thread_names(self, threads: pd.Series) -> dict[int, str]:
         """Of these alone: the export lists every thread of the machine."""
         named = self._rows("ThreadNames", {"globalTid": "Int64", "nameId": "Int64"}).dropna()
         named = named[named["globalTid"].isin(threads.dropna())]

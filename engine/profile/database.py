@@ -81,7 +81,9 @@ def _check_header(file: Path) -> None:
     (page_size, pages, version, application), size = _read_header(file), file.stat().st_size
     if application != _APPLICATION_ID:
         cause = "it was not written by dgnn" if size else "it is empty"
-        raise _unreadable(file, f"{cause}. Give a .dgnn file; `dgnn import` makes one from an Nsight trace")
+        raise _unreadable(
+            file, f"{cause}. Give a .dgnn file; `dgnn import` makes one from a profiler's trace"
+        )
     if version > FORMAT_VERSION:
         raise InputError(
             f"{file} has format {version}, and this version reads up to {FORMAT_VERSION}. "
@@ -125,6 +127,8 @@ class FrameTable:
     """How a DataFrame is stored."""
 
     columns: Columns
+    optional: bool = False
+    """Whether a file may lack it. It is then empty."""
 
     def write(self, database: sqlite3.Connection, name: str, frame: pd.DataFrame) -> None:
         frame = frame[list(self.columns)].astype(self.columns)
@@ -132,8 +136,13 @@ class FrameTable:
         pack(database, name, pa.table(dict(frame.items()), arrow_schema(self.columns)))
 
     def read(self, database: sqlite3.Connection, name: str) -> pd.DataFrame:
-        whole = stored_columns(database, name) >= set(self.columns)
-        if whole and (copy := unpack(database, name, arrow_schema(self.columns))) is not None:
+        stored = stored_columns(database, name)
+        if self.optional and not stored:
+            return pd.DataFrame(columns=list(self.columns)).astype(self.columns)
+        if (
+            stored >= set(self.columns)
+            and (copy := unpack(database, name, arrow_schema(self.columns))) is not None
+        ):
             return to_frame(copy, self.columns, name)
         statement = f"SELECT {', '.join(self.columns)} FROM {name} ORDER BY rowid"
         return query(database, statement, self.columns, name)

@@ -72,3 +72,14 @@ def merge_overlaps(spans: pd.DataFrame, by: str) -> pd.DataFrame:
     reach = pd.Series(spans["end_ns"].to_numpy()[order]).groupby(groups).cummax().to_numpy()
     start = np.maximum(starts[order], np.where(np.diff(groups, prepend=-2), 0, np.roll(reach, 1)))
     return pd.DataFrame({by: spans[by].array[order], "start_ns": start, "end_ns": reach, "ns": reach - start})
+
+
+def nearest_marked(parent: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each position, itself or its nearest ancestor that is marked; -1 for none, as in `parent`."""
+    found = np.append(np.where(marked, np.arange(len(parent)), parent), -1)
+    # Each round doubles the reach. The bound is for a damaged file, whose parents may go round in a circle.
+    for _ in range(len(parent).bit_length()):
+        if np.array_equal(further := found[found], found):
+            break
+        found = further
+    return found[:-1]
