@@ -1,6 +1,6 @@
 from . import nn as nn
-from .analysis.simulate.predict import predict as predict
-from .analysis.timeline.explain import explain as explain
+from .analysis.questions import explain as explain
+from .analysis.questions import predict as predict
 from .errors import DgnnError as DgnnError
 from .errors import InputError as InputError
 from .errors import SetupError as SetupError

@@ -15,21 +15,23 @@ def command(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="Nsight's SQLite export; or, where nsys is installed, a .nsys-rep or .qdstrm.",
+            help="torch.profiler's JSON, gzipped or not, or a folder with one for each rank; Nsight's SQLite "
+            "export; or, where nsys is installed, a .nsys-rep or .qdstrm.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="PROFILE", help="The .dgnn file to write.")],
     json: JsonFlag = False,
 ) -> None:
-    """Read a trace of any program from Nsight Systems, with each kernel under the range that launched it."""
-    from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise, totals
+    """Read a trace of any program from torch.profiler or Nsight Systems, and say what bounds it."""
+    from engine.analysis.trace.summary import summarise, totals
+    from engine.cli.trace_output import report_saved
     from engine.interop.import_trace import import_trace
 
     out = expand_user(out)
     profile = import_trace(file, out)
-    summary = summarise(profile)
     warn(profile.warnings)
     if json:
+        summary = summarise(profile)
         print_json(
             {
                 "path": str(out),
@@ -41,8 +43,4 @@ def command(
             }
         )
         return
-    results.print(
-        f"Wrote {out}, with {len(profile.spans):,} spans over {summary.wall_ms:,.1f} ms", soft_wrap=True
-    )
-    for sentence in (*summary.sentences, UNKNOWABLE):
-        results.print("".join(letter if letter.isprintable() else " " for letter in sentence))
+    report_saved(profile, out, results)

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import rich.progress
+from rich import box
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 from engine.cli.signals import stop_if_signalled
@@ -114,3 +116,8 @@ def _save_somewhere(save: Callable[[Path], None], out: Path) -> None:
                 spare.unlink()
             raise error from None
         raise InputError(f"{error} It was saved as {spare} instead.") from error
+
+
+def make_table(first: str, *figures: str) -> Table:
+    columns = (Column(title, justify="right") for title in figures)
+    return Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD)

@@ -15,7 +15,10 @@ from engine.graphs.options import ReadOptions
 @with_options("reading", ReadOptions, "Reading")
 @with_options("changes", Changes, "Changes")
 def command(
-    profile: Annotated[Path, typer.Argument(metavar="PROFILE", help="A .dgnn file from `dgnn compare`.")],
+    profile: Annotated[
+        Path,
+        typer.Argument(metavar="PROFILE", help="A .dgnn file from `dgnn compare`, `record` or `import`."),
+    ],
     changes: dict[str, Any],
     reading: dict[str, Any],
     strategy: Annotated[
@@ -39,16 +42,42 @@ def command(
         str | None,
         typer.Option("--graph", metavar="GRAPH", help="The graph that was measured, for --workers."),
     ] = None,
+    change: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--change",
+            metavar="CHANGE",
+            help="cuda-graph, no-sync, overlap-copies, or scale:NAME=FACTOR, which multiplies the time of a "
+            "range, operator or kernel. It may be repeated.",
+            rich_help_panel="For a trace",
+        ),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PROFILE",
+            help="The trace of the program after the change, to see how good the prediction was.",
+            rich_help_panel="For a trace",
+        ),
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Simulate a run that was not measured, from a profile's stage times."""
-    from engine.analysis.simulate.predict import predict
+    """Predict a run that was not measured, or your own program's step after a change."""
+    from engine.analysis.questions import predict
+    from engine.analysis.trace.predict import TracePrediction
+    from engine.cli.trace_output import report_prediction
     from engine.graphs.load import load_events
 
     if reading and graph is None:
         raise InputError("Reading options need a graph to read. Give --graph.")
     loaded = None if graph is None else load_events(graph, **reading)
-    found = predict(profile, strategy=strategy, run=run, speed=_speeds(speed), graph=loaded, **changes)
+    asked = {"strategy": strategy, "run": run, "speed": _speeds(speed) or None, "graph": loaded, **changes}
+    found = predict(profile, change=change, **asked)
+    if isinstance(found, TracePrediction):
+        report_prediction(found, against, json)
+        return
+    if against is not None:
+        raise InputError("--against is for a trace. Leave it out.")
     base, definition = found.based_on, found.definition
     if json:
         what = {"strategy": definition.name, "depth": definition.depth, "workers": found.config.workers}

@@ -62,7 +62,9 @@ def build_tables(activity: Activity) -> dict[str, Any]:
     work["call"] = _find_calls(calls, work, "correlation")
     parent, by_time = _find_parents(ranges, calls, work, activity.thread_names)
     lanes = _Lanes(activity, ranges, calls, work)
-    ranges = ranges.assign(lane=lanes.of_threads(ranges), parent=parent[ranges.index], by_time=by_time[ranges.index])
+    ranges = ranges.assign(
+        lane=lanes.of_threads(ranges), parent=parent[ranges.index], by_time=by_time[ranges.index]
+    )
     launch = work["call"].fillna(-1)
     work = work.assign(
         lane=lanes.of_streams(work),
@@ -72,7 +74,9 @@ def build_tables(activity: Activity) -> dict[str, Any]:
     )
     work["batch"] = ranges["batch"].reindex(work["parent"].fillna(-1)).array
     spans = pd.concat([part[[name for name in TRACE_COLUMNS if name in part]] for part in (ranges, work)])
-    calls = calls.assign(lane=lanes.of_threads(calls), parent=parent[calls.index], **_name_waits(activity, calls, work))
+    calls = calls.assign(
+        lane=lanes.of_threads(calls), parent=parent[calls.index], **_name_waits(activity, calls, work)
+    )
     first_call = len(spans)
 
     def finish(frame: pd.DataFrame, columns: dict[str, str], **others: Any) -> pd.DataFrame:
@@ -99,7 +103,7 @@ def list_warnings(tables: dict[str, Any]) -> list[str]:
             spans["kind"] == "graph"
         ),
         f"Spans whose names were cut to {LONGEST_NAME} characters: {{:,}}.": (
-            spans["stage"].str.len() >= LONGEST_NAME
+            (spans["stage"].str.len() >= LONGEST_NAME) & spans["kernel"].isna()
         ),
         f"Kernels whose full names were cut to {LONGEST_FULL_NAME:,} characters: {{:,}}.": (
             kernels["name"].str.len() >= LONGEST_FULL_NAME

@@ -63,7 +63,7 @@ class Export:
 
     def gather(self, work: pd.DataFrame) -> Activity:
         """`work` is this export's."""
-        ranges, calls = self._ranges(), self._calls()
+        ranges, calls = self.ranges(), self._calls()
         numbers, ids = pd.factorize(work["name_id"])
         return Activity(
             # Only our own ranges are known to have a batch as their payload.
@@ -75,7 +75,7 @@ class Export:
             syncs=self._syncs(),
         )
 
-    def _ranges(self) -> pd.DataFrame:
+    def ranges(self) -> pd.DataFrame:
         """Those that were never closed have `open`, and end with the last NVTX event, as in `nsys stats`."""
         events = self._rows("NVTX_EVENTS", _EVENT, _EVENT_DETAILS)
         thread = events["globalTid"].fillna(0).astype("int64")

@@ -46,8 +46,8 @@ def read_files(files: list[Path], name: str) -> TorchTraces:
         if (first := traces.ranks.index(rank)) < len(traces.ranks) - 1:
             whose = "have no rank" if rank is None else f"are both of rank {rank}"
             raise InputError(
-                f"{legible(files[first].name)} and {legible(file.name)} {whose}, so they are not the ranks of "
-                "one run. Import one of them, or a folder with one file for each rank."
+                f"{legible(files[first].name)} and {legible(file.name)} {whose}, so they are not the "
+                "ranks of one run. Import one of them, or a folder with one file for each rank."
             )
     return traces
 

@@ -183,14 +183,14 @@ def check_size(files: list[Path], name: str) -> None:
             share += file.stat().st_size / (MAX_PACKED_BYTES if stream.read(2) == _GZIP else MAX_BYTES)
     if share > 1:
         raise InputError(
-            f"{name} is too large: the limit is {MAX_BYTES // 2**30} GiB of JSON, or {MAX_PACKED_BYTES // 2**20} "
-            "MiB gzipped. Profile fewer steps; ten are usually enough."
+            f"{name} is too large: the limit is {MAX_BYTES // 2**30} GiB of JSON, or "
+            f"{MAX_PACKED_BYTES // 2**20} MiB gzipped. Profile fewer steps; ten are usually enough."
         )
 
 
 def _name_work(work: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
     codes, distinct = pd.factorize(work["name"] * 8 + work["category"])
-    rows, kernels = [], list[str]()
+    rows, kernels = list[tuple[str, str, int | None, int]](), list[str]()
     for code in distinct.tolist():
         name, category = names[code // 8][:LONGEST_FULL_NAME], code % 8
         if category == _KERNEL:
@@ -235,6 +235,8 @@ def _explaining_errors(name: str) -> Iterator[None]:
     cut = f"{name} is cut short. Copy it again, or let the profiler finish writing it."
     try:
         yield
+    except InputError:
+        raise
     except EOFError:
         raise InputError(cut) from None
     except (gzip.BadGzipFile, zlib.error) as error:

@@ -18,6 +18,8 @@ def is_annotation(name: str) -> bool:
 
 def shorten_kernel(name: str) -> str:
     """As Nsight does: with no namespace, template arguments or parameters."""
+    if wrapped := re.search(r"cutlass::Kernel\d?<(\w+)>", name):  # all of which Nsight calls Kernel2
+        return wrapped[1]
     bare = re.split(r"[<(]", name.replace("(anonymous namespace)::", "").removeprefix("void "), maxsplit=1)[0]
     return bare.rpartition("::")[2].strip() or name
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from engine.analysis.compare.accuracy import speedup_words
 from engine.analysis.compare.headline import headlines
-from engine.analysis.timeline.trace_summary import TraceSummary, summarise
+from engine.analysis.trace.summary import TraceSummary, summarise
 from engine.instrument.colours import SPAN_COLOURS
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile

@@ -4,26 +4,29 @@ import numpy as np
 import pandas as pd
 
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.dependencies import (
-    BUFFER,
-    DATA,
+from engine.analysis.timeline.idle import idle_gaps
+from engine.analysis.timeline.of_run import run_timeline
+from engine.analysis.timeline.phrases import ms_words, span_words
+from engine.analysis.timeline.span_arrays import span_arrays
+from engine.analysis.timeline.timeline import (
     FULL_PIPELINE,
-    GRAPH,
     LAUNCHING,
+    NONE,
     PREVIOUS_GRAPH,
     SLOWER_WORKER,
     START_AND_DRAIN,
-    dependencies,
+    Wait,
 )
-from engine.analysis.timeline.idle import idle_gaps
-from engine.analysis.timeline.phrases import ms_words, span_words
-from engine.analysis.timeline.span_arrays import NONE, span_arrays
 from engine.profile.run import Run
 from engine.report.view import Window
 from engine.report.window import window_from
 
 _MARGIN = 0.04
-_NEEDS = {DATA: "the result", BUFFER: "room in the pipeline", GRAPH: "the previous CUDA graph to end"}
+_NEEDS = {
+    Wait.EVENT: "the result",
+    Wait.BUFFER: "room in the pipeline",
+    Wait.GRAPH: "the previous CUDA graph to end",
+}
 _REASONS = {
     FULL_PIPELINE: "a full pipeline, until {} ended",
     PREVIOUS_GRAPH: "the previous CUDA graph, which ended with {}",
@@ -34,7 +37,7 @@ _REASONS = {
 
 def gap_words(run: Run, gap: int) -> str:
     """The cause of one of `idle_gaps`."""
-    gaps = idle_gaps(run)
+    gaps = idle_gaps(run_timeline(run))
     cause, awaited = gaps.causes[gaps.cause[gap]], gaps.awaited[gap]
     other = "" if awaited == NONE else span_words(run, awaited)
     if cause != START_AND_DRAIN:
@@ -46,9 +49,9 @@ def gap_words(run: Run, gap: int) -> str:
 
 def span_story(run: Run, position: int) -> list[str]:
     """Sentences of plain text."""
-    spans, waits, gaps = span_arrays(run), dependencies(run), idle_gaps(run)
+    spans, waits, gaps = span_arrays(run), run_timeline(run), idle_gaps(run_timeline(run))
     length = ms_words((spans.end[position] - spans.start[position]) / 1e6)
-    on_path = "on" if position in critical_path(run).spans else "not on"
+    on_path = "on" if position in critical_path(run_timeline(run)).spans else "not on"
     _, lane = spans.lanes[spans.lane[position]]
     sentences = [f"It took {length} on the {lane} lane, and is {on_path} the critical path."]
     if (blocker := waits.blocker[position]) == NONE:
@@ -66,7 +69,7 @@ def span_story(run: Run, position: int) -> list[str]:
 
 def awaited_table(run: Run, position: int) -> pd.DataFrame:
     """All that a span waited for, the last to end first."""
-    spans, waits = span_arrays(run), dependencies(run)
+    spans, waits = span_arrays(run), run_timeline(run)
     own = waits.waiting == position
     needs = {waits.previous[position]: "its lane"}
     needs |= {other: _NEEDS[kind] for other, kind in zip(waits.awaited[own], waits.kinds[own], strict=True)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from engine.analysis.timeline.trace_summary import TraceSummary
+from engine.analysis.trace.summary import TraceSummary
 from engine.profile.checks import LARGEST
 from engine.profile.nesting import merge_overlaps, outer_first, tracks_and_depths
 from engine.profile.trace_profile import HOST_KINDS, TraceProfile

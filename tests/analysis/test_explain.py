@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 import engine
 from engine.analysis.timeline.controls import Controls
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.dependencies import dependencies
 from engine.analysis.timeline.difference import step_difference
 from engine.analysis.timeline.explain import explain_run
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import ms_words, span_words
 from engine.analysis.timeline.verdict import run_verdict
 from engine.cli.main import build
@@ -119,7 +119,7 @@ def test_the_path_crosses_to_the_worker_that_enters_last():
 
 def test_each_chunk_is_a_collective_of_its_own():
     spans = [("read", 0, 0, 0, 2), ("read", 0, 0, 2, 7), ("read", 0, 1, 1, 2), ("read", 0, 1, 6, 7)]
-    assert dependencies(by_hand(spans, workers=2)).straggler.tolist() == [2, 3, 2, 3]
+    assert run_timeline(by_hand(spans, workers=2)).straggler.tolist() == [2, 3, 2, 3]
 
 
 def test_a_wait_is_followed_through_a_stage_that_has_no_span():
@@ -127,7 +127,7 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
     edges = (Edge("relay", "read"), Edge("update", "relay"))
     run.definition = dataclasses.replace(run.definition, edges=edges)
     assert explained(run).idle["compute"] == {"waiting for read": 5}
-    assert critical_path(run).parts == {"read": 6, "update": 1}
+    assert critical_path(run_timeline(run)).parts == {"read": 6, "update": 1}
 
 
 def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
@@ -137,14 +137,14 @@ def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
             for first, planned in plans[["batch", "end_ns"]].to_numpy()[1:]:
                 last_step = position(run, "step", first - 1 - run.depth)
                 plan_is_later = planned > run.spans["end_ns"].iloc[last_step]
-                blocker = dependencies(run).blocker[position(run, "fetch", first)]
+                blocker = run_timeline(run).blocker[position(run, "fetch", first)]
                 assert blocker == (position(run, "plan", first) if plan_is_later else last_step)
             assert explained(run).idle["fetch"]["previous CUDA graph"] > 0
 
 
 def test_waits_that_go_round_or_name_no_span_do_no_harm():
     run = by_hand([("fetch", 0, 0, 0, 2), ("update", 0, 0, 2, 3)], [(0, 1), (1, 0), (1, 1), (1, 9), (9, 0)])
-    assert critical_path(run).parts == {"fetch": 2, "update": 1}
+    assert critical_path(run_timeline(run)).parts == {"fetch": 2, "update": 1}
 
 
 def test_a_run_without_spans_says_so():
@@ -256,12 +256,12 @@ def test_what_is_no_comparison_is_refused(given, message):
         engine.explain(given())
 
 
-def test_a_trace_is_summarised_with_what_cannot_be_known(tmp_path):
+def test_a_recorded_loop_is_explained_with_its_ranges(tmp_path):
     with engine.record(path := tmp_path / "loop.dgnn") as recorder:
         for batch in range(3):
             with recorder.stage("[b]load", batch=batch):
                 pass
-    assert "no critical path" in (text := " ".join(dgnn(path).split()))
+    assert "The host is the bound" in (text := " ".join(dgnn(path).split()))
     assert "[b]load 3" in text
     printed = json.loads(dgnn(path, "--json"))
     assert printed["runs"] == []

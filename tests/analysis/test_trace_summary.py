@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.analysis.timeline.trace_summary import summarise
+from engine.analysis.trace.summary import summarise
 from engine.profile.nesting import find_enclosing, merge_overlaps
 from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_window, overview
 from tests.traces import loop_with_a_slow_loader, made_up_trace

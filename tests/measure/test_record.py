@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import engine
-from engine.analysis.timeline.trace_summary import summarise
+from engine.analysis.trace.summary import summarise
 from engine.errors import InputError
 from tests.profiles import HOSTILE
 

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from engine.analysis.timeline.trace_summary import summarise
+from engine.analysis.trace.summary import summarise
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.speedups import speedup_figure
 from engine.report.figures.timeline import timeline_figure

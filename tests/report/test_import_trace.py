@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 import engine
-from engine.analysis.timeline.trace_summary import totals
+from engine.analysis.trace.summary import totals
 from engine.errors import InputError, SetupError
 from engine.interop.nsight import NSYS_SETTING, tool_environment
 from tests.support import ROOT, dgnn

@@ -7,6 +7,7 @@ import pytest
 
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.difference import step_difference
+from engine.analysis.timeline.of_run import run_timeline
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.timeline import timeline_figure
@@ -29,7 +30,7 @@ def test_spans_and_gaps_fill_every_lane_and_the_path_is_marked():
     assert [lengths[rows == row].sum() for row in figure.layout.yaxis.tickvals] == pytest.approx([wall] * 5)
     causes = {data[0] for data in idle.customdata}
     assert {"waiting for update of batch 41", "a full pipeline, until backward of batch 40 ended"} <= causes
-    assert line.x[:-1:2] == pytest.approx(critical_path(run).start / 1e6)
+    assert line.x[:-1:2] == pytest.approx(critical_path(run_timeline(run)).start / 1e6)
     _, position = span_of(stages[2].ids[1])
     assert run.spans.iloc[position][["stage", "batch"]].tolist() == ["read", 41]
 

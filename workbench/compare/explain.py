@@ -7,6 +7,7 @@ import streamlit as st
 from engine.analysis.compare.headline import headlines, run_name
 from engine.analysis.timeline.difference import TRACING, step_difference, step_parts
 from engine.analysis.timeline.idle import WAITING_FOR, lane_times
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import activity, cause_name
 from engine.profile.profile import Profile
 from engine.profile.run import Run
@@ -82,5 +83,10 @@ def _lanes(run: Run) -> None:
         "that lane needs to be busy."
     )
     show_chart(lane_figure(run), "lanes")
-    causes = (cause for lane in lane_times(run) for cause in lane.idle if not cause.startswith(WAITING_FOR))
+    causes = (
+        cause
+        for lane in lane_times(run_timeline(run))
+        for cause in lane.idle
+        if not cause.startswith(WAITING_FOR)
+    )
     st.caption(explain_causes(causes, run.config.on_snapshots))

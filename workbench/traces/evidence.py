@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.timeline.trace_summary import NO_RANGE, TraceSummary
+from engine.analysis.trace.summary import NO_RANGE, TraceSummary
 from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.traces import range_figure
 from engine.util.words import milliseconds

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from engine.analysis.timeline.trace_summary import UNKNOWABLE, TraceSummary, summarise
+from engine.analysis.trace.program import why_no_waits
+from engine.analysis.trace.summary import TraceSummary, summarise
 from engine.profile.trace_profile import TraceProfile
 from engine.util.words import milliseconds
 from workbench.store.library import Entry, modified_ns
@@ -52,7 +53,7 @@ def traces_page() -> None:
 
 
 def _provenance(entry: Entry, profile: TraceProfile) -> None:
-    facts, limits = [_SOURCES.get(profile.source, "A trace")], f"**What a trace cannot tell.** {UNKNOWABLE}"
+    facts, limits = [_SOURCES.get(profile.source, "A trace")], why_no_waits(profile) or ""
     layout.provenance(entry, profile, profile.machine.gpu is not None, facts, [limits])
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from engine.analysis.timeline.trace_summary import TraceSummary
+from engine.analysis.trace.summary import TraceSummary
 from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
 from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_lanes, default_window, overview

@@ -66,9 +66,7 @@ def predict(
     """
     loaded = load_profile(profile) if isinstance(profile, str | os.PathLike) else profile
     if not isinstance(loaded, Profile):
-        raise InputError(
-            "A prediction needs a profile from `dgnn compare`, which records what waits for what."
-        )
+        raise InputError("Strategies are predicted from a profile of `dgnn compare`.")
     asked = Changes.of(changes)
     chosen = _likeliest(loaded.runs, strategy, asked) if run is None else find_run(loaded.runs, run)
     held = {each.strategy: each.config.strategy for each in loaded.runs if "\n" in each.config.strategy}

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from engine.analysis.timeline.controls import Change
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.dependencies import LAUNCHING, SLOWER_WORKER, START_AND_DRAIN
 from engine.analysis.timeline.idle import lane_times
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import activity
 from engine.analysis.timeline.span_arrays import span_arrays
+from engine.analysis.timeline.timeline import LAUNCHING, SLOWER_WORKER, START_AND_DRAIN
 from engine.config import applies
 from engine.profile.run import Run
 from engine.strategies.planning import planners
@@ -92,15 +93,15 @@ def _hide(run: Run, stage: str, cores: int) -> Iterator[Remedy]:
 
 
 def _mostly_first_plan(run: Run) -> bool:
-    path, spans = critical_path(run), span_arrays(run)
+    path, spans = critical_path(run_timeline(run)), span_arrays(run)
     lengths = (path.end - path.start)[spans.of("plan")[path.spans]]
     return bool(len(lengths) and 2 * lengths[0] > lengths.sum())
 
 
 def _has_slack(run: Run, lane: str) -> bool:
     """No depth helps a lane that is hardly ever idle."""
-    busiest = max((each.busy for each in lane_times(run) if each.lane == lane), default=0)
-    return busiest < _FULL_LANE * critical_path(run).wall_ms
+    busiest = max((each.busy for each in lane_times(run_timeline(run)) if each.lane == lane), default=0)
+    return busiest < _FULL_LANE * critical_path(run_timeline(run)).wall_ms
 
 
 def _plan_faster(run: Run, cores: int) -> Iterator[Remedy]:

@@ -1,13 +1,10 @@
-"""The chain of spans that set a run's wall time: each began when the one before it let it."""
+"""The chain of spans that set a timeline's length: each began when the one before it let it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.timeline.dependencies import LAUNCHING, START_AND_DRAIN, dependencies
-from engine.analysis.timeline.span_arrays import NONE, per_run, span_arrays
-from engine.profile.run import Run
-from engine.strategies.strategy import STAGES
+from engine.analysis.timeline.timeline import LAUNCHING, NONE, START_AND_DRAIN, Timeline, per_timeline
 
 
 @dataclass(frozen=True)
@@ -22,21 +19,18 @@ class CriticalPath:
     wall_ms: float
 
 
-@per_run
-def critical_path(run: Run) -> CriticalPath:
-    """The run must have spans."""
-    spans, waits = span_arrays(run), dependencies(run)
-    chain = _walk_back(int(spans.end.argmax()), waits.blocker[waits.straggler].tolist())
-    times = np.column_stack([spans.start[waits.straggler[chain]], spans.end[chain]]).ravel()
+@per_timeline
+def critical_path(timeline: Timeline) -> CriticalPath:
+    chain = _walk_back(int(timeline.end.argmax()), timeline.blocker[timeline.straggler].tolist())
+    times = np.column_stack([timeline.start[timeline.straggler[chain]], timeline.end[chain]]).ravel()
     # Two clocks may make neighbours overlap by microseconds, which must not count twice.
     start, end = np.minimum.accumulate(times[::-1])[::-1].clip(0).reshape(-1, 2).T
 
-    by_stage = dict(zip(spans.stages, np.bincount(spans.stage[chain], end - start), strict=False))
-    parts = {stage: by_stage.get(stage, 0) for stage in [*STAGES, *by_stage]}
+    parts = dict(zip(timeline.causes, np.bincount(timeline.cause[chain], end - start), strict=False))
     parts[LAUNCHING] = (start[1:] - end[:-1]).sum()
-    parts[START_AND_DRAIN] = start[0] + spans.wall - end[-1]
+    parts[START_AND_DRAIN] = start[0] + timeline.wall - end[-1]
     in_ms = {cause: float(ns) / 1e6 for cause, ns in parts.items() if ns}
-    return CriticalPath(chain, start, end, in_ms, spans.wall / 1e6)
+    return CriticalPath(chain, start, end, in_ms, timeline.wall / 1e6)
 
 
 def _walk_back(span: int, before: list[int]) -> np.ndarray:

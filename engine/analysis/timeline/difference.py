@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import cause_words, ms_words
 from engine.analysis.workloads import listed, predicted
 from engine.profile.run import Run
@@ -37,7 +38,11 @@ class Difference:
 
 def step_parts(run: Run) -> dict[str, float]:
     """Cause → ms a step on the critical path of the traced pass. Empty for a run without spans."""
-    return {cause: ms / run.steps for cause, ms in critical_path(run).parts.items()} if len(run.spans) else {}
+    return (
+        {cause: ms / run.steps for cause, ms in critical_path(run_timeline(run)).parts.items()}
+        if len(run.spans)
+        else {}
+    )
 
 
 def step_difference(a: Run, b: Run) -> Difference:

@@ -1,15 +1,14 @@
-"""`engine.explain`: where each run's time went."""
+"""Where a run's time went."""
 
-import os
 from dataclasses import dataclass
 
 from engine.analysis.timeline.controls import Controls
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.idle import lane_times
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.verdict import run_verdict
-from engine.errors import InputError
 from engine.instrument import machine
-from engine.profile.profile import AnyProfile, Profile, load_profile
+from engine.profile.profile import Profile
 from engine.profile.run import Run
 
 
@@ -32,30 +31,13 @@ class Explanation:
     verdict: str
 
 
-def explain(profile: AnyProfile | str | os.PathLike[str]) -> list[Explanation]:
-    """Explain each run of a comparison's profile, or of the one in a `.dgnn` file."""
-    compared = comparison(profile)
-    return [explain_run(run, compared) for run in compared.runs]
-
-
-def comparison(given: AnyProfile | str | os.PathLike[str]) -> Profile:
-    """The profile, if it is of the kind that records what each span waited for."""
-    profile = load_profile(given) if isinstance(given, str | os.PathLike) else given
-    if isinstance(profile, Profile):
-        return profile
-    if not isinstance(kind := getattr(profile, "kind", None), str):
-        raise InputError(f"Cannot explain a {type(given).__name__}. Give a profile, or a .dgnn file's path.")
-    raise InputError(
-        f"This profile is of the kind {kind!r}, which does not record what each stage waited for. "
-        "Give one from `dgnn compare`, or open this one in `dgnn app`."
-    )
-
-
 def explain_run(run: Run, profile: Profile) -> Explanation:
     """Its advice names flags. It needs a GPU only if the profile used one, or this machine has one."""
     has_gpu = profile.machine.gpu is not None or machine.gpu_available()
     verdict = run_verdict(run, profile, Controls(has_gpu))
-    path, lanes = (critical_path(run), lane_times(run)) if len(run.spans) else (None, [])
+    path, lanes = (
+        (critical_path(run_timeline(run)), lane_times(run_timeline(run))) if len(run.spans) else (None, [])
+    )
     return Explanation(
         label=run.label,
         strategy=run.strategy,

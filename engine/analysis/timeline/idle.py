@@ -4,21 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.timeline.dependencies import (
-    BUFFER,
+from engine.analysis.timeline.timeline import (
     FULL_PIPELINE,
-    GRAPH,
     LAUNCHING,
+    NONE,
     PREVIOUS_GRAPH,
     SLOWER_WORKER,
     START_AND_DRAIN,
-    dependencies,
+    Timeline,
+    Wait,
+    per_timeline,
 )
-from engine.analysis.timeline.span_arrays import NONE, per_run, span_arrays
-from engine.profile.run import Run
 
 WAITING_FOR = "waiting for "
-"""With a stage's name, the cause of a gap that the stage's result ended."""
+"""With a span's cause, such as a stage's name, the cause of a gap that the span ended."""
 
 _CAUSES = (FULL_PIPELINE, PREVIOUS_GRAPH, SLOWER_WORKER, LAUNCHING, START_AND_DRAIN)
 _FULL, _GRAPH, _WORKER, _LAUNCH, _ENDS = range(len(_CAUSES))
@@ -49,47 +48,46 @@ class LaneTime:
     idle: dict[str, float]
 
 
-@per_run
-def idle_gaps(run: Run) -> Gaps:
-    """The run must have spans."""
-    spans, waits = span_arrays(run), dependencies(run)
-    everyone, first = np.arange(len(spans.start)), waits.previous == NONE
-    free = np.where(first, 0, spans.end[waits.previous])
-    ready = np.where(first, spans.start, np.minimum(spans.end[waits.blocker], spans.start))
-    by_stage = len(_CAUSES) + spans.stage[waits.blocker]
-    cause = np.select([first, waits.kind == BUFFER, waits.kind == GRAPH], [_ENDS, _FULL, _GRAPH], by_stage)
+@per_timeline
+def idle_gaps(timeline: Timeline) -> Gaps:
+    start, end, blocker, straggler = timeline.start, timeline.end, timeline.blocker, timeline.straggler
+    everyone, first = np.arange(len(start)), timeline.previous == NONE
+    free = np.where(first, 0, end[timeline.previous])
+    ready = np.where(first, start, np.minimum(end[blocker], start))
+    special = [first, timeline.kind == Wait.BUFFER, timeline.kind == Wait.GRAPH]
+    cause = np.select(special, [_ENDS, _FULL, _GRAPH], len(_CAUSES) + timeline.cause[blocker])
     is_last = np.ones(len(everyone), bool)
-    is_last[waits.previous[~first]] = False
+    is_last[timeline.previous[~first]] = False
     kinds = (
-        (cause, free, ready, everyone, waits.blocker),
-        (_LAUNCH, ready, spans.start, everyone, NONE),
-        (_WORKER, spans.start, spans.start[waits.straggler], everyone, waits.straggler),
-        (_ENDS, spans.end, np.where(is_last, spans.wall, 0), NONE, NONE),
+        (cause, free, ready, everyone, blocker),
+        (_LAUNCH, ready, start, everyone, NONE),
+        (_WORKER, start, start[straggler], everyone, straggler),
+        (_ENDS, end, np.where(is_last, timeline.wall, 0), NONE, NONE),
     )
     found = []
-    for why, start, end, waiting, awaited in kinds:
-        real = np.flatnonzero(end > start)
+    for why, since, until, waiting, awaited in kinds:
+        real = np.flatnonzero(until > since)
         found.append(
-            [each[real] for each in np.broadcast_arrays(why, spans.lane, start, end, waiting, awaited)]
+            [each[real] for each in np.broadcast_arrays(why, timeline.lane, since, until, waiting, awaited)]
         )
-    causes = [*_CAUSES, *(f"{WAITING_FOR}{stage}" for stage in spans.stages)]
+    causes = [*_CAUSES, *(f"{WAITING_FOR}{cause}" for cause in timeline.causes)]
     return Gaps(causes, *map(np.concatenate, zip(*found, strict=True)))
 
 
-@per_run
-def lane_times(run: Run) -> list[LaneTime]:
-    """The run must have spans. A collective's wait for its last worker is idle time."""
-    spans, gaps = span_arrays(run), idle_gaps(run)
-    shape = len(spans.lanes), len(gaps.causes)
-    busy = np.bincount(spans.lane, spans.end - spans.start[dependencies(run).straggler]) / 1e6
+@per_timeline
+def lane_times(timeline: Timeline) -> list[LaneTime]:
+    """A collective's wait for its last worker is idle time."""
+    gaps, several = idle_gaps(timeline), any(worker for worker, _ in timeline.lanes)
+    shape = len(timeline.lanes), len(gaps.causes)
+    busy = np.bincount(timeline.lane, timeline.end - timeline.start[timeline.straggler], shape[0]) / 1e6
     idle = np.bincount(gaps.lane * shape[1] + gaps.cause, gaps.end - gaps.start, np.prod(shape)) / 1e6
     return [
         LaneTime(
             worker,
             lane,
-            f"worker {worker}: {lane}" if run.config.workers > 1 else lane,
+            f"worker {worker}: {lane}" if several else lane,
             float(own_busy),
             {gaps.causes[cause]: float(own[cause]) for cause in np.argsort(-own) if own[cause]},
         )
-        for (worker, lane), own_busy, own in zip(spans.lanes, busy, idle.reshape(shape), strict=True)
+        for (worker, lane), own_busy, own in zip(timeline.lanes, busy, idle.reshape(shape), strict=True)
     ]

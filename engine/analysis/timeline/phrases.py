@@ -1,17 +1,17 @@
 """Plain words for times, spans and causes, shared by explanations and their charts."""
 
-from engine.analysis.timeline import dependencies
+from engine.analysis.timeline import timeline
 from engine.analysis.timeline.idle import WAITING_FOR
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.profile.run import Run
 from engine.strategies.stage_words import stage_activity, stage_words
 
 _ACTIVITIES = {
-    dependencies.LAUNCHING: "Python's overhead between stages",
-    dependencies.START_AND_DRAIN: "waiting at the very start and end",
-    dependencies.FULL_PIPELINE: "being as many steps ahead as the depth allows",
-    dependencies.PREVIOUS_GRAPH: "waiting for the GPU to finish earlier steps",
-    dependencies.SLOWER_WORKER: "waiting for another worker to catch up",
+    timeline.LAUNCHING: "Python's overhead between stages",
+    timeline.START_AND_DRAIN: "waiting at the very start and end",
+    timeline.FULL_PIPELINE: "being as many steps ahead as the depth allows",
+    timeline.PREVIOUS_GRAPH: "waiting for the GPU to finish earlier steps",
+    timeline.SLOWER_WORKER: "waiting for another worker to catch up",
 }
 
 

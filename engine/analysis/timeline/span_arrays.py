@@ -11,9 +11,6 @@ import pandas as pd
 
 from engine.profile.run import Run
 
-NONE = -1
-"""In an array of spans' positions: no span."""
-
 Result = TypeVar("Result")
 
 

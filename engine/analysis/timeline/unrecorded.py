@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from engine.analysis.timeline.span_arrays import NONE, SpanArrays
+from engine.analysis.timeline.span_arrays import SpanArrays
+from engine.analysis.timeline.timeline import NONE, latest
 from engine.profile.run import Run
 from engine.strategies.strategy import Edge, Strategy
 
@@ -66,25 +67,12 @@ def between_graphs(run: Run, spans: SpanArrays) -> tuple[np.ndarray, np.ndarray]
     return plan, before
 
 
-def stragglers(run: Run, spans: SpanArrays) -> np.ndarray:
-    """For each span, the one of its collective that began last; or itself, if it waited for no worker."""
-    straggler = np.arange(len(spans.start))
+def number_collectives(run: Run, spans: SpanArrays) -> np.ndarray:
+    """A number for each span that its counterparts on the other workers share, or `NONE`."""
+    collective = np.full(len(spans.start), NONE)
     if run.config.workers > 1:
         shared = np.flatnonzero(spans.of(*COLLECTIVES))
         parts = pd.DataFrame({name: getattr(spans, name)[shared] for name in ("stage", "batch", "worker")})
         parts["chunk"] = parts.groupby(["stage", "batch", "worker"], sort=False).cumcount()
-        group = parts.groupby(["stage", "batch", "chunk"], sort=False).ngroup().to_numpy()
-        last = latest(group, shared, spans.start, len(shared))[group]
-        # A span that had ended by then had no need of that worker.
-        waited = (spans.start[shared] < spans.start[last]) & (spans.start[last] <= spans.end[shared])
-        straggler[shared[waited]] = last[waited]
-    return straggler
-
-
-def latest(group: np.ndarray, members: np.ndarray, times: np.ndarray, groups: int) -> np.ndarray:
-    """Each group's member with the latest time, or `NONE`. Of equals, the one listed last."""
-    best = np.full(groups, np.iinfo(np.int64).min)
-    np.maximum.at(best, group, times[members])
-    found, wins = np.full(groups, NONE), times[members] == best[group]
-    found[group[wins]] = members[wins]
-    return found
+        collective[shared] = parts.groupby(["stage", "batch", "chunk"], sort=False).ngroup()
+    return collective

@@ -11,10 +11,11 @@ import pandas as pd
 from engine.analysis.timeline.advice import Remedy, overdue, remedies
 from engine.analysis.timeline.controls import Change, Controls
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.dependencies import SLOWER_WORKER
 from engine.analysis.timeline.idle import idle_gaps, lane_times
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import activity, cause_name, cause_words, ms_words, percent
 from engine.analysis.timeline.span_arrays import span_arrays
+from engine.analysis.timeline.timeline import SLOWER_WORKER
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 
@@ -41,7 +42,7 @@ class Verdict:
 
 def run_verdict(run: Run, profile: Profile, controls: Controls) -> Verdict:
     """Of one of the profile's runs. The advice is worded for `controls`, and keeps to what they allow."""
-    if not len(run.spans) or not (path := critical_path(run)).parts:
+    if not len(run.spans) or not (path := critical_path(run_timeline(run))).parts:
         return Verdict(None, None, "This run has no timeline, so its time cannot be explained.", [], [])
     shares = {cause: ms / path.wall_ms for cause, ms in Counter(path.parts).most_common()}
     bound, share = next(iter(shares.items()))
@@ -104,13 +105,13 @@ def _differs_by(change: Change, run: Run, other: Run) -> bool:
 
 
 def _computing_lane(run: Run) -> list[str]:
-    lanes = [lane for lane in lane_times(run) if lane.lane == run.definition.lanes["step"]]
+    lanes = [lane for lane in lane_times(run_timeline(run)) if lane.lane == run.definition.lanes["step"]]
     if not lanes:
         return []
     idle: Counter[str] = Counter()
     for lane in lanes:
         idle.update(lane.idle)
-    share = idle.total() / len(lanes) / critical_path(run).wall_ms
+    share = idle.total() / len(lanes) / critical_path(run_timeline(run)).wall_ms
     if share < 0.01:
         return ["The model hardly ever sits idle."]
     cause = activity(idle.most_common()[0][0], run.config.on_snapshots)
@@ -119,7 +120,7 @@ def _computing_lane(run: Run) -> list[str]:
 
 def _waiting_for_workers(run: Run) -> tuple[float, int] | None:
     """The share of time in which some lane of the mean worker waits for another, and the most awaited."""
-    spans, gaps = span_arrays(run), idle_gaps(run)
+    spans, gaps = span_arrays(run), idle_gaps(run_timeline(run))
     held = gaps.cause == gaps.causes.index(SLOWER_WORKER)
     if not held.any():
         return None

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from engine.analysis.timeline import dependencies
+from engine.analysis.timeline import timeline
 from engine.analysis.timeline.difference import step_parts
 from engine.analysis.timeline.idle import WAITING_FOR, lane_times
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import cause_name
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
@@ -16,11 +17,11 @@ from engine.report.figures.style import FAINT, GREY, stage_key, text
 
 # Colours belong to stages, so the other causes differ by pattern.
 _PATTERNS = {
-    dependencies.FULL_PIPELINE: "",
-    dependencies.PREVIOUS_GRAPH: ".",
-    dependencies.SLOWER_WORKER: "x",
-    dependencies.LAUNCHING: "|",
-    dependencies.START_AND_DRAIN: "-",
+    timeline.FULL_PIPELINE: "",
+    timeline.PREVIOUS_GRAPH: ".",
+    timeline.SLOWER_WORKER: "x",
+    timeline.LAUNCHING: "|",
+    timeline.START_AND_DRAIN: "-",
 }
 _BUSY = "busy"
 _PATH = "Shorter is better, and the widest part is the one most worth speeding up"
@@ -53,7 +54,7 @@ def path_figure(runs: Sequence[Run]) -> draw.Chart:
 
 def lane_figure(run: Run) -> draw.Chart:
     """The run must have spans."""
-    lanes = lane_times(run)
+    lanes = lane_times(run_timeline(run))
     times = [
         {cause: ms / run.steps for cause, ms in ({_BUSY: lane.busy} | lane.idle).items()} for lane in lanes
     ]

@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from engine.analysis.compare.accuracy import speedup_words
 from engine.analysis.compare.headline import Headline
 from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import batch_words
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
@@ -65,7 +66,7 @@ def timeline_figure(
         }
         frames.append(panel.spans.assign(y=top + 0.5 + panel.spans["row"], **about))
         if path and panel.lanes:
-            frames[-1]["critical"] = panel.spans.index.isin(critical_path(run).spans)
+            frames[-1]["critical"] = panel.spans.index.isin(critical_path(run_timeline(run)).spans)
         if gaps and panel.lanes:
             idle += idle_spans(run, panel, window.width_ms, shown, top)
             notes += idle_notes(panel, window.width_ms, top)

@@ -8,9 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from engine.analysis.timeline.critical_path import critical_path
-from engine.analysis.timeline.dependencies import SLOWER_WORKER
 from engine.analysis.timeline.idle import idle_gaps
-from engine.analysis.timeline.span_arrays import NONE, span_arrays
+from engine.analysis.timeline.of_run import run_timeline
+from engine.analysis.timeline.span_arrays import span_arrays
+from engine.analysis.timeline.timeline import NONE, SLOWER_WORKER
 from engine.profile.run import Run
 from engine.report.figures import draw
 from engine.report.figures.style import text
@@ -40,7 +41,7 @@ def span_of(name: str) -> tuple[int, int]:
 
 def idle_spans(run: Run, panel: Panel, width_ms: float, shown: int, top: float) -> list[dict[str, Any]]:
     """The gaps between spans; and the waits for a slower worker, which lie within spans."""
-    gaps, rows = idle_gaps(run), rows_of(run, panel.lanes)
+    gaps, rows = idle_gaps(run_timeline(run)), rows_of(run, panel.lanes)
     start, end = (gaps.start - panel.origin_ns) / 1e6, (gaps.end - panel.origin_ns) / 1e6
     seen = np.minimum(end, width_ms) - np.maximum(start, 0) >= NARROWEST_GAP * width_ms
     return [
@@ -102,7 +103,7 @@ def path_line(runs: Sequence[Run], window: Window, tops: Sequence[float]) -> go.
     for run, panel, top in zip(runs, window.panels, tops, strict=True):
         if not panel.lanes:
             continue
-        path, origin = critical_path(run), panel.origin_ns
+        path, origin = critical_path(run_timeline(run)), panel.origin_ns
         # One more at each end, so that the line enters and leaves the window.
         first = max(0, int(np.searchsorted(path.end, origin)) - 1)
         part = slice(first, np.searchsorted(path.start, origin + window.width_ms * 1e6) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from engine.analysis.timeline.trace_summary import NO_RANGE, TraceSummary
+from engine.analysis.trace.summary import NO_RANGE, TraceSummary
 from engine.instrument.colours import span_colour
 from engine.profile.trace_profile import WORK_KINDS
 from engine.report.figures import draw

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from engine.analysis.timeline.trace_summary import UNKNOWABLE, summarise
+from engine.analysis.trace.program import why_no_waits
+from engine.analysis.trace.summary import summarise
 from engine.profile.trace_profile import TraceProfile
 from engine.report.excerpt import trace_notes
 from engine.report.figures.traces import overview_figure, trace_timeline
@@ -27,7 +28,8 @@ def add_trace(document: Document, profile: TraceProfile) -> None:
         return
     summary = summarise(profile)
     document.paragraph(" ".join(summary.sentences), f"The trace lasts {milliseconds(summary.wall_ms)}.")
-    document.note(UNKNOWABLE)
+    if lack := why_no_waits(profile):
+        document.note(lack)
     window = opening_window(profile, summary)
     document.heading("Timeline")
     document.chart(trace_timeline(window, summary))

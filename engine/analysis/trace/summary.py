@@ -1,4 +1,4 @@
-"""Where a trace's time goes, as far as spans without dependencies can tell."""
+"""A trace's time by range, lane and kernel, over its whole length."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,15 +7,10 @@ import numpy as np
 import pandas as pd
 
 from engine.instrument.ranges import DOMAIN
-from engine.profile.nesting import merge_overlaps
-from engine.profile.trace_profile import DEVICE_RANGE, HOST_KINDS, WORK_KINDS, TraceProfile
+from engine.profile.nesting import merge_overlaps, nearest_marked
+from engine.profile.trace_profile import DEVICE_RANGE, HOST_KINDS, OPERATOR, WORK_KINDS, TraceProfile
 
 NO_RANGE = "(no range)"
-UNKNOWABLE = (
-    "A trace says when things ran, but not what waited for what. So it gives no critical path, no cause "
-    "for an idle gap, and no prediction of what a change would gain. The longest range need not be the "
-    "one that holds the loop back."
-)
 _TIMES = ["start_ns", "end_ns"]
 _FEWEST_NUMBERED, _MOSTLY, _WORTH_SAYING = 3, 0.8, 0.01
 
@@ -46,7 +41,8 @@ def summarise(profile: TraceProfile) -> TraceSummary:
     spans = profile.spans.assign(ms=(profile.spans["end_ns"] - profile.spans["start_ns"]) / 1e6)
     end_ms = float(spans["end_ns"].max() - spans["start_ns"].min()) / 1e6 if len(spans) else 0.0
     wall_ms = max(end_ms, (profile.recorded_ns or 0) / 1e6)
-    spans["range"] = _labels(spans)
+    spans = _set_operators_aside(spans)
+    spans["range"] = label_ranges(spans)
     work = spans[spans["kind"].isin(WORK_KINDS)]
     busy = _covered_ms(spans, "lane").reindex(profile.lanes())
     lanes = pd.DataFrame({"busy_ms": busy, "idle_ms": wall_ms - busy, "busy_share": busy / wall_ms})
@@ -85,11 +81,25 @@ def _full_names(profile: TraceProfile, rows: pd.DataFrame) -> pd.Series:
     )
 
 
-def _labels(spans: pd.DataFrame) -> pd.Series:
-    """Names that differ only by a number, and never recur on a lane, are one range: "step #"."""
+def _set_operators_aside(spans: pd.DataFrame) -> pd.DataFrame:
+    """They get a kind of their own, and are no span's parent."""
+    is_operator = (spans["domain"] == OPERATOR).to_numpy()
+    parent = spans["parent"].to_numpy(np.int64, na_value=-1)
+    marked = np.append(nearest_marked(parent, ~is_operator), -1)[parent]
+    return spans.assign(
+        kind=spans["kind"].where(~is_operator, OPERATOR),
+        parent=pd.Series(marked, dtype="Int64").where(marked >= 0),
+    )
+
+
+def label_ranges(spans: pd.DataFrame) -> pd.Series:
+    """For each span, the range that it is or lies under.
+
+    Names that differ only by a number, and never recur on a lane, are one range: "step #".
+    """
     on_host = spans["kind"].isin(HOST_KINDS)
     ranges = spans.loc[on_host, ["stage", "domain", "lane"]]
-    plain = ranges["domain"].isin(("", DOMAIN))
+    plain = ranges["domain"].isin(("", DOMAIN, OPERATOR))
     names = (
         ranges["stage"]
         if plain.all()
@@ -97,7 +107,7 @@ def _labels(spans: pd.DataFrame) -> pd.Series:
     )
     codes, distinct = pd.factorize(names)
     recurs = pd.DataFrame({"name": codes, "lane": ranges["lane"].array}).duplicated().groupby(codes).any()
-    pattern = pd.Series(distinct, dtype="str").str.replace(r"[0-9]+", "#", regex=True)
+    pattern = pd.Series(distinct, dtype="str").str.replace(r"#?[0-9]+", "#", regex=True)
     family = recurs.groupby(pd.factorize(pattern)[0])
     numbered = ~family.transform("any") & (family.transform("size") >= _FEWEST_NUMBERED)
     choices = pd.concat([pattern.where(numbered, pd.Series(distinct)), pd.Series([NO_RANGE])]).astype("str")

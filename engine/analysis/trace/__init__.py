@@ -1,0 +1,1 @@
+"""Explains and predicts anyone's program, from its trace."""
