@@ -10,6 +10,7 @@ import numpy as np
 
 import engine
 from benchmarks.common import print_machine, real_graph
+from engine.analysis.simulate.predict import predict
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 
@@ -45,7 +46,7 @@ def errors(profile: Profile, graph: Any, base: Run, runs: list[Run]) -> Iterator
     alone = Profile(runs=[base], machine=profile.machine, created=profile.created, command="", warnings=[])
     for run in runs:
         changes = {name: getattr(run.config, name) for name in ("strategy", "depth", "workers")}
-        predicted = engine.predict(alone, graph=graph, **changes).ms_per_step
+        predicted = predict(alone, graph=graph, **changes).ms_per_step
         print(f"    {run.label:32} measured {run.ms_per_step:8.3f}  predicted {predicted:8.3f}", flush=True)
         yield abs(predicted / run.ms_per_step - 1)
 

@@ -187,9 +187,9 @@ def test_the_path_crosses_to_the_slower_rank(tmp_path, clock, on_gpu):
 def test_the_profilers_cost_is_taken_from_the_host_and_may_move_the_bound(trace_of):
     trace = trace_of(run_steps(train, kernels=200, us=6))
     assert engine.explain(trace).bound == "launches"
-    trace.unprofiled_ms = 1.41
+    trace.unprofiled_ms = 1.51
     found = engine.explain(trace)
-    assert (found.bound, found.ms_per_step) == ("compute", pytest.approx(1.41, rel=0.01))
+    assert (found.bound, found.ms_per_step) == ("compute", pytest.approx(1.51, rel=0.01))
     assert found.profiled_ms_per_step == pytest.approx(2.0, rel=0.02)
 
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import engine
-from engine.analysis.timeline.explain import explain
+from engine.analysis.questions import explain
 from engine.errors import InputError
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import SPAN_COLUMNS, Machine, table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from engine.analysis.compare.accuracy import AP_NOTE, speedup_words
 from engine.analysis.compare.headline import Headline, headlines, run_name, verdict
 from engine.analysis.timeline.difference import step_difference
-from engine.analysis.timeline.explain import explain
+from engine.analysis.timeline.explain import explain_run
 from engine.analysis.timeline.phrases import cause_words
 from engine.analysis.timeline.stage_times import stage_ms
 from engine.analysis.workloads import baseline_names, listed
@@ -106,7 +106,7 @@ def _add_traces(document: Document, profile: Profile, answers: Sequence[Headline
     )
     _define(document, "Lane", "Span", "Critical path", "Traced pass")
     document.heading("What limits each run")
-    for explanation in explain(profile):
+    for explanation in (explain_run(run, profile) for run in profile.runs):
         document.paragraph(explanation.verdict, f"{explanation.label}.")
     document.heading("Time by stage")
     document.chart(stage_figure(runs))
