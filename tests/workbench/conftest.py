@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import subprocess
 
 import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
@@ -7,8 +8,11 @@ from typer.testing import CliRunner
 
 from engine.cli.main import build
 from engine.interop.nsight import NSYS_SETTING
+from engine.util.files import home
 from tests.profiles import made_up_profile
-from tests.workbench.helpers import open_page
+from tests.support import ROOT
+from tests.workbench.chromium import chromium, find_chromium
+from tests.workbench.helpers import open_page, printed_url, served
 from workbench.compare import capture, controls, missing_steps
 from workbench.jobs.job import active_jobs, start_job
 from workbench.kernels import controls as kernel_controls
@@ -98,3 +102,45 @@ def program(tmp_path, monkeypatch):
         monkeypatch.setenv(setting, str(path))
 
     return install
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One app for all the tests. Its home is a link, which each test points at its own."""
+    if find_chromium() is None:
+        pytest.skip("needs chromium on the PATH or in DGNN_CHROMIUM")
+    link = tmp_path_factory.mktemp("server") / "home"
+    options = {"cwd": ROOT, "env": {**os.environ, "DGNN_HOME": str(link)}, "stdout": subprocess.PIPE}
+    with served(["engine", "app", "--no-browser"], "--port", text=True, **options) as (process, _):
+        yield link, printed_url(process)
+
+
+@pytest.fixture(scope="module")
+def window(server):
+    """Its tabs share a cache, which routing their requests would turn off. So it resolves no host instead.
+
+    Playwright keeps an event loop running, which other files' tests cannot have.
+    """
+    with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
+        context = browser.new_context(viewport={"width": 1280, "height": 720})
+        context.set_default_timeout(60_000)
+        yield context
+
+
+@pytest.fixture
+def visit(server, window, own_home):
+    """Open an address of the app, which must ask for nothing outside it: no statistics and no images."""
+    link, url = server
+    link.unlink(missing_ok=True)
+    link.symlink_to(home(""))
+    root, _, token = url.partition("?")
+    asked = []
+    with window.new_page() as page:
+        page.on("request", lambda request: asked.append(request.url))
+
+        def open_at(path="", query=""):
+            page.goto(f"{root}{path}?{token}&{query}")
+            return page
+
+        yield open_at
+    assert [address for address in asked if address.startswith("http") and not address.startswith(root)] == []

@@ -1,10 +1,7 @@
 """The pages in Chromium, as a user meets them."""
 
 import csv
-import json
-import os
 import re
-import subprocess
 
 import pytest
 
@@ -12,116 +9,18 @@ import engine
 from engine.analysis.graph import estimate
 from engine.analysis.simulate.predict import predict
 from engine.graphs.load import load_graph
-from engine.profile.profile import load_profile
 from engine.util.files import home
 from engine.util.words import milliseconds
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
-from tests.support import ROOT
 from tests.traces import LOOP
-from tests.workbench.chromium import chromium, download, enter, find_chromium, hover_label
-from tests.workbench.helpers import living, printed_url, processes_of, served, wait_until, write_events
-from workbench.jobs.job import running_job
+from tests.workbench.chromium import download, enter, hover_label
+from tests.workbench.helpers import write_events
 from workbench.store import library
 
 pytestmark = pytest.mark.browser
 
 TIMELINES = ".st-key-chart-timelines"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """One app for all the tests. Its home is a link, which each test points at its own."""
-    if find_chromium() is None:
-        pytest.skip("needs chromium on the PATH or in DGNN_CHROMIUM")
-    link = tmp_path_factory.mktemp("server") / "home"
-    options = {"cwd": ROOT, "env": {**os.environ, "DGNN_HOME": str(link)}, "stdout": subprocess.PIPE}
-    with served(["engine", "app", "--no-browser"], "--port", text=True, **options) as (process, _):
-        yield link, printed_url(process)
-
-
-@pytest.fixture(scope="module")
-def window(server):
-    """Its tabs share a cache, which routing their requests would turn off. So it resolves no host instead."""
-    with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
-        context = browser.new_context(viewport={"width": 1280, "height": 720})
-        context.set_default_timeout(60_000)
-        yield context
-
-
-@pytest.fixture
-def visit(server, window, own_home):
-    """Open an address of the app, which must ask for nothing outside it: no statistics and no images."""
-    link, url = server
-    link.unlink(missing_ok=True)
-    link.symlink_to(home(""))
-    root, _, token = url.partition("?")
-    asked = []
-    with window.new_page() as page:
-        page.on("request", lambda request: asked.append(request.url))
-
-        def open_at(path="", query=""):
-            page.goto(f"{root}{path}?{token}&{query}")
-            return page
-
-        yield open_at
-    assert [address for address in asked if address.startswith("http") and not address.startswith(root)] == []
-
-
-def test_pick_a_graph_run_cancel_run_reload_see_the_timelines_and_download(visit):
-    page = visit()
-    page.locator(".st-key-graph input").fill("hubs")
-    page.get_by_role("option", name="hubs").click()
-    page.keyboard.press("Escape")
-    page.get_by_text("16 runs to measure").wait_for()
-    page.locator(".st-key-graph").get_by_role("button", name="communities").last.click()
-    page.get_by_text("8 runs to measure").wait_for()
-    for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "1000"}.items():
-        enter(page, label, value)
-    for strategy, left in (("prefetch", 5), ("lookahead", 2)):
-        page.locator(".st-key-strategy").get_by_text(strategy, exact=True).click()
-        page.get_by_text(f"{left} runs to measure").wait_for()
-    page.get_by_role("button", name="Run", exact=True).click()
-    job = wait_until(running_job)
-    wait_until(lambda: len(processes_of(job)) > 1)
-    family = processes_of(job)
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_text("Cancelled: 2 runs of tgn on hubs").wait_for()
-    assert (living(family), list(home("profiles").iterdir())) == ([], [])
-
-    enter(page, "Repeats", "2")
-    page.get_by_role("button", name="Run", exact=True).click()
-    page.get_by_text("Running 2 runs of tgn on hubs").wait_for()
-
-    # Held still, so that the reload surely falls in mid-run.
-    supervisor = processes_of(running_job())[0]
-    supervisor.suspend()
-    page.reload()
-    page.get_by_text("Running 2 runs of tgn on hubs").wait_for()
-    assert page.get_by_role("button", name="Run", exact=True).is_disabled()
-    assert "job=" in page.url and "token" not in page.url
-    supervisor.resume()
-
-    page.get_by_text("Measured here").wait_for(timeout=300_000)
-    (path,) = home("profiles").iterdir()
-    runs = load_profile(path).runs
-    assert {(run.graph.name, run.config.batch_size, run.steps) for run in runs} == {("hubs", 50, 6)}
-    for run in runs:
-        page.locator(TIMELINES).get_by_text(f"{run.speedup:.2f}×").first.wait_for()
-    bar = page.locator(f"{TIMELINES} .point path[style*='rgb(186, 58, 10)']").first
-    assert re.search(r"backward, batch \d+.* ms.*serial", hover_label(page, bar))
-
-    page.get_by_role("tab", name="Downloads").click()
-    spans = sum(len(run.spans) for run in runs)
-    assert download(page, "nvtxt").read_text(encoding="utf-8").count("\nRangePush") == spans
-    assert len(list(csv.DictReader(download(page, "csv").read_text(encoding="utf-8").splitlines()))) == spans
-    assert (
-        sum(
-            event["ph"] == "X" for event in json.loads(download(page, "perfetto").read_bytes())["traceEvents"]
-        )
-        == spans
-    )
-    assert download(page, "dgnn").read_bytes() == path.read_bytes()
 
 
 def test_the_first_screen_holds_the_verdict_and_every_strategys_speedup_and_timeline(visit):
@@ -249,7 +148,7 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
         page.locator(".st-key-chart-predicted-timeline").get_by_text(heading).wait_for()
 
     page = visit("runs")
-    page.get_by_test_id("stHeader").get_by_role("link", name="What if").click()
+    page.locator(".st-key-top-bar").get_by_role("link", name="What if").click()
     wait_for(depth=1)
     enter(page, "Bandwidth (GB/s)", "2")
     wait_for(depth=1, bandwidth=2)

@@ -3,14 +3,13 @@
 import pytest
 
 from tests.profiles import made_up_profile
-from tests.workbench.test_browser import server, visit, window  # noqa: F401
 from workbench.runs import store
 from workbench.store import library
 
 pytestmark = pytest.mark.browser
 
 
-def test_search_tick_open_and_back_then_rename_one_after_leaving_another(visit):  # noqa: F811
+def test_search_tick_open_and_back_then_rename_one_after_leaving_another(visit):
     for key in "ab":
         made_up_profile(graph_name=f"shop-{key}").save(library.profile_path(key))
     store.rename(library.all_entries()["a"], name := "shop at 10:15 -> www.x.invalid")

@@ -9,10 +9,19 @@ from engine.strategies.named import PREFETCH
 from engine.util.files import home
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
-from tests.workbench.helpers import open_alone, open_page, press_for_command, rerun, wait_for_jobs, words
+from tests.workbench.helpers import (
+    open_alone,
+    open_page,
+    press_for_command,
+    rerun,
+    wait_for_jobs,
+    words,
+    write_events,
+)
 from workbench.jobs.job import Request, new_id, start_job
 from workbench.store import own_strategies
 from workbench.store.library import profile_path
+from workbench.store.own_graphs import add_path
 
 ASKED = "--model=jodie --strategy=dedup,lookahead --depth=3 --batch-size=600 --repeats=7 --dim=64 --seed=5"
 
@@ -39,6 +48,8 @@ def test_with_nothing_chosen_the_latest_result_opens_and_the_recording_only_with
     save("older", age=9)
     save("latest", age=5)
     save("kernels", profile=made_up_kernel_profile())
+    profile_path("damaged").write_text("no profile")
+    os.utime(profile_path("damaged"), (2e9, 2e9))
     assert (current(open_alone(page)), current(open_alone("kernels"))) == ("latest", "kernels")
 
 
@@ -52,6 +63,12 @@ def test_the_chosen_results_go_along_to_every_page():
     wanted = {"profile": ["older", "recorded/kernels"]}
     assert [links(rerun(app))[page] for page in pages] == [wanted] * len(pages)
     assert current(open_alone("what_if", **wanted)) == "older"
+
+
+def test_the_users_graph_goes_along_from_the_graphs_page(tmp_path):
+    mine = add_path(str(write_events(tmp_path / "mine.csv", 300)))
+    assert links(open_alone("graphs", graph=mine))["Compare"] == {"graph": [mine]}
+    assert links(open_alone("graphs", graph="hubs"))["Compare"] == {}
 
 
 @pytest.mark.parametrize("page", ["what_if", "kernels", "graphs", "traces", "runs"])

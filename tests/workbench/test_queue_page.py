@@ -75,12 +75,19 @@ def test_the_runs_that_had_finished_are_shown_with_a_notice(recorded, press_run,
         job = press_run(app, "it", script)
         wait_until(lambda: not job.active)
     text = words(rerun(app))
-    assert app.selectbox("profile").value == job.id and "dedup is fastest" in text
+    assert app.selectbox("profile").value == job.id and "dedup wins" in text
     assert ending in text and "saved, as an incomplete result" in text and "[Incomplete]" in text
     assert app.selectbox("profile").options[-1].endswith(", incomplete")
 
     app.selectbox("profile").select("recorded/example")
     assert "Recorded elsewhere" in words(rerun(app))
+
+
+def test_a_failure_names_the_sidebars_controls_and_not_flags(blank, press_run):
+    app = blank()
+    job = press_run(app, "it", "echo Error: Try fewer --rows, or a smaller --batch-size. >&2; exit 1")
+    wait_until(lambda: not job.active)
+    assert "Try fewer “Rows”, or a smaller “Batch size”." in words(rerun(app))
 
 
 def test_the_bar_gives_the_time_left_once_it_has_seen_progress(blank, press_run):

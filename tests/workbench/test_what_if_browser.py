@@ -7,14 +7,13 @@ import pytest
 from engine.util.files import home
 from tests.profiles import made_up_profile
 from tests.workbench.helpers import wait_until
-from tests.workbench.test_browser import server, visit, window  # noqa: F401
 from tests.workbench.test_own_strategies import CYCLE, MINE
 from workbench.store import library
 
 pytestmark = pytest.mark.browser
 
 
-def test_download_and_save_take_the_text_as_just_typed_and_an_edit_keeps_its_place(visit):  # noqa: F811
+def test_download_and_save_take_the_text_as_just_typed_and_an_edit_keeps_its_place(visit):
     from playwright.sync_api import expect
 
     made_up_profile(gpu=None).save(library.profile_path("mine"))
@@ -34,7 +33,7 @@ def test_download_and_save_take_the_text_as_just_typed_and_an_edit_keeps_its_pla
     assert (home("strategies") / "mine.toml").read_text(encoding="utf-8") == MINE
 
     box.fill(unsaved := MINE + "# more\n")
-    page.get_by_role("link", name="Runs").click(delay=100)  # as long as a finger takes
+    page.get_by_role("link", name="Runs").click()
     box.wait_for(state="detached")
     page.get_by_role("link", name="What if").first.click()
     expect(box).to_have_value(unsaved, timeout=60_000)

@@ -1,11 +1,11 @@
 """The settings that a result was measured with, from which the sidebar starts."""
 
 import dataclasses
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from engine.analysis.compare.repeat import split_command
 from engine.config import MeasureConfig, RunConfig
 from engine.errors import InputError
 from engine.profile.profile import Profile
@@ -51,8 +51,8 @@ def read_settings(entry: Entry[Profile] | None) -> Settings:
         return Settings()
     try:
         profile = entry.load()
-        arguments = shlex.split(profile.command)
-    except (InputError, ValueError):
+        arguments = split_command(profile.command)
+    except InputError:
         return Settings()
     asked = {}
     for name, _, text in (argument.partition("=") for argument in arguments):

@@ -124,11 +124,8 @@ def _pick(
             show_dialog(LIST, "Your graphs", partial(list_own_graphs, _use, names))
     show_refusal("upload")
     if measured.absent and not url.get_all(GRAPH):
-        hint = f"This machine lacks {escape(listed(measured.absent))}. Upload it, or pick it if it is public."
-        st.caption(
-            "One of its graphs is not here." if measured.sources else "The result's graph is not here.",
-            help=hint,
-        )
+        hint = "The open result was measured on it. Upload it, or pick it if it is public."
+        st.caption(f"This machine lacks {escape(listed(measured.absent))}.", help=hint)
     elif not several and sources[0].origin == "sample":
         st.caption(escape(sources[0].about))
     return [

@@ -1,6 +1,7 @@
 """The reader's remarks in the app's terms: they name flags, and a page has fields."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +65,12 @@ def describe_reading(reading: Reading) -> list[str]:
     return [f"{LABELS[option]}: {value_words(option, value)}" for option, value in reading.items()]
 
 
-def with_fields(remark: str) -> str:
+def with_fields(remark: str, others: Mapping[str, str] | None = None) -> str:
+    """With a field's label in place of its flag. `others` label options beside those of reading."""
+    labels = {**LABELS, **(others or {})}
+
     def field(found: re.Match[str]) -> str:
-        label = LABELS.get((found["option"] or "").replace("-", "_"))
+        label = labels.get((found["option"] or "").replace("-", "_"))
         if label is None:
             return found[0]
         verb = {"P": "Use ", "p": "use "}.get(found["verb"], "")

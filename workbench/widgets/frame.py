@@ -8,6 +8,7 @@ import streamlit as st
 from engine.profile.profile import AnyProfile
 from workbench.jobs.job import Job, running_job
 from workbench.store.library import Entry, all_entries, entries
+from workbench.store.own_graphs import own_graphs
 from workbench.widgets import place, url
 from workbench.widgets.charts import name_charts
 from workbench.widgets.job_status import followed_job, show_ending, show_progress, stop_following
@@ -24,11 +25,17 @@ def draw_page(folder: str) -> None:
         _show_job(folder)
     with st.container(key="top-bar", horizontal=True, vertical_alignment="center", wrap=False, gap=None):
         for other, page in PAGES.items():
-            place.link(other, page.title)
+            place.link(other, page.title, **_carry_graph(folder, other))
         if kind := PAGES[folder].kind:
             _pick_result(entries(_KINDS[kind]))
     _tell_of_missing_results()
     getattr(import_module(f"workbench.{folder}.page"), f"{folder}_page")()
+
+
+def _carry_graph(folder: str, to: str) -> dict[str, Any]:
+    """One of the user's own that they were looking at is the one that they want to measure."""
+    graph = url.get("graph") if folder == "graphs" and to in ("compare", "kernels") else None
+    return {"graph": graph} if graph and graph in own_graphs() else {}
 
 
 def _pick_result(known: dict[str, Entry[Any]]) -> None:
@@ -79,7 +86,10 @@ def _show_outcome(job: Job, done: bool, folder: str) -> None:
         return
     url.put(**changes)
     if not done:
-        show_ending(job, kept=entry is not None)
+        from workbench.compare.advice import LABELS
+        from workbench.graph_picker.wording import with_fields
+
+        show_ending(job, with_fields(job.error, LABELS), kept=entry is not None)
     elif request.kind == "capture":
         from workbench.compare.capture import show_capture
 

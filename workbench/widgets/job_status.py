@@ -75,13 +75,13 @@ def launch(job_id: str, request: Request) -> None:
         st.rerun()
 
 
-def show_ending(job: Job, kept: bool) -> None:
+def show_ending(job: Job, error: str, kept: bool) -> None:
     """Why a job did not finish. `kept` says that it left a profile all the same."""
     title = escape(job.request.title)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         rest = "What it had measured is saved, as an incomplete result."
         if not job.cancelled:
-            st.error(f"**Failed: {title}.** {escape(job.error)}" + f"  \n{rest}" * kept)
+            st.error(f"**Failed: {title}.** {escape(error)}" + f"  \n{rest}" * kept)
         else:
             nothing = "Nothing had been measured yet." * (job.request.kind in ("compare", "kernels"))
             st.info(f"**Cancelled: {title}.** {rest if kept else nothing}")

@@ -4,6 +4,7 @@ The URL names the results as `profile`. With none of a kind named, the user's la
 """
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import streamlit as st
@@ -30,8 +31,9 @@ def pick_current(known: Mapping[str, Entry[Kind]]) -> Entry[Kind] | None:
     held = st.session_state.setdefault(_UNNAMED, [])
     shipped = [entry for entry in known.values() if entry.origin == "recorded"]
     own = [e for e in known.values() if e.origin != "recorded" and not (e.request and e.request.checks)]
+    readable = (entry for entry in own if not isinstance(entry.contents, str))
     current = next(
-        iter([*(known[key] for key in held if key in known), *own, *shipped, *known.values()]), None
+        chain((known[key] for key in held if key in known), readable, shipped, known.values()), None
     )
     if current is not None and current.key not in held:
         held.append(current.key)

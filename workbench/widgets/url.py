@@ -15,7 +15,7 @@ from workbench.widgets.markup import escape
 Query = dict[str, list[str]]
 
 _LARGEST = 2**53 - 1  # that a browser can hold
-_TRAILS, _PAGE = "url-trails", "url-page"
+_TRAILS, _PAGE, _SCRIPT = "url-trails", "url-page", "url-script"
 
 
 def arrive(page: str) -> bool:
@@ -23,6 +23,7 @@ def arrive(page: str) -> bool:
     if moved := st.session_state.get(_PAGE) != page:
         st.session_state[_PAGE] = page
         _trail().clear()
+    st.session_state[_SCRIPT] = _script()
     read()
     return moved
 
@@ -33,6 +34,8 @@ def left_at(page: str) -> Query:
 
 
 def read() -> Query:
+    if _has_left():
+        return dict(left_at(st.session_state[_PAGE]))
     given, trail = {name: st.query_params.get_all(name) for name in st.query_params}, _trail()
     if trail and given == trail[-1]:
         return given
@@ -59,7 +62,8 @@ def put(**changes: object) -> None:
     after = {name: texts for name, texts in (before | to_query(changes)).items() if texts}
     if after != before:
         _trail().append(after)
-        st.query_params.from_dict(after)
+        if not _has_left():
+            st.query_params.from_dict(after)
 
 
 def to_query(values: dict[str, Any]) -> Query:
@@ -123,6 +127,16 @@ def _keep_offered(name: str, offered: Collection[Any]) -> list[Any]:
         told.add(choice)
         st.toast(f"The address asks for {escape(choice)}, which is not on offer here.")
     return [by_text[each] for each in given if each in by_text]
+
+
+def _has_left() -> bool:
+    """A click on a link may bring an edit with it. That belongs to the page before, not to the new URL."""
+    return st.session_state.get(_SCRIPT, _script()) != _script()
+
+
+def _script() -> str | None:
+    context = get_script_run_ctx()
+    return context.page_script_hash if context else None
 
 
 def _trail() -> list[Query]:
