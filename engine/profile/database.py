@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -132,8 +133,10 @@ class FrameTable:
 
     def write(self, database: sqlite3.Connection, name: str, frame: pd.DataFrame) -> None:
         frame = frame[list(self.columns)].astype(self.columns)
-        frame.to_sql(name, database, index=False, method="multi", chunksize=_MOST_VALUES // frame.shape[1])
-        pack(database, name, pa.table(dict(frame.items()), arrow_schema(self.columns)))
+        frame.head(0).to_sql(name, database, index=False)
+        table = pa.table(dict(frame.items()), arrow_schema(self.columns))
+        _insert_rows(database, name, table)
+        pack(database, name, table)
 
     def read(self, database: sqlite3.Connection, name: str) -> pd.DataFrame:
         stored = stored_columns(database, name)
@@ -215,6 +218,14 @@ def _to_json(value: Any) -> str:
         return item.item() if isinstance(item, np.generic) else dataclasses.asdict(item)
 
     return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _insert_rows(database: sqlite3.Connection, name: str, table: pa.Table) -> None:
+    """`to_sql` takes twice as long, and holds every value as a Python object at once."""
+    row = f"({', '.join('?' * table.num_columns)})"
+    for batch in table.to_batches(_MOST_VALUES // table.num_columns):
+        values = list(chain.from_iterable(zip(*(column.to_pylist() for column in batch), strict=True)))
+        database.execute(f"INSERT INTO {name} VALUES {', '.join([row] * len(batch))}", values)
 
 
 def _insert(database: sqlite3.Connection, table: str, row: list[Any]) -> None:
