@@ -17,6 +17,7 @@ from engine.util.words import milliseconds
 
 Bound = Literal["host", "launches", "synchronisation", "copies", "compute", "communication"]
 
+_SIDES = pd.Categorical(["communication", "copies", "compute", "launches", "host"])
 _A_TURN = 0.25
 """Of the critical path. Host and GPU take turns if each has this much of it, and a sync lies between."""
 
@@ -25,10 +26,10 @@ def list_path(loop: Loop, timeline: Timeline) -> pd.DataFrame:
     """The loop's `parts` on the critical path, under their positions in it, with `ms`, `name` and `side`."""
     path = critical_path(timeline)
     parts = loop.parts.iloc[path.spans].set_axis(path.spans)
-    names = np.array(timeline.causes, object)[parts["cause"]]
+    names = pd.Categorical(timeline.causes).take(parts["cause"])
     launching = (parts["is_dispatch"] & (names != LOADER)) | (names == LAUNCHES)
     sides = [names == COMMUNICATION, names == COPIES, parts["role"] == Role.COMPUTE, launching]
-    side = np.select(sides, ["communication", "copies", "compute", "launches"], "host")
+    side = _SIDES.take(np.select(sides, range(len(sides)), len(sides)))
     return parts.assign(ms=(path.end - path.start) / 1e6 / (loop.program.steps or 1), name=names, side=side)
 
 
@@ -44,11 +45,10 @@ def sum_causes(loop: Loop, timeline: Timeline) -> dict[str, float]:
     return {cause: ms / (loop.program.steps or 1) for cause, ms in ranked if ms > 0}
 
 
-def find_bound(replayer: Replayer, lines: dict[str, float]) -> tuple[Bound, str]:
+def find_bound(replayer: Replayer, path: pd.DataFrame, lines: dict[str, float]) -> tuple[Bound, str]:
     """`lines` say where Python's time goes, the largest first."""
     loop, total = replayer.loop, replayer.ms
-    path = list_path(loop, replayer.timeline)
-    sides = path.groupby("side")["ms"].sum()
+    sides = path.groupby("side", observed=True)["ms"].sum().rename(str)
     if loop.program.work.on_gpu.any():
         sides["launches"] = sides.get("launches", 0) + total - sides.sum()
     whole = f"each {milliseconds(total)} step" if loop.program.steps else f"the trace's {milliseconds(total)}"
@@ -74,7 +74,7 @@ def find_bound(replayer: Replayer, lines: dict[str, float]) -> tuple[Bound, str]
             f"with {on_host / total:.0%} and {on_gpu / total:.0%} of {whole}."
         )
     if largest == "compute":
-        name = path[path["side"] == largest].groupby("name")["ms"].sum().idxmax()
+        name = path[path["side"] == largest].groupby("name", observed=True)["ms"].sum().idxmax()
         return "compute", f"The GPU's computing is the bound: it takes {share}, led by “{name}”."
     if largest == "launches":
         work = loop.parts[loop.parts["role"] == Role.COMPUTE]
@@ -87,7 +87,7 @@ def find_bound(replayer: Replayer, lines: dict[str, float]) -> tuple[Bound, str]
 
 
 def _blame_host(loop: Loop, path: pd.DataFrame, total: float, whole: str, lines: dict[str, float]) -> str:
-    ranges, causes = loop.program.ranges, path.groupby("name")["ms"].sum()
+    ranges, causes = loop.program.ranges, path.groupby("name", observed=True)["ms"].sum()
     name, ms = causes.idxmax(), causes.max()
     if name == LOADER:
         return f"The data loader is the bound: waiting for batches takes {ms / total:.0%} of {whole}."

@@ -61,7 +61,7 @@ def explain_trace(trace: TraceProfile) -> TraceExplanation:
     loop, timeline, steps = replayer.loop, replayer.timeline, replayer.program.steps
     path, causes = list_path(loop, timeline), sum_causes(loop, timeline)
     lines = sum_lines(loop, path)
-    bound, verdict = find_bound(replayer, lines)
+    bound, verdict = find_bound(replayer, path, lines)
     advice, obstacles = advise(replayer, causes)
     notes = suggest_replacements(loop, path, replayer.ms)
     if bound in ("launches", "synchronisation") and CUDA_GRAPH in obstacles:

@@ -50,7 +50,8 @@ def cut_slices(trace: TraceProfile, ranges: Ranges, work: Work, steps: Steps, pr
     issued = np.unique(work.issued[own & ((work.call != NONE) | ~work.on_gpu)])
     since, until = (blocks[name].to_numpy(np.int64) for name in ("since", "until"))
     whole = [part[name] for part in (spans, calls) for name in ("start_ns", "end_ns")]
-    cuts = np.unique(np.concatenate([*whole, issued, since, until, steps.edges.get(process, issued[:0])]))
+    cuts = np.sort(np.concatenate([*whole, issued, since, until, steps.edges.get(process, issued[:0])]))
+    cuts = cuts[np.diff(cuts, prepend=cuts[:1] - 1) > 0]  # `np.unique` hashes, which is many times slower
     cuts = np.concatenate([cuts[:1] - 1, cuts, cuts[-1:] + 1])  # so that any moment has a slice on each side
     opened, closed = (
         np.bincount(np.searchsorted(cuts, each), minlength=len(cuts)) for each in (since, until)

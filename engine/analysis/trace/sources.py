@@ -38,7 +38,8 @@ def sum_lines(loop: Loop, path: pd.DataFrame) -> dict[str, float]:
 
 
 def suggest_replacements(loop: Loop, path: pd.DataFrame, total_ms: float) -> list[str]:
-    trace = loop.program.trace
+    if (trace := loop.program.trace).samples.empty:
+        return []
     sample = find_samples(trace, path["process"].to_numpy(), path["asked"].to_numpy())
     shares = path["ms"].groupby(np.append(trace.samples["activity"], "")[sample]).sum() / total_ms
     notes = [

@@ -37,7 +37,7 @@ def list_syncs(loop: Loop) -> pd.DataFrame:
     parts = loop.parts.iloc[syncs["waiting"]].set_axis(syncs.index)
     operator, call = ranges.operator[parts["span"]], parts["call"].to_numpy()
     names = np.array(ranges.names, object)[ranges.name[operator]]
-    names = np.where(operator == NONE, np.append(calls["name"], "a sync")[call], names)
+    names = np.where(operator == NONE, calls["name"].reindex(call, fill_value="a sync"), names)
 
     began = np.append(calls["start_ns"], 0)[call]
     sent = np.full(len(syncs), NONE)
