@@ -59,7 +59,8 @@ def test_refused(target, headers, kind):
 
 
 def test_a_tab_from_before_a_restart_is_not_given_the_status_that_it_blames_on_cors():
-    assert ask("/_stcore/host-config", {"cookie": "dgnn-token-8501=earlier"})[0] == 401
+    status, headers = ask("/_stcore/host-config", {"cookie": "dgnn-token-8501=earlier"})
+    assert (status, headers["content-type"]) == (401, "application/json")  # it shows no other body
 
 
 def test_only_the_health_check_needs_no_token():

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -67,7 +67,7 @@ class TokenGate:
             if self._is_token(request.query_params.get(PARAMETER, "")):
                 return self._admit(request, cookie)
         if request.scope["type"] == "http" and request.scope["path"].endswith(_RECONNECTING):
-            return PlainTextResponse(_RESTARTED, 401)  # the page shows this text, but blames a 403 on CORS
+            return JSONResponse(_RESTARTED, 401)  # the page shows a JSON text, but blames a 403 on CORS
         return HTMLResponse(_REFUSAL, 403) if request.scope["type"] == "http" else WebSocketClose(1008)
 
     def _is_token(self, given: str) -> bool:
