@@ -41,7 +41,7 @@ def read_files(files: list[Path], name: str) -> TorchTraces:
     check_size(files, name)
     traces = TorchTraces()
     for file in files:
-        traces.add(file, name if len(files) == 1 else legible(file.name))
+        traces.add(file, name if len(files) == 1 else legible(file.name), is_rank=len(files) > 1)
         rank = traces.ranks[-1]
         if (first := traces.ranks.index(rank)) < len(traces.ranks) - 1:
             whose = "have no rank" if rank is None else f"are both of rank {rank}"

@@ -48,7 +48,9 @@ _WORK = (
     "blocks",
     "process",
 )
-_HEADER = ("deviceProperties", "distributedInfo", "baseTimeNanoseconds", "host_name")
+_OF_A_RANK = ("distributedInfo", "baseTimeNanoseconds")
+_HEADER = ("deviceProperties", "host_name", *_OF_A_RANK)
+_RANK_IN_NAME = re.compile(r"rank[-_]?(\d{1,9})", re.IGNORECASE)
 _THREAD_NAME = re.compile(r"thread \d+ \((.*)\)")
 _ABSENT = -1
 
@@ -66,9 +68,15 @@ class TorchTraces:
     _syncs: list[tuple[int | None, ...]] = field(default_factory=list)
     _events: int = 0
 
-    def add(self, file: Path, name: str) -> None:
+    def add(self, file: Path, name: str, is_rank: bool) -> None:
         with _explaining_errors(name), _open(file) as stream:
             header = _read_header(stream, name)
+            # Some versions write these after the events. Only ranks need them enough for another reading.
+            for key in (key for key in _OF_A_RANK if is_rank and key not in header):
+                stream.seek(0)
+                header |= {key: value for value in ijson.items(stream, key)}
+            if is_rank and (named := _RANK_IN_NAME.search(name)):
+                header["distributedInfo"] = {"rank": int(named[1]), **header.get("distributedInfo", {})}
             stream.seek(0)
             before = len(self._host) + len(self._work)
             self._read_events(

@@ -154,3 +154,12 @@ def test_a_folder_has_one_file_for_each_rank_and_none_is_replaced(tmp_path):
     (tmp_path / "again.json").write_text(json.dumps(json.loads((tmp_path / "rank2.json").read_text())))
     with pytest.raises(InputError, match="are both of rank 2"):
         engine.import_trace(tmp_path)
+
+
+def test_a_rank_is_known_from_the_end_of_its_file_or_from_its_name(tmp_path):
+    events = run_steps(step).events
+    late = {"traceEvents": events, "distributedInfo": {"rank": 4}, "baseTimeNanoseconds": 10**9}
+    (tmp_path / "a.json").write_text(json.dumps(late))
+    (tmp_path / "rank-1.json").write_text(json.dumps({"traceEvents": events}))
+    starts = engine.import_trace(tmp_path).spans.groupby("lane")["start_ns"].min()
+    assert (starts["rank 4: thread 0"], starts["rank 1: thread 0"]) == (10**9, 0)

@@ -18,7 +18,7 @@ from engine.util.words import milliseconds
 Bound = Literal["host", "launches", "synchronisation", "copies", "compute", "communication"]
 
 _SIDES = pd.Categorical(["communication", "copies", "compute", "launches", "host"])
-_A_TURN = 0.25
+_HOSTS_TURN, _GPUS_TURN = 0.15, 0.25
 """Of the critical path. Host and GPU take turns if each has this much of it, and a sync lies between."""
 
 
@@ -64,7 +64,7 @@ def find_bound(replayer: Replayer, path: pd.DataFrame, lines: dict[str, float]) 
         )
     on_gpu, on_host = sides.get("compute", 0), sides.get("host", 0) + sides.get("launches", 0)
     crossed = syncs[syncs["waiting"].isin(path.index)]
-    if min(on_gpu, on_host) >= _A_TURN * total and len(syncs):
+    if on_host >= _HOSTS_TURN * total and on_gpu >= _GPUS_TURN * total and len(syncs):
         syncs = crossed if len(crossed) else syncs
         where = name_syncs(
             syncs.sort_values("purpose", key=lambda each: ~each.isin((READ, UPLOAD)))["words"], 1
