@@ -68,7 +68,7 @@ class TorchTraces:
     _syncs: list[tuple[int | None, ...]] = field(default_factory=list)
     _events: int = 0
 
-    def add(self, file: Path, name: str, is_rank: bool) -> None:
+    def add(self, file: Path, name: str, is_rank: bool = False) -> None:
         with _explaining_errors(name), _open(file) as stream:
             header = _read_header(stream, name)
             # Some versions write these after the events. Only ranks need them enough for another reading.

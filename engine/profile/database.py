@@ -223,7 +223,7 @@ def _to_json(value: Any) -> str:
 def _insert_rows(database: sqlite3.Connection, name: str, table: pa.Table) -> None:
     """`to_sql` takes twice as long, and holds every value as a Python object at once."""
     row = f"({', '.join('?' * table.num_columns)})"
-    for batch in table.to_batches(_MOST_VALUES // table.num_columns):
+    for batch in filter(len, table.to_batches(_MOST_VALUES // table.num_columns)):
         values = list(chain.from_iterable(zip(*(column.to_pylist() for column in batch), strict=True)))
         database.execute(f"INSERT INTO {name} VALUES {', '.join([row] * len(batch))}", values)
 
