@@ -19,6 +19,10 @@ _NOTHING = nullcontext()
 _RECORDING = nvtx is not None and isinstance(nvtx.get_domain(DOMAIN), nvtx.Domain)
 
 
+def is_under_nsys() -> bool:
+    return _RECORDING
+
+
 def stage_range(name: str, batch: int | None) -> AbstractContextManager[object]:
     """A range named after a stage, or `REPLAY`. The batch is its payload: nvtx keeps names for ever."""
     if not _RECORDING:

@@ -68,7 +68,7 @@ def build_recorded(
     ours = {key: machine.versions[key] for key in ("dgnn-workbench", "driver") if key in machine.versions}
     timed = [each.unprofiled_ms for each in kept if each.unprofiled_ms]
     is_timed = timed and best.excerpt and not best.excerpt.is_spare
-    notes = _describe_shortfall(best)
+    notes = describe_shortfall(best)
     if len(kept) < best.local_ranks:
         notes.append(f"Only {len(kept)} of this machine's {best.local_ranks} ranks left these steps.")
     if failure := settings.read_failure():
@@ -129,7 +129,7 @@ def _list_steps(found: Findings) -> TraceProfile:
     )
 
 
-def _describe_shortfall(found: Findings) -> list[str]:
+def describe_shortfall(found: Findings) -> list[str]:
     excerpt = found.excerpt
     if found.is_complete:
         return []
@@ -153,16 +153,16 @@ def _describe_shortfall(found: Findings) -> list[str]:
         )
         if excerpt:
             return [
-                f"{what}, so this is a few seconds of it, with the profiler's cost left in. For figures a "
-                'step, put the loop\'s body in `with torch.profiler.record_function("step"):`.'
+                f"{what}, so this is a few seconds of it, with the profiler's cost left in. Its steps can be "
+                'told only by a range that recurs, such as `with torch.profiler.record_function("step"):`.'
             ]
         return [
-            f"{what}, and no operator was seen. On a GPU the profiler waits for steps: --warmup 0 starts it "
-            "as soon as CUDA has started."
+            f"{what}, and no operator was seen. Where there is a GPU, the profiler waits for steps: "
+            "--warmup 0 starts it as soon as CUDA has started, and CUDA_VISIBLE_DEVICES= at once."
         ]
     if excerpt:
         return [
             f"The program {ended}, too soon for the profiled window. This is its warm-up, which is slower "
             f"than later steps, with the profiler's cost left in. {longer}"
         ]
-    return [f"The program {ended}, before the profiler began, so only its steps' times are known. {longer}"]
+    return [f"The program {ended}, before the profiler began, so no operator was seen. {longer}"]

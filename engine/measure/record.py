@@ -6,10 +6,9 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,9 @@ import pandas as pd
 
 from engine.errors import InputError
 from engine.instrument.machine import describe_machine
-from engine.instrument.ranges import stage_range
+from engine.instrument.ranges import is_under_nsys, stage_range
+from engine.measure.probe.findings import VARIABLE
+from engine.measure.probed import WARMUP, check_whole
 from engine.profile.database import profile_path
 from engine.profile.legible import legible
 from engine.profile.nesting import find_enclosing
@@ -25,9 +26,11 @@ from engine.profile.run import table
 from engine.profile.trace_profile import DEVICE_RANGE, TRACE_COLUMNS, TraceProfile
 
 if TYPE_CHECKING:
+    from engine.measure.operators import Operators
     from engine.measure.stream_timer import StreamTimer
 
 MAX_SPANS = 1_000_000
+_NOTHING = nullcontext()
 
 
 @dataclass(slots=True)
@@ -44,7 +47,8 @@ class Recorder:
 
     profile: TraceProfile
 
-    def __init__(self, max_spans: int) -> None:
+    def __init__(self, max_spans: int, operators: "Operators | None") -> None:
+        self._operators, self._is_probed = operators, operators is not None or VARIABLE in os.environ
         self._max_spans = self._room = max_spans
         self._left_out = 0
         self._stages: list[_Stage] = []
@@ -57,7 +61,7 @@ class Recorder:
         """Time the block. Stages may nest, and any thread may open one."""
         if not isinstance(name, str) or not name:
             raise InputError(f'A stage\'s name must be text, such as "forward", not {name!r}.')
-        batch = None if batch is None else _whole(batch, "batch", -(2**63))
+        batch = None if batch is None else check_whole(batch, "batch", -(2**63))
         with stage_range(name, batch):
             number, timer = self._admit(name, batch)
             if number is None:
@@ -67,16 +71,26 @@ class Recorder:
             stage.start_ns = time.perf_counter_ns()
             begun = timer and timer.begin()
             try:
-                yield
+                with self._mark(number) if self._is_probed else _NOTHING:
+                    yield
             finally:
                 if timer and begun:
                     timer.end(number, begun)
                 stage.end_ns = time.perf_counter_ns()
 
+    def _mark(self, number: int) -> AbstractContextManager[object]:
+        """A range for torch's profiler, while ours or that of `dgnn record` runs."""
+        profiler = sys.modules.get("torch.autograd.profiler")
+        if profiler is None or not getattr(profiler, "_is_profiler_enabled", False):
+            return _NOTHING
+        name = self._operators.name_stage(number) if self._operators else legible(self._stages[number].name)
+        return profiler.record_function(name)
+
     def _admit(self, name: str, batch: int | None) -> tuple[int | None, "StreamTimer | None"]:
         with self._lock:
             # A loop that has not started CUDA is not made to, nor to import torch.
-            if self._timer is None and (cuda := sys.modules.get("torch.cuda")) and _started(cuda):
+            wants_timer = self._timer is None and self._operators is None
+            if wants_timer and (cuda := sys.modules.get("torch.cuda")) and _started(cuda):
                 from engine.measure.stream_timer import StreamTimer
 
                 self._timer = StreamTimer()
@@ -93,8 +107,15 @@ class Recorder:
     def _finish(self, path: Path) -> TraceProfile:
         with self._lock:
             self._room, left_out = 0, self._left_out
-        now = time.perf_counter_ns()
-        notes = []
+        now, name = time.perf_counter_ns(), legible(path.name)
+        notes, command = [], f"engine.record({name!r})"
+        if self._operators:
+            command = f"engine.record({name!r}, operators=True)"
+            profile, notes = self._operators.finish(
+                self._host_spans(now), name.removesuffix(".dgnn"), command
+            )
+            if profile is not None:
+                return profile
         if left_out:
             notes.append(
                 f"The budget of {self._max_spans:,} spans was reached, so the last {left_out:,} stages are "
@@ -114,7 +135,6 @@ class Recorder:
             notes += self._timer.warnings
         times = spans[["start_ns", "end_ns"]] - (spans["start_ns"].min() if len(spans) else 0)
         spans = spans.assign(span=spans.index, domain="", process=0, by_time=0, **times)
-        name = legible(path.name)
         return TraceProfile(
             name=name.removesuffix(".dgnn"),
             source="record",
@@ -122,7 +142,7 @@ class Recorder:
             recorded_ns=None if left_out else now - self._start_ns,  # stages that were left out are no gap
             machine=describe_machine(self._timer.gpu if self._timer else None),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            command=f"engine.record({name!r})",
+            command=command,
             warnings=notes,
         )
 
@@ -145,13 +165,31 @@ class Recorder:
 
 
 @contextmanager
-def record(path: str | os.PathLike[str], *, max_spans: int = MAX_SPANS) -> Iterator[Recorder]:
+def record(
+    path: str | os.PathLike[str],
+    *,
+    max_spans: int = MAX_SPANS,
+    operators: bool = False,
+    warmup: int = WARMUP,
+    steps: int | None = None,
+) -> Iterator[Recorder]:
     """Profile a loop's stages, and save them to `path` when the block ends, even by an error.
 
     A stage is one span, and with CUDA a second on the current stream. Those past `max_spans` are left out.
+
+    With `operators`, the profile is instead as `dgnn record` takes it: the stages, operators and kernels of
+    some `steps` of the optimiser, after `warmup`.
     """
-    file = profile_path(path).absolute()
-    recorder = Recorder(_whole(max_spans, "max_spans", 1))
+    file, max_spans = profile_path(path).absolute(), check_whole(max_spans, "max_spans", 1)
+    if not operators and (warmup, steps) != (WARMUP, None):
+        raise InputError("warmup and steps choose the window of operators=True. Pass that too.")
+    rival = "`dgnn record`" if VARIABLE in os.environ else "Nsight Systems" if is_under_nsys() else None
+    if operators and not rival:
+        from engine.measure.operators import Operators  # which imports torch
+
+        recorder = Recorder(max_spans, Operators(warmup, steps))
+    else:
+        recorder = Recorder(max_spans, None)
     failure: BaseException | None = None
     try:
         yield recorder
@@ -160,6 +198,10 @@ def record(path: str | os.PathLike[str], *, max_spans: int = MAX_SPANS) -> Itera
         raise
     finally:
         recorder.profile = recorder._finish(file)
+        if operators and rival:
+            recorder.profile.warnings.append(
+                f"Operators are left to {rival}: there can be only one profiler."
+            )
         if failure is not None:
             recorder.profile.warnings.append(f"The loop was ended early by {type(failure).__name__}.")
         try:
@@ -175,12 +217,3 @@ def record(path: str | os.PathLike[str], *, max_spans: int = MAX_SPANS) -> Itera
 def _started(cuda: object) -> bool:
     """Another thread may be halfway through importing torch."""
     return getattr(cuda, "is_initialized", bool)()
-
-
-def _whole(value: object, what: str, lowest: int) -> int:
-    # A tensor is refused though it could be read: that would wait for the GPU.
-    if not isinstance(value, Integral):
-        raise InputError(f"{what} must be a whole number, not of type {type(value).__name__}.")
-    if not lowest <= int(value) < 2**63:
-        raise InputError(f"{what} must be from {lowest} to 2⁶³ − 1, not {value}.")
-    return int(value)

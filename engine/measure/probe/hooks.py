@@ -51,5 +51,15 @@ class Hooks(ExitStack):
         return True
 
 
+class AtThreadEnd:
+    """Kept in a `threading.local`, it acts on that thread as it ends."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+
+    def __del__(self) -> None:
+        self._action()
+
+
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()

@@ -13,6 +13,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ import torch
 from .alarm import Alarm
 from .findings import Excerpt, Findings, Settings
 from .frames import StackReader
-from .hooks import Hooks
+from .hooks import AtThreadEnd, Hooks, on_main_thread
 from .steps import StepCounter, has_optimiser, is_capturing
 from .window import Window
 
@@ -43,7 +44,7 @@ class Probe:
         self._inherited: Window | None = None
         self._alarm: Alarm | None = None
         self._is_attached = self._is_busy = self._has_rival = False
-        self._files = itertools.count()
+        self._files, self._local = itertools.count(), threading.local()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._has_gpu = torch.cuda.device_count() > 0  # which asks NVML, and leaves CUDA alone
@@ -58,7 +59,8 @@ class Probe:
 
     def attach(self, may_be_loader: bool = False) -> None:
         self._is_attached = True
-        self._counter = StepCounter(self.hooks, self._guard(self._step), self._guard(self._start_again))
+        self._has_rival = self._findings.met_profiler = torch.autograd._profiler_enabled()
+        self._counter = StepCounter(self.hooks, self._guard, self._step, self._start_again)
         rivals = torch.autograd.profiler
         for name in ("_prepare_profiler", "_enable_profiler"):
             self.hooks.surround(rivals, name, before=self._guard(self._give_way))
@@ -78,6 +80,11 @@ class Probe:
         """Save whatever is open, and leave the program as it was."""
         self._guard(self._finish)()
 
+    def remove(self) -> None:
+        """`detach`, from outside any step."""
+        self.detach()
+        self._counter.handle.remove()
+
     def _finish(self) -> None:
         self._close()
         if self._alarm or self._findings.steps:
@@ -89,17 +96,19 @@ class Probe:
         self._is_attached = False
         self.hooks.close()
 
-    def _guard(self, action: Callable[[], None]) -> Callable[..., None]:
+    def _guard(self, action: Callable[..., None]) -> Callable[..., None]:
         """No failure of ours reaches the program, and no action interrupts another."""
 
-        def guarded(*_: Any) -> None:
+        def guarded(*arguments: Any) -> None:
             if self._is_busy or not self._is_attached:
                 return
             self._is_busy = True
             try:
-                action()
+                action(*arguments)
             except Exception as error:
                 self._settings.report_failure(error)
+                with suppress(Exception):
+                    self._close()
                 self._leave()
             finally:
                 self._is_busy = False
@@ -119,6 +128,8 @@ class Probe:
             if self._alarm:
                 self._alarm.wake()
         elif not self._has_rival:
+            if not on_main_thread() and not hasattr(self._local, "watch"):
+                self._local.watch = AtThreadEnd(self._guard(self._end_with_thread))
             self._phases = self._phases or self._run_phases()
             next(self._phases, None)
 
@@ -185,7 +196,12 @@ class Probe:
         self._close()
         self._phases = None
 
-    def _give_way(self) -> None:
+    def _end_with_thread(self) -> None:
+        """A profiler that outlives its thread crashes the process."""
+        if self._window and self._window.thread == threading.get_ident():
+            self._start_again()
+
+    def _give_way(self, *_: Any) -> None:
         """There can be only one profiler."""
         self._has_rival = self._findings.met_profiler = True
         self._start_again()

@@ -18,24 +18,27 @@ _PATIENCE = 12
 class StepCounter:
     """Of several optimisers, one leads: the last to appear in the warm-up, since it ends the loop's turn."""
 
-    def __init__(self, hooks: Hooks, on_step: Callable[[], None], on_new_loop: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        hooks: Hooks,
+        guard: Callable[[Callable[..., None]], Callable[..., None]],
+        on_step: Callable[[], None],
+        on_new_loop: Callable[[], None],
+    ) -> None:
         self.is_warming_up = True
         self._on_step, self._on_new_loop = on_step, on_new_loop
         self._leader: Callable[[], object] = lambda: None
         self._since_leader: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._graphs: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._was_captured, self._is_listening = False, True
-        # It stays registered: torch is iterating over its hooks when the last step ends.
-        register_optimizer_step_post_hook(
-            torch._disable_dynamo(lambda optimiser, *_: self._after_optimiser(optimiser))
-        )
-        hooks.callback(setattr, self, "_is_listening", False)
+        self._was_captured = False
+        # Not among `hooks`, which are closed as the last step ends, while torch is iterating over its own.
+        self.handle = register_optimizer_step_post_hook(torch._disable_dynamo(guard(self._after_optimiser)))
         # A step in a CUDA graph runs no Python but the graph's `replay`.
-        hooks.surround(torch.cuda.CUDAGraph, "capture_end", after=self._after_capture)
-        hooks.surround(torch.cuda.CUDAGraph, "replay", after=self._after_replay)
+        hooks.surround(torch.cuda.CUDAGraph, "capture_end", after=guard(self._after_capture))
+        hooks.surround(torch.cuda.CUDAGraph, "replay", after=guard(self._after_replay))
 
-    def _after_optimiser(self, optimiser: Any) -> None:
-        if not self._is_listening or _is_nested():
+    def _after_optimiser(self, optimiser: Any, *_: Any) -> None:
+        if _is_nested():
             return
         if is_capturing():
             self._was_captured = True
