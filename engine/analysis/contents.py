@@ -13,7 +13,7 @@ from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile, read_outline
 from engine.profile.run import Run
 from engine.profile.schedule_run import BASELINE
-from engine.util.words import pluralise
+from engine.util.words import pluralise, three_digits
 
 
 @dataclass(frozen=True)
@@ -64,4 +64,5 @@ def _judge_schedules(profile: KernelProfile) -> str:
     best = timed[min(timed)]
     if best.speedup is None or best.name == BASELINE:
         return f"{best.name} is the fastest way to compute attention."
-    return f"{best.name} wins: it computes attention {best.speedup:.2f}× as fast as {BASELINE}, the baseline."
+    gain = three_digits(best.speedup)
+    return f"The {best.name} schedule runs attention at {gain}× the speed of plain PyTorch."

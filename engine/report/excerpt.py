@@ -98,7 +98,7 @@ def _choose_runs(runs: Sequence[Run]) -> list[Run]:
 def _of_schedules(profile: KernelProfile) -> Excerpt:
     runs = on_its_device(profile)
     facts = [", ".join(["cannot run"] * (run.train_ms is None) + time_facts(run)) for run in runs]
-    note = "Bars are one traced pass. The figures are medians of untraced ones."
+    note = "Bars and figures are medians of the timed repeats."
     return Excerpt(passes_window(profile), facts, "Time (ms)", note)
 
 

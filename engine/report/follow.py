@@ -31,7 +31,7 @@ _REASONS = {
     FULL_PIPELINE: "a full pipeline, until {} ended",
     PREVIOUS_GRAPH: "the previous CUDA graph, which ended with {}",
     SLOWER_WORKER: "a slower worker, until {} began",
-    LAUNCHING: "the host's launching",
+    LAUNCHING: "Python's work between stages",
 }
 
 

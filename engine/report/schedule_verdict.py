@@ -53,14 +53,17 @@ def schedule_verdict(profile: KernelProfile) -> ScheduleVerdict:
         gist = f"The {best.name} and {rival.name} schedules are about equally fast, at up to {speed}"
         return ScheduleVerdict(gist, f", because {_why_fusing_wins(profile, best, plain, 'each')}.")
     why = _why_it_beats_fused(profile, best) if rival else None
-    gist = f"The {best.name} schedule runs attention fastest, at {speed}"
+    gist = f"The {best.name} schedule runs attention {'fastest, ' * bool(rival or not plain)}at {speed}"
     return ScheduleVerdict(gist, f", because {why or _why_fusing_wins(profile, best, plain, 'it')}.")
 
 
 def auto_note(profile: KernelProfile) -> str:
     """How the layers' own choice fares."""
     chosen = next(run for run in profile.schedules if run.name == profile.chosen)
-    picks, ranked = f"By default (auto) the layers pick {chosen.name} here", rank_schedules(profile)
+    picks, ranked = (
+        f"On this graph our layer uses the {chosen.name} schedule by default",
+        rank_schedules(profile),
+    )
     if chosen not in ranked:
         return f"{picks}, which {'failed its check' if chosen.reason is None else 'could not run'}."
     if better := better_than_auto(profile):

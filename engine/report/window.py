@@ -46,9 +46,33 @@ def traced_steps(run: Run) -> int:
     return len(_step_ends(run))
 
 
-def default_first_step(runs: Sequence[Run]) -> int:
-    """The first step at which every pipeline is full."""
-    return max(0, min(max(run.depth for run in runs) + 2, min(map(traced_steps, runs)) // 2))
+def default_first_step(runs: Sequence[Run], width_ms: float | None = None) -> int:
+    """With every pipeline full, where the window's pace is most like each run's from then to its end.
+
+    One plan may serve many steps, and a window that missed it would flatter a run that plans in line.
+    """
+    steps, width_ms = min(map(traced_steps, runs)), width_ms or default_width_ms(runs)
+    full = max(0, min(max(run.depth for run in runs) + 2, steps // 2))
+    if not steps:
+        return full
+    firsts = np.arange(full, steps)
+    misfit = np.zeros(len(firsts))
+    for run in runs:
+        ends = _step_marks_ms(run)
+        misfit += np.log(_pace(run, ends[firsts], width_ms) / _pace(run, ends[full], np.inf)) ** 2
+        misfit[ends[firsts] + width_ms > ends[-1]] = np.inf
+    return int(firsts[misfit.round(4).argmin()])
+
+
+def traced_pace(run: Run) -> float:
+    """In ms a step, over the whole trace."""
+    return float(_step_marks_ms(run)[-1] / traced_steps(run))
+
+
+def drawn_pace(run: Run, panel: Panel, width_ms: float) -> float | None:
+    """In ms a step, within a window that starts where a step ends."""
+    start_ms = panel.origin_ns / 1e6
+    return float(_pace(run, np.array(start_ms), width_ms)) if start_ms < _step_marks_ms(run)[-1] else None
 
 
 def default_width_ms(runs: Sequence[Run]) -> float:
@@ -113,6 +137,18 @@ def window_from(
 def rows_of(run: Run, shown: list[tuple[int, str]]) -> np.ndarray:
     """For each of `lanes_of`, its row among those shown, or -1."""
     return np.array([shown.index(pair) if pair in shown else -1 for pair in lanes_of(run)], int)
+
+
+def _pace(run: Run, start_ms: np.ndarray, width_ms: float) -> np.ndarray:
+    """A step that the window cuts counts by its share of time."""
+    marks = _step_marks_ms(run)
+    end_ms = np.minimum(start_ms + width_ms, marks[-1])
+    before, after = (np.interp(ms, marks, np.arange(len(marks))) for ms in (start_ms, end_ms))
+    return (end_ms - start_ms) / (after - before)
+
+
+def _step_marks_ms(run: Run) -> np.ndarray:
+    return np.concatenate([[0], _step_ends(run)]) / 1e6
 
 
 @per_run

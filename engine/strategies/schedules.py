@@ -8,7 +8,7 @@ SCORES = {
 }
 
 SCHEDULES = {
-    "unfused": "Plain PyTorch, which copies features for every edge. The others are fused: they do without.",
+    "unfused": "Plain PyTorch. Like PyTorch Geometric's layer, it first copies features for every edge.",
     "node": "Each node's edges are scored and summed together, by one thread or one small group of them.",
     "smmf": "Shared-memory fusion. A block of threads scores edges evenly, then one group sums each node.",
     "pmf": "Parallelism-first fusion. The whole GPU scores the edges, then one group sums each node.",

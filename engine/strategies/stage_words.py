@@ -17,10 +17,10 @@ _NAMES = {"step": "optimiser"}  # since a step is also the unit that holds every
 _ON_EVENTS = {
     "plan": ("pick neighbours", "sampling neighbours and negatives"),
     "fetch": ("load features", "loading the batch's features"),
-    "read": ("load memory", "reading node memory"),
-    "relay": ("refresh memory", "correcting node memory that was read early"),
-    "update": ("revise memory", "updating node memory"),
-    "write": ("save memory", "storing node memory"),
+    "read": ("node memory", "reading node memory"),
+    "relay": ("fix early reads", "correcting node memory that was read early"),
+    "update": ("node memory", "updating node memory"),
+    "write": ("node memory", "storing node memory"),
     "embed": ("forward pass", "the forward pass"),
     "backward": ("gradients", "computing gradients"),
     "sync": ("sum gradients", "summing the workers' gradients"),
@@ -30,8 +30,8 @@ _ON_SNAPSHOTS = {
     "plan": ("pack snapshots", "building the snapshots"),
     "fetch": ("load snapshots", "loading the snapshots"),
     "read": ("rebuild graph", "unpacking the snapshots"),
-    "update": ("forward pass", "the forward pass"),
-    "embed": ("predict, loss", "scoring the predictions"),
+    "update": ("forward, layers", "the forward pass through the layers"),
+    "embed": ("forward, output", "the forward pass through the output and the loss"),
 }
 
 

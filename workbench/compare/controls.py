@@ -1,15 +1,18 @@
 """The sidebar: what to compare, and Run."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
+from engine.analysis.compare.headline import headlines
 from engine.analysis.graph.preview import check_snapshots
 from engine.analysis.workloads import listed
 from engine.config import PRECISIONS, MeasureConfig, RunConfig, applies
-from engine.errors import InputError
+from engine.errors import DgnnError, InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import check_lengths
@@ -26,7 +29,7 @@ from workbench.compare.strategies import pick_strategies
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.jobs.capacity import WORKERS
 from workbench.jobs.job import Request, new_id
-from workbench.store.library import profile_path
+from workbench.store.library import Entry, profile_path
 from workbench.store.own_strategies import job_argument
 from workbench.widgets import place, url
 from workbench.widgets.fields import check_numbers, device_field, field_of, narrowing_pills
@@ -50,13 +53,16 @@ def controls() -> None:
     opened = place.open_result(Profile)
     settings = read_settings(opened)
     top = st.container(key="run-panel", gap="xsmall")
+    # The page asks for more Repeats after a noisy result, and the field must then be in sight.
+    noisy = opened is not None and _is_noisy(opened)
+    repeats_place = st.container() if noisy else None
     graphs = pick_graphs(any(model in EVENT_MODELS for model in chosen_models(settings)), opened)
     models = pick_models(settings, graphs.sequences())
     options = {"model": models, **_strategies(settings, models)}
     options |= model_options(settings, models, graphs.sequences())
     options |= _workers(settings, models)
     options |= _hardware(settings, with_workers=bool(options.get("workers")))
-    options |= _method(settings, options["device"])
+    options |= _method(settings, options["device"], repeats_place)
     if not all(named_strategy(name).exact for name in options["strategy"]) or (
         set(options["precision"] or ()) - {"float32"}
     ):
@@ -72,7 +78,7 @@ def _strategies(settings: Settings, models: list[str]) -> dict[str, Any]:
     pipelined = any(named_strategy(name).uses_depth for name in chosen)
     unused = "auto picks its own depth." if AUTO.name in chosen else "No chosen strategy works ahead."
     reason = None if pipelined else unused
-    label = "Depths (batches prepared ahead)"
+    label = "Depths (steps ahead; 0 is none)"
     return {
         "strategy": chosen,
         "depth": _several(settings, "depth", label, DEPTHS, DEFAULT_LISTS["depth"], reason),
@@ -116,11 +122,17 @@ def _hardware(settings: Settings, with_workers: bool) -> dict[str, Any]:
     return options | ({"replay": "off"} if with_workers and not on_cpu else {})
 
 
-def _method(settings: Settings, device: str) -> dict[str, Any]:
+def _is_noisy(entry: Entry[Profile]) -> bool:
+    with suppress(DgnnError):  # the page says why it cannot be read
+        return any(answer.noisy for answer in headlines(entry.load().runs))
+    return False
+
+
+def _method(settings: Settings, device: str, repeats_place: DeltaGenerator | None) -> dict[str, Any]:
     left, right = st.columns(2, gap="xsmall")
     with left:
         steps = setting_field(settings, "steps", "Steps", placeholder=str(DEFAULT_STEPS[device]), help=None)
-    with right:
+    with repeats_place or right:
         repeats = setting_field(settings, "repeats", "Repeats", help=None)
     st.caption("Each repeat times the same steps, from the middle of the graph. More give a surer answer.")
     return {"steps": steps, "repeats": repeats}
@@ -185,7 +197,7 @@ def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
         return
 
     runs = pluralise(len(configs) * len(graphs), "run")
-    if run_button(f"**{runs} to measure** on this machine."):
+    if run_button(f"**{runs} to measure** as a new result, with the settings below."):
         job_id, reading = new_id(), flags(form.reading)
         options = {**options, "strategy": list(map(job_argument, options["strategy"]))}
         settings = flags({**options, **method, "out": profile_path(job_id), "json": True})

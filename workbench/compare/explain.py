@@ -14,6 +14,7 @@ from engine.profile.run import Run
 from engine.report.figures.causes import lane_figure, path_figure
 from engine.report.figures.difference import difference_figure
 from engine.strategies.strategy import STAGES
+from engine.util.words import milliseconds
 from workbench.compare.advice import app_verdict
 from workbench.compare.tab_parts import fold_method, lead, pick_run
 from workbench.widgets import terms
@@ -45,7 +46,8 @@ def explain(profile: Profile) -> None:
         )
     verdict = app_verdict(run, profile)
     with opening:
-        lead(escape(f"In {run_name(run)}, {verdict.finding[0].lower()}{verdict.finding[1:]}"))
+        drawn = f" of the {milliseconds(sum(step_parts(run).values()))} drawn" * (verdict.bound is not None)
+        lead(escape(f"In {run_name(run)}, {verdict.finding[0].lower()}{verdict.finding[1:-1]}{drawn}."))
 
     shown = [run, reference] if reference else [run]
     show_chart(path_figure(shown), "critical-path")

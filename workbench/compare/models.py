@@ -31,7 +31,7 @@ def pick_models(settings: Settings, sequences: list[str]) -> list[str]:
             "learn from snapshots: the graph as it was in each period. Each gets a baseline of its own.",
         )
         if sequences:
-            st.caption(f"{_say_already(sequences)}, and the event models need timed events.")
+            st.caption("Only snapshot models fit this graph.")
         if any(map(is_own_model, asked)):
             st.caption("This result's own model is code, which only its command can run again.")
     return models
@@ -52,7 +52,7 @@ def model_options(settings: Settings, models: list[str], sequences: list[str]) -
                 with column:
                     options |= _length(settings, name, disabled=bool(sequences))
             st.caption(
-                f"{_say_already(sequences)}, and only events are cut."
+                f"Not needed: {_say_already(sequences)}."
                 if sequences
                 else "Events, such as 5000, or durations, such as 7d. The defaults give about 64 snapshots."
             )
@@ -64,7 +64,7 @@ def model_options(settings: Settings, models: list[str], sequences: list[str]) -
 
 
 def _say_already(sequences: list[str]) -> str:
-    return f"{escape(listed(sequences))} {'is' if len(sequences) == 1 else 'are'} made of snapshots"
+    return f"{escape(listed(sequences))} {'is' if len(sequences) == 1 else 'are'} already in snapshots"
 
 
 def _length(settings: Settings, name: str, disabled: bool) -> dict[str, str | None]:

@@ -43,12 +43,10 @@ def pick_strategies(settings: Settings, models: list[str]) -> list[str]:
         )
         exact = [known[name].exact for name in chosen]
         if refused:
-            st.caption(f"{escape(listed(refused))} move nodes' memory, which a snapshot model lacks.")
-        elif not all(exact):
-            st.caption(
-                "An inexact strategy trains another model. "
-                + ("Its cost in accuracy is measured." if any(exact) else "Add an exact one to see the cost.")
-            )
+            st.caption("Only these suit a snapshot model.")
+        else:
+            cost = " The cost is measured." if any(exact) else " Add an exact one to see the cost."
+            st.caption("Inexact ones may cost accuracy." + cost * (not all(exact)))
         if broken := [file for file, each in saved.items() if each.problem]:
             st.caption(f"Left out: {escape(listed(broken))}, which cannot run. The What if page says why.")
         if st.button("What does each do?", key="diagrams", type="tertiary", icon=":material/view_timeline:"):

@@ -6,15 +6,17 @@ import streamlit as st
 
 from engine.analysis.compare.accuracy import AP_NOTE, cost_words, speedup_words
 from engine.analysis.compare.depth import depth_note, families
-from engine.analysis.compare.headline import Headline, headlines, run_name
+from engine.analysis.compare.headline import Headline, headlines, run_name, verdict
 from engine.analysis.compare.speedups import interval_words
 from engine.analysis.workloads import baseline_names, graph_sizes, step_facts
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.util.words import byte_size, milliseconds
 from workbench.compare.advice import app_verdict
+from workbench.store.commands import train_command
 from workbench.store.library import Entry
 from workbench.widgets import layout, url
+from workbench.widgets.command import show_command
 from workbench.widgets.markup import escape
 
 _METHOD = (
@@ -39,10 +41,13 @@ def summarise(entry: Entry, profile: Profile) -> Headline:
     facts = [f"**{escape(name)}**, {size}" for name, size in graph_sizes(profile.runs).items()]
     facts += map(escape, step_facts(profile.runs))
     if len(answer.checked) == len(profile.runs) - 1 > 0 and not answer.differing:
-        facts.append("all runs trained the same model")
+        facts.append("all runs' losses agree")
     on_gpu = any(run.config.device != "cpu" for run in profile.runs)
     layout.provenance(entry, profile, on_gpu, facts, list(map(escape, _notes(answer))))
-    layout.next_step(_next_step(entry, profile, answer))
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", key="next-row"):
+        layout.next_step(_next_step(entry, answer))
+        if _has_winner(answer):
+            _show_training(entry, profile, answer.winner)
     return answer
 
 
@@ -102,8 +107,19 @@ def _notes(answer: Headline) -> list[str]:
     return [answer.sameness, figures, _METHOD, *[_FIRST_EPOCH] * cached]
 
 
-def _next_step(entry: Entry, profile: Profile, answer: Headline) -> str:
-    explain = f"open **Explain** to see what limits {_name(answer.winner)}"
+def _has_winner(answer: Headline) -> bool:
+    return verdict(answer.winner) == "faster" and not answer.differing
+
+
+def _show_training(entry: Entry, profile: Profile, run: Run) -> None:
+    with st.popover("Train with it", type="tertiary"), st.container(key="commands", width=620):
+        st.markdown(f"This trains a whole model with {_name(run)}, on this result's graph and settings:")
+        show_command(train_command(entry, profile, run))
+        st.caption("In Python, `engine.train(graph, strategy=…)` takes the same options.")
+
+
+def _next_step(entry: Entry, answer: Headline) -> str:
+    explain = f"**Explain** to see what limits {_name(answer.winner)}"
     if answer.differing:
         return "Open **Exactness** to see where the losses part, before you rely on these speedups."
     if not answer.baseline.exact:
@@ -111,10 +127,13 @@ def _next_step(entry: Entry, profile: Profile, answer: Headline) -> str:
     if not answer.others:
         return "Choose more **Strategies** in the sidebar, and press **Run** to compare them."
     if entry.origin == "recorded":
-        return f"This is an example. Press **Run** to measure your own machine, or {explain}."
+        return (
+            "This is an example. Press **Run** to measure your own machine, or open **Explain** to see why."
+        )
     if answer.baseline.timed_once:
         return "Press **Run** again, and let it finish."
     if answer.noisy:
         return "The timings are too noisy to rank. Raise **Repeats** in the sidebar, and press **Run** again."
-    advice = app_verdict(answer.winner, profile).advice
-    return escape(advice[0]) if advice else f"Try a change on the **What if** page, or {explain}."
+    if _has_winner(answer):
+        return f"Open **Train with it** to use it yourself, or {explain}."
+    return f"Try a change on the **What if** page, or open {explain}."

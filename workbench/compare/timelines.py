@@ -55,18 +55,17 @@ def timelines(profile: Profile, answer: Headline) -> None:
     window = windows.cut_window(runs, first_step, width_ms, side_lanes=side_lanes)
     with picture:
         figure = timeline_figure(runs, window, headlines(profile.runs), gaps=True, path=path)
+        if labels == default and _hides_depths(runs, profile):
+            shown_of = f"{len(runs)} of {len(profile.runs)} runs: each strategy at its best depth"
+            figure.layout.title.text = f"{shown_of}. {figure.layout.title.text}"
         points = show_chart(figure, "timelines", selectable=True)
-        terms.explain("Step", "Lane", "Span", *["Critical path"] * path)
+        terms.explain(terms.model_word(runs[0].config), "Step", "Lane", "Span", *["Critical path"] * path)
         if window.shortened:
             st.warning(
                 f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {MAX_SPANS:,} "
                 "spans. Show fewer runs to see more of each, or download the whole trace."
             )
-    notes = [
-        *["Each strategy is shown at its best depth."] * (labels == default and _hides_depths(runs, profile)),
-        *["Side lanes are hidden."] * (not side_lanes),
-    ]
-    st.caption(" ".join([*notes, _caption(window, runs)]))
+    st.caption("Side lanes are hidden. " * (not side_lanes) + _caption(window, runs))
     open_clicked_span(runs, points)
 
 

@@ -29,7 +29,7 @@ def introduce(name: str, graph: Graph) -> str:
         what = f"has {pluralise(graph.snapshots, 'snapshot')} of"
     else:
         what = f"is static, with {pluralise(graph.edges, 'edge')} among"
-    return f"The graph {escape(name)} {what} {pluralise(graph.nodes, 'node')}"
+    return f"The graph “{escape(name)}” {what} {pluralise(graph.nodes, 'node')}"
 
 
 def judge_events(counts: Sequence["BatchRedundancy"]) -> str:
@@ -39,8 +39,8 @@ def judge_events(counts: Sequence["BatchRedundancy"]) -> str:
         return f"{batch} seldom needs a node twice, so **skipping repeats saves little**"
     saved = min(1 - 1 / times, 0.99)
     return (
-        f"{batch} needs each of its nodes {times:,.1f} times, so **skipping the repeats saves "
-        f"{saved:.0%} of the memory reads**"
+        f"{batch}, with its sampled neighbours, uses each of its nodes {times:,.1f} times, so "
+        f"**skipping the repeats saves {saved:.0%} of the reads of node memory**"
     )
 
 

@@ -33,18 +33,17 @@ def show_events(graph: EventGraph) -> str:
         st.markdown("**Events over time**")
         show_chart(figures.activity_figure(times), "events-over-time")
         first, *_, last = (str(mark)[:10] if times.reading else f"{mark:,.10g}" for mark in times.marks)
-        reading = times.reading or "in the file's own units"
         st.caption(
-            "An **event** is a link between two nodes at a time. Tall bars are busy periods, which is "
-            f"neither good nor bad. From {first} to {last}, {reading}."
+            f"An **event** is a link between two nodes at a time. The first has the timestamp {first}, and "
+            f"the last {last}{f', {times.reading}' * bool(times.reading)}."
         )
     metrics(
         [
             _nodes(graph),
             ("Events", f"{graph.events:,}", pluralise(graph.edge_features.shape[1], "feature")),
-            ("Time covered", times.span, f"{facts.tied_share:.0%} share a time"),
+            ("Time covered", times.span, f"{facts.tied_share:.0%} simultaneous events"),
             ("Repeat an earlier link", f"{facts.repeated_share:.0%}", "of the events"),
-            ("Memory to train", byte_size(facts.row_bytes + facts.feature_bytes), "rows and features"),
+            ("Size of the data", byte_size(facts.row_bytes + facts.feature_bytes), "node memory, features"),
         ]
     )
     in_flight, degrees = st.columns(2, gap="medium")
@@ -53,7 +52,7 @@ def show_events(graph: EventGraph) -> str:
     method = st.expander("How this was counted")
     judgement = _redundancy(graph, repeats, in_flight, method)
     method.markdown(
-        f"Memory to train is {byte_size(facts.row_bytes)} for TGN's or JODIE's rows at width "
+        f"The data's size is {byte_size(facts.row_bytes)} for TGN's or JODIE's node memory at width "
         f"{RunConfig.dim} and {byte_size(facts.feature_bytes)} for features; a step's buffers come on top."
     )
     return judgement
@@ -67,7 +66,7 @@ def show_snapshots(sequence: SnapshotSequence) -> str:
     with right:
         st.markdown("**Edges in each snapshot**")
         show_chart(figures.snapshot_size_figure(sizes), "snapshot-sizes")
-        st.caption(f"{definition('Snapshot')} Lower is less work for each step.")
+        st.caption(definition("Snapshot"))
     metrics(
         [
             _nodes(sequence),
@@ -119,9 +118,8 @@ def _degrees(graph: Graph, title: str) -> None:
     show_chart(figures.degree_tail_figure(degrees), "degrees")
     left_out = f" Not drawn: {pluralise(degrees.unconnected, 'node')} with none." * bool(degrees.unconnected)
     st.caption(
-        f"A node's **degree** is how many {degrees.counted} it has; the largest is {degrees.largest:,}. A "
-        "steep drop means even work, which is good; a long tail to the right means that a few nodes take "
-        f"much of it. Both axes are logarithmic.{left_out}"
+        f"A node's **degree** is how many {degrees.counted} it has; the largest is {degrees.largest:,}. "
+        f"Both axes are logarithmic.{left_out}"
     )
 
 
@@ -136,22 +134,21 @@ def _redundancy(
             counts = compute_once(batch_redundancies, graph)
         show_chart(figures.requests_figure(counts), "requests")
         st.caption(
-            "The model keeps a **row** of memory for each node. Higher is more to gain: the strategy "
-            "**serial** reads a row each time it is asked for, and **dedup** only once."
+            f"{definition('Node memory')} The strategy **serial** reads it at every use, and **dedup** "
+            "once a batch."
         )
     with in_flight:
-        st.markdown("**What stands in the way of working ahead**")
+        st.markdown("**How often reading ahead gets outdated node memory**")
         show_chart(figures.forwarding_figure(counts), "forwarding")
         st.caption(
-            "**Depth** is how many batches are prepared ahead. Lower is better: these rows are read before "
-            "earlier batches have updated them, so **lookahead** must patch them, and **stale** trains on "
-            "old values."
+            "**Depth** is how many batches are prepared ahead. These nodes are read before earlier batches "
+            "have updated them, so **lookahead** must correct them, and **stale** trains on old values."
         )
     sampled = [f"{c.sampled:,} of {c.batches:,} at {c.batch_size:,}" for c in counts if c.sampled < c.batches]
     which = f"Batches are sampled evenly: {listed(sampled)}." if sampled else "Every batch is counted."
     too_large = " Larger batches would exceed the training events." * (len(counts) < len(BATCH_SIZES))
     method.markdown(
-        "Rows are counted for TGN's first epoch. A batch asks for those of its sources, its destinations, a "
+        "Reads are counted for TGN's first epoch. A batch uses its sources, its destinations, a "
         f"random destination for each event, and the {RunConfig.neighbours} latest neighbours of each. "
         f"{which}{too_large} An epoch starts with nothing being updated, which lowers that share where it "
         "has few batches."
@@ -169,5 +166,5 @@ def _overlap(sequence: SnapshotSequence) -> str:
     pairs = sequence.snapshots - 1
     which = "every pair" if len(overlaps) == pairs else f"{len(overlaps):,} of {pairs:,} pairs, evenly spread"
     weights = " An edge whose weight has changed is not shared." * (sequence.weights is not None)
-    st.caption(f"Higher is better: training sends only the difference. Counted for {which}.{weights}")
+    st.caption(f"Training sends only the difference. Counted for {which}.{weights}")
     return verdicts.judge_snapshots(overlaps)

@@ -84,9 +84,9 @@ def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:
         refuse_run(error)
         return
 
-    doing = "Checks and times every schedule."
+    doing = "Times every schedule as **a new result**, with the settings below."
     if options["device"] == "cpu":
-        doing = "Times our attention layer against plain PyTorch."
+        doing = "Times our attention layer as **a new result**, with the settings below."
     if run_button(doing):
         job_id = new_id()
         settings = flags({**form.reading, **options, "out": profile_path(job_id), "json": True})

@@ -11,7 +11,6 @@ from engine.report.figures.balance import degree_figure, load_figure
 from engine.report.figures.schedules import bandwidth_figure, memory_figure, passes_figure, speedup_bars
 from engine.report.schedule_verdict import ABOUT
 from engine.strategies.schedules import SCHEDULES
-from workbench.kernels.summary import show_next_step
 from workbench.widgets import terms, url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.layout import machine_caption
@@ -22,10 +21,9 @@ _ZOOM = 3
 
 
 def timeline(profile: KernelProfile) -> None:
-    times = [float(run.spans["end_ns"].max()) / 1e6 for run in profile.schedules if len(run.spans)]
+    times = [run.train_ms for run in profile.schedules if run.train_ms]
     chart = st.container()
     explain_schedules(run.name for run in words.on_its_device(profile))
-    show_next_step(profile)
     uneven = bool(times) and max(times) > _ZOOM * min(times)
     zoomed = uneven and st.toggle("Zoom to the fastest", **url.flag("zoom", False))
     with chart:

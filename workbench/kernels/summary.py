@@ -24,17 +24,18 @@ def show_summary(entry: Entry, profile: KernelProfile) -> None:
         SCORES[config.model].partition(":")[0],
     ]
     layout.provenance(entry, profile, config.device != "cpu", facts, list(map(escape, _method(profile))))
+    _show_next_step(profile)
 
 
-def show_next_step(profile: KernelProfile) -> None:
+def _show_next_step(profile: KernelProfile) -> None:
     if not rank_schedules(profile):
         layout.next_step("Lower **Heads** or **Width of a head**, or choose float32, and press **Run**.")
         return
-    advice = f"Use it in your model: `from engine.nn import {LAYERS[profile.config.model]}` replaces PyTorch"
-    advice += f" Geometric's layer. {escape(auto_note(profile))}"
+    advice = f"Replace PyTorch Geometric's layer with `from engine.nn import {LAYERS[profile.config.model]}`."
+    advice += f" {escape(auto_note(profile))}"
     if (better := better_than_auto(profile)) and better.name in SCHEDULES:
         advice += f' So pass `schedule="{better.name}"`.'
-    layout.next_step(f"{advice} To try another graph, choose it in the sidebar and press **Run**.")
+    layout.next_step(advice)
 
 
 def _method(profile: KernelProfile) -> list[str]:
@@ -47,7 +48,7 @@ def _method(profile: KernelProfile) -> list[str]:
     return [
         f"One layer, with {pluralise(config.heads, 'head')} of {config.width} random {config.dtype} features "
         f"on {pluralise(graph.nodes, 'node')}. Times are medians of {repeats}, with the schedules taking "
-        f"turns, timed {clock}. The timeline's bars are one further pass.",
+        f"turns, timed {clock}. Forward is also timed alone, and backward is drawn as the rest.",
         f"Sorting the graph's edges took {prepare}. It happens once, and no other time includes it.",
         words.check_note(profile),
         *words.refusals(profile),

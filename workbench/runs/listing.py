@@ -72,7 +72,8 @@ def show_listing(known: Mapping[str, Entry[Any]]) -> None:
 
 def _introduce(known: Mapping[str, Entry[Any]], chosen: int) -> None:
     own = sum(entry.origin != "recorded" for entry in known.values())
-    gist = f"You have {pluralise(own, 'result') if own else 'no result'} of your own."
+    gist = f"You have {pluralise(own, 'result') if own else 'no result'} of your own"
+    gist += f", and {pluralise(len(known) - own, 'example')}." if len(known) > own else "."
     layout.verdict(f"**{gist}** A result holds the runs that were measured together; a run is one training.")
     if chosen > 1:
         layout.next_step("Open the **Side by side** tab, to compare the runs that you ticked.")
@@ -106,7 +107,7 @@ def _show_row(row: Row) -> None:
                 _choose(entry, held)
                 place.link("what_if", ":primary[What if]", profile=entry.key)
             place.link(page_for(entry.kind.kind), ":primary[**Open**]", profile=entry.key)
-        if _button(entry, "Command", disabled=isinstance(held, str)):
+        if _button(entry, "Command to rerun", disabled=isinstance(held, str)):
             dialogs.repeat(entry)
         if _button(entry, "Rename"):
             dialogs.rename(entry)
@@ -130,4 +131,4 @@ def _choose(entry: Entry[Any], held: Contents) -> None:
 
 
 def _button(entry: Entry[Any], label: str, **settings: Any) -> bool:
-    return st.button(label, key=f"{label.lower()}-{entry.key}", type="tertiary", **settings)
+    return st.button(label, key=f"{label.split()[0].lower()}-{entry.key}", type="tertiary", **settings)

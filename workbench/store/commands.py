@@ -44,20 +44,32 @@ def result_command(entry: Entry[Any], profile: AnyProfile) -> Command:
 
 def run_command(entry: Entry[Any], profile: Profile, run: Run) -> Command:
     """For one of its runs alone."""
-    options = run_options(run)
-    with suppress(InputError):
-        options["strategy"] = job_argument(run.config.strategy)
-    return variant_command(entry, profile, run, options)
+    return variant_command(entry, profile, run, _options(run))
 
 
-def variant_command(entry: Entry[Any], profile: Profile, run: Run, options: Mapping[str, Any]) -> Command:
-    """A comparison with other options, on a run's graph."""
+def train_command(entry: Entry[Any], profile: Profile, run: Run) -> Command:
+    """A whole training with one run's options."""
+    options = {name: value for name, value in _options(run).items() if name not in ("steps", "repeats")}
+    return variant_command(entry, profile, run, options, "train")
+
+
+def variant_command(
+    entry: Entry[Any], profile: Profile, run: Run, options: Mapping[str, Any], verb: str = "compare"
+) -> Command:
+    """One with other options, on a run's graph."""
     arguments = _arguments(entry, profile)
     graph = graph_as_given(profile, run, arguments)
     with suppress(SetupError):
         source, *reading = graph_arguments(entry, profile, run)
         graph = [source, *(reading or reading_flags(arguments))]
-    return _localise(entry, profile, ["compare", *graph, *flags(options)])
+    return _localise(entry, profile, [verb, *graph, *flags(options)])
+
+
+def _options(run: Run) -> dict[str, object]:
+    options = run_options(run)
+    with suppress(InputError):
+        options["strategy"] = job_argument(run.config.strategy)
+    return options
 
 
 def _arguments(entry: Entry[Any], profile: AnyProfile) -> list[str]:

@@ -145,7 +145,7 @@ def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
         "Faster stages",
         stages,
         format_func=lambda stage: stage_words(stage).name,
-        placeholder="None",
+        placeholder="Imagine one sped up",
         help="Imagine that you had sped up a part of the step, to see whether that would be worth the work.",
         **url.several_of("faster", stages, []),
     )

@@ -44,16 +44,11 @@ def timelines(shown: Outcome) -> None:
             width = milliseconds(window.width_ms)
             st.caption(f"Only the first {width} are drawn, to keep to {MAX_SPANS:,} bars.")
         show_chart(predictions.predicted_timeline_figure(runs, window), "predicted-timeline")
-    planned = int(start.spans["batches"].max())
+        terms.explain(terms.model_word(start.config), "Step", "Lane", "Depth")
     st.caption(
-        "**Average pace** is how long the same number of steps takes each run, so compare those bars. Below "
-        "it, each row is a lane, and each bar is one stage of the step whose number it bears. Stages with "
-        "white stripes are predicted. Solid ones were recorded in one extra pass, which may run slower or "
-        "faster than the average."
-        + f" One plan serves up to {planned} steps, so it may lie out of view; the average includes it."
-        * (planned > 1)
+        "The dashed frame holds the prediction. The other timelines were recorded in one extra pass, which "
+        "may run slower or faster than the average."
     )
-    terms.explain("Step", "Lane", "Depth")
 
 
 def sweeps(asked: Outcome, shown: Outcome) -> None:

@@ -46,9 +46,9 @@ def what_if_page() -> None:
             _strategy(choice, _fit(profile, question, choice), asked)
     if asked is None:
         return
-    with panel:
-        can_run = real_run.run_panel(asked)
     shown = add_real_run(asked)
+    with panel:
+        can_run = real_run.run_panel(asked, shown.real is not None)
     with head:
         summary.headline(shown, can_run)
         if shown.problem:

@@ -17,15 +17,16 @@ from workbench.store.library import profile_path
 from workbench.store.own_strategies import job_argument
 from workbench.what_if.checks import Outcome, check_name, same_machine
 from workbench.what_if.question import Question
-from workbench.what_if.wording import name_of
+from workbench.what_if.wording import AGAIN, name_of
 from workbench.widgets.job_status import cannot_run, launch, run_button
 from workbench.widgets.markup import escape
 
 LABEL = "Run the real thing"
 
 
-def run_panel(asked: Outcome) -> bool:
-    """Return whether this machine can run it."""
+def run_panel(asked: Outcome, measured: bool) -> bool:
+    """Return whether this machine can run it. `measured` is whether the page draws a real run already."""
+    label = AGAIN if measured else LABEL
     question, prediction = asked.question, asked.prediction
     base, cores = prediction.based_on, machine.usable_cores()
     try:
@@ -33,16 +34,18 @@ def run_panel(asked: Outcome) -> bool:
         options = checking_options(prediction, cores)
         expand_runs(options)  # refuses what the job would
     except InputError as error:
-        cannot_run(str(error), LABEL)
+        cannot_run(str(error), label)
         return False
     caption = f"Measures {escape(name_of(prediction))} here, to check the prediction."
+    if measured:
+        caption = f"A real run of {escape(name_of(prediction))} is drawn already. This makes a new one."
     if not _is_this_machine(asked.profile.machine, base.config.device != "cpu"):
         caption += " This result is another machine's, so the prediction will be made again for this one."
     if (workers := prediction.config.workers) > 1 and workers * options["threads"] > cores:
         caption += (
             f" :orange[{workers} workers would share {pluralise(cores, 'core')}, unlike the predicted ones.]"
         )
-    if run_button(caption, LABEL):
+    if run_button(caption, label):
         job_id, options["strategy"] = new_id(), list(map(job_argument, options["strategy"]))
         # Only the step times are wanted, so the passes for counters and accuracy are left out.
         method = {"repeats": min(max(len(base.seconds), 2), 20), "counters": "off", "accuracy_steps": 0}

@@ -1,5 +1,6 @@
 """The page's sentences: what is predicted, how that turned out, and what to do next."""
 
+from engine.analysis.compare.across import step_interval
 from engine.analysis.simulate.predict import Prediction
 from engine.analysis.simulate.prediction_error import relative_error
 from engine.analysis.workloads import listed
@@ -9,6 +10,8 @@ from engine.strategies.stage_words import stage_words
 from engine.util.words import milliseconds
 from workbench.what_if.checks import Outcome
 from workbench.widgets.markup import escape
+
+AGAIN = "Measure it again"
 
 _ALIKE = 0.02
 _DRIFT = 0.1
@@ -36,9 +39,23 @@ def verdict(shown: Outcome) -> str:
         before = milliseconds(shown.start.ms_per_step)
         return f"{subject} is predicted to **{gain}** as {start}: {time} a step against {before}{inexact}."
     return (
-        f"{subject} was predicted to **{gain}** as {start}, at {time} a step{inexact}; it really took "
-        f"{milliseconds(real.ms_per_step)}, so **the predicted time was {error_words(prediction, real)}**."
+        f"**{subject} {_judge(shown, real, start)}.** It really took {milliseconds(real.ms_per_step)} a step "
+        f"against {milliseconds(shown.start.ms_per_step)}; "
+        f"the predicted time was {error_words(prediction, real)}."
     )
+
+
+def _judge(shown: Outcome, real: Run, start_name: str) -> str:
+    """Whether the change is worth making. Runs that took turns are judged as the Compare page does."""
+    pair = (shown.start, real)
+    together = real in shown.profile.runs and real.baseline == shown.start.baseline
+    one, other = (run.interval if together else step_interval(run) for run in pair)
+    if _drift(shown) or not (one[0] > other[1] or one[1] < other[0]):
+        return f"is no clear gain over {start_name}, given the timing noise"
+    if (ratio := shown.start.ms_per_step / real.ms_per_step) < 1:
+        return f"is not worth it: it takes {1 / ratio:.2f}× as long as {start_name}"
+    worth = "is worth it:" if real.exact else "may cost accuracy, but is"
+    return f"{worth} {ratio:.2f}× as fast as {start_name}"
 
 
 def error_words(prediction: Prediction, real: Run) -> str:
@@ -53,7 +70,9 @@ def next_step(shown: Outcome, can_run: bool) -> str:
         return "Try another of the **Faster stages** in the sidebar, to find the one most worth speeding up."
     if shown.real is None and can_run and name_of(shown.prediction) != name_of(shown.start):
         return "Press **Run the real thing** to check it, or change **Strategy** or **Depth** in the sidebar."
-    return "Change **Strategy**, **Depth** or **Faster stages** in the sidebar, to predict another run."
+    return (
+        "Try another **Strategy** or **Depth** in the sidebar, or speed a stage up under **Faster stages**."
+    )
 
 
 def _drift(shown: Outcome) -> str | None:
@@ -64,7 +83,7 @@ def _drift(shown: Outcome) -> str | None:
     if abs(now.ms_per_step / then.ms_per_step - 1) < _DRIFT:
         return None
     return (
-        "Press **Run the real thing** again: the machine's own speed had changed, and "
+        f"Press **{AGAIN}**: the machine's own speed had changed, and "
         f"{escape(name_of(then))} took {milliseconds(now.ms_per_step)}, not {milliseconds(then.ms_per_step)}."
     )
 

@@ -17,7 +17,7 @@ from workbench.widgets.markup import escape
 BADGES = {
     "recorded": ":orange-badge[Recorded elsewhere]",
     "measured": ":green-badge[Measured here]",
-    "copied": ":gray-badge[Copied in]",
+    "copied": ":gray-badge[From a saved file]",
     "uploaded": ":gray-badge[Uploaded]",
 }
 

@@ -2,12 +2,18 @@
 
 import streamlit as st
 
+from engine.config import RunConfig
 from engine.report.glossary import define
 
 
 def explain(*words: str) -> None:
     """A caption, for beside the chart or table that uses them."""
     st.caption(" ".join(map(definition, words)))
+
+
+def model_word(config: RunConfig) -> str:
+    """The term without which this kind of model's stages make no sense."""
+    return "Forward pass" if config.on_snapshots else "Node memory"
 
 
 def definition(word: str) -> str:

@@ -60,19 +60,22 @@ class Headline:
             return f"{run_name(winner)} cannot be called the winner: {speed}, but its result is wrong."
         if winner is self.fastest:
             return f"{name} wins: {speed}."
-        return f"{name} is the best choice: {speed}, and no other is clearly faster."
+        level = 1 + sum(run is not self.baseline for run in self.tied)
+        return (
+            f"{name} is the best choice, {winner.speedup:.2f}× as fast as {run_name(self.baseline)}: "
+            f"it is the simplest of {level} runs that tie within noise."
+        )
 
     @property
     def ties(self) -> str:
-        """Plain text on the runs that the winner is level with, whose figures may be the higher; or empty."""
+        """Plain text on the runs that the winner is level with, unless `sentence` has spoken of them."""
         level = [
             run_name(run) for run in (self.fastest, *self.tied) if run not in (self.winner, self.baseline)
         ]
-        if not level or verdict(self.winner) != "faster":
+        if not level or verdict(self.winner) != "faster" or self.winner is not self.fastest:
             return ""
         names = listed(level) if len(level) <= _NAMED_TIES else f"{len(level)} other runs"
-        simpler = ", and it is the simpler strategy" * (self.winner is not self.fastest)
-        return f"It is level with {names}, within timing noise{simpler}."
+        return f"It is level with {names}, within timing noise."
 
     @property
     def fastest_inexact(self) -> list[Run]:

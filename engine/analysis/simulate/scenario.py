@@ -44,8 +44,8 @@ def why_no_workers(run: Run) -> str | None:
         return "A snapshot model trains on one worker."
     if run.config.replay == "on":
         return (
-            "This run replayed CUDA graphs, which several workers cannot do. "
-            "To predict workers, start from a run with replay off."
+            "Several workers cannot replay recorded GPU steps, as this run did. "
+            "To predict them, first compare with Replay set to off."
         )
     if not by_stage(run, "bytes").get("step"):
         return "This run did not record the size of its gradients, which workers exchange. Measure it again."

@@ -7,7 +7,7 @@ from engine.analysis.timeline.controls import Change
 from engine.analysis.timeline.critical_path import critical_path
 from engine.analysis.timeline.idle import lane_times
 from engine.analysis.timeline.of_run import run_timeline
-from engine.analysis.timeline.phrases import activity
+from engine.analysis.timeline.phrases import activity, cause_name
 from engine.analysis.timeline.span_arrays import span_arrays
 from engine.analysis.timeline.timeline import LAUNCHING, SLOWER_WORKER, START_AND_DRAIN
 from engine.config import applies
@@ -131,7 +131,9 @@ def _compute_faster(run: Run, stage: str, cores: int) -> Iterator[Remedy]:
         yield from _more_threads(run, cores)
         yield Remedy(Change("device", "cuda"), "this run used only the CPU")
     if stage not in _MOVING:
-        yield from _larger_batch(run, "each step's fixed costs are then shared by more events")
+        yield from _larger_batch(
+            run, f"{cause_name(stage)} usually costs less per event when it takes more at once"
+        )
     yield Remedy(
         Change("dim", direction="a smaller"), "there is less to compute, but the model changes", True
     )

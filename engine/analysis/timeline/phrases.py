@@ -7,7 +7,7 @@ from engine.profile.run import Run
 from engine.strategies.stage_words import stage_activity, stage_words
 
 _ACTIVITIES = {
-    timeline.LAUNCHING: "Python's overhead between stages",
+    timeline.LAUNCHING: "Python's work between stages",
     timeline.START_AND_DRAIN: "waiting at the very start and end",
     timeline.FULL_PIPELINE: "being as many steps ahead as the depth allows",
     timeline.PREVIOUS_GRAPH: "waiting for the GPU to finish earlier steps",
@@ -24,6 +24,8 @@ def activity(cause: str, on_snapshots: bool) -> str:
 
 def cause_name(cause: str) -> str:
     """As charts and tables show it."""
+    if cause == timeline.LAUNCHING:
+        return "Python overhead"
     stage = cause.removeprefix(WAITING_FOR)
     return cause.removesuffix(stage) + stage_words(stage).name
 

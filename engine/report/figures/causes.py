@@ -14,16 +14,17 @@ from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
 from engine.report.figures import draw
 from engine.report.figures.style import FAINT, GREY, stage_key, text
+from engine.util.words import milliseconds
 
 # Colours belong to stages, so the other causes differ by pattern.
 _PATTERNS = {
     timeline.FULL_PIPELINE: "",
     timeline.PREVIOUS_GRAPH: ".",
     timeline.SLOWER_WORKER: "x",
-    timeline.LAUNCHING: "|",
     timeline.START_AND_DRAIN: "-",
 }
 _BUSY = "busy"
+_SOLID = {_BUSY: "#5B6675", timeline.LAUNCHING: "#C2A98A"}  # the overhead is too thin to show a pattern
 _PATH = "Shorter is better, and the widest part is the one most worth speeding up"
 _LANES = "On the compute lane, less waiting is better; the other lanes may wait at no cost"
 _HOVER = "<b>%{meta}</b>: %{x:.3~r} ms a step, %{customdata[1]:.1%}<br>%{customdata[0]}<extra></extra>"
@@ -36,11 +37,11 @@ def cause_marker(cause: str) -> dict[str, Any]:
     if (shape := "/" if stage != cause else _PATTERNS.get(cause)) is not None:
         pattern = {"shape": shape, "fgcolor": colour, "bgcolor": FAINT, "size": 7, "solidity": 0.3}
         return {"color": FAINT, "pattern": pattern, "line": {"color": GREY, "width": 0.5}}
-    return {"color": "#5B6675" if cause == _BUSY else colour, "line_width": 0}
+    return {"color": _SOLID.get(cause, colour), "line_width": 0}
 
 
 def path_figure(runs: Sequence[Run]) -> draw.Chart:
-    """Each run's critical path, which is as long as its traced step."""
+    """Each run's critical path, which is as long as its traced step, beside its timed step."""
     made = _stack(
         "run",
         [run.label for run in runs],
@@ -49,7 +50,18 @@ def path_figure(runs: Sequence[Run]) -> draw.Chart:
         _PATH,
         all(run.config.on_snapshots for run in runs),
     )
-    return made.update_xaxes(title_text="Time on the critical path (ms a traced step)")
+    timed = [run.ms_per_step for run in runs]
+    notes = [
+        f"{milliseconds(sum(step_parts(run).values()))} drawn, {milliseconds(run.ms_per_step)} timed"
+        for run in runs
+    ]
+    marker = {"symbol": "diamond", "size": 10, "color": "white", "line": {"color": "black", "width": 1}}
+    hovers = [f"timed average: {milliseconds(ms)}" for ms in timed]
+    made.add_trace(
+        draw.points(timed, range(len(runs)), name="timed average", marker=marker, hovertext=hovers)
+    )
+    title = "Time a step (ms). Bars are one extra pass, so noisier than the speedups' timed averages."
+    return made.update_layout(xaxis_title_text=title, **draw.row_notes(notes))
 
 
 def lane_figure(run: Run) -> draw.Chart:

@@ -1,5 +1,6 @@
 """A figure that keeps the table which it draws, and the parts that figures are made of."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -123,7 +124,8 @@ def row_notes(notes: Sequence[str]) -> dict[str, Any]:
     """The layout that puts a note to the right of each row."""
     return {
         "annotations": [note(words, 1, row, xshift=4, align="left") for row, words in enumerate(notes)],
-        "margin_r": 16 + 7 * max(len(line) for words in notes for line in words.split("<br>")),
+        "margin_r": 16
+        + 7 * max(len(line) for words in notes for line in re.sub("</?b>", "", words).split("<br>")),
     }
 
 

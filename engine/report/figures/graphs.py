@@ -69,7 +69,7 @@ def requests_figure(counts: Sequence["BatchRedundancy"]) -> draw.Chart:
     hover = "%{y:,.2f}, in %{customdata[0]:,} of %{customdata[1]:,} batches"
     bars = draw.upright_bars(_batch_sizes(counts), ratios, BLUE, hover, texttemplate="%{y:,.1f}")
     bars.update(textposition="outside", customdata=[(count.sampled, count.batches) for count in counts])
-    axis = {"title_text": "Times each row is asked for", "range": [0, 1.15 * max(ratios)]}
+    axis = {"title_text": "Times each node is used", "range": [0, 1.15 * max(ratios)]}
     table = pd.DataFrame({"batch_size": [count.batch_size for count in counts], "requests_per_row": ratios})
     return draw.chart(
         table, [bars], _HEIGHT, "Higher means more repeats for dedup to save", xaxis=_BATCH_AXIS, yaxis=axis
@@ -84,7 +84,7 @@ def forwarding_figure(counts: Sequence["BatchRedundancy"]) -> draw.Chart:
         for place, depth in enumerate(table)
     ]
     table = table.add_prefix("percent_forwarded_at_depth_").reset_index(names="batch_size")
-    axis = {"title_text": "Rows still being updated (%)", "range": [0, 103]}
+    axis = {"title_text": "Nodes read too early (%)", "range": [0, 103]}
     return draw.chart(table, lines, _HEIGHT, draw.LOWER, showlegend=True, xaxis=_BATCH_AXIS, yaxis=axis)
 
 

@@ -1,4 +1,4 @@
-"""Predictions beside measurements. What is predicted is hatched, or dashed with open points."""
+"""Predictions beside measurements. What is predicted is dashed: in its frame, or its line."""
 
 import dataclasses
 import math
@@ -16,15 +16,17 @@ from engine.report import window as windows
 from engine.report.figures import draw
 from engine.report.figures.lanes import lanes_figure
 from engine.report.figures.style import strategy_colour, text
-from engine.report.view import Window
-from engine.util.words import milliseconds, pluralise
+from engine.report.pace import step_words, why_unlike
+from engine.report.view import Panel, Window
+from engine.util.words import milliseconds
 
 Part = Literal["steps", "start", "whole"]
 Kind = Literal["measured", "predicted", "real"]
 
 _HEADINGS = {"measured": "Starting point", "predicted": "Predicted", "real": "Real run"}
-_AVERAGE = "average pace"  # no lane has a space in its name
-_AVERAGE_COLOUR = "#56637A"
+_AVERAGE = "average step"
+_AVERAGE_COLOUR = "#6B7A94"
+_AVERAGE_SHARE, _LABEL_SHARE = 0.17, 0.075  # of the chart's width
 _SLOWEST_STEPS, _FASTEST_STEPS = 3, 5
 
 
@@ -37,60 +39,60 @@ def predicted_window(shown: Mapping[Kind, Run], part: Part) -> Window:
     """A few steps with the pipeline full, the first few, or all."""
     runs = list(shown.values())
     traced = [run for run in runs if len(run.spans)]
-    first_step = windows.default_first_step(traced) if part == "steps" else 0
     slowest, fastest = (pick(run.ms_per_step for run in runs) for pick in (max, min))
     width = slowest * min(max(1, round(_FASTEST_STEPS * fastest / slowest)), _SLOWEST_STEPS)
     if part == "start":  # planning comes first
         width += max(run.spans.loc[run.spans["stage"] == "update", "start_ns"].min() for run in traced) / 1e6
     elif part == "whole":
         width = windows.longest_trace_ms(traced)
-    lanes = [[(0, _AVERAGE), *(pair for pair in windows.lanes_of(run) if pair[0] == 0)] for run in runs]
+    first_step = windows.default_first_step(traced, width) if part == "steps" else 0
+    lanes = [[pair for pair in windows.lanes_of(run) if pair[0] == 0] for run in runs]
     return windows.window_from(runs, lanes, windows.step_origins(runs, first_step), width, first_step)
 
 
 def predicted_timeline_figure(shown: Mapping[Kind, Run], window: Window) -> draw.Chart:
+    runs = list(shown.values())
     headings: dict[str, str] = {
-        kind: f"<b>{_HEADINGS[kind]}: {text(run.label)}</b>   {milliseconds(run.ms_per_step)} a step"
+        kind: f"<b>{_HEADINGS[kind]}: {text(run.label)}</b>"
         + f" · one of {run.config.workers} workers" * (run.config.workers > 1)
         + " · no timeline was recorded" * (not len(run.spans))
         for kind, run in shown.items()
     }
-    made = lanes_figure(window, headings, any(run.config.on_snapshots for run in shown.values()), [_AVERAGE])
-    rows = zip(made.layout.yaxis.tickvals, made.layout.yaxis.ticktext, strict=True)
-    bars = _average_bars(shown, [y for y, name in rows if name == _AVERAGE], window.width_ms)
-    averages = {"run": [run.label for run in shown.values()], "kind": list(shown), "lane": _AVERAGE}
-    made.add_trace(bars)
-    made.table = pd.concat([made.table, pd.DataFrame({**averages, "start_ms": 0.0, "end_ms": bars.x})])
-    return made.update_xaxes(title_text=window.axis_title("the first step began"))
+    numbered = dataclasses.replace(window, panels=list(map(_number_steps, runs, window.panels)))
+    made, tops = lanes_figure(numbered, headings, any(run.config.on_snapshots for run in runs))
+    title = ". ".join(filter(None, [window.axis_title("the first step began"), why_unlike(runs, window)]))
+    made.update_xaxes(title_text=title, title_font_size=13, domain=[_AVERAGE_SHARE + _LABEL_SHARE, 1])
+    _add_averages(made, shown, window, tops)
+    return made
 
 
-def _average_bars(shown: Mapping[Kind, Run], rows: Sequence[float], width_ms: float) -> go.Bar:
-    """The same number of steps, at each run's timed pace.
+def _number_steps(run: Run, panel: Panel) -> Panel:
+    """As the axis counts them: from the trace's first, wherever in the graph that lies."""
+    first = run.spans.loc[run.spans["stage"] == "step", "batch"].min()
+    return dataclasses.replace(panel, spans=panel.spans.assign(step=panel.spans["batch"] - first + 1))
 
-    A window may miss a plan, and a traced pass may be slow, so the spans alone can hide an error.
-    """
-    runs = shown.values()
-    fitting = math.floor(round(width_ms / max(run.ms_per_step for run in runs), 6))
-    steps = min(max(1, fitting), *(run.steps for run in runs))
-    lengths = pd.Series([steps * run.ms_per_step for run in runs], rows)
-    words = [
-        f"{milliseconds(length)} for {pluralise(steps, 'step')}, planning included" for length in lengths
+
+def _add_averages(
+    chart: draw.Chart, shown: Mapping[Kind, Run], window: Window, tops: Sequence[float]
+) -> None:
+    """On an axis of their own. A window may miss a plan, so the spans alone can hide an error."""
+    times = pd.Series([run.ms_per_step for run in shown.values()], [top + 0.5 for top in tops])
+    hovers = [
+        f"<b>{_HEADINGS[kind]}</b><br>{milliseconds(ms)} a step"
+        for kind, ms in zip(shown, times, strict=True)
     ]
-    return draw.row_bars(
-        lengths,
-        _AVERAGE_COLOUR,
-        0.76,
-        base=0,
-        name=_AVERAGE,
-        showlegend=False,
-        text=words,
-        hovertext=[f"<b>{_HEADINGS[kind]}</b><br>{each}" for kind, each in zip(shown, words, strict=True)],
-        textposition="auto",
-        textangle=0,
-        constraintext="none",
-        textfont_size=11,
-        insidetextfont_color="white",
+    bars = draw.row_bars(
+        times, _AVERAGE_COLOUR, name=_AVERAGE, showlegend=False, xaxis="x2", hovertext=hovers
     )
+    title = {"text": "Average step: shorter is better", "font_size": 12}
+    axis = {"domain": [0, _AVERAGE_SHARE], "range": [0, times.max()], "fixedrange": True, "title": title}
+    chart.add_trace(bars).update_layout(xaxis2={**axis, "showticklabels": False, "showgrid": False})
+    chart.layout.annotations += tuple(
+        draw.note(step_words(run, panel, window.width_ms), 0, row + 0.9, font_size=12)
+        for run, panel, row in zip(shown.values(), window.panels, times.index, strict=True)
+    )
+    averages = {"run": [run.label for run in shown.values()], "kind": list(shown), "lane": _AVERAGE}
+    chart.table = pd.concat([chart.table, pd.DataFrame({**averages, "start_ms": 0.0, "end_ms": bars.x})])
 
 
 def sweep_figure(

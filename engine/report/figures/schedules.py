@@ -14,7 +14,7 @@ from engine.profile.schedule_run import BASELINE, ScheduleRun
 from engine.report.figures import draw
 from engine.report.figures.style import BLUE, GREY, VIOLET, text
 from engine.report.schedule_table import on_its_device, percent_text, ratio_text
-from engine.report.view import Panel, Window, in_ms
+from engine.report.view import Panel, Window
 from engine.util.words import byte_size, milliseconds
 
 _COLOURS = {"unfused": GREY, "node": "#B8892B", "smmf": "#0A9184", "pmf": "#C364C5", "split": BLUE}
@@ -25,17 +25,24 @@ def schedule_colour(run: ScheduleRun) -> str:
 
 
 def passes_window(profile: KernelProfile) -> Window:
-    """A panel for each schedule, with one row if it ran."""
+    """A panel for each schedule, with one row if it ran. It is as long as the median that is quoted."""
     panels = []
     for run in on_its_device(profile):
-        spans = in_ms(run.spans).assign(row=0)
+        spans = _median_pass(run)
         panels.append(Panel(run.name, [(0, "")] * (len(spans) > 0), spans, max(spans["end_ms"], default=0)))
     width = 1.01 * (max(panel.end_ms for panel in panels) or 1)
     return Window(panels, width, sum(len(panel.spans) for panel in panels))
 
 
+def _median_pass(run: ScheduleRun) -> pd.DataFrame:
+    """Forward is also timed alone, and backward is the rest."""
+    whole = run.train_ms or 0.0
+    turn = min(run.forward_ms or 0.0, whole)
+    parts = {"stage": ["forward", "backward"], "start_ms": [0.0, turn], "end_ms": [turn, whole]}
+    return pd.DataFrame(parts).assign(row=0).head(2 if whole else 0)
+
+
 def passes_figure(profile: KernelProfile, until_ms: float | None = None) -> draw.Chart:
-    """The bars are the traced spans. The labels give the untraced times, which are the ones to quote."""
     window = passes_window(profile)
     spans = pd.concat(panel.spans.assign(schedule=panel.title, y=y) for y, panel in enumerate(window.panels))
     spans["hover"] = [
@@ -49,7 +56,10 @@ def passes_figure(profile: KernelProfile, until_ms: float | None = None) -> draw
         for stage, own in spans.groupby("stage", sort=False)
     ]
     notes = [" · ".join(time_facts(run)) for run in on_its_device(profile)]
-    axis = {"title_text": "Time for one pass of the layer (ms)", "range": [0, until_ms or window.width_ms]}
+    axis = {
+        "title_text": "Median time for one pass of the layer (ms)",
+        "range": [0, until_ms or window.width_ms],
+    }
     made = _by_schedule(
         spans[["schedule", "stage", "start_ms", "end_ms"]], traces, profile, notes, draw.SHORTER, 20
     )

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from engine.analysis.compare.accuracy import ap_change, cost_words, speedup_words, with_cost
 from engine.analysis.compare.depth import families
-from engine.analysis.compare.headline import verdict
+from engine.analysis.compare.headline import Headline, headlines, verdict
 from engine.analysis.compare.speedups import interval_words
 from engine.profile.run import Run
 from engine.report.figures import draw, style
@@ -33,22 +33,32 @@ def verdict_colour(run: Run) -> str:
     return _VERDICT_COLOURS[verdict(run)]
 
 
+def crown(run: Run, answer: Headline) -> str:
+    """The verdict's word for its winner. Empty for any other run, and where nothing wins."""
+    if run is not answer.winner or verdict(run) != "faster" or run in answer.differing:
+        return ""
+    return "<b>wins</b>" if run is answer.fastest else "<b>best choice</b>"
+
+
 def speedup_figure(runs: Sequence[Run]) -> draw.Chart:
     """`runs` are all of a profile's. Bars start at 1, so that a run that loses points the other way."""
     verdicts = ["baseline" if run is runs[run.baseline] else verdict(run) for run in runs]
     hovers = [f"{speedup_hover(run)}<br>{word}" for run, word in zip(runs, verdicts, strict=True)]
     table = speedup_table(runs).assign(verdict=verdicts)
     colours = list(map(verdict_colour, runs))
-    look = {"marker_opacity": 0.55, "marker_pattern": style.hatch_inexact(runs)}
+    answers = {answer.baseline: answer for answer in headlines(runs)}
+    crowns = [crown(run, answers[runs[run.baseline]]) for run in runs]
+    opacity = [0.9 if word else 0.45 for word in crowns]
+    look = {"marker_opacity": opacity, "marker_pattern": style.hatch_inexact(runs)}
     bars = draw.row_bars(table["speedup"] - 1, colours, 0.62, base=1, hovertext=hovers, **look)
     marker, reach = {"color": colours, "size": 6}, draw.whiskers(table, "speedup")
     dots = draw.points(table["speedup"], table.index, marker=marker, error_x=reach, hovertext=hovers)
     words = {"baseline": "baseline", "faster": "{:.2f}×", "slower": "{:.2f}×, slower"}
     notes = [
         "<br>".join(
-            filter(None, [words.get(word, "{:.2f}×, unclear").format(run.speedup), cost_words([run])])
+            filter(None, [words.get(word, "{:.2f}×, unclear").format(run.speedup), won or cost_words([run])])
         )
-        for run, word in zip(runs, verdicts, strict=True)
+        for run, word, won in zip(runs, verdicts, crowns, strict=True)
     ]
     highest = axis_top(runs)
     margin = 0.04 * highest

@@ -103,7 +103,7 @@ def timeline_figure(
     if answers:
         room = _WORKER_LABEL_SHARE if any(run.config.workers > 1 for run in runs) else _LABEL_SHARE
         made.update_xaxes(domain=[timeline_speeds.SHARE + room, 1])
-        timeline_speeds.add_speeds(made, runs, answers, tops)
+        timeline_speeds.add_speeds(made, runs, window, answers, tops)
     return made
 
 

@@ -6,9 +6,10 @@ from engine.analysis.compare.accuracy import cost_words
 from engine.analysis.compare.headline import Headline, verdict
 from engine.profile.run import Run
 from engine.report.figures import draw
-from engine.report.figures.speedups import axis_top, speedup_hover, speedup_table, verdict_colour
+from engine.report.figures.speedups import axis_top, crown, speedup_hover, speedup_table, verdict_colour
 from engine.report.figures.style import RED, hatch_inexact
-from engine.util.words import milliseconds
+from engine.report.pace import step_words, why_unlike
+from engine.report.view import Window
 
 SHARE = 0.24
 """Of the chart's width."""
@@ -21,7 +22,7 @@ _TITLE = "<b>Speedup</b>: longer is better"
 
 
 def add_speeds(
-    chart: draw.Chart, runs: Sequence[Run], answers: Sequence[Headline], tops: Sequence[float]
+    chart: draw.Chart, runs: Sequence[Run], window: Window, answers: Sequence[Headline], tops: Sequence[float]
 ) -> None:
     """`tops` are where each run's rows start."""
     table = speedup_table(runs).set_axis([top + 0.5 for top in tops])
@@ -34,25 +35,23 @@ def add_speeds(
         name="speedup",
         showlegend=False,
         xaxis="x2",
-        marker_opacity=[1 if _wins(run, answer_of[run]) else 0.5 for run in runs],
+        marker_opacity=[1 if crown(run, answer_of[run]) else 0.5 for run in runs],
         marker_pattern=hatch_inexact(runs),
         error_x=draw.whiskers(table, "speedup") | {"width": 0},
         hovertext=list(map(speedup_hover, runs)),
     )
     whiskers = "<br>Whiskers are 95% intervals" * (not all(run.timed_once for run in runs))
     notes = [draw.note(_TITLE + whiskers, 0, 1, yref="paper", yanchor="bottom", align="left", font_size=12)]
-    for run, row, standing in zip(runs, table.index, standings, strict=True):
-        words = " · ".join(filter(None, [standing, f"{milliseconds(run.ms_per_step)} a step"]))
+    for run, panel, row, standing in zip(runs, window.panels, table.index, standings, strict=True):
+        words = " · ".join(filter(None, [standing, step_words(run, panel, window.width_ms)]))
         notes.append(draw.note(f"<b>{run.speedup:.2f}×</b>", 0, row, font_size=15))
         notes.append(draw.note(words, 0, row + 1, font_size=12))
     reach = min(axis_top(runs), _MOST_REACH * table["speedup"].max())
     axis = {"domain": [_NUMBER_SHARE, SHARE], "range": [0, reach], "visible": False, "fixedrange": True}
     chart.add_trace(bars).update_layout(xaxis2=axis)
     chart.layout.annotations += tuple(notes)
-
-
-def _wins(run: Run, answer: Headline) -> bool:
-    return run is answer.winner and verdict(run) == "faster"
+    if why := why_unlike(runs, window):
+        chart.layout.xaxis.title.text += f". {why}"
 
 
 def _standing(run: Run, answer: Headline) -> str:
@@ -70,5 +69,5 @@ def _standing(run: Run, answer: Headline) -> str:
     if verdict(answer.winner) != "faster":
         return "no clear gain"
     if run is answer.winner:
-        return "<b>wins</b>" if run is answer.fastest else "<b>best choice</b>"
-    return "a tie, within noise" if run is answer.fastest or run in answer.tied else ""
+        return crown(run, answer)
+    return "tie" if run is answer.fastest or run in answer.tied else ""

@@ -18,7 +18,7 @@ def add_kernels(document: Document, profile: KernelProfile) -> None:
     document.chart(passes_figure(profile))
     for name in (run.name for run in words.on_its_device(profile) if run.name in SCHEDULES):
         document.note(f"{name}: {SCHEDULES[name]}")
-    document.note("Bars are one pass, drawn whole. Labels and the table are medians of the timed repeats.")
+    document.note("Bars, labels and the table are medians of the timed repeats.")
     if (speedups := speedup_bars(profile)) is not None:
         document.heading("Speedups")
         document.chart(speedups)
