@@ -1,6 +1,6 @@
 """What every drawn timeline is made from: a window of time, with a panel for each run, schedule or trace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -11,6 +11,8 @@ MAX_SPANS = 4000
 @dataclass(frozen=True, eq=False)
 class Panel:
     title: str
+    side_rows: frozenset[int] = field(default=frozenset(), kw_only=True)
+    """Those of the lanes that only help the one that computes, so that their idle time costs nothing."""
     lanes: list[tuple[int, str]]
     """The worker and the lane of each row. A lane whose spans nest takes a row for each depth."""
     spans: pd.DataFrame

@@ -164,4 +164,6 @@ def _panel(run: Run, lanes: list[tuple[int, str]], positions: np.ndarray, origin
     spans = (
         run.spans.iloc[positions].set_axis(positions).assign(row=rows_of(run, lanes)[arrays.lane[positions]])
     )
-    return Panel(run.label, lanes, in_ms(spans, origin), (arrays.end.max(initial=0) - origin) / 1e6, origin)
+    side = frozenset(row for row, (_, lane) in enumerate(lanes) if lane != run.definition.lanes["step"])
+    end_ms = (arrays.end.max(initial=0) - origin) / 1e6
+    return Panel(run.label, lanes, in_ms(spans, origin), end_ms, origin, side_rows=side)

@@ -75,7 +75,9 @@ def test_the_notes_name_the_sample_and_group_the_refusals():
 
 
 def test_the_timeline_puts_backward_after_forward():
-    figure = passes_figure(made_up_kernel_profile())
+    profile = made_up_kernel_profile()
+    profile.schedules[0].spans["end_ns"] *= 2  # a slow traced pass must not part a bar from its label
+    figure = passes_figure(profile)
     forward, backward = figure.data
     assert [list(forward[part]) for part in ("y", "base", "x")] == [[0, 1, 3, 4], [0] * 4, [10, 8, 3, 0.5]]
     np.testing.assert_equal([backward.y, backward.base, backward.x], [forward.y, forward.x, [30, 12, 5, 1.5]])

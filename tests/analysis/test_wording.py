@@ -95,7 +95,7 @@ def test_a_pipeline_that_leads_within_the_noise_is_given_no_figure_beside_the_wi
     runs = runs_with(2.76, 2.83, 2.0, margin=0.1)
     (answer,) = headlines(runs)
     text = " ".join([answer.sentence, answer.ties, depth_note(families(runs)[0], 2)])
-    assert text.startswith("dedup is the best choice") and "level with lookahead (depth 1)" in text
+    assert text.startswith("dedup is the best choice") and "simplest of 2 runs that tie" in text
     assert re.findall(r"[\d.]+×", text) == ["2.76×"]
 
 

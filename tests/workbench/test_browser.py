@@ -153,7 +153,7 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
     enter(page, "Bandwidth (GB/s)", "2")
     wait_for(depth=1, bandwidth=2)
     assert "bandwidth=2" in page.url
-    assert page.get_by_role("button", name="Run the real thing").is_disabled()
+    assert page.get_by_role("button", name="Measure it again").is_disabled()
 
 
 def test_upload_a_trace_move_the_window_and_download(visit):

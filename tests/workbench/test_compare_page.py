@@ -173,7 +173,7 @@ def test_bad_news_is_shown_first(recorded):
         run.speedup, run.speedup_low, run.speedup_high = 0.5, 0.4, 0.6
     app = recorded(profile)
     assert "dedup should have trained the same model as serial" in app.error[0].value
-    assert "all runs trained the same model" not in words(app)
+    assert "losses agree ·" not in words(app)
     assert app.get("plotly_chart")[0].proto.spec.count("Another program was using the GPU") == 1
     for text in (
         "No run is faster than serial",

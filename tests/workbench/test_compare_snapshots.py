@@ -83,7 +83,7 @@ def test_a_signal_sample_takes_no_event_model_no_window_and_no_reading_option(bl
     app.text_input("window").set_value("2000")
     choose(app, graphs=[GENERATED, "epidemic"])
     assert app.button_group("model").options == list(SNAPSHOT_MODELS)
-    assert "epidemic is made of snapshots" in words(app.sidebar)
+    assert "epidemic is already in snapshots" in words(app.sidebar)
     assert not {"Window", "Stride"} & enabled(app)
     given = press_for_command(app, launched)
     assert {"epidemic", "--model=dysat"} <= set(given)
@@ -97,7 +97,7 @@ def test_a_users_snapshot_file_is_recognised(blank, launched, tmp_path):
     path.write_text("src,dst,snapshot\n" + "".join(f"{i % 7},{i % 5 + 7},{i // 10}\n" for i in range(200)))
     app = blank(graph=(graph := add_path(str(path))))
     app.button(f"reading-{graph}").click()
-    assert "*weeks*.csv is made of snapshots" in words(rerun(app).sidebar)
+    assert "*weeks*.csv is already in snapshots" in words(rerun(app).sidebar)
     assert not {"Feature columns", "Window"} & enabled(app)
     assert {str(path), f"--model={SNAPSHOT_MODELS[0]}"} <= set(press_for_command(app, launched))
 

@@ -53,7 +53,7 @@ def test_the_headline_names_an_exact_winner_and_the_inexact_run_with_its_cost(re
     app = recorded(made_up_worker_profile(strategy=["lookahead", "stale"]))
     assert "lookahead at depth 1 (workers 2, partition balanced) wins: it trains 2.20×" in words(app)
     assert "(inexact, workers 2, partition balanced) gives 4.40×, with AP −1.50 points." in words(app)
-    assert "all runs trained the same model" not in words(app)
+    assert "losses agree ·" not in words(app)
     assert not app.error
 
 

@@ -51,7 +51,7 @@ def test_the_figures_add_up_and_keep_names_as_text():
     assert parts[0].base[0] == first.x[0] == a.ms_per_step
     assert parts[-1].base[0] + parts[-1].x[0] == pytest.approx(last.x[0])
     for figure in figures[1:]:
-        first_row = sum(bars.x[0] for bars in figure.data if bars.y[0] == 0)
+        first_row = sum(bars.x[0] for bars in figure.data if bars.type == "bar" and bars.y[0] == 0)
         assert first_row == pytest.approx(b.traced_seconds * 1e3 / b.steps)
     for figure in (*figures[:2], timeline_figure([b], cut_window([b], 0, 9), gaps=True)):
         assert not any(markup in str(figure.to_dict()) for markup in ("<a ", "%{z}", "$y$"))

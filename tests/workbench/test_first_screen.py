@@ -4,8 +4,10 @@ import html
 import re
 
 import pytest
+from typer.main import get_command
 
 from engine.analysis.compare.headline import headlines
+from engine.cli.main import build
 from engine.profile.profile import load_profile
 from engine.report.figures.causes import path_figure
 from engine.report.figures.difference import difference_figure
@@ -58,10 +60,40 @@ def test_one_sentence_leads_to_each_strategys_speedup_and_timeline_and_the_comma
 def test_a_longer_bar_than_the_winners_is_called_a_tie(recorded):
     app = recorded(with_speedups(2.76, 2.7, 2.83))
     assert verdict(app) == (
-        "dedup is the best choice: it trains 2.76× as fast as serial, the baseline, and no other is clearly "
-        "faster."
+        "dedup is the best choice, 2.76× as fast as serial: it is the simplest of 3 runs that tie "
+        "within noise."
     )
-    assert notes(app)[notes(app).index("2.83×") + 1].startswith("a tie, within noise")
+    assert notes(app)[notes(app).index("2.83×") + 1].startswith("tie")
+    assert "3 of 4 runs: each strategy at its best depth" in charts(app)[0]["layout"]["title"]["text"]
+    assert "2.76×best choice" in notes(rerun(app, "Speedups"))
+
+
+def test_a_step_that_is_drawn_at_another_pace_than_is_stated_says_so_and_why():
+    app = open_page()
+    assert any(re.fullmatch(r"baseline · 4.45 ms a step \(3.\d\d drawn\)", note) for note in notes(app))
+    assert "planning that is out of view" in charts(app)[0]["layout"]["xaxis"]["title"]["text"]
+    assert any(note.startswith("1.41 ms a step") and "(0." not in note for note in notes(app))
+    assert "4.51 ms drawn, 4.45 ms timed" in notes(rerun(app, "Explain"))
+
+    runs = made_up_profile().runs[:1]
+    runs[0].ms_per_step /= 2
+    figure = timeline_figure(runs, cut_window(runs, 0, 1000), headlines(runs))
+    assert "one extra pass" in figure.layout.xaxis.title.text
+
+
+def test_the_winner_comes_with_the_command_that_trains_with_it():
+    folded = words(open_page().main.get("popover")[1])
+    verb, _, *options = re.search(r"dgnn (.*?) `", folded)[1].split()
+    assert verb == "train" and {"--strategy=lookahead", "--depth=2", "--batch-size=2000"} <= set(options)
+    known = {flag for param in get_command(build()).commands[verb].params for flag in param.opts}
+    assert {option.partition("=")[0] for option in options} <= known
+
+
+def test_repeats_comes_first_when_the_page_asks_for_more():
+    for margin, first in ((0.1, False), (1.5, True)):
+        with_speedups(2, 2, 2, margin=margin).save(library.profile_path(f"mine-{first}"))
+        app = open_page(profile=f"mine-{first}")
+        assert ("Raise Repeats" in words(app.main)) == (app.sidebar.number_input[0].key == "repeats") == first
 
 
 def test_a_lead_within_noise_wins_nothing(recorded):
@@ -106,14 +138,16 @@ def test_no_heading_gives_a_tracing_overhead():
         assert not re.search(r"overhead|-\d+%", plain(str(figure.layout.annotations)))
 
 
-def test_idle_time_is_striped_and_each_lane_says_how_much():
+def test_idle_time_is_striped_and_the_compute_lane_says_how_much():
     (run,) = made_up_profile(runs=[("lookahead", 1)], steps=3, gpu=None).runs
     wall = run.traced_seconds * 1e3
     figure = timeline_figure([run], cut_window([run], 0, wall), gaps=True)
     idle = figure.data[0]
     assert idle.marker.pattern.shape and idle.marker.pattern.fgcolor.startswith("#")
     said = {note.y: note.text for note in figure.layout.annotations if note.text.endswith("% idle")}
-    assert list(said) == list(figure.layout.yaxis.tickvals)
+    lanes = dict(zip(figure.layout.yaxis.ticktext, figure.layout.yaxis.tickvals, strict=True))
+    assert list(said) == [lanes["compute"]]
+    assert list(idle.marker.opacity == 1) == list(idle.y == lanes["compute"])
     for row, text in said.items():
         assert int(text.partition("%")[0]) == pytest.approx(100 * idle.x[idle.y == row].sum() / wall, abs=1)
 

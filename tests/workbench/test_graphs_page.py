@@ -14,7 +14,12 @@ from workbench.store.own_graphs import add_path
 @pytest.mark.parametrize(
     ("sample", "expected", "nodes", "meaning"),
     [
-        ("hubs", ["requests", "events-over-time", "forwarding", "degrees"], "1,000", "of the memory reads"),
+        (
+            "hubs",
+            ["requests", "events-over-time", "forwarding", "degrees"],
+            "1,000",
+            "of the reads of node memory",
+        ),
         ("epidemic", ["overlap", "snapshot-sizes", "degrees"], "300", "sending only what changed"),
         ("small-graphs", ["degrees"], "5,664", "spread fairly evenly"),
     ],
@@ -26,7 +31,7 @@ def test_the_url_names_a_sample_and_each_kind_gets_its_own_charts(sample, expect
     verdict = next(
         text.value
         for text in app.main.markdown
-        if text.value.replace("\\", "").startswith(f"The graph {sample}")
+        if text.value.replace("\\", "").startswith(f"The graph “{sample}”")
     )
     assert f"{nodes} nodes; " in verdict and meaning in verdict
 
@@ -52,7 +57,7 @@ def test_a_file_is_counted_once_until_it_changes_and_a_bad_one_is_refused(tmp_pa
     app.text_input("path").set_value(str(file))
     rerun(rerun(app))
     assert (figures(app)["Events"], figures(app)["Nodes, of two kinds"], len(counted)) == ("50", "12", 1)
-    assert "From 2024-01-01 to 2024-01-03" in words(app)
+    assert "timestamp 2024-01-01, and the last 2024-01-03" in words(app)
     assert "sorted" in app.warning[0].value
     assert not any("![a](b)" in text.value for text in app.markdown)
 

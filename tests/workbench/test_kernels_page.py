@@ -42,7 +42,7 @@ def test_it_opens_on_the_recorded_profile_with_the_verdict_first():
     text = every_tab(app)
     for fact in (
         "on Made-up GPU",
-        "the layers pick split here.",
+        "uses the split schedule by default.",
         "smmf cannot run: a row of 40,000 edges",
         "the largest is 40,000",
         "4,000 GB/s",
@@ -68,7 +68,7 @@ def test_zooming_fits_the_fastest_schedule():
 def test_a_poor_choice_is_shown_as_one(chosen, verdict):
     profile = made_up_kernel_profile()
     profile.chosen, profile.schedules[1].correct = chosen, False
-    assert f"pick {chosen} here, which {verdict}" in words(open_page(profile))
+    assert f"uses the {chosen} schedule by default, which {verdict}" in words(open_page(profile))
 
 
 def test_a_profile_in_which_nothing_ran_still_opens():

@@ -107,7 +107,7 @@ def test_a_strategy_that_a_profile_holds_is_predicted_and_captured(program):
     )
     app = open_what_if(profile, strategy="held-1", tab="Strategy")
     assert app.text_area("what-if-text").value == MINE
-    assert "it really took" in words(app.main)
+    assert "It really took" in words(app.main)
 
     entry, run = library.entries(Profile)["mine"], profile.runs[1]
     (given,) = [word for word in capture_arguments(entry, profile, run) if word.startswith("--strategy=")]

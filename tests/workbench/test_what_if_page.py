@@ -74,12 +74,18 @@ def test_it_opens_on_a_prediction_with_its_error_and_the_url_holds_each_change()
     profile = made_up_profile(graph_name=HOSTILE)
     app, plain = open_what_if(profile), predict(profile, run="dedup", strategy="lookahead", depth=1)
     assert figures(app)["Predicted step"] == milliseconds(plain.ms_per_step)
-    assert f"it really took {milliseconds(profile.runs[2].ms_per_step)}" in words(app.main)
-    hatched = [("pattern" in traces(app)[f"backward, {kind}"]["marker"]) for kind in KINDS]
-    assert hatched == [False, True, False]
+    assert f"It really took {milliseconds(profile.runs[2].ms_per_step)}" in words(app.main)
+    assert words(app.main).startswith("lookahead at depth 1 is worth it: 1.29× as fast as dedup.")
+    assert app.button("run").label == "Measure it again"
+    assert not any("pattern" in traces(app)[f"backward, {kind}"]["marker"] for kind in KINDS)
+    layout = charts(app)[0]["layout"]
+    assert [frame["line"]["dash"] for frame in layout["shapes"]] == ["dash"]
+    after = int(re.search(r"step (\d+) ended", layout["xaxis"]["title"]["text"])[1])
+    assert traces(app)["backward, measured"]["text"][0] == f"#{after + 1}"
 
     rerun(app.number_input("depth").set_value(3).root)
     assert figures(app)["Error of the prediction"] == "Unknown"
+    assert app.button("run").label == "Run the real thing"
     rerun(app.multiselect("faster").select("backward").root)
     faster = predict(profile, run="dedup", strategy="lookahead", depth=3, speed={"backward": 2})
     assert faster.ms_per_step < 0.9 * plain.ms_per_step
@@ -123,7 +129,7 @@ def test_controls_that_do_not_apply_say_why_and_a_bad_url_is_reset():
     }
     app = open_what_if(strategy="auto", **bad)
     assert [field.label for field in app.number_input if not field.disabled] == ["embed: times as fast"]
-    for reason in ("auto picks its own depth", "with replay off", "uses no link"):
+    for reason in ("auto picks its own depth", "Replay set to off", "uses no link"):
         assert reason in words(app.sidebar)
     assert "auto would pick" in words(app.main)
     assert len(app.toast) == 2
@@ -183,10 +189,11 @@ def test_a_real_run_is_drawn_beside_its_prediction_with_one_error_and_joins_the_
     made.runs[0].ms_per_step *= 1.2
     app = open_what_if(profile, **query, job=finish(launched[0], made).id)
     assert re.findall(r"\d+% too \w+", words(app.main)) == ["38% too short"]
+    assert "no clear gain" in words(app.main)
     assert "the machine's own speed had changed" in words(app.main)
-    _, expected, real = traces(app)["average pace"]["x"]
+    _, expected, real = traces(app)["average step"]["x"]
     assert expected / real == pytest.approx(0.62)
-    assert real <= charts(app)[0]["layout"]["xaxis"]["range"][1] * 1.001
+    assert charts(app)[0]["layout"]["xaxis2"]["range"][1] >= real
     assert "backward, real" in traces(app)
 
     app = open_what_if(profile, strategy="prefetch", depth="4", tab="Depth and workers")
@@ -218,11 +225,11 @@ def test_a_repeat_that_is_cut_short_never_hides_the_finished_check(launched):
     del only_base.runs[1]
     untraced.runs[1].spans, untraced.runs[1].waits = (untraced.runs[1].spans[:0], untraced.runs[1].waits[:0])
     finish(launched[0], untraced, exit_code=130)
-    assert "it really took 9.00 ms" in words(open_what_if(profile, **query).main)
+    assert "It really took 9.00 ms" in words(open_what_if(profile, **query).main)
 
     finish(launched[0], checked(3, 4.0))
     finish(launched[0], untraced, exit_code=130)
     finish(launched[0], only_base, exit_code=1)
     app = open_what_if(profile, **query)
-    assert "it really took 4.00 ms" in words(app.main)
+    assert "It really took 4.00 ms" in words(app.main)
     assert not app.warning

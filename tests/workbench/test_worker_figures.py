@@ -31,7 +31,11 @@ def test_each_worker_has_its_own_lanes_on_the_one_clock(runs):
 
 def test_wherever_an_inexact_run_has_a_speedup_it_has_its_cost(runs):
     bars = speedup_figure(runs[:3])
-    assert [note.text for note in bars.layout.annotations] == ["baseline", "1.10×", f"2.20×<br>{COST}"]
+    assert [note.text for note in bars.layout.annotations] == [
+        "baseline",
+        "1.10×<br><b>wins</b>",
+        f"2.20×<br>{COST}",
+    ]
     assert bars.data[0].marker.pattern.shape == ("", "", "/")
     headings = timeline_figure(runs[1:3], cut_window(runs[1:3], 0, 1)).layout.annotations
     assert [COST in heading.text for heading in headings] == [False, True]

@@ -54,7 +54,7 @@ def controls() -> None:
     settings = read_settings(opened)
     top = st.container(key="run-panel", gap="xsmall")
     # The page asks for more Repeats after a noisy result, and the field must then be in sight.
-    noisy = opened is not None and _is_noisy(opened)
+    noisy = opened is not None and opened.origin != "recorded" and _is_noisy(opened)
     repeats_place = st.container() if noisy else None
     graphs = pick_graphs(any(model in EVENT_MODELS for model in chosen_models(settings)), opened)
     models = pick_models(settings, graphs.sequences())

@@ -9,6 +9,7 @@ from engine.analysis.simulate.schematic import schematic
 from engine.instrument.colours import STAGE_COLOURS
 from engine.report.figures import draw
 from engine.report.figures.style import FAINT, GREY, stage_key, text
+from engine.report.figures.timeline_marks import fade_side_lanes
 from engine.report.view import Panel, Window
 from engine.strategies.stage_words import stage_words
 from engine.strategies.strategy import Strategy
@@ -93,6 +94,7 @@ def lanes_figure(
         xaxis={"range": [0, window.width_ms], "showgrid": True, "gridcolor": FAINT},
         yaxis=draw.row_axis(labels, top + 0.2),
     )
+    fade_side_lanes(made, window.panels, tops)
     return made, tops
 
 

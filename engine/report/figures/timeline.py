@@ -17,7 +17,15 @@ from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
 from engine.report.figures import draw, timeline_speeds
 from engine.report.figures.style import BLUE, FAINT, GREY, stage_hover, stage_key, text
-from engine.report.figures.timeline_marks import bar_id, idle_bars, idle_notes, idle_spans, path_line, span_of
+from engine.report.figures.timeline_marks import (
+    bar_id,
+    fade_side_lanes,
+    idle_bars,
+    idle_notes,
+    idle_spans,
+    path_line,
+    span_of,
+)
 from engine.report.glossary import describe_strategy
 from engine.report.view import Panel, Window
 from engine.strategies.strategy import STAGES
@@ -104,6 +112,7 @@ def timeline_figure(
         room = _WORKER_LABEL_SHARE if any(run.config.workers > 1 for run in runs) else _LABEL_SHARE
         made.update_xaxes(domain=[timeline_speeds.SHARE + room, 1])
         timeline_speeds.add_speeds(made, runs, window, answers, tops)
+    fade_side_lanes(made, window.panels, tops)
     return made
 
 

@@ -80,7 +80,7 @@ def _bars(name: str, gaps: pd.DataFrame) -> list[go.Bar]:
 
 
 def idle_notes(panel: Panel, width_ms: float, top: float) -> list[dict[str, Any]]:
-    """Each lane's idle share of the window, which counts the gaps that are too narrow to see."""
+    """A computing lane's idle share of the window, which counts the gaps that are too narrow to see."""
     if (end := min(width_ms, panel.end_ms)) <= 0:
         return []
     lengths = panel.spans["end_ms"].clip(upper=end) - panel.spans["start_ms"].clip(lower=0)
@@ -94,6 +94,7 @@ def idle_notes(panel: Panel, width_ms: float, top: float) -> list[dict[str, Any]
             font_size=11,
         )
         for row, ms in enumerate(busy)
+        if row not in panel.side_rows
     ]
 
 
@@ -114,3 +115,10 @@ def path_line(runs: Sequence[Run], window: Window, tops: Sequence[float]) -> go.
     x, y = np.concatenate(parts).T
     legend = {"name": "<b>critical path</b>", "meta": "critical path", "legendrank": 1002}
     return go.Scatter(x=x, y=y, mode="lines", line=_PATH_LINE, hoverinfo="skip", **legend)
+
+
+def fade_side_lanes(chart: draw.Chart, panels: Sequence[Panel], tops: Sequence[float]) -> None:
+    """Their stripes would otherwise drown their short spans. `tops` are where each panel's rows start."""
+    side = [top + 0.5 + row for panel, top in zip(panels, tops, strict=True) for row in panel.side_rows]
+    for bars in chart.select_traces({"meta": "idle"}):
+        bars.marker.opacity = np.where(np.isin(bars.y, side), 0.3, 1)
