@@ -74,7 +74,7 @@ class TorchTraces:
             # Some versions write these after the events. Only ranks need them enough for another reading.
             for key in (key for key in _OF_A_RANK if is_rank and key not in header):
                 stream.seek(0)
-                header |= {key: value for value in ijson.items(stream, key)}
+                header.update((key, value) for value in ijson.items(stream, key))
             if is_rank and (named := _RANK_IN_NAME.search(name)):
                 header["distributedInfo"] = {"rank": int(named[1]), **header.get("distributedInfo", {})}
             stream.seek(0)
