@@ -25,6 +25,7 @@ SUITES = {
         "layers --graph batched --steps 3",
         "prediction gpu",
         "measurement --steps 96",
+        "advice",
     ),
     "cpu": (
         "tgn_step --device cpu --steps 60 --peer-steps 60 --repeats 8 --batch-size 200 600",
@@ -45,6 +46,7 @@ SUITES = {
         "measurement --device cpu --batch-size 200 --steps 4 --repeats 20",
         "first_visit",
         "large_profile",
+        "trace_size",
         "reading",
         "reading --parquet",
     ),

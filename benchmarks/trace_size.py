@@ -38,7 +38,7 @@ def main() -> None:
     print(f"{usable_cores()} cores of {cpu_name()}")
     with tempfile.TemporaryDirectory() as folder:
         trace, profile = Path(folder, "trace.json"), Path(folder, "trace.dgnn")
-        commands = {"import": [trace, "--out", profile], "explain": [profile]}
+        commands: dict[str, list[str | Path]] = {"import": [trace, "--out", profile], "explain": [profile]}
         write_trace(trace, _WARM_UP_EVENTS)
         measure_command("import", *commands["import"])  # Numba compiles once on each machine
         for wanted in options.events:

@@ -1,0 +1,50 @@
+"""The benchmarks of traces measure what they say, and the example is one that `dgnn record` can help."""
+
+import sys
+import zipfile
+
+import pytest
+
+from benchmarks.advice import Outcome, measure
+from benchmarks.generated_trace import write_trace
+from engine.analysis.trace.advice import Advice
+from engine.analysis.trace.explain import explain_trace
+from engine.interop.import_trace import import_trace
+from engine.measure.record_command import record_command
+from tests.support import ROOT
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # OpenMP crawls where other tests hold the cores
+
+
+def test_the_generated_trace_has_a_real_size_and_every_change_applies(tmp_path):
+    file = tmp_path / "trace.json"
+    events = write_trace(file, 10_000)
+    assert events == file.read_text().count('"ph"') >= 10_000
+    assert 200 < file.stat().st_size / events < 250
+    found = explain_trace(import_trace(file))
+    assert found.steps and found.obstacles == {}
+
+
+def test_a_program_is_recorded_and_mended_though_another_fails(tmp_path, capsys):
+    missing, forecaster = outcomes = [Outcome("missing"), Outcome("forecaster")]
+    measure(outcomes, "cpu", tmp_path)
+    assert missing.has_failed and "No module named benchmarks.programs.missing" in capsys.readouterr().out
+    assert forecaster.advice.change.startswith("scale:data loader=") and not forecaster.has_failed
+    with zipfile.ZipFile(tmp_path / "profiles.zip") as kept:
+        assert {"forecaster-before.dgnn", "forecaster-after.dgnn"} < set(kept.namelist())
+
+
+@pytest.mark.parametrize(("loss", "error"), [(1.01, pytest.approx(0.25)), (1.2, None), (float("nan"), None)])
+def test_a_prediction_counts_only_if_the_loss_is_right(loss, error):
+    before, after = {"first_loss": 2.0, "loss": 1.0}, {"loss": loss, "ms_per_step": 4.0}
+    outcome = Outcome("program", before, after, 0.0, Advice("no-sync", 5.0, 2.0, "", ""))
+    assert (outcome.error, outcome.has_failed) == (error, error is None)
+
+
+def test_the_example_is_told_of_its_loader(tmp_path):
+    made = record_command([sys.executable, ROOT / "examples" / "train_gat.py"], tmp_path / "p.dgnn", steps=4)
+    assert made.returncode == 0
+    assert explain_trace(made.profile).verdict.startswith("The data loader is the bound")
