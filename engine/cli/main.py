@@ -28,7 +28,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        cli.command(name.rstrip("_"))(import_module(f"engine.cli.{name}").command)
+        module = import_module(f"engine.cli.{name}")
+        cli.command(name.rstrip("_"), context_settings=getattr(module, "CONTEXT", None))(module.command)
     return cli
 
 

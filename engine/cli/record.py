@@ -15,6 +15,8 @@ from engine.util.files import expand_user
 if TYPE_CHECKING:
     from engine.profile.trace_profile import TraceProfile
 
+CONTEXT = {"allow_interspersed_args": False}  # the program may have a --steps or an --out of its own
+
 
 def command(
     program: Annotated[

@@ -19,7 +19,7 @@ from engine.util.processes import wait_for_end
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 _IDLE = "import os, signal; signal.signal(signal.SIGQUIT, lambda *_: os._exit(0)); os.read(0, 1)"
-_DELIVERY_SECONDS, _SAVING_SECONDS = 0.1, 30.0
+_POLL_SECONDS, _DELIVERY_SECONDS, _SAVING_SECONDS = 0.2, 0.1, 30.0
 
 
 class Child(ExitStack):
@@ -37,24 +37,23 @@ class Child(ExitStack):
             )
         except OSError as error:
             raise InputError(_explain_refusal(self._command[0], error)) from None
-        self.callback(self._process.wait)
-        self.callback(self._process.terminate)  # only if we fail while it runs
         if threading.current_thread() is threading.main_thread():
             for number in (getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)):
                 if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                     self.callback(signal.signal, number, signal.signal(number, self._receive))
             self.callback(self._dismiss_witness)
             self._call_witness()
+        self.callback(self._wait_for_end)  # a failure of ours must not cost anyone their training
         return self
 
     @property
     def returncode(self) -> int:
         return self._process.wait()
 
-    def wait(self, seconds: float) -> int | None:
-        """The exit code, if the program has ended by then."""
+    def wait(self) -> int | None:
+        """The exit code, if the program ends within a moment."""
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(seconds)
+            self._process.wait(_POLL_SECONDS)
         if received := set(self._received):
             self._was_signalled = True
             if self._witness is not None and not self._has_witness_died():
@@ -68,6 +67,10 @@ class Child(ExitStack):
         if self._was_signalled:
             with suppress(psutil.Error):
                 wait_for_end([psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)], _SAVING_SECONDS)
+
+    def _wait_for_end(self) -> None:
+        while self.wait() is None:
+            pass
 
     def _receive(self, number: int, _frame: FrameType | None) -> None:
         self._received.add(number)

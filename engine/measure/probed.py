@@ -70,7 +70,7 @@ def build_recorded(
     is_timed = timed and best.excerpt and not best.excerpt.is_spare
     notes = describe_shortfall(best)
     if len(kept) < best.local_ranks:
-        notes.append(f"Only {len(kept)} of this machine's {best.local_ranks} ranks left these steps.")
+        notes.append(f"Only {len(kept)} of the {best.local_ranks} ranks left these steps.")
     if failure := settings.read_failure():
         notes.append(
             f"The profiler failed with {failure.partition(':')[0]}, and the program ran on without it."
@@ -160,9 +160,12 @@ def describe_shortfall(found: Findings) -> list[str]:
             f"{what}, and no operator was seen. Where there is a GPU, the profiler waits for steps: "
             "--warmup 0 starts it as soon as CUDA has started, and CUDA_VISIBLE_DEVICES= at once."
         ]
+    early = f"The program {ended}, before the profiled window"
+    if not found.has_ended:
+        early = "The program was killed before the profiled window was saved"
     if excerpt:
         return [
-            f"The program {ended}, too soon for the profiled window. This is its warm-up, which is slower "
-            f"than later steps, with the profiler's cost left in. {longer}"
+            f"{early}. This is its warm-up, which is slower than later steps, with the profiler's cost left "
+            f"in. {longer}"
         ]
-    return [f"The program {ended}, before the profiler began, so no operator was seen. {longer}"]
+    return [f"{early}, so no operator was seen. {longer}"]

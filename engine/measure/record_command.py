@@ -18,10 +18,10 @@ from engine.profile.legible import legible
 from engine.profile.trace_profile import TraceProfile
 
 _STARTUP = Path(probe.__file__).with_name("startup")
-_POLL_SECONDS = 0.2
 _FLAG = re.compile(r"(-[A-Za-z]|--[A-Za-z][\w-]{0,40})(?:=(.*))?", re.DOTALL)
 _SECRET = re.compile(r"key|token|secret|pass|pwd|auth|cred|pin$|^-p$", re.IGNORECASE)
-_HARMLESS = re.compile(r"-?\d{0,7}\.?\d{1,7}(e-?\d+)?|true|false|cpu|cuda(:\d+)?|python[\d.]*|torchrun", re.I)
+_HARMLESS = re.compile(r"-?\d{0,7}\.?\d{1,7}(e-?\d+)?|true|false|cpu|cuda(:\d+)?", re.IGNORECASE)
+_PROGRAM = re.compile(r"[\w.-]+\.(py|sh)|python[\d.]*|torchrun")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def record_command(
 
         with Child(words, environment, stdout) as child:
             saved = None
-            while child.wait(_POLL_SECONDS) is None:
+            while child.wait() is None:
                 if saved is None and count_complete(folder) and _is_whole(choose_processes(settings)):
                     saved = save()
             if saved is None:
@@ -101,17 +101,19 @@ def redact_command(words: list[str]) -> list[str]:
     def redact(word: str, flag: str) -> str:
         if _SECRET.search(flag):
             return "…"
-        if re.fullmatch(r"[\w./\\ -]+\.(py|sh)", word) or _HARMLESS.fullmatch(Path(word).name):
+        if _PROGRAM.fullmatch(Path(word).name) and not re.search("[=:@]", word):
             return _shorten(word)
-        return word if flag == "-m" and re.fullmatch(r"[\w.]+", word) and not has_script else "…"
+        if _HARMLESS.fullmatch(word):
+            return word
+        return word if flag == "-m" and re.fullmatch(r"[\w.]+", word) and not has_program else "…"
 
-    kept, flag, has_script = [Path(words[0]).name], "", False
+    kept, flag, has_program = [Path(words[0]).name], "", False
     for word in words[1:]:
         if named := _FLAG.fullmatch(word):
             kept.append(word if named[2] is None else f"{named[1]}={redact(named[2], named[1])}")
         else:
             kept.append(redact(word, flag))
-            has_script |= word.endswith((".py", ".sh"))
+            has_program |= flag == "-m" or word.endswith((".py", ".sh"))
         flag = word if named and named[2] is None else ""
     return list(map(legible, kept))
 

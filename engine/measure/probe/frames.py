@@ -12,9 +12,10 @@ from .findings import LOADER, TGN
 
 _MODULE, _TRANSFORM = "a module's call", "a transform"
 _LOADING = re.compile(
-    r"__next__|__getitems?__|(\w*_)?(load|loader|fetch|prefetch|read|collate)(_\w*)?"
+    r"__getitems?__|(\w*_)?(load|loader|fetch|prefetch|read|collate)(_\w*)?"
     r"|_?(get|next|make|sample|build|prepare|create|generate|draw)_(\w*_)?(mini)?(batch|data|sample|example)(e?s)?"
 )
+_NO_DATA = re.compile("loss|checkpoint|state|model|weight|metric|config")
 _LIBRARY_FOLDERS = re.compile(r"[/\\]((site|dist)-packages[/\\]|torchinductor_)")
 _OUR_FOLDER = Path(__file__).resolve().parents[2]
 
@@ -85,9 +86,15 @@ class StackReader:
 
 def _find_role(frame: FrameType, is_own: bool) -> str:
     code, module = frame.f_code, name_module(frame)
+    if code.co_name == "__next__":
+        return LOADER
     if is_own:
         yields = code.co_flags & inspect.CO_GENERATOR and code.co_name != "<genexpr>"
-        return LOADER if yields or _LOADING.fullmatch(code.co_name) else ""
+        return (
+            LOADER
+            if (yields or _LOADING.fullmatch(code.co_name)) and not _NO_DATA.search(code.co_name)
+            else ""
+        )
     if module == "torch_geometric.nn.models.tgn":
         return TGN
     if module.startswith("torch_geometric.nn.conv.") and code.co_name == "forward":

@@ -54,15 +54,16 @@ def _attach() -> None:
 
         probe = Probe(settings)
         # Most of multiprocessing's children load data. One that trains shows it by its first step.
-        probe.attach(may_be_loader=any("multiprocessing" in argument for argument in sys.orig_argv))
+        probe.attach(may_be_loader=any(each.startswith("from multiprocessing.") for each in sys.orig_argv))
     except Exception as error:  # an old torch must not stop the program
         settings.report_failure(error)
         return
 
     def terminate(number: int, _frame: FrameType | None) -> None:
-        probe.detach()
         # A program that chains to the handler that it found means to decide for itself.
-        if signal.getsignal(number) is terminate:
+        is_fatal = signal.getsignal(number) is terminate
+        probe.detach()
+        if is_fatal:
             signal.signal(number, signal.SIG_DFL)
             os.kill(os.getpid(), number)
 

@@ -11,7 +11,6 @@ import platform
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -45,9 +44,7 @@ class Probe:
         self._alarm: Alarm | None = None
         self._is_attached = self._is_busy = self._has_rival = False
         self._files, self._local = itertools.count(), threading.local()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            self._has_gpu = torch.cuda.device_count() > 0  # which asks NVML, and leaves CUDA alone
+        self._has_gpu = _may_have_gpu()
         self._begin()
 
     def _begin(self) -> None:
@@ -171,20 +168,16 @@ class Probe:
 
     def _warm_up(self) -> Iterator[None]:
         self._counter.is_warming_up, self._next_spare = True, math.inf
-        if self._window:
-            self._window.mark_step()
-        self._close()
         # Any profiler attaches CUPTI, which slows launches for good, and so would spoil the timed steps.
-        if self._settings.warmup > 1 and not torch.cuda.is_initialized():
+        if not self._window and self._settings.warmup > 1 and not torch.cuda.is_initialized():
             self._window = Window(self._reader, is_spare=True)
-            self._window.mark_step()
-        for _ in range(self._settings.warmup - 1):
-            yield
+        for step in range(max(1, self._settings.warmup)):
+            if step:
+                yield
             if window := self._window:
                 window.mark_step()
-                if window.marks > _STEPS or (
-                    window.marks > _FEWEST_STEPS and window.seconds > _SPARE_SECONDS
-                ):
+                is_long = window.marks > _FEWEST_STEPS and window.seconds > _SPARE_SECONDS
+                if is_long or window.marks > _STEPS:
                     self._close()
         self._close()
         self._counter.is_warming_up = False
@@ -215,7 +208,7 @@ class Probe:
         if self._has_rival or self._is_busy:
             return False
         if window:
-            is_in_the_way = self._findings.steps > 0 and self._phases is None
+            is_in_the_way = self._findings.steps > 0 and self._phases is None  # of a thread that trains
             longest = _STEPPING_SPARE_SECONDS if window.marks else _SPARE_SECONDS
             is_mine = window.is_spare and window.thread == threading.main_thread().ident
             return is_mine and (is_in_the_way or window.seconds > longest)
@@ -272,6 +265,12 @@ def _is_better(new: Excerpt, old: Excerpt) -> bool:
     if max(new.marks, old.marks) > 1:
         return new.marks >= old.marks or (not new.is_spare and new.marks > _FEWEST_STEPS + 1)
     return 4 * new.size >= old.size
+
+
+def _may_have_gpu() -> bool:
+    """Without asking CUDA, which that would start."""
+    has_driver = os.name == "nt" or any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg"))
+    return torch.backends.cuda.is_built() and has_driver and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 
 
 def _has_operators(file: Path) -> bool:

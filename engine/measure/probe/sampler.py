@@ -33,7 +33,7 @@ class Sampler:
         if not any(reader.read(frame)[0] for frame in others) and not _has_pool():
             self._hooks.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
-        if on_gpu and not torch.cuda.get_sync_debug_mode():
+        if on_gpu and not torch.cuda.get_sync_debug_mode() and not _has_gloo():
             self._watch_syncs()
         threading.Thread(target=self._run, name="dgnn sampler", daemon=True).start()
 
@@ -67,6 +67,12 @@ class Sampler:
         self._hooks.callback(lambda: always in filters and filters.remove(always))
         torch.cuda.set_sync_debug_mode("warn")
         self._hooks.callback(torch.cuda.set_sync_debug_mode, "default")
+
+
+def _has_gloo() -> bool:
+    """Its threads wait for the GPU outside Python, and would print the warning."""
+    group = torch.distributed
+    return group.is_available() and group.is_initialized() and group.get_backend() == "gloo"
 
 
 def _has_pool() -> bool:

@@ -29,8 +29,8 @@ class StepCounter:
         self._on_step, self._on_new_loop = on_step, on_new_loop
         self._leader: Callable[[], object] = lambda: None
         self._since_leader: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        self._graphs: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._was_captured = False
+        self._in_graphs: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+        self._captured: list[Any] = []
         # Not among `hooks`, which are closed as the last step ends, while torch is iterating over its own.
         self.handle = register_optimizer_step_post_hook(torch._disable_dynamo(guard(self._after_optimiser)))
         # A step in a CUDA graph runs no Python but the graph's `replay`.
@@ -41,31 +41,30 @@ class StepCounter:
         if _is_nested():
             return
         if is_capturing():
-            self._was_captured = True
+            self._captured.append(optimiser)
         else:
             self._count(optimiser)
 
     def _after_capture(self, graph: Any) -> None:
-        if self._was_captured:
-            self._was_captured, self._leader = False, weakref.ref(graph)
-            self._graphs.add(graph)
+        if self._captured:
+            self._in_graphs[graph], self._captured = self._captured, []
             self._on_new_loop()
 
     def _after_replay(self, graph: Any) -> None:
-        if graph in self._graphs:
-            self._count(graph)
+        for optimiser in self._in_graphs.get(graph, ()):
+            self._count(optimiser)
 
-    def _count(self, stepper: Any) -> None:
-        leader, is_new = self._leader(), stepper not in self._since_leader
-        self._since_leader[stepper] = self._since_leader.get(stepper, 0) + 1
-        if leader is not None and stepper is not leader:
+    def _count(self, optimiser: Any) -> None:
+        leader, is_new = self._leader(), optimiser not in self._since_leader
+        self._since_leader[optimiser] = self._since_leader.get(optimiser, 0) + 1
+        if leader is not None and optimiser is not leader:
             if is_new and self.is_warming_up:
-                self._leader = weakref.ref(stepper)
+                self._leader = weakref.ref(optimiser)
                 return
-            if self._since_leader[stepper] < _PATIENCE:
+            if self._since_leader[optimiser] < _PATIENCE:
                 return
             self._on_new_loop()
-        self._leader = weakref.ref(stepper)
+        self._leader = weakref.ref(optimiser)
         for each in list(self._since_leader):
             self._since_leader[each] = 0
         self._on_step()

@@ -28,7 +28,6 @@ class Window:
         if on_gpu:
             with suppress(TypeError):  # an older torch
                 options["experimental_config"] = profiler._ExperimentalConfig(enable_cuda_sync_events=True)
-            _keep_cupti()
         self._profiler = profiler.profile(use_kineto=True, **options)
         is_ours = _LOG_LEVEL not in os.environ
         os.environ.setdefault(_LOG_LEVEL, _SILENT)
@@ -79,8 +78,3 @@ def _end_open_ranges() -> None:
     for each in gc.get_referrers(profiler.record_function):
         if type(each) is profiler.record_function and getattr(each, "record", None) is not None:
             each.__exit__(None, None, None)
-
-
-def _keep_cupti() -> None:
-    """As `torch.profiler` does for CUDA graphs, which crash if CUPTI is torn down and started again."""
-    os.environ.setdefault("TEARDOWN_CUPTI", "0")
