@@ -2,10 +2,15 @@
 
 import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
+import engine
 from engine.profile.run import Machine, table
 from engine.profile.trace_profile import TRACE_COLUMNS, TraceProfile
+from engine.util.files import home
+from tests.mock_gpu import run_steps
 from tests.support import ROOT
 
 LOOP = ROOT / "tests" / "report" / "nsight" / "loop.sqlite"
@@ -56,3 +61,13 @@ def loop_with_a_slow_loader():
             for name, start, end in stages
         ]
     )
+
+
+def import_mock_trace(step, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        return engine.import_trace(run_steps(step, **options).save(Path(folder, "mock.json")))
+
+
+def save_mock_trace(key, step, **options):
+    """As one of the app's results."""
+    import_mock_trace(step, **options).save(home("profiles") / f"{key}.dgnn")

@@ -24,8 +24,9 @@ class Contents:
     makeup: str
     """What it holds, in a few words."""
     verdict: str
+    """A trace's own takes its spans to find."""
     labels: list[str]
-    """Those of its runs."""
+    """Those of its runs. A trace counts as one."""
     winner: int = 0
     """The position among them of the first baseline's best."""
 
@@ -46,7 +47,7 @@ def _summarise(profile: AnyProfile) -> Contents:
     if isinstance(profile, KernelProfile):
         makeup = f"Kernels: {listed(run.name for run in profile.schedules if run.reason is None)}"
         return Contents(*made, makeup, _judge_schedules(profile), [])
-    return Contents(*made, "Trace", "It shows where the time went in one training loop.", [])
+    return Contents(*made, "Trace", "Open it for its verdict.", ["trace"])
 
 
 def _judge_runs(runs: Sequence[Run]) -> str:

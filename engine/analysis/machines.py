@@ -11,7 +11,7 @@ def hardware(machine: Machine, on_gpu: bool) -> str:
 
 def processor(machine: Machine) -> str:
     if not machine.cores:  # an imported trace does not say
-        return "an unknown CPU"
+        return "an unknown machine"
     return f"{_cores(machine)} of {machine.cpu}"
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from engine.analysis.compare.accuracy import speedup_words
+from engine.interop.explained import IDLE, explain_as_spans
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.nesting import nested_tracks
 from engine.profile.profile import AnyProfile
@@ -95,6 +96,10 @@ def _of_schedule(profile: KernelProfile, run: ScheduleRun) -> Timeline:
 
 
 def _of_trace(profile: TraceProfile) -> Timeline:
-    spans = profile.spans.assign(batches=1, worker=0, rows=0)
+    explained = explain_as_spans(profile)
+    spans = pd.concat([profile.spans, explained], ignore_index=True).assign(batches=1, worker=0, rows=0)
+    # The verdict and the path lead, and a lane's idle time lies just under it.
+    leading = explained["lane"][explained["kind"] != IDLE].unique()
+    lanes = [*leading, *(name for lane in profile.lanes() for name in (lane, f"{IDLE}: {lane}"))]
     columns = tuple(name for name in TRACE_COLUMNS if name != "kernel")
-    return Timeline(profile.name, "", {}, spans, profile.lanes(), columns=columns)
+    return Timeline(profile.name, "", {}, spans, lanes, columns=columns)

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+
+from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.timeline import Timeline
 
 MAX_SPANS = 4000
 """Plotly takes about half a second to zoom with this many bars."""
+NARROWEST_GAP = 1 / 500
+"""Of the window. No pointer could rest on a narrower one, and each bar slows the browser."""
+IDLE, INFERRED = "idle", "idle, inferred"
+
+_MOST_TURNS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +27,17 @@ class Panel:
     spans: pd.DataFrame
     """Those that touch the window, under their positions in the profile.
 
-    Each has its `row`, and `start_ms` and `end_ms` from the window's start.
+    Each has its `row`, and `start_ms` and `end_ms` from the window's start. One that stands for several
+    has the share of it that they `fill`.
     """
     end_ms: float
     """Where the trace ends. What follows is not idle time."""
     origin_ns: int = 0
     """Where the window starts in the trace."""
+    gaps: pd.DataFrame | None = None
+    """The idle time to draw: row, start_ms, end_ms, idle_ms, cause, and a `stage` such as `IDLE`."""
+    path: np.ndarray | None = None
+    """The critical path to draw, from `follow_path`."""
 
     @property
     def lane_names(self) -> list[str]:
@@ -56,3 +70,17 @@ class Window:
 def in_ms(spans: pd.DataFrame, origin_ns: int = 0) -> pd.DataFrame:
     start, end = ((spans[name] - origin_ns) / 1e6 for name in ("start_ns", "end_ns"))
     return spans.assign(start_ms=start, end_ms=end)
+
+
+def follow_path(timeline: Timeline, rows: np.ndarray, origin_ns: int, width_ms: float) -> np.ndarray:
+    """The time and the row of each turn of the critical path. `rows` has each lane's, or -1 if hidden."""
+    path = critical_path(timeline)
+    # One more at each end, so that the line enters and leaves the window.
+    first = max(0, int(np.searchsorted(path.end, origin_ns)) - 1)
+    part = slice(first, np.searchsorted(path.start, origin_ns + width_ms * 1e6) + 1)
+    row, start, end = rows[timeline.lane[path.spans[part]]], path.start[part], path.end[part]
+    arrives, leaves = np.diff(row, prepend=-2) != 0, np.diff(row, append=-2) != 0
+    row, start, end = row[arrives], start[arrives], end[leaves]
+    kept = np.sort(np.argsort(start - end)[:_MOST_TURNS])
+    times = (np.column_stack([start[kept], end[kept]]).ravel() - origin_ns) / 1e6
+    return np.column_stack([times, np.where(row[kept] < 0, np.nan, row[kept]).repeat(2)])

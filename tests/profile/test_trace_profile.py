@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.instrument.colours import STAGE_COLOURS, span_colour
 from engine.interop.nsight import find_import_nvtxt, find_nsys
 from engine.profile import database, packed
+from engine.profile.trace_profile import HOST_KINDS
 from tests.profiles import made_up_profile
 from tests.support import ROOT
 from tests.traces import LOOP, made_up_trace
@@ -106,11 +107,13 @@ def test_a_packed_copy_whose_footer_would_abort_pyarrow_is_passed_over(
 def test_exports_nest_and_part_what_overlaps(tmp_path):
     profile = made_up_trace(*TANGLED)
     events = json.loads(engine.export(profile, tmp_path / "t.json").read_text())["traceEvents"]
-    assert [(event["name"], event["tid"], event["args"]) for event in events if event["ph"] == "X"] == [
-        ("step", 2, {"batch": 3}),
-        ("=load", 2, {}),
-        ("last", 2, {}),
-        ("late", 3, {}),
+    lanes = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    own = [event for event in events if event.get("cat") in HOST_KINDS]
+    assert [(event["name"], lanes[event["tid"]], event["args"]) for event in own] == [
+        ("step", "main", {"batch": 3}),
+        ("=load", "main", {}),
+        ("last", "main", {}),
+        ("late", "main (overlap 2)", {}),
     ]
     rows = csv.DictReader(engine.export(profile, tmp_path / "t.csv").read_text().splitlines())
     assert [(row["stage"], row["batch"]) for row in rows][:2] == [("step", "3"), ("'=load", "")]
@@ -128,7 +131,8 @@ def test_nsight_reads_back_nested_and_overlapping_ranges(tmp_path):
         if b'"NvtxtEvent"' in line
     ]
     found = {(each["Text"], int(each["Timestamp"]), int(each["EndTimestamp"])) for each in ranges}
-    assert found == {("step, batch 3", 0, 100), *TANGLED[1:]}
+    assert found >= {("step, batch 3", 0, 100), *TANGLED[1:]}
+    assert engine.explain(made_up_trace(*TANGLED)).verdict in {text for text, *_ in found}
 
 
 def test_any_name_has_a_lasting_colour():

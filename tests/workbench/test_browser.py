@@ -164,11 +164,15 @@ def test_upload_a_trace_move_the_window_and_download(visit):
     )
     page.get_by_text("cut.sqlite is not a readable").wait_for()
     upload.set_input_files(LOOP)
+    page.get_by_text("Launching is the bound").wait_for()
+    page.locator(".st-key-chart-causes").get_by_text("GPU 0, stream 7").wait_for()
+    page.get_by_text("Every span", exact=True).click()
     page.locator(".st-key-chart-trace-timeline").get_by_text("step 2").wait_for()
     enter(page, "Start (ms)", "14")
     page.get_by_text("lie outside the window").wait_for()
     page.get_by_role("tab", name="Downloads").click()
-    assert len(list(csv.DictReader(download(page, "csv").read_text().splitlines()))) == 107
+    kinds = [row["kind"] for row in csv.DictReader(download(page, "csv").read_text().splitlines())]
+    assert kinds.index("verdict") == 107
 
 
 def test_a_click_on_a_span_shows_what_it_waited_for_and_follows_its_batch(visit):

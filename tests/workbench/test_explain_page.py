@@ -30,7 +30,9 @@ def test_spans_and_gaps_fill_every_lane_and_the_path_is_marked():
     assert [lengths[rows == row].sum() for row in figure.layout.yaxis.tickvals] == pytest.approx([wall] * 5)
     causes = {data[0] for data in idle.customdata}
     assert {"waiting for update of batch 41", "a full pipeline, until backward of batch 40 ended"} <= causes
-    assert line.x[:-1:2] == pytest.approx(critical_path(run_timeline(run)).start / 1e6)
+    path = critical_path(run_timeline(run))
+    turns = np.diff(run_timeline(run).lane[path.spans], prepend=-1) != 0
+    assert line.x[:-1:2] == pytest.approx(path.start[turns] / 1e6) and line.x[-2] == path.end[-1] / 1e6
     _, position = span_of(stages[2].ids[1])
     assert run.spans.iloc[position][["stage", "batch"]].tolist() == ["read", 41]
 

@@ -18,7 +18,7 @@ from engine.profile.run import Machine, table
 from engine.profile.trace_profile import KERNEL_COLUMNS
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_worker_profile
-from tests.traces import made_up_trace
+from tests.traces import made_up_trace, save_mock_trace
 from tests.workbench.helpers import open_alone, rerun
 from workbench.runs import store
 from workbench.store import library
@@ -124,6 +124,24 @@ def test_it_stays_text_on_every_tab_of_every_page(page, tabs, monkeypatch, tmp_p
             rerun(app)
         assert len(app.tabs[place].children), label
         assert r"\!\[i\]" in check_page(app)
+
+
+def test_it_stays_text_in_a_traces_advice_causes_and_predictions():
+    def step(program):
+        with program.range(NAME):
+            program.python(4000)
+        program.mm(3000, name=NAME)
+        program.read(f"{NAME}2")
+
+    for key in ("after", "before"):
+        save_mock_trace(key, step)
+    for page, tab in (
+        ("traces", "Timeline"),
+        ("traces", "Advice"),
+        ("traces", "Before and after"),
+        ("what_if", []),
+    ):
+        assert r"\!\[i\]" in check_page(open_alone(page, profile="before", after="after", tab=tab))
 
 
 def test_it_stays_text_as_a_graphs_file_its_columns_and_its_nodes(tmp_path):

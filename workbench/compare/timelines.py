@@ -9,8 +9,7 @@ from engine.profile.run import Run
 from engine.report import window as windows
 from engine.report.figures.speedups import speedup_figure
 from engine.report.figures.timeline import timeline_figure
-from engine.report.figures.timeline_marks import NARROWEST_GAP
-from engine.report.view import MAX_SPANS, Window
+from engine.report.view import MAX_SPANS, NARROWEST_GAP, Window
 from engine.util.words import milliseconds
 from workbench.compare.span_dialog import open_clicked_span
 from workbench.widgets import terms, url

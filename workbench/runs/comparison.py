@@ -12,6 +12,7 @@ from engine.analysis.compare.across import Chosen, across_table, judge_across, m
 from engine.analysis.timeline.difference import step_difference
 from engine.analysis.workloads import graph_sizes, listed
 from engine.profile.run import Run
+from engine.profile.trace_profile import TraceProfile
 from engine.report.figures.difference import difference_figure
 from engine.report.figures.stage_bars import stage_figure
 from engine.report.figures.step_times import step_time_figure
@@ -19,6 +20,7 @@ from engine.report.run_table import settings
 from engine.strategies.stage_words import stage_words
 from engine.strategies.strategy import STAGES
 from workbench.runs import selection
+from workbench.runs.traces import compare_traces
 from workbench.store.library import Entry
 from workbench.widgets import layout, terms, url
 from workbench.widgets.charts import name_charts, show_chart
@@ -39,7 +41,7 @@ def comparison(known: Mapping[str, Entry[Any]]) -> None:
         list(offered),
         format_func=offered.__getitem__,
         max_selections=MAX_RUNS,
-        placeholder="Choose runs; type to search",
+        placeholder="Choose runs or traces; type to search",
         label_visibility="collapsed",
         select_all=False,
         **bound,
@@ -47,14 +49,23 @@ def comparison(known: Mapping[str, Entry[Any]]) -> None:
     if len(picked) < 2:
         with top:
             layout.verdict("**Set runs of different results beside each other**, to see which is fastest.")
-            layout.next_step("Choose two or more runs below. The rest are measured against the first.")
+            layout.next_step(
+                "Choose two or more runs, or two traces, below. The rest are measured against the first."
+            )
+        return
+    results = [known[selection.parts(run)[0]] for run in picked]
+    if traces := [entry for entry in results if entry.kind is TraceProfile]:
+        if len(traces) == len(results):
+            compare_traces(traces, top)
+        else:
+            top.error("A trace can only stand beside another trace. Remove the runs or the traces below.")
         return
     chosen = _load(known, picked)
     runs = [each.run for each in chosen]
     with top:
         layout.verdict(f"**{escape(judge_across(chosen))}**")
         layout.next_step("Add runs in the box below, or scroll down to see where the difference went.")
-    name_charts(" vs ".join(dict.fromkeys(known[selection.parts(run)[0]].name for run in picked)))
+    name_charts(" vs ".join(dict.fromkeys(entry.name for entry in results)))
     _warn(chosen)
     left, right = st.columns(2, gap="medium")
     with left:

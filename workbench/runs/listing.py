@@ -10,11 +10,13 @@ import streamlit as st
 from engine.analysis.contents import Contents
 from engine.profile.legible import legible
 from engine.profile.profile import AnyProfile, Profile
+from engine.profile.trace_profile import TraceProfile
 from engine.strategies.named import STRATEGIES
 from engine.strategies.schedules import SCHEDULES
 from engine.util.words import pluralise
 from workbench.runs import dialogs, selection
 from workbench.runs.search import matches
+from workbench.store.explanations import find_verdict
 from workbench.store.library import Entry, entries
 from workbench.widgets import layout, place, terms, url
 from workbench.widgets.markup import escape
@@ -26,8 +28,13 @@ PAGE_SIZE = 10
 class Row(NamedTuple):
     entry: Entry[Any]
     badges: str
-    verdict: str
     facts: str
+
+    @property
+    def verdict(self) -> str:
+        if isinstance(held := self.entry.contents, str):
+            return held
+        return (self.entry.kind is TraceProfile and find_verdict(self.entry)) or held.verdict
 
     @property
     def shown(self) -> list[str]:
@@ -85,14 +92,14 @@ def _introduce(known: Mapping[str, Entry[Any]], chosen: int) -> None:
 
 def _describe(entry: Entry[Any], is_current: bool) -> Row:
     if isinstance(held := entry.contents, str):
-        return Row(entry, ":red-badge[Unreadable]", held, "")
+        return Row(entry, ":red-badge[Unreadable]", "")
     badges = layout.badges(entry)
     if is_current:
         badges += f" :blue-badge[Now open on {PAGES[page_for(entry.kind.kind)].title}]"
     facts = [held.traits.name] * (held.traits.name not in entry.name)
     facts += [held.makeup, held.hardware, held.created[:10]]
     facts += [legible(entry.path.name)] * (entry.origin == "copied")
-    return Row(entry, badges, held.verdict, " · ".join(facts))
+    return Row(entry, badges, " · ".join(facts))
 
 
 def _show_row(row: Row) -> None:
@@ -103,7 +110,7 @@ def _show_row(row: Row) -> None:
             if row.facts:
                 st.caption(escape(row.facts))
         if not isinstance(held, str):
-            if entry.kind is Profile:
+            if entry.kind in (Profile, TraceProfile):
                 _choose(entry, held)
                 place.link("what_if", ":primary[What if]", profile=entry.key)
             place.link(page_for(entry.kind.kind), ":primary[**Open**]", profile=entry.key)

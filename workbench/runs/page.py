@@ -30,7 +30,7 @@ def _upload() -> None:
         "Upload a profile file", icon=":material/upload:", type="tertiary", key=f"uploading-{turn}"
     ):
         st.file_uploader(
-            "Results in .dgnn files. For an Nsight trace, use the Traces page.",
+            "Results in .dgnn files. For a profiler's own files, use the Traces page.",
             accept_multiple_files=True,
             key=f"upload-{turn}",
             on_change=_keep,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from engine.profile.trace_profile import TraceProfile
 from workbench.store.library import Entry
 from workbench.widgets import url
 
@@ -12,7 +13,7 @@ RUN = "run"
 def offered(known: Mapping[str, Entry[Any]]) -> dict[str, str]:
     """Every run of every result → its label and its result's name."""
     return {
-        f"{key}:{position}": f"{label} · {entry.name}"
+        f"{key}:{position}": entry.name if entry.kind is TraceProfile else f"{label} · {entry.name}"
         for key, entry in known.items()
         if not isinstance(held := entry.contents, str)
         for position, label in enumerate(held.labels)

@@ -1,20 +1,23 @@
-"""The Traces page: where the time goes in a loop that the workbench did not run."""
+"""The Traces page: what holds any PyTorch program back, and what to change."""
+
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
-from engine.analysis.trace.program import why_no_waits
-from engine.analysis.trace.summary import TraceSummary, summarise
 from engine.profile.trace_profile import TraceProfile
-from engine.util.words import milliseconds
-from workbench.store.library import Entry, modified_ns
-from workbench.traces import evidence
+from engine.report.trace_words import describe_gain
+from workbench.store.explanations import Explained, explain
+from workbench.store.library import Entry
+from workbench.traces import evidence, heading
+from workbench.traces.advice import show_advice
+from workbench.traces.before_after import before_and_after
+from workbench.traces.routes import routes
 from workbench.traces.timeline import timeline
-from workbench.traces.upload import routes, uploader
+from workbench.traces.upload import uploader
 from workbench.widgets import layout, place
 from workbench.widgets.downloads import downloads
-from workbench.widgets.markup import escape
-
-_SOURCES = {"record": "Recorded with `engine.record`", "nsight": "Imported from Nsight Systems"}
+from workbench.widgets.markup import escape, escape_with_code
 
 
 def traces_page() -> None:
@@ -22,53 +25,46 @@ def traces_page() -> None:
         uploader()
     entry = place.open_result(TraceProfile)
     if entry is None:
-        layout.verdict(
-            "**You have no trace yet.** A trace shows where the time goes in your own PyTorch loop."
-        )
-        layout.next_step(
-            "Make one in either way below, then drop its file on **Add a trace** in the sidebar."
-        )
+        layout.verdict("**You have no trace yet.** A trace shows what holds your own PyTorch program back.")
+        layout.next_step("Make one as below, then drop its file on **Add a trace** in the sidebar.")
         routes()
         return
-    profile = entry.load()
-    if profile.spans.empty:
-        layout.verdict("**This trace is empty.** Mark the parts of your loop, and record it again.")
-        _provenance(entry, profile)
+    shown = explain(entry)
+    found = shown.found
+    if shown.profile.spans.empty:
+        layout.verdict("**This trace is empty.** Record the program again, in one of the ways below.")
+        heading.provenance(entry, shown)
         routes()
         return
-    version = (entry.key, modified_ns(entry.path))
-    summary = _summary(version, profile)
-    gist, *findings = summary.sentences or [f"This trace lasts {milliseconds(summary.wall_ms)}."]
-    layout.verdict(escape(gist))
-    _provenance(entry, profile)
-    parts = {
-        "Timeline": lambda: _timeline(profile, summary, version, findings),
-        "Ranges": lambda: evidence.ranges(profile, summary),
-        "Lanes": lambda: evidence.lanes(summary),
-        "Kernels": lambda: evidence.kernels(summary),
-        "Make a trace": routes,
-        "Downloads": lambda: _downloads(entry, profile),
+    heading.verdict(found.verdict)
+    heading.provenance(entry, shown)
+    layout.next_step(_next_step(shown))
+    has_waits = found.replayer is not None
+    parts: dict[str, tuple[object, Callable[[], None]]] = {
+        "Timeline": (True, partial(timeline, shown)),
+        "Advice": (has_waits, partial(show_advice, entry, shown)),
+        "GPU time": (found.gpus, partial(evidence.gpus, found)),
+        "Operators": (len(found.operators), partial(evidence.operators, found)),
+        "Kernels": (len(found.summary.kernels), partial(evidence.kernels, found)),
+        "Ranges": (True, partial(evidence.ranges, shown)),
+        "Python lines": (found.lines, partial(evidence.lines, found)),
+        "Before and after": (has_waits, partial(before_and_after, entry)),
+        "Make a trace": (True, routes),
+        "Downloads": (True, partial(_downloads, entry, shown.profile)),
     }
-    layout.tabs(parts)
+    layout.tabs({name: draw for name, (has_any, draw) in parts.items() if has_any})
 
 
-def _provenance(entry: Entry, profile: TraceProfile) -> None:
-    facts, limits = [_SOURCES.get(profile.source, "A trace")], why_no_waits(profile) or ""
-    layout.provenance(entry, profile, profile.machine.gpu is not None, facts, [limits])
+def _next_step(shown: Explained) -> str:
+    found = shown.found
+    if found.replayer is None:
+        return escape_with_code(found.notes[-1])
+    if not found.advice:
+        return "No standard fix gains much here. Open **What if** to see what a faster part would gain."
+    best = found.advice[0]
+    return f"{escape(best.title)} Predicted: **{describe_gain(best)}**. The **Advice** tab has the code."
 
 
-def _timeline(
-    profile: TraceProfile, summary: TraceSummary, version: tuple[str, int], findings: list[str]
-) -> None:
-    timeline(profile, summary, version)
-    st.markdown("\n".join(f"- {escape(sentence)}" for sentence in findings))
-
-
-@st.cache_resource(max_entries=4, show_spinner="Summing up the trace")
-def _summary(version: tuple[str, int], _profile: TraceProfile) -> TraceSummary:
-    return summarise(_profile)
-
-
-def _downloads(entry: Entry, profile: TraceProfile) -> None:
+def _downloads(entry: Entry[TraceProfile], profile: TraceProfile) -> None:
     with st.container(border=True):
         downloads(entry, profile)

@@ -1,80 +1,71 @@
-"""A trace's timeline, and the controls of its window."""
+"""The picture of why: the critical path by cause, and a few steps on the host and the GPU."""
 
-import pandas as pd
 import streamlit as st
 
-from engine.analysis.trace.summary import TraceSummary
-from engine.profile.trace_profile import TraceProfile
-from engine.report.figures.traces import LEGEND_NAMES, overview_figure, trace_timeline
-from engine.report.trace_window import MAX_ROWS_A_LANE, cut_trace, default_lanes, default_window, overview
-from engine.report.view import MAX_SPANS, Window
+from engine.report.cause_window import choose_lanes, cut_causes, default_width_ms, name_lanes
+from engine.report.figures.trace_causes import cause_timeline, choose_colours, trace_path_figure
+from engine.report.trace_words import describe_explained
 from engine.util.words import milliseconds
-from workbench.widgets import layout, url
+from workbench.store.explanations import Explained
+from workbench.traces.spans import show_spans
+from workbench.widgets import url
 from workbench.widgets.charts import show_chart
+from workbench.widgets.markup import escape
 
 _WORDS = (
-    "A **range** is a part of your loop that you named. A **span** is one bar: one call of a range, or one "
-    "piece of GPU work. A **lane** is a thread of the **host**, the CPU, or a stream of a GPU."
+    "**Critical path**: the chain of work that sets a step's length; shortening any other gains nothing. "
+    "**Host**: the CPU, running your Python."
+)
+_GPU_WORDS = (
+    " **Stream**: a queue of work on a GPU, whose kernels have the colour of the operator that launched them."
+)
+_HELP = (
+    "Hover over a bar for what ran, or over idle time for its cause. Drag to zoom, and double-click to go "
+    "back. Work too short to see takes the colour of the largest cause around it, so show less time to see "
+    "more. An **inferred** wait was not recorded, but fits the times."
 )
 
 
-def timeline(profile: TraceProfile, summary: TraceSummary, version: tuple[str, int]) -> None:
-    (first, default), shares = _whole_trace(version, profile)
-    every, chart = list(summary.lanes["lane"]), st.container()
-    left, middle, right = st.columns([1, 2, 1], vertical_alignment="bottom", gap="large")
-    whole = max(summary.end_ms, default)
-    scaled = (float(f"{default * 2.0**power:.2g}") for power in range(-6, 30) if power)
-    widths = sorted({default, whole, *(width for width in scaled if width < whole / 1.1)})
-    width_ms = middle.select_slider(
-        "Time shown", widths, format_func=milliseconds, **url.one_of("window", widths, default)
-    )
-    held = url.number("start", float, first)
-    held["step"] = float(f"{width_ms / 2:.1g}")
-    start_ms = max(0.0, left.number_input("Start (ms)", format="%.3f", **held))
-    held = url.several_of("lanes", every, default_lanes(summary))
-    count = len(st.session_state["lanes"])
-    with right.popover(f"{count} of {len(every)} lanes", width="stretch", key="trace-which"):
-        chosen = st.multiselect("Lanes shown", every, width=480, **held)
-    if not (lanes := [lane for lane in every if lane in chosen]):
-        st.info("Choose at least one lane to show.")
+def timeline(shown: Explained) -> None:
+    if shown.found.replayer is None:
+        show_spans(shown)
+        st.markdown("\n".join(f"- {escape(sentence)}" for sentence in shown.found.notes[:-1]))
         return
-
-    window = cut_trace(profile, lanes, start_ms, width_ms)
-    if window.shortened:
-        st.warning(
-            f"The window is cut to {milliseconds(window.width_ms)}, to draw at most {MAX_SPANS:,} spans. "
-            "Show fewer lanes to see more of each, or download the whole trace."
+    found, layout, colours = shown.found, shown.layout, choose_colours(shown.found)
+    show_chart(trace_path_figure({"Critical path": found.critical_path}, colours, bool(found.steps)), "path")
+    picture = st.container(gap="xsmall")
+    first, width, detail, which = st.columns([5, 5, 3, 3], vertical_alignment="center", gap="medium")
+    first_step = 0
+    if (last := (found.steps or 1) - 1) > 0:
+        held = url.one_of("after-step", range(last + 1), 0)
+        first_step = first.slider(
+            "Start", 0, last, format="start after step %d", label_visibility="collapsed", **held
         )
-    with chart:
-        show_chart(trace_timeline(window, summary), "trace-timeline")
-        st.caption(_WORDS)
-        layout.next_step("Open **Ranges** to see each part's total, and work on the largest first.")
-    st.caption(_caption(window, len(profile.spans), len(every) - len(lanes), summary))
-    if window.drawn_spans < len(profile.spans):
-        st.markdown("**The whole trace.** The red box is the window above.")
-        show_chart(overview_figure(shares, window), "trace-overview")
-
-
-@st.cache_resource(max_entries=4, show_spinner=False)
-def _whole_trace(
-    version: tuple[str, int], _profile: TraceProfile
-) -> tuple[tuple[float, float], pd.DataFrame]:
-    return default_window(_profile), overview(_profile)
-
-
-def _caption(window: Window, total: int, hidden_lanes: int, summary: TraceSummary) -> str:
-    outside = total - window.drawn_spans - window.too_deep
-    parts = [f"Drawn: {window.drawn_spans:,} of {total:,} spans."]
-    if outside:
-        parts.append(f"{outside:,} lie outside the window{' or on hidden lanes' * bool(hidden_lanes)}.")
-    if window.too_deep:
-        parts.append(
-            f"{window.too_deep:,} within it are left out, as a lane has at most {MAX_ROWS_A_LANE} rows."
-        )
-    if window.start_ms + window.width_ms > summary.end_ms * 1.001:
-        parts.append(f"The last span ends at {milliseconds(summary.end_ms)}.")
-    if summary.labels[window.panels[0].spans.index].nunique() > LEGEND_NAMES:
-        parts.append(f"The legend names the {LEGEND_NAMES} commonest ranges.")
-    if len(summary.kernels):
-        parts.append("GPU work has the colour of the range that launched it, or grey if none did.")
-    return " ".join([*parts, "Hover for a span's time; drag to zoom, and double-click to go back."])
+    default, whole = default_width_ms([layout]), layout.step_ms * (last + 1)
+    scaled = (default * 2.0**power for power in range(-7, 20))
+    widths = sorted({default, *(ms for ms in scaled if ms < whole / 1.1), *[whole] * (whole > 1.1 * default)})
+    width_ms = width.select_slider(
+        "Window",
+        widths,
+        format_func=lambda ms: f"show {milliseconds(ms)}",
+        label_visibility="collapsed",
+        **url.one_of("show-ms", widths, default),
+    )
+    names = name_lanes(layout)
+    held = url.several_of("rows", names, choose_lanes(layout))
+    with which.popover(
+        f"{len(st.session_state['rows'])} of {len(names)} lanes", width="stretch", key="rows-of"
+    ):
+        lanes = st.multiselect("Lanes shown", list(names), format_func=names.__getitem__, width=480, **held)
+    every_span = detail.toggle("Every span", **url.flag("every-span", False))
+    with picture:
+        if lanes:
+            window = cut_causes({"Timeline": layout}, first_step, width_ms, lanes)
+            show_chart(cause_timeline(window, [layout], [describe_explained(layout)], colours), "causes")
+        else:
+            st.info("Choose at least one lane to show.")
+        st.caption(_WORDS + _GPU_WORDS * bool(found.gpus))
+    st.caption(_HELP)
+    if every_span:
+        st.markdown("**Every range, operator and kernel, as recorded**")
+        show_spans(shown)

@@ -4,6 +4,7 @@ import streamlit as st
 
 from engine.errors import InputError
 from engine.profile.profile import Profile
+from engine.profile.trace_profile import TraceProfile
 from engine.strategies.named import AUTO
 from engine.strategies.strategy import Strategy
 from workbench.store.library import Entry
@@ -13,6 +14,7 @@ from workbench.what_if.choices import Choice
 from workbench.what_if.controls import check_fields, controls
 from workbench.what_if.editor import editor
 from workbench.what_if.question import Question, answer
+from workbench.what_if.trace_page import trace_page
 from workbench.widgets import place, url
 from workbench.widgets.job_status import cannot_run
 from workbench.widgets.markup import escape
@@ -21,9 +23,12 @@ _TABS = ("Timelines", "Depth and workers", "Strategy")
 
 
 def what_if_page() -> None:
-    entry = place.open_result(Profile)
+    entry = place.open_page("what_if")
     if entry is None:
         st.info("There is no result to predict from yet. Press Run on the Compare page to measure one.")
+        return
+    if entry.kind is TraceProfile:
+        trace_page(entry)
         return
     profile = entry.load()
     if not profile.runs:

@@ -5,6 +5,7 @@ from engine.analysis.simulate.predict import Prediction
 from engine.analysis.simulate.prediction_error import relative_error
 from engine.analysis.workloads import listed
 from engine.profile.run import Run
+from engine.report.trace_words import describe_error
 from engine.strategies.named import AUTO
 from engine.strategies.stage_words import stage_words
 from engine.util.words import milliseconds
@@ -32,8 +33,7 @@ def verdict(shown: Outcome) -> str:
         subject = f"With {listed(changes)}, {subject}"
     start = "it is now" if name_of(prediction) == name_of(shown.start) else start
     ratio, time = shown.start.ms_per_step / prediction.ms_per_step, milliseconds(prediction.ms_per_step)
-    gain = f"be {ratio:.2f}× as fast" if ratio > 1 else f"take {1 / ratio:.2f}× as long"
-    gain = "be about as fast" if abs(ratio - 1) < _ALIKE else gain
+    gain = describe_ratio(ratio)
     inexact = ", at a cost in accuracy that is not predicted" * (not prediction.exact)
     if real is None:
         before = milliseconds(shown.start.ms_per_step)
@@ -58,9 +58,14 @@ def _judge(shown: Outcome, real: Run, start_name: str) -> str:
     return f"{worth} {ratio:.2f}× as fast as {start_name}"
 
 
+def describe_ratio(speedup: float) -> str:
+    if abs(speedup - 1) < _ALIKE:
+        return "be about as fast"
+    return f"be {speedup:.2f}× as fast" if speedup > 1 else f"take {1 / speedup:.2f}× as long"
+
+
 def error_words(prediction: Prediction, real: Run) -> str:
-    error = relative_error(prediction, real)
-    return "within 1%" if abs(error) < 0.01 else f"{abs(error):.0%} too {'long' if error > 0 else 'short'}"
+    return describe_error(relative_error(prediction, real))
 
 
 def next_step(shown: Outcome, can_run: bool) -> str:

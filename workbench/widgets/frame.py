@@ -1,13 +1,12 @@
 """What stands around every page: the links to the others, the choice of result, and the job."""
 
 from importlib import import_module
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
-from engine.profile.profile import AnyProfile
 from workbench.jobs.job import Job, running_job
-from workbench.store.library import Entry, all_entries, entries
+from workbench.store.library import Entry, all_entries
 from workbench.store.own_graphs import own_graphs
 from workbench.widgets import place, url
 from workbench.widgets.charts import name_charts
@@ -15,19 +14,18 @@ from workbench.widgets.job_status import followed_job, show_ending, show_progres
 from workbench.widgets.markup import escape
 from workbench.widgets.pages import PAGES, page_for
 
-_KINDS = {kind.kind: kind for kind in get_args(AnyProfile)}
-
 
 def draw_page(folder: str) -> None:
     place.arrive(folder)
     name_charts(PAGES[folder].title.lower())
     with st.bottom:  # in sight wherever the page is scrolled to
         _show_job(folder)
+    current = place.open_page(folder)  # before the links, which carry it along
     with st.container(key="top-bar", horizontal=True, vertical_alignment="center", wrap=False, gap=None):
         for other, page in PAGES.items():
             place.link(other, page.title, **_carry_graph(folder, other))
-        if kind := PAGES[folder].kind:
-            _pick_result(entries(_KINDS[kind]))
+        if current is not None:
+            _pick_result(place.list_results(folder), current)
     _tell_of_missing_results()
     getattr(import_module(f"workbench.{folder}.page"), f"{folder}_page")()
 
@@ -38,9 +36,7 @@ def _carry_graph(folder: str, to: str) -> dict[str, Any]:
     return {"graph": graph} if graph and graph in own_graphs() else {}
 
 
-def _pick_result(known: dict[str, Entry[Any]]) -> None:
-    if (current := place.pick_current(known)) is None:
-        return
+def _pick_result(known: dict[str, Entry[Any]], current: Entry[Any]) -> None:
     name_charts(current.name)
     st.session_state[place.PROFILE] = current.key
     st.selectbox(
@@ -74,7 +70,7 @@ def _show_job(folder: str) -> None:
 
 def _show_outcome(job: Job, done: bool, folder: str) -> None:
     entry, request = all_entries().get(job.id), job.request
-    shown_here = entry is not None and entry.kind.kind == PAGES[folder].kind
+    shown_here = entry is not None and entry.kind.kind in PAGES[folder].kinds
     changes = {}
     # It opens once, so that another can then be picked. Edits stay, since the user may be on to the next.
     if entry and not request.checks and st.session_state.get("opened-job") != job.id:

@@ -22,6 +22,15 @@ def escape(text: str) -> str:
     return BREAK.join(_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
 
+def escape_with_code(text: str) -> str:
+    """For a sentence of the engine's, which puts commands in backticks. Those become code spans."""
+    pieces = re.split(r"(?:^| )`([^`]+)`", text)
+    return "".join(
+        f" {code(piece)}" if at % 2 else " " * piece.startswith(" ") + escape(piece)
+        for at, piece in enumerate(pieces)
+    )
+
+
 def file_stem(*names: str) -> str:
     """For a download: letters, digits and hyphens, which any file system and shell take as they are."""
     whole = "-".join(re.findall(r"\w+(?:(?<=\d)\.\d+)?", legible(" ".join(names)))) or "result"

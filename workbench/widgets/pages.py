@@ -10,17 +10,17 @@ import streamlit as st
 class Page:
     title: str
     purpose: str
-    kind: str | None = None
+    kinds: tuple[str, ...] = ()
     """Of the profiles that it shows."""
 
 
 # By the folder whose `page.py` has the function `<folder>_page`. The first opens by default.
 PAGES = {
-    "compare": Page("Compare", "Measure which way of training is fastest, and see why", "compare"),
-    "what_if": Page("What if", "Predict what a change would gain, without running it", "compare"),
-    "kernels": Page("Kernels", "Measure the ways of computing graph attention", "kernels"),
+    "compare": Page("Compare", "Measure which way of training is fastest, and see why", ("compare",)),
+    "what_if": Page("What if", "Predict what a change would gain, without running it", ("compare", "trace")),
+    "kernels": Page("Kernels", "Measure the ways of computing graph attention", ("kernels",)),
     "graphs": Page("Graphs", "Look at a graph before training, and manage your own"),
-    "traces": Page("Traces", "See where the time goes in your own PyTorch loop", "trace"),
+    "traces": Page("Traces", "See what holds your own PyTorch program back", ("trace",)),
     "runs": Page("Runs", "Find, name and compare saved results"),
 }
 
@@ -31,4 +31,4 @@ def streamlit_page(folder: str, draw: Callable[[], None] = lambda: None) -> st.P
 
 
 def page_for(kind: str) -> str:
-    return next(folder for folder, page in PAGES.items() if page.kind == kind)
+    return next(folder for folder, page in PAGES.items() if page.kinds == (kind,))

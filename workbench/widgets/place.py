@@ -1,14 +1,16 @@
 """What the user is looking at, which every page shares: the current result of each kind, and their job.
 
 The URL names the results as `profile`. With none of a kind named, the user's latest is the current one.
+A page that takes several kinds shows the last that the URL names.
 """
 
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
+from engine.profile.profile import AnyProfile
 from workbench.store.library import Entry, Kind, all_entries, entries
 from workbench.widgets import url
 from workbench.widgets.pages import PAGES, streamlit_page
@@ -16,11 +18,33 @@ from workbench.widgets.pages import PAGES, streamlit_page
 PROFILE, JOB = "profile", "job"
 FOLLOWED = "followed-job"
 """In the session, since Back may lead to a URL from before the job began."""
-_UNNAMED = "unnamed-results"
+_UNNAMED, _SEEN = "unnamed-results", "seen-results"
+_KINDS = {kind.kind: kind for kind in get_args(AnyProfile)}
 
 
 def open_result(kind: type[Kind]) -> Entry[Kind] | None:
     return pick_current(entries(kind))
+
+
+def list_results(page: str) -> dict[str, Entry[Any]]:
+    """Those that a page takes. A file that cannot be read counts as of its first kind."""
+    known: dict[str, Entry[Any]] = {}
+    for kind in PAGES[page].kinds:
+        known |= {key: entry for key, entry in entries(_KINDS[kind]).items() if key not in known}
+    return known
+
+
+def open_page(page: str) -> Entry[Any] | None:
+    """The result that a page shows, which is noted as the last that the user looked at."""
+    known = list_results(page)
+    if named := [key for key in url.get_all(PROFILE) if key in known]:
+        current: Entry[Any] | None = known[named[-1]]
+    else:
+        current = next(filter(None, (open_result(_KINDS[kind]) for kind in PAGES[page].kinds)), None)
+    if current is not None:
+        seen = st.session_state.get(_SEEN, [])
+        st.session_state[_SEEN] = [*(key for key in seen if key != current.key), current.key]
+    return current
 
 
 def pick_current(known: Mapping[str, Entry[Kind]]) -> Entry[Kind] | None:
@@ -64,6 +88,7 @@ def link(page: str, label: str, profile: str | None = None, icon: str | None = N
 
     It carries the whole query. To add to that on arrival would put an entry in the way of Back.
     """
+    profile = profile or _find_last_seen(page)
     profiles = url.get_all(PROFILE) if profile is None else profiles_with(profile)
     query = url.left_at(page)
     if _of_kind(query.get(PROFILE, []), page) != _of_kind(profiles, page):
@@ -77,8 +102,19 @@ def link(page: str, label: str, profile: str | None = None, icon: str | None = N
     )
 
 
+def _find_last_seen(page: str) -> str | None:
+    """If it is of another kind than the page would open on."""
+    kinds, known = PAGES[page].kinds, all_entries()
+    for key in _of_kind(st.session_state.get(_SEEN, []), page):
+        named = _of_kind(url.get_all(PROFILE), page)
+        if known[key].kind.kind != (known[named[0]].kind.kind if named else kinds[0]):
+            return key
+    return None
+
+
 def _of_kind(keys: list[str], page: str) -> list[str]:
-    if not keys or PAGES[page].kind is None:
+    """The last that the page takes, if any."""
+    if not keys or not PAGES[page].kinds:
         return []
     known = all_entries()
-    return [key for key in keys if key in known and known[key].kind.kind == PAGES[page].kind]
+    return [key for key in keys if key in known and known[key].kind.kind in PAGES[page].kinds][-1:]

@@ -34,7 +34,7 @@ def parse_changes(given: str | Iterable[str]) -> list[str]:
         )
     for change in changes:
         if change.startswith(SCALE):
-            _parse_scale(change)
+            parse_scale(change)
         elif change not in _FIXED:
             raise InputError(
                 f"Unknown change {change!r}.{hint(change, _FIXED)} Choose from: {', '.join(_FIXED)}, "
@@ -49,7 +49,7 @@ def apply_changes(loop: Loop, changes: list[str]) -> Changed:
     """One that cannot apply raises an `InputError` that says why."""
     assumptions = []
     for change in changes:
-        loop, assumed = _FIXED[change](loop) if change in _FIXED else _scale(loop, *_parse_scale(change))
+        loop, assumed = _FIXED[change](loop) if change in _FIXED else _scale(loop, *parse_scale(change))
         assumptions += assumed
     return loop, assumptions
 
@@ -132,7 +132,7 @@ def _scale(loop: Loop, name: str, factor: float) -> Changed:
     return loop.change(duration=duration), [f"“{name}”{',' * bool(launched)}{launched} {effect}."]
 
 
-def _parse_scale(change: str) -> tuple[str, float]:
+def parse_scale(change: str) -> tuple[str, float]:
     name, _, text = change.removeprefix(SCALE).rpartition("=")
     try:
         factor = float(text)

@@ -11,10 +11,10 @@ from engine.analysis.trace.gpu_times import GpuTimes, measure_gpus
 from engine.analysis.trace.idle_causes import sum_idle
 from engine.analysis.trace.operators import sum_kernels, sum_operators
 from engine.analysis.trace.predict import Replayer
-from engine.analysis.trace.program import why_no_waits
 from engine.analysis.trace.sources import suggest_replacements, sum_lines
 from engine.analysis.trace.summary import TraceSummary, summarise
 from engine.analysis.trace.work import Role
+from engine.errors import InputError
 from engine.profile.trace_profile import TraceProfile
 from engine.util.words import milliseconds
 
@@ -51,13 +51,14 @@ class TraceExplanation:
 
 def explain_trace(trace: TraceProfile) -> TraceExplanation:
     summary, gpus = summarise(trace), measure_gpus(trace)
-    if lack := why_no_waits(trace):
-        notes = [*summary.sentences[1:], lack]
+    try:
+        replayer = Replayer(trace)
+    except InputError as lack:
+        notes = [*summary.sentences[1:], str(lack)]
         verdict = next(iter(summary.sentences), "Nothing was recorded.")
         return TraceExplanation(
             verdict=verdict, bound=_guess_bound(gpus), notes=notes, summary=summary, gpus=gpus
         )
-    replayer = Replayer(trace)
     loop, timeline, steps = replayer.loop, replayer.timeline, replayer.program.steps
     path, causes = list_path(loop, timeline), sum_causes(loop, timeline)
     lines = sum_lines(loop, path)

@@ -1,6 +1,6 @@
 """Where a traced pass's time went, by cause: on the critical path, and on each lane."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -83,22 +83,39 @@ def _stack(
     reading: str,
     on_snapshots: bool,
 ) -> draw.Chart:
+    def style(cause: str) -> dict[str, Any]:
+        name = text(cause_name(cause))
+        key = stage_key(cause, on_snapshots) if cause in STAGE_COLOURS else name
+        return {"name": key, "meta": name, "marker": cause_marker(cause)}
+
+    return stack_causes(noun, names, times, [*first, *_PATTERNS], reading, style)
+
+
+def stack_causes(
+    noun: str,
+    names: list[str],
+    times: Sequence[Mapping[str, float]],
+    first: list[str],
+    reading: str,
+    style: Callable[[str], dict[str, Any]],
+    in_steps: bool = True,
+) -> draw.Chart:
+    """A bar for each name, of its `times` by cause. `style` gives a cause's `name`, `meta` and `marker`."""
     rows = [
         (row, names[row], cause, ms, ms / (sum(parts.values()) or 1))
         for row, parts in enumerate(times)
         for cause, ms in parts.items()
     ]
-    table = pd.DataFrame(rows, columns=["row", noun, "cause", "ms_per_step", "share"]).set_index("row")
+    unit = "ms_per_step" if in_steps else "ms"
+    table = pd.DataFrame(rows, columns=["row", noun, "cause", unit, "share"]).set_index("row")
     bars = [
         draw.row_bars(
-            own["ms_per_step"],
+            own[unit],
             None,
-            name=stage_key(cause, on_snapshots) if cause in STAGE_COLOURS else text(cause_name(cause)),
-            meta=text(cause_name(cause)),
             customdata=list(zip(map(text, own[noun]), own["share"], strict=True)),
-            hovertemplate=_HOVER,
-        ).update(marker=cause_marker(cause))
-        for cause in dict.fromkeys([*first, *_PATTERNS, *table["cause"]])
+            hovertemplate=_HOVER if in_steps else _HOVER.replace(" a step", ""),
+        ).update(style(cause))
+        for cause in dict.fromkeys([*first, *table["cause"]])
         if len(own := table[table["cause"] == cause])
     ]
     return draw.row_chart(table, bars, names, 50, reading, barmode="stack", showlegend=True)

@@ -13,6 +13,14 @@ from engine.report.figures.style import GREY, wrap
 ACROSS: dict[str, Any] = {"xref": "paper", "x0": 0, "x1": 1}
 HIGHER, LOWER = "Higher is better", "Lower is better"
 LONGER, SHORTER = "Longer is better", "Shorter is better"
+PREDICTED = {
+    "type": "rect",
+    "xref": "x domain",
+    "x0": 0,
+    "x1": 1,
+    "line": {"color": GREY, "dash": "dash", "width": 1.5},
+}
+"""The frame around the rows of a prediction."""
 
 _ROW_PIXELS, _READING_PIXELS = 30, 18
 _READING = {

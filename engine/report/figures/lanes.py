@@ -16,13 +16,6 @@ from engine.strategies.strategy import Strategy
 
 _LANE_PIXELS = 21
 _HEADING_ROWS, _LEAST_ROWS = 1.5, 2
-_FRAME = {
-    "type": "rect",
-    "xref": "x domain",
-    "x0": 0,
-    "x1": 1,
-    "line": {"color": GREY, "dash": "dash", "width": 1.5},
-}
 _NUMBERED_SHARE = 1 / 85  # of the axis; a narrower bar has no room for its number
 _DARK_STAGES = ("read", "write", "backward", "step")
 
@@ -61,7 +54,7 @@ def lanes_figure(
         rows = [top + row + 0.5 for row in range(len(panel.lanes))]
         tracks += [(0.0, min(panel.end_ms, window.width_ms), row) for row in rows]
         if kind == "predicted":
-            shapes.append({**_FRAME, "y0": top - 0.1, "y1": top + len(panel.lanes) + 0.1})
+            shapes.append({**draw.PREDICTED, "y0": top - 0.1, "y1": top + len(panel.lanes) + 0.1})
         top += max(len(panel.lanes), _LEAST_ROWS * bool(heading))
     spans = pd.concat(frames)
     groups = spans.groupby(["kind", "stage"])

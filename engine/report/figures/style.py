@@ -13,6 +13,8 @@ FAINT = "rgba(138, 144, 153, 0.25)"
 BLUE = "#2F86D1"
 RED = "#D9480F"
 VIOLET = "#8F8BF0"
+LETTERS_ACROSS = 130
+"""That fit a plot on a small screen."""
 
 _STRATEGY_COLOURS = {
     "serial": GREY,
@@ -31,6 +33,10 @@ def text(name: str) -> str:
     """A name that Plotly shows as it is. It reads tags and links, `%{…}` templates and `$…$` maths."""
     escaped = html.escape(" ".join(name.split()), quote=False)
     return escaped.replace("%", "&#37;").replace("$", "&#36;")
+
+
+def shorten(name: str, letters: int) -> str:
+    return text(name if len(name) <= letters else name[: letters - 1] + "…")
 
 
 def wrap(name: str) -> list[str]:

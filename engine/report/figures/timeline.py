@@ -2,43 +2,37 @@
 
 import textwrap
 from collections.abc import Collection, Sequence
-from itertools import groupby
-from typing import Any
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from engine.analysis.compare.accuracy import speedup_words
 from engine.analysis.compare.headline import Headline
 from engine.analysis.timeline.critical_path import critical_path
+from engine.analysis.timeline.idle import idle_gaps
 from engine.analysis.timeline.of_run import run_timeline
 from engine.analysis.timeline.phrases import batch_words
+from engine.analysis.timeline.timeline import SLOWER_WORKER
 from engine.instrument.colours import STAGE_COLOURS
 from engine.profile.run import Run
 from engine.report.figures import draw, timeline_speeds
-from engine.report.figures.style import BLUE, FAINT, GREY, stage_hover, stage_key, text
-from engine.report.figures.timeline_marks import (
-    bar_id,
-    fade_side_lanes,
-    idle_bars,
-    idle_notes,
-    idle_spans,
-    path_line,
-    span_of,
-)
+from engine.report.figures.style import BLUE, GREY, stage_hover, stage_key, text
+from engine.report.figures.timeline_marks import bar_id, span_of
+from engine.report.figures.timeline_stack import stack_panels
+from engine.report.follow import gap_words
 from engine.report.glossary import describe_strategy
-from engine.report.view import Panel, Window
+from engine.report.view import IDLE, NARROWEST_GAP, Panel, Window, follow_path
+from engine.report.window import rows_of
 from engine.strategies.strategy import STAGES
 from engine.util.words import milliseconds, pluralise
 
-_LANE_PIXELS, _CROWDED_PIXELS, _ROOMY_LANES = 18, 14, 14
-_HEADING_ROWS = 1.55
 _HEADING_LETTERS = 165  # that fit across a laptop's page
 _LABEL_SHARE, _WORKER_LABEL_SHARE = 0.075, 0.14  # of the width, for the lanes' names beside the speedups
 _READING = (
     "More steps in the same time is better. Idle time costs speed on the compute lane, not on the others"
 )
-_BAND = {"type": "rect", "layer": "below", "line_width": 0, "fillcolor": "rgba(138, 144, 153, 0.13)"}
 _COLUMNS = ["run", "worker", "lane", "stage", "batch", "batches", "start_ms", "end_ms", "rows", "bytes"]
 _HOVER = (
     ", %{customdata[0]}<br>%{customdata[1]:.3~r} ms, from %{base:.3~f} ms%{customdata[2]}<br>%{customdata[3]}"
@@ -57,62 +51,24 @@ def timeline_figure(
 
     `gaps` draws each idle gap with its cause, and `path` marks the critical path.
     """
-    labels: dict[float, str] = {}
-    frames, idle, notes, shapes, tops = [], [], [], [], []
-    top = 0.0
-    for shown, (run, panel) in enumerate(zip(runs, window.panels, strict=True)):
-        top += _HEADING_ROWS
-        tops.append(top)
-        several = run.config.workers > 1
-        lane_labels, bands = _label_lanes(panel, top, several)
-        labels |= lane_labels
-        about = {
-            "run": run.label,
-            "shown": shown,
-            "on_snapshots": run.config.on_snapshots,
-            "several": several,
-        }
-        frames.append(panel.spans.assign(y=top + 0.5 + panel.spans["row"], **about))
-        if path and panel.lanes:
-            frames[-1]["critical"] = panel.spans.index.isin(critical_path(run_timeline(run)).spans)
-        if gaps and panel.lanes:
-            idle += idle_spans(run, panel, window.width_ms, shown, top)
-            notes += idle_notes(panel, window.width_ms, top)
-        notes.append(draw.note(_heading(run, bool(answers)), 0, top, yanchor="bottom", font_size=12))
-        if panel.end_ms < 0.92 * window.width_ms:  # and there is room to say so
-            style = {"xref": "x", "xshift": 4, "font": {"size": 11, "color": GREY}}
-            notes.append(draw.note("end of the trace", panel.end_ms, top + len(panel.lanes) / 2, **style))
-        top += max(len(panel.lanes), timeline_speeds.ROWS * bool(answers)) + 0.3
-        shapes += [*bands, draw.rule(FAINT, **draw.ACROSS, y0=top, y1=top)]
-
-    spans = pd.concat(frames)
-    by_stage = dict(list(spans.groupby("stage")))
-    bars = [
-        _bars(stage, by_stage[stage]) for stage in dict.fromkeys([*STAGES, *by_stage]) if stage in by_stage
+    panels = [
+        _mark(run, panel, window.width_ms, shown, gaps, path)
+        for shown, (run, panel) in enumerate(zip(runs, window.panels, strict=True))
     ]
-    between, within = idle_bars(idle)
-    title = {"text": window.axis_title("the first step began"), "font_size": 13, "standoff": 2}
-    made = draw.chart(
-        pd.concat([spans, pd.DataFrame(idle)]).filter([*_COLUMNS, "critical", "cause"]),
-        [*between, *bars, *within, *([path_line(runs, window, tops)] if path else [])],
-        round(100 + top * (_LANE_PIXELS if len(labels) <= _ROOMY_LANES else _CROWDED_PIXELS)),
+    made, tops = stack_panels(
+        replace(window, panels=panels),
+        [_heading(run, bool(answers)) for run in runs],
+        _draw_stages,
+        _COLUMNS,
+        window.axis_title("the first step began"),
         _READING,
-        barmode="overlay",
-        showlegend=True,
-        legend_font_size=11,
-        dragmode="zoom",
-        annotations=notes,
-        shapes=shapes,
-        # The axis is at the top, where it is seen without scrolling past every run.
-        margin={"t": 88, "r": 62 if gaps else 12},
-        xaxis={"title": title, "range": [0, window.width_ms], "showgrid": True, "side": "top"},
-        yaxis={**draw.row_axis(labels, top + 0.1), "tickfont_size": 11},
+        least_rows=timeline_speeds.ROWS * bool(answers),
+        name_workers=True,
     )
     if answers:
         room = _WORKER_LABEL_SHARE if any(run.config.workers > 1 for run in runs) else _LABEL_SHARE
         made.update_xaxes(domain=[timeline_speeds.SHARE + room, 1])
         timeline_speeds.add_speeds(made, runs, window, answers, tops)
-    fade_side_lanes(made, window.panels, tops)
     return made
 
 
@@ -130,17 +86,38 @@ def batch_figure(run: Run, window: Window, followed: Collection[int], chosen: in
     return made.update_layout(xaxis_title_text=title)
 
 
-def _label_lanes(panel: Panel, top: float, several: bool) -> tuple[dict[float, str], list[dict[str, Any]]]:
-    """Each row's name, and a band behind every other worker's rows."""
-    labels: dict[float, str] = {}
-    bands = []
-    for worker, group in groupby(enumerate(panel.lanes), key=lambda row: row[1][0]):
-        own = {top + 0.5 + row: text(lane) for row, (_, lane) in group}
-        first, last = min(own), max(own)
-        labels |= own | ({first: f"<b>worker {worker}</b>  {own[first]}"} if several else {})
-        if several and len(own) > 1 and worker % 2 == 0:
-            bands.append({**_BAND, **draw.ACROSS, "xref": "x domain", "y0": first - 0.5, "y1": last + 0.5})
-    return labels, bands
+def _mark(run: Run, panel: Panel, width_ms: float, shown: int, gaps: bool, path: bool) -> Panel:
+    spans = panel.spans.assign(on_snapshots=run.config.on_snapshots, several=run.config.workers > 1)
+    panel = replace(panel, spans=spans)
+    if path and panel.lanes:
+        timeline = run_timeline(run)
+        panel = replace(
+            panel,
+            spans=spans.assign(critical=spans.index.isin(critical_path(timeline).spans)),
+            path=follow_path(timeline, rows_of(run, panel.lanes), panel.origin_ns, width_ms),
+        )
+    return replace(panel, gaps=_list_gaps(run, panel, width_ms, shown)) if gaps and panel.lanes else panel
+
+
+def _list_gaps(run: Run, panel: Panel, width_ms: float, shown: int) -> pd.DataFrame:
+    """Those between spans; and the waits for a slower worker, which lie within spans."""
+    gaps = idle_gaps(run_timeline(run))
+    row = rows_of(run, panel.lanes)[gaps.lane]
+    start, end = (gaps.start - panel.origin_ns) / 1e6, (gaps.end - panel.origin_ns) / 1e6
+    seen = (row >= 0) & (np.minimum(end, width_ms) - np.maximum(start, 0) >= NARROWEST_GAP * width_ms)
+    table = pd.DataFrame({"row": row, "start_ms": start, "end_ms": end, "idle_ms": end - start})[seen]
+    return table.assign(
+        stage=np.where(gaps.cause[seen] == gaps.causes.index(SLOWER_WORKER), SLOWER_WORKER, IDLE),
+        cause=[gap_words(run, gap) for gap in table.index],
+        id=[bar_id(shown, gaps.waiting[gap], gap) for gap in table.index],
+    )
+
+
+def _draw_stages(spans: pd.DataFrame) -> list[go.Bar]:
+    by_stage = dict(list(spans.groupby("stage")))
+    return [
+        _bars(stage, by_stage[stage]) for stage in dict.fromkeys([*STAGES, *by_stage]) if stage in by_stage
+    ]
 
 
 def _heading(run: Run, speed_is_drawn: bool) -> str:

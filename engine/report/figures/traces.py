@@ -1,6 +1,5 @@
-"""A trace's timeline, the overview of its lanes, and the time in its ranges."""
+"""Every span of a trace as it was recorded, and the overview of its lanes."""
 
-import functools
 from collections import Counter
 
 import numpy as np
@@ -11,12 +10,11 @@ from engine.analysis.trace.summary import NO_RANGE, TraceSummary
 from engine.instrument.colours import span_colour
 from engine.profile.trace_profile import WORK_KINDS
 from engine.report.figures import draw
-from engine.report.figures.style import BLUE, FAINT, GREY, RED, text
+from engine.report.figures.style import BLUE, FAINT, GREY, LETTERS_ACROSS, RED, shorten
 from engine.report.view import Window, in_ms
 from engine.util.words import byte_size
 
 _ROW_PIXELS, LEGEND_NAMES = 22, 12
-_LETTERS_ACROSS = 130  # that fit the plot on a small screen
 _COLUMNS = ["lane", "stage", "kind", "range", "by_time", "batch", "bytes", "start_ms", "end_ms"]
 _OUTLINE = "rgba(90, 95, 102, 0.6)"
 _TIME = "Time since the trace began (ms)"
@@ -36,7 +34,7 @@ def trace_timeline(window: Window, summary: TraceSummary) -> draw.Chart:
     under = spans["range"]
     named = under.where(under.isin(under.value_counts().index[:LEGEND_NAMES]), "")
     colours = under.map({name: range_colour(name) for name in under.unique()})
-    labels = {top + 0.7: _short(lane, 44) for lane, top in (heights.cumsum() - heights).items()}
+    labels = {top + 0.7: shorten(lane, 44) for lane, top in (heights.cumsum() - heights).items()}
     return draw.chart(
         spans[_COLUMNS],
         [
@@ -68,7 +66,7 @@ def overview_figure(shares: pd.DataFrame, window: Window) -> draw.Chart:
     end = shares.columns[0] + shares.columns[-1]
     first, last = (min(ms, end) for ms in _ends(window))
     box = {"type": "rect", "x0": first, "x1": last, "yref": "paper", "y0": 0, "y1": 1, "line_color": RED}
-    labels = {row: _short(lane, 44) for row, lane in enumerate(percents.index)}
+    labels = {row: shorten(lane, 44) for row, lane in enumerate(percents.index)}
     return draw.chart(
         percents.stack().reset_index(name="percent_in_use"),
         [heat],
@@ -80,34 +78,24 @@ def overview_figure(shares: pd.DataFrame, window: Window) -> draw.Chart:
     )
 
 
-def range_figure(ranges: pd.DataFrame, column: str, title: str) -> draw.Chart:
-    """`ranges` are rows of a summary's."""
-    table = ranges[["range", column]].reset_index(drop=True)
-    colours = list(map(range_colour, table["range"]))
-    bars = draw.row_bars(
-        table[column], colours, 0.8, name=title, hovertemplate="%{x:,.4~r} ms<extra></extra>"
-    )
-    return draw.row_chart(table, [bars], table["range"], 0, draw.SHORTER, xaxis_title_text=f"{title} (ms)")
-
-
 def _ends(window: Window) -> list[float]:
     return [window.start_ms, window.start_ms + window.width_ms]
 
 
 def _bars(entry: str, colour: str, spans: pd.DataFrame, window: Window) -> go.Bar:
     start, end = spans["start_ms"], spans["end_ms"]
-    room = (end.clip(*_ends(window)) - start.clip(*_ends(window))) / window.width_ms * _LETTERS_ACROSS
+    room = (end.clip(*_ends(window)) - start.clip(*_ends(window))) / window.width_ms * LETTERS_ACROSS
     # A grey outline parts wide spans. One of its own colour keeps a span narrower than a pixel in sight.
     outline = {"color": (room > 1).to_numpy(float), "colorscale": [colour, _OUTLINE], "cmin": 0, "cmax": 1}
     return draw.span_bars(
         spans,
         colour,
         0.88,
-        name=_short(entry or "others", 24),
+        name=shorten(entry or "others", 24),
         showlegend=bool(entry),
         marker_line={**outline, "width": 0.8},
         text=[
-            _short(name, int(fit)) if fit >= min(len(name), 5) else ""
+            shorten(name, int(fit)) if fit >= min(len(name), 5) else ""
             for name, fit in zip(spans["stage"], room, strict=True)
         ],
         textposition="inside",
@@ -121,17 +109,12 @@ def _bars(entry: str, colour: str, spans: pd.DataFrame, window: Window) -> go.Ba
 
 
 def _details(span: dict) -> tuple[str, float, str]:
-    facts = [_short(span["lane"], 60)]
+    facts = [shorten(span["lane"], 60)]
     if span["kind"] in WORK_KINDS:
-        under = "no range" if span["parent"] is None else _short(span["range"], 60)
+        under = "no range" if span["parent"] is None else shorten(span["range"], 60)
         facts.append(f"launched under {under}" + " (placed by time)" * span["by_time"])
     if span["batch"] is not None:
         facts.append(f"batch {span['batch']}")
     if span["bytes"] is not None:
         facts.append(byte_size(span["bytes"]))
-    return _short(span["stage"], 80), span["end_ms"] - span["start_ms"], "<br>".join(facts)
-
-
-@functools.lru_cache(maxsize=4096)
-def _short(name: str, letters: int) -> str:
-    return text(name if len(name) <= letters else name[: letters - 1] + "…")
+    return shorten(span["stage"], 80), span["end_ms"] - span["start_ms"], "<br>".join(facts)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from engine.analysis.machines import hardware, machine_facts
+from engine.analysis.trace.explain import explain_trace
 from engine.analysis.workloads import graph_sizes, listed, step_facts
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile
@@ -11,6 +12,7 @@ from engine.report.offline.comparison import add_comparison
 from engine.report.offline.document import Document
 from engine.report.offline.kernels import add_kernels
 from engine.report.offline.trace import add_trace
+from engine.report.trace_words import list_facts
 
 
 def write_html(profile: AnyProfile, path: Path) -> None:
@@ -29,9 +31,10 @@ def write_html(profile: AnyProfile, path: Path) -> None:
         document = _start(profile, f"Attention kernels on {graph.name}", config.device != "cpu", facts)
         add_kernels(document, profile)
     else:
-        source = "imported from Nsight Systems" if profile.source == "nsight" else "recorded by engine.record"
-        document = _start(profile, f"Trace of {profile.name}", True, [source])
-        add_trace(document, profile)
+        found = explain_trace(profile)
+        on_gpu = bool(profile.spans["device"].notna().any())
+        document = _start(profile, f"Trace of {profile.name}", on_gpu, list_facts(profile, found))
+        add_trace(document, profile, found)
     document.heading("How it was made")
     document.code(profile.command)
     document.note("Machine: " + " · ".join(machine_facts(profile.machine)))
