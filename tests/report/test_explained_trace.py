@@ -10,6 +10,7 @@ import engine
 from engine.analysis.trace import replay
 from engine.analysis.trace.layout import AHEAD, lay_out_explained
 from engine.report.cause_window import choose_lanes, cut_causes, name_lanes
+from engine.report.figures.trace_causes import cause_timeline
 from engine.report.view import MAX_SPANS
 from tests.analysis.test_trace_predictions import STORED, run_ranks, train
 from tests.report.test_reports import Page
@@ -40,12 +41,17 @@ def test_the_host_says_what_it_waits_for_and_whether_that_was_inferred():
 
 
 def test_a_dense_step_is_merged_to_few_bars_that_keep_its_busy_time():
-    window = cut_causes({"": lay_out(import_mock_trace(train, steps=3, kernels=3000, us=3))})
+    layout = lay_out(import_mock_trace(train, steps=3, kernels=3000, us=3))
+    window = cut_causes({"": layout})
     (panel,) = window.panels
     kernels = panel.spans[panel.spans["row"] == 1]
     assert window.total_spans > 5 * MAX_SPANS and len(panel.spans) + len(panel.gaps) < MAX_SPANS
     assert kernels["ms"].sum() == pytest.approx(2 * 3000 * 0.003, rel=0.001)
     assert list(kernels["stage"].drop_duplicates()) == ["aten::mm", "MmBackward0"]
+    bars = next(
+        cause_timeline(window, [layout], [""], {"aten::mm": "red"}).select_traces({"meta": "aten::mm"})
+    )
+    assert bars.width == pytest.approx(0.8 * 0.3, rel=0.05)
 
 
 def test_the_picture_leaves_out_the_profilers_cost_as_the_verdict_does():

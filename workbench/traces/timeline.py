@@ -21,8 +21,8 @@ _GPU_WORDS = (
 )
 _HELP = (
     "Hover over a bar for what ran, or over idle time for its cause. Drag to zoom, and double-click to go "
-    "back. Work too short to see takes the colour of the largest cause around it, so show less time to see "
-    "more. An **inferred** wait was not recorded, but fits the times."
+    "back. Work too short to see takes the colour of the largest cause around it, in a thin bar if it is "
+    "sparse; show less time to see more. An **inferred** wait was not recorded, but fits the times."
 )
 
 

@@ -36,6 +36,8 @@ _KEY_LETTERS, _NOTABLE = 26, 0.015
 _LABEL = {"xref": "x", "xanchor": "center", "bgcolor": "#6B727C", "font": {"size": 11, "color": "white"}}
 _ROOMY_PIXELS, _LANE_PIXELS, _ALL_LANES_PIXELS = 34, 16, 210
 _MOST_STEP_MARKS = 40
+_THINNEST = 0.2
+"""A bar that stands for scattered work is as thin as that is sparse, down to this share."""
 _COLUMNS = ["run", "lane", "stage", "step", "start_ms", "end_ms", "spans"]
 _PATH = "Shorter is better, and the widest part is the one most worth speeding up"
 _TIMELINE = "Shorter steps are better. Only what the pink line runs under holds a step up"
@@ -170,11 +172,10 @@ def _bars(cause: str, spans: pd.DataFrame, colours: Colours, width: float) -> go
     return draw.span_bars(
         spans,
         colours.get(cause, OTHERS_COLOUR),
-        0.8,
         showlegend=bool(seen.sum() >= _NOTABLE),
         text=list(map(_fit, spans["stage"], seen)),
         hovertext=list(map(_describe, spans.itertuples())),
-    ).update(_style(cause, colours))
+    ).update(_style(cause, colours), width=0.8 * spans["fill"].clip(_THINNEST, 1))
 
 
 def _style(cause: str, colours: Colours) -> dict[str, Any]:
