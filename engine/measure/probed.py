@@ -87,7 +87,7 @@ def build_recorded(
 
 
 def _name_window(found: Findings) -> tuple[bool, bool] | None:
-    return found.excerpt and (found.excerpt.is_spare, found.excerpt.marks > 1)
+    return (found.excerpt.is_spare, found.excerpt.marks > 1) if found.excerpt else None
 
 
 def _read_excerpts(

@@ -108,7 +108,7 @@ class Recorder:
         with self._lock:
             self._room, left_out = 0, self._left_out
         now, name = time.perf_counter_ns(), legible(path.name)
-        notes, command = [], f"engine.record({name!r})"
+        notes, command = list[str](), f"engine.record({name!r})"
         if self._operators:
             command = f"engine.record({name!r}, operators=True)"
             profile, notes = self._operators.finish(

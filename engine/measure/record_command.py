@@ -48,7 +48,7 @@ def record_command(
     """
     if isinstance(command, str) or not command:
         raise InputError('Give the command as a list of words, such as ["python", "train.py"].')
-    words = list(map(os.fspath, command))
+    words = [os.fspath(word) for word in command]
     path = profile_path(out).absolute()
     with tempfile.TemporaryDirectory(prefix="dgnn-", ignore_cleanup_errors=True) as folder:
         settings = make_settings(folder, warmup, steps)

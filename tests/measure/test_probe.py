@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The (program|loop|profiler)")
 
 @pytest.fixture(autouse=True)
 def without_gpu(monkeypatch):
-    monkeypatch.setattr(probe, "_may_have_gpu", lambda: False)
+    monkeypatch.setattr(probe, "may_have_gpu", lambda: False)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
 
 
@@ -96,6 +96,13 @@ def test_a_loop_that_crashes_leaves_the_best_that_there_is(record, taken, steps,
     assert words in profile.warnings[0] and count(profile, "aten::linear")
     assert engine.explain(profile).steps == steps
     assert (profile.unprofiled_ms is not None) == (taken == 24)
+
+
+@pytest.mark.parametrize("wanted", [1, 2])
+def test_a_window_shorter_than_the_warm_up_is_still_the_one_kept(record, wanted):
+    with record(steps=wanted) as recorder:
+        Learner().step(15)
+    assert engine.explain(recorder.profile).steps == wanted and recorder.profile.unprofiled_ms
 
 
 def test_a_step_is_a_whole_turn_of_several_optimisers_and_accumulated_batches(record):
@@ -169,7 +176,7 @@ def test_a_window_closes_with_the_thread_that_trains(record):
 
 
 def test_with_a_gpu_no_profiler_starts_before_cuda_and_the_stages_remain(record, monkeypatch):
-    monkeypatch.setattr(probe, "_may_have_gpu", lambda: True)
+    monkeypatch.setattr(probe, "may_have_gpu", lambda: True)
     with record() as recorder, recorder.stage("only"):
         assert not torch.autograd._profiler_enabled()
     assert list(recorder.profile.spans["stage"]) == ["only"]

@@ -15,7 +15,11 @@ class Hooks(ExitStack):
     def replace(self, owner: Any, name: str, value: Any) -> None:
         original = getattr(owner, name)
         setattr(owner, name, value)
-        self.callback(lambda: getattr(owner, name) is value and setattr(owner, name, original))
+
+        @self.callback
+        def restore() -> None:
+            if getattr(owner, name) is value:
+                setattr(owner, name, original)
 
     def surround(
         self,

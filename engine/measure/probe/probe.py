@@ -23,6 +23,7 @@ from .findings import Excerpt, Findings, Settings
 from .frames import StackReader
 from .hooks import AtThreadEnd, Hooks, on_main_thread
 from .steps import StepCounter, has_optimiser, is_capturing
+from .surroundings import count_workers, find_rank, may_have_gpu, wait_for_gpu
 from .window import Window
 
 _STEPS, _FEWEST_STEPS, _WINDOW_SECONDS = 20, 3, 4.0
@@ -44,7 +45,7 @@ class Probe:
         self._alarm: Alarm | None = None
         self._is_attached = self._is_busy = self._has_rival = False
         self._files, self._local = itertools.count(), threading.local()
-        self._has_gpu = _may_have_gpu()
+        self._has_gpu = may_have_gpu()
         self._begin()
 
     def _begin(self) -> None:
@@ -136,18 +137,20 @@ class Probe:
         self._reader.note_loop(sys._getframe())
         self._write()
         yield from self._warm_up()
+        if gc.isenabled():
+            gc.collect()  # start-up leaves a full collection due, which outlasts a hundred short steps
 
         # A loader's workers deliver in turns, and get ahead whenever the loop pauses.
-        workers = _count_workers()
+        workers = count_workers()
         for _ in range(self._agree("settling", 2 * workers + 1)):
             began = time.perf_counter()
             yield
         count = _fit(min(_TIMED_STEPS, settings.steps or _STEPS), _TIMED_SECONDS, time.perf_counter() - began)
         count = self._agree("timed", _round_up(count, workers))
-        began = _wait_for_gpu()
+        began = wait_for_gpu()
         for _ in range(count):
             yield
-        ended = _wait_for_gpu()
+        ended = wait_for_gpu()
         pace = (ended - began) / count
         findings.unprofiled_ms = 1000 * pace
 
@@ -162,8 +165,7 @@ class Probe:
         for _ in range(count + (count > 1)):  # the analysis drops the first of three or more
             yield
             window.mark_step()
-        self._close()
-        findings.is_complete = True
+        self._close(is_complete=True)
         self._finish()
 
     def _warm_up(self) -> Iterator[None]:
@@ -229,7 +231,7 @@ class Probe:
         if time.monotonic() >= self._next_spare:
             self._window = Window(self._reader, is_spare=True)
 
-    def _close(self) -> Excerpt | None:
+    def _close(self, is_complete: bool = False) -> Excerpt | None:
         """Close any window of this thread's, and keep it if it is the best so far."""
         window, findings, folder = self._window, self._findings, Path(self._settings.folder)
         if window is None or window.thread != threading.get_ident():
@@ -237,8 +239,8 @@ class Probe:
         self._window = None
         window.close()
         new, old = window.export(folder / f"{findings.pid}-{next(self._files)}.json"), findings.excerpt
-        if _has_operators(folder / new.file) and (old is None or _is_better(new, old)):
-            findings.excerpt, spent = new, old
+        if is_complete or (_has_operators(folder / new.file) and (old is None or _is_better(new, old))):
+            findings.excerpt, findings.is_complete, spent = new, is_complete, old
         else:
             spent = new
         self._write()
@@ -248,7 +250,7 @@ class Probe:
 
     def _write(self) -> None:
         self._findings.until_ns = time.time_ns()
-        self._findings.rank, self._findings.local_ranks = _find_rank(self._findings)
+        self._findings.rank, self._findings.local_ranks = find_rank(self._findings)
         self._findings.write(self._settings.folder)
 
     def _after_fork(self) -> None:
@@ -267,34 +269,10 @@ def _is_better(new: Excerpt, old: Excerpt) -> bool:
     return 4 * new.size >= old.size
 
 
-def _may_have_gpu() -> bool:
-    """Without asking CUDA, which that would start."""
-    has_driver = os.name == "nt" or any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg"))
-    return torch.backends.cuda.is_built() and has_driver and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-
-
 def _has_operators(file: Path) -> bool:
     with file.open("rb") as stream:
         head = stream.read(2**20)
     return b'"cpu_op"' in head or b'"kernel"' in head or len(head) == 2**20
-
-
-def _find_rank(known: Findings) -> tuple[int | None, int]:
-    """And how many ranks this machine has."""
-    group = torch.distributed
-    if group.is_available() and group.is_initialized():
-        return group.get_rank(), int(os.environ.get("LOCAL_WORLD_SIZE", group.get_world_size()))
-    if "LOCAL_WORLD_SIZE" in os.environ and "RANK" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
-    return known.rank, known.local_ranks
-
-
-def _count_workers() -> int:
-    """Of the largest DataLoader that is being read."""
-    kind = torch.utils.data.dataloader._MultiProcessingDataLoaderIter
-    return max(
-        (getattr(each, "_num_workers", 0) for each in gc.get_referrers(kind) if type(each) is kind), default=0
-    )
 
 
 def _fit(most: int, seconds: float, pace: float) -> int:
@@ -303,9 +281,3 @@ def _fit(most: int, seconds: float, pace: float) -> int:
 
 def _round_up(count: int, workers: int) -> int:
     return count + -count % max(workers, 1)
-
-
-def _wait_for_gpu() -> float:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter()
