@@ -85,6 +85,13 @@ def test_advice_is_ranked_takes_the_commands_form_and_is_absent_where_nothing_ga
     ]
 
 
+@pytest.mark.parametrize(("size", "handover_ms"), [(0, 0.4), (26 * 10**6, 10.4)])
+def test_a_batch_from_a_worker_is_not_free(trace_of, size, handover_ms):
+    found = engine.explain(trace := trace_of(run_steps(train, load=20_000, sync=True, size=size)))
+    free = engine.predict(trace, change="scale:data loader=0").ms_per_step
+    assert found.advice[0].ms_per_step == pytest.approx(free + handover_ms, rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("options", "change", "reason"),
     [

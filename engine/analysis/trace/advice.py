@@ -11,7 +11,9 @@ from engine.analysis.trace.causes import find_host_ranges
 from engine.analysis.trace.changes import CUDA_GRAPH, NO_SYNC, OVERLAP_COPIES, SCALE
 from engine.analysis.trace.predict import Replayer
 from engine.analysis.trace.ranges import DATA_LOADER
+from engine.analysis.trace.replay import Loop
 from engine.analysis.trace.syncs import READ, list_syncs, name_syncs
+from engine.analysis.trace.work import Role
 from engine.analysis.workloads import listed
 from engine.errors import InputError
 from engine.profile.trace_profile import LOADER
@@ -19,6 +21,8 @@ from engine.profile.trace_profile import LOADER
 _WORTH_DOING = 1.03
 _WORTH_MOVING = 0.1
 _MOST_WORKERS, _UNKNOWN_CORES = 8, 8
+_HANDOVER_MS_A_TENSOR, _HANDOVER_GB_PER_S = 0.4, 2.6
+"""What the loop itself pays for a worker's batch: a socket for each tensor, and mapping its shared memory."""
 
 _CODE = {
     NO_SYNC: """\
@@ -112,7 +116,7 @@ def _move_host_work(replayer: Replayer, causes: dict[str, float]) -> Iterator[tu
         own = loop["cause"] == program.timeline.causes.index(name)
         ms = loop["duration"][own].sum() / 1e6 / (program.steps or 1) / processes
         rest = replayer.predict(f"{SCALE}{name}=0").ms
-        workers = min(_MOST_WORKERS, max(2, cores // processes))
+        workers, handover = min(_MOST_WORKERS, max(2, cores // processes)), 0.0
         if name != LOADER or not ranges.named(DATA_LOADER).any():
             what = "Load the next batch" if name == LOADER else f"Run “{name}” for the next step"
             pace, title, code = ms, f"{what} in the background.", _IN_BACKGROUND
@@ -120,9 +124,18 @@ def _move_host_work(replayer: Replayer, causes: dict[str, float]) -> Iterator[tu
             pace, title = replayer.ms / 2, "Double the data loader's workers, if as many cores are free."
             code = _IN_WORKERS.format("2 * workers")
         else:
-            pace = max(ms / workers, (ms + rest) * processes / cores)
+            handover = _estimate_handover_ms(loop)
+            pace = max(ms / workers, (ms + rest + handover) * processes / cores)
             title, code = f"Give the data loader {workers} workers.", _IN_WORKERS.format(workers)
-        yield f"{SCALE}{name}={round(min(1, max(0, pace - rest) / ms), 3):g}", title, code
+        yield f"{SCALE}{name}={round(min(1, max(handover, pace - rest) / ms), 3):g}", title, code
+
+
+def _estimate_handover_ms(loop: Loop) -> float:
+    """A batch is taken to be what a step sends to its GPU, or else one small tensor."""
+    sizes = loop.program.work.bytes[loop.parts.index[loop["role"] == Role.UPLOAD]]
+    batches = (loop.program.steps or 1) * loop.parts["process"].nunique()
+    tensors = max(1, len(sizes) / batches)
+    return float(tensors * _HANDOVER_MS_A_TENSOR + sizes.sum() / batches / _HANDOVER_GB_PER_S / 1e6)
 
 
 def _as_sentence(words: str) -> str:
