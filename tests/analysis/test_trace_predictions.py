@@ -182,6 +182,7 @@ def test_the_path_crosses_to_the_slower_rank(tmp_path, clock, on_gpu):
     real = run_ranks(tmp_path, [2000, 9000], clock, on_gpu)
     found = engine.explain(trace := engine.import_trace(tmp_path))
     assert found.ms_per_step == pytest.approx(real, rel=0.01) and "prepare a" not in found.critical_path
+    assert found.verdict.endswith("on rank 1, for which the others wait.")
     assert found.critical_path["prepare b"] == pytest.approx(9, rel=0.01)
     assert found.critical_path["communication"] == pytest.approx(1, rel=0.05)
     assert found.idle.get("a slower rank") == (pytest.approx(3.5, rel=0.01) if on_gpu else None)
@@ -212,6 +213,14 @@ def test_a_loop_with_a_slow_loader_and_no_gpu_is_told_so_first(trace_of):
         found.verdict == "The data loader is the bound: waiting for batches takes 90% of each 10.0 ms step."
     )
     assert "outside every range and operator takes 93%" in engine.explain(loop_with_a_slow_loader()).verdict
+
+
+def test_a_compiled_step_is_blamed_on_what_it_runs(trace_of):
+    def step(program):
+        with program.operator("Torch-Compiled Region: 0/0"), program.operator("CompiledFunction"):
+            program.mm(900)
+
+    assert list(engine.explain(trace_of(run_steps(step))).critical_path) == ["aten::mm", "launches"]
 
 
 def test_steps_are_found_by_the_optimiser_or_not_at_all(trace_of):

@@ -20,6 +20,7 @@ Bound = Literal["host", "launches", "synchronisation", "copies", "compute", "com
 _SIDES = pd.Categorical(["communication", "copies", "compute", "launches", "host"])
 _HOSTS_TURN, _GPUS_TURN = 0.15, 0.25
 """Of the critical path. Host and GPU take turns if each has this much of it, and a sync lies between."""
+_MOST, _LONG_WAIT = 0.75, 0.1
 
 
 def list_path(loop: Loop, timeline: Timeline) -> pd.DataFrame:
@@ -84,6 +85,17 @@ def find_bound(replayer: Replayer, path: pd.DataFrame, lines: dict[str, float]) 
             f"operations, which themselves take only {milliseconds(work['duration'].sum() / 1e6 / count)}."
         )
     return "host", _blame_host(loop, path[path["side"] == "host"], total, whole, lines)
+
+
+def add_slow_rank(verdict: str, loop: Loop, timeline: Timeline, path: pd.DataFrame) -> str:
+    """Where the others wait long for one, and that one holds most of the critical path."""
+    shares = path.groupby("process")["ms"].sum() / path["ms"].sum()
+    slowest = shares.idxmax()
+    waits = pd.Series(timeline.start[timeline.straggler] - timeline.start).groupby(loop["process"]).sum()
+    if shares.max() < _MOST or not waits.drop(slowest).mean() >= _LONG_WAIT * timeline.wall:
+        return verdict
+    name = next(lane for process, lane in timeline.lanes if process == slowest).partition(": ")[0]
+    return f"{verdict.removesuffix('.')}, on {name}, for which the others wait."
 
 
 def _blame_host(loop: Loop, path: pd.DataFrame, total: float, whole: str, lines: dict[str, float]) -> str:

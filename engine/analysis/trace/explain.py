@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from engine.analysis.trace.advice import Advice, advise
-from engine.analysis.trace.bound import Bound, find_bound, list_path, sum_causes
+from engine.analysis.trace.bound import Bound, add_slow_rank, find_bound, list_path, sum_causes
 from engine.analysis.trace.changes import CUDA_GRAPH
 from engine.analysis.trace.gpu_times import GpuTimes, measure_gpus
 from engine.analysis.trace.idle_causes import sum_idle
@@ -63,6 +63,7 @@ def explain_trace(trace: TraceProfile) -> TraceExplanation:
     path, causes = list_path(loop, timeline), sum_causes(loop, timeline)
     lines = sum_lines(loop, path)
     bound, verdict = find_bound(replayer, path, lines)
+    verdict = verdict if bound == "communication" else add_slow_rank(verdict, loop, timeline, path)
     advice, obstacles = advise(replayer, causes)
     notes = suggest_replacements(loop, path, replayer.ms)
     if bound in ("launches", "synchronisation") and CUDA_GRAPH in obstacles:

@@ -12,6 +12,7 @@ from engine.profile.trace_profile import OPERATOR, STEP_MARK, TraceProfile
 
 PROFILER_STEP, DATA_LOADER = "ProfilerStep#", "enumerate(DataLoader)"
 _BACKWARD = "autograd::engine::evaluate_function: "
+_COMPILED = ("Torch-Compiled Region", "CompiledFunction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,10 @@ class Ranges:
     is_own: np.ndarray
     """A range that the program or a library marked: no operator, and none of a profiler's steps."""
     operator: np.ndarray
-    """The outermost operator that it is or lies under, which is the one that the program called."""
+    """The outermost operator that it is or lies under, which is the one that the program called.
+
+    What `torch.compile` wraps around operators counts only for the time between them.
+    """
     own_range: np.ndarray
     """The innermost such range."""
 
@@ -46,7 +50,8 @@ def read_ranges(trace: TraceProfile) -> Ranges:
     code, names = pd.factorize(labels.str.removeprefix(_BACKWARD))
     is_step = np.append(spans["stage"].str.startswith(PROFILER_STEP) | (spans["stage"] == STEP_MARK), False)
     parent = np.append(spans["parent"].to_numpy(np.int64, na_value=NONE), NONE)
-    outermost = is_operator & (nearest_marked(parent, is_operator)[parent] == NONE)
+    is_plain = is_operator & ~np.append(names.str.startswith(_COMPILED), False)[np.append(code, len(names))]
+    outermost = nearest_marked(parent, is_plain & (nearest_marked(parent, is_plain)[parent] == NONE))
     is_own = is_range & ~is_operator & ~is_step
     return Ranges(
         names=[*names, ""],
@@ -54,6 +59,6 @@ def read_ranges(trace: TraceProfile) -> Ranges:
         parent=parent,
         is_operator=is_operator,
         is_own=is_own,
-        operator=nearest_marked(parent, outermost),
+        operator=np.where(outermost == NONE, nearest_marked(parent, is_operator), outermost),
         own_range=nearest_marked(parent, is_own),
     )

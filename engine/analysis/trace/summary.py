@@ -8,7 +8,14 @@ import pandas as pd
 
 from engine.instrument.ranges import DOMAIN
 from engine.profile.nesting import merge_overlaps, nearest_marked
-from engine.profile.trace_profile import DEVICE_RANGE, HOST_KINDS, OPERATOR, WORK_KINDS, TraceProfile
+from engine.profile.trace_profile import (
+    DEVICE_RANGE,
+    HOST_KINDS,
+    OPERATOR,
+    STEP_MARK,
+    WORK_KINDS,
+    TraceProfile,
+)
 
 NO_RANGE = "(no range)"
 _TIMES = ["start_ns", "end_ns"]
@@ -82,8 +89,8 @@ def _full_names(profile: TraceProfile, rows: pd.DataFrame) -> pd.Series:
 
 
 def _set_operators_aside(spans: pd.DataFrame) -> pd.DataFrame:
-    """They get a kind of their own, and are no span's parent."""
-    is_operator = (spans["domain"] == OPERATOR).to_numpy()
+    """They and a recording's marks get a kind of their own, and are no span's parent."""
+    is_operator = ((spans["domain"] == OPERATOR) | (spans["stage"] == STEP_MARK)).to_numpy()
     parent = spans["parent"].to_numpy(np.int64, na_value=-1)
     marked = np.append(nearest_marked(parent, ~is_operator), -1)[parent]
     return spans.assign(
