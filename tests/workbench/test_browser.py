@@ -144,8 +144,8 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
 
     def wait_for(**changes):
         found = predict(shipped, run="dedup", strategy="lookahead", **changes)
-        heading = f"Predicted: {found.label} {milliseconds(found.ms_per_step)} a step"
-        page.locator(".st-key-chart-predicted-timeline").get_by_text(heading).wait_for()
+        step = f"{milliseconds(found.ms_per_step)} a step"
+        page.locator(".st-key-chart-predicted-timeline").get_by_text(step).wait_for()
 
     page = visit("runs")
     page.locator(".st-key-top-bar").get_by_role("link", name="What if").click()
@@ -153,7 +153,7 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
     enter(page, "Bandwidth (GB/s)", "2")
     wait_for(depth=1, bandwidth=2)
     assert "bandwidth=2" in page.url
-    assert page.get_by_role("button", name="Measure it again").is_disabled()
+    assert page.get_by_role("button", name="Run the real thing").is_disabled()
 
 
 def test_upload_a_trace_move_the_window_and_download(visit):
