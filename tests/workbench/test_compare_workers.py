@@ -87,5 +87,5 @@ def test_a_capture_repeats_a_runs_workers_unless_they_would_swamp_the_machine(
     app = rerun(recorded(profile), "Downloads")
     command = press_for_command(app, launched, "capture", "Downloads")
     assert {"--workers=2", "--partition=range", "--strategy=serial"} <= set(command)
-    app.selectbox("captured-example").select(profile.runs[-1].label)
+    app.selectbox("captured").select(profile.runs[-1].label)
     assert "64 workers, too many for 2 cores" in words(rerun(app, "Downloads"))
