@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import engine
 from engine.cli.main import build
 from engine.errors import InputError
+from engine.profile.trace_profile import TraceProfile
 from engine.util.files import home
 from tests.analysis.test_trace_predictions import STORED, run_ranks, train
 from tests.mock_gpu import run_steps
@@ -83,6 +84,14 @@ def test_before_and_after_sets_the_prediction_beside_what_happened():
     assert chart_names(app)[2:] == ["change-by-cause", "change-by-operator"]
     app.selectbox("after").select("old")
     assert "cannot be compared" in rerun(app).error[0].value
+
+
+def test_the_recording_that_ships_shows_advice_and_what_became_of_it():
+    app = open_traces()
+    assert "Predicted: " in words(app) and chart_names(app) == ["path", "causes"]
+    assert "The prediction, " in words(rerun(app, "Before and after"))
+    for entry in library.entries(TraceProfile).values():
+        assert not any(place in entry.path.read_bytes() for place in (b"/tmp/", b"/home/", b"site-packages"))
 
 
 def test_a_trace_of_the_last_release_says_what_it_lacks():
