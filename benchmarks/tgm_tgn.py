@@ -42,8 +42,9 @@ class TgmTGN(nn.Module):
         self.hooks.register_shared(RecencyNeighborHook(graph.nodes, [config.neighbours], roots, times))
         self.hooks.register_shared(DeduplicationHook())
         self.hooks.set_active_hooks("train")
-        for _ in DGDataLoader(self._part(range(events.start)), _HISTORY_BATCH, hook_manager=self.hooks):
-            pass
+        if events.start:
+            for _ in DGDataLoader(self._part(range(events.start)), _HISTORY_BATCH, hook_manager=self.hooks):
+                pass
 
     def time(self) -> tuple[float, list[float]]:
         """Train on the events, with the neighbour lists filled up to their start: the seconds and losses."""

@@ -39,7 +39,7 @@ OPTIMISER = "optimiser = torch.optim.SGD(model.parameters(), 0.1)\n"
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
