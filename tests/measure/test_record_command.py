@@ -228,7 +228,9 @@ def test_on_a_gpu_kernels_are_recorded_with_the_line_of_each_sync():
         assert torch.cuda.get_sync_debug_mode() == 0
     """)
     result = record("--", sys.executable, "train.py")
-    assert (result.returncode, result.stdout) == (0, "") and "Warning" not in result.stderr
+    alone = subprocess.run([sys.executable, "train.py"], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert result.stderr.count("Warning") == alone.stderr.count("Warning")  # torch has one of its own
     profile = engine.load_profile("p.dgnn")
     found = engine.explain(profile)
     assert found.steps == 20 and profile.machine.gpu and (profile.spans["kind"] == "kernel").any()
