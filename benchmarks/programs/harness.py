@@ -41,7 +41,7 @@ class Harness:
         possible = {LOADER, NO_SYNC, *(OVERLAP_COPIES, CUDA_GRAPH) * self.on_gpu}
         if strangers := self._fixes - possible:
             parser.error(f"cannot apply {min(strangers)}; choose from {', '.join(sorted(possible))}")
-        self._workers = options.workers if self._fixes & {LOADER, OVERLAP_COPIES} else 0
+        self._workers = options.workers if LOADER in self._fixes else 0
         self._report, self._steps = options.report, 0
         self._graphed: GraphedStep | None = None
         self._total: float | Tensor = 0.0

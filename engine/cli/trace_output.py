@@ -20,6 +20,7 @@ from engine.profile.trace_profile import TraceProfile
 from engine.util.words import milliseconds
 
 _LISTED = 8
+_QUICKLY_EXPLAINED = 300_000  # spans, which take a few seconds
 _FIGURES = (
     "bound",
     "steps",
@@ -34,10 +35,13 @@ _FIGURES = (
 
 
 def report_saved(trace: TraceProfile, out: Path, console: Console) -> None:
-    explanation = explain_trace(trace)
-    console.print(_printable(explanation.verdict), style="bold", soft_wrap=True)
-    for advice in explanation.advice[:1]:
-        console.print(_printable(f"{advice.title} Predicted: {advice.speedup:.2f}× as fast."), soft_wrap=True)
+    if len(trace.spans) <= _QUICKLY_EXPLAINED:
+        explanation = explain_trace(trace)
+        console.print(_printable(explanation.verdict), style="bold", soft_wrap=True)
+        for advice in explanation.advice[:1]:
+            console.print(
+                _printable(f"{advice.title} Predicted: {advice.speedup:.2f}× as fast."), soft_wrap=True
+            )
     explain = shlex.join(["dgnn", "explain", str(out)])
     console.print(
         f"Wrote {out}, with {len(trace.spans):,} spans. For the whole story: {explain}", soft_wrap=True

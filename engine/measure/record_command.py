@@ -11,7 +11,7 @@ from engine.errors import DgnnError, InputError
 from engine.interop.nsight import shell_line
 from engine.measure import probe
 from engine.measure.child import Child
-from engine.measure.probe.findings import Findings, Settings, count_complete, read_findings
+from engine.measure.probe.findings import Settings, count_complete, read_findings
 from engine.measure.probed import WARMUP, build_recorded, choose_processes, make_settings
 from engine.profile.database import profile_path
 from engine.profile.legible import legible
@@ -67,7 +67,7 @@ def record_command(
         with Child(words, environment, stdout) as child:
             saved = None
             while child.wait() is None:
-                if saved is None and count_complete(folder) and _is_whole(choose_processes(settings)):
+                if saved is None and count_complete(folder) and _is_whole(settings):
                     saved = save()
             if saved is None:
                 child.wait_for_orphans([each.pid for each in read_findings(folder) if not each.has_ended])
@@ -75,8 +75,12 @@ def record_command(
             return Recording(child.returncode, *saved)
 
 
-def _is_whole(found: list[Findings]) -> bool:
-    return sum(each.is_complete for each in found) >= found[0].local_ranks
+def _is_whole(settings: Settings) -> bool:
+    """Ranks that share a GPU may each claim a machine of their own, so any that is stepping is waited for."""
+    found = choose_processes(settings)
+    ranks = (each for each in read_findings(settings.folder) if each.rank is not None and each.steps)
+    is_waiting = any(not (each.is_complete or each.has_ended) for each in ranks)
+    return not is_waiting and sum(each.is_complete for each in found) >= found[0].local_ranks
 
 
 def _build(settings: Settings, words: list[str], path: Path) -> TraceProfile:

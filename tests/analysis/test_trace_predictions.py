@@ -55,7 +55,7 @@ def train(program, kernels=10, us=500, load=0, sync=False, graph=False, size=0, 
             {"load": 4000, "size": 10**7, "sync": True},
             "synchronisation",
             "no-sync,overlap-copies",
-            {"sync": False, "pinned": True},
+            {"sync": False, "pinned": True, "load": 4000 + 1250},
         ),
         (
             {"kernels": 200, "us": 3, "mid_sync": "aten::item"},
@@ -110,6 +110,21 @@ def test_a_batch_from_a_worker_is_not_free(trace_of, size, handover_ms):
 def test_a_change_that_cannot_apply_says_why(trace_of, options, change, reason):
     with pytest.raises(InputError, match=reason):
         engine.predict(trace_of(run_steps(train, **options)), change=change)
+
+
+def test_a_loop_that_loads_its_own_batches_pays_for_pinning_them(trace_of):
+    trace = trace_of(run_steps(train, us=10, load=4000, size=10**7))
+    assert engine.predict(trace, change="overlap-copies").speedup == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize(("waits", "advised"), [([300] * 4, False), ([20_000, 300, 300, 300], True)])
+def test_more_workers_are_advised_for_waiting_and_not_for_receiving(trace_of, waits, advised):
+    def step(program):
+        with program.range(SINGLE_LOADER.replace("SingleProcess", "MultiProcessing")):
+            program.python(waits[program.number % 4])
+        program.python(1000)
+
+    assert bool(engine.explain(trace_of(run_steps(step, steps=9))).advice) == advised
 
 
 def test_a_graph_needs_one_shape(trace_of):

@@ -1,4 +1,4 @@
-"""Drives the system's Chromium. `python -m tests.workbench.chromium` takes the README's screenshot."""
+"""Drives the system's Chromium. `python -m tests.workbench.chromium` takes the README's pictures."""
 
 import os
 import shutil
@@ -59,20 +59,19 @@ def download(page, name):
     return event.value.path()
 
 
-def take_screenshot():
+def take_screenshots():
     start = ["streamlit", "run", "workbench/app.py", "--server.headless=true"]
     with (
         tempfile.TemporaryDirectory() as home,
         served(start, "--server.port", cwd=ROOT, env={**os.environ, "DGNN_HOME": home}) as (_, port),
-        chromium_page(1440, 2400, device_scale_factor=1.5) as page,
+        chromium_page(1280, 720, device_scale_factor=1.5) as page,
     ):
-        page.goto(f"http://127.0.0.1:{port}")
-        page.locator(".trace.bars").first.wait_for()
-        page.wait_for_timeout(2000)  # for fonts and fades
-        chart = page.locator(".st-key-chart-timelines").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1440, "height": chart["y"] + chart["height"] + 6}
-        page.screenshot(path=ROOT / "docs" / "images" / "compare.png", clip=clip)
+        for name, path in (("compare", ""), ("traces", "traces")):
+            page.goto(f"http://127.0.0.1:{port}/{path}")
+            page.locator(".trace.bars").first.wait_for()
+            page.wait_for_timeout(4000)  # for the sidebar, fonts and fades
+            page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
 
 
 if __name__ == "__main__":
-    take_screenshot()
+    take_screenshots()

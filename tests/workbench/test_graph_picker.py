@@ -396,7 +396,7 @@ def test_a_result_opens_with_its_graph_read_as_it_was_then(kind, command, shown)
     assert command(app, kind)[1] == "--columns=time=settled_at"
 
     own_graphs()[graph].path.unlink()
-    assert "This machine lacks" in words(opened(kind, profile=key))
+    assert "Not on this machine" in words(opened(kind, profile=key))
 
 
 def test_a_result_opens_with_its_samples_and_its_generated_graph(command):

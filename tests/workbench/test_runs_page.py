@@ -41,7 +41,7 @@ def test_every_kind_is_listed_without_being_loaded_and_the_url_searches(shelf, m
     app = open_alone("runs", profile="mine")
     assert listed(app) == set(shelf) == {"recorded/example", "mine", "attention", "broken"}
     assert "4 runs of serial, dedup and lookahead · 8 cores of Made-up CPU · 2026-01-02" in words(app)
-    assert "tgn on wiki :gray-badge[From a saved file] :blue-badge[Now open on Compare]" in words(app)
+    assert "tgn on wiki :gray-badge[From a saved file] :blue-badge[Shown on Compare]" in words(app)
     assert (
         headlines(made_up_profile().runs)[0].sentence in words(app) and words(app).count("on Compare]") == 1
     )

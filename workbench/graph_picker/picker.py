@@ -124,8 +124,8 @@ def _pick(
             show_dialog(LIST, "Your graphs", partial(list_own_graphs, _use, names))
     show_refusal("upload")
     if measured.absent and not url.get_all(GRAPH):
-        hint = "The open result was measured on it. Upload it, or pick it if it is public."
-        st.caption(f"This machine lacks {escape(listed(measured.absent))}.", help=hint)
+        hint = "Run uses the graph above instead. Upload the open result's graph, or pick it if it is public."
+        st.caption(f"Not on this machine: {escape(listed(measured.absent))}.", help=hint)
     elif not several and sources[0].origin == "sample":
         st.caption(escape(sources[0].about))
     return [

@@ -95,7 +95,7 @@ def _describe(entry: Entry[Any], is_current: bool) -> Row:
         return Row(entry, ":red-badge[Unreadable]", "")
     badges = layout.badges(entry)
     if is_current:
-        badges += f" :blue-badge[Now open on {PAGES[page_for(entry.kind.kind)].title}]"
+        badges += f" :blue-badge[Shown on {PAGES[page_for(entry.kind.kind)].title}]"
     facts = [held.traits.name] * (held.traits.name not in entry.name)
     facts += [held.makeup, held.hardware, held.created[:10]]
     facts += [legible(entry.path.name)] * (entry.origin == "copied")

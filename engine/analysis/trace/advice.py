@@ -10,7 +10,7 @@ from engine.analysis.timeline.timeline import NONE
 from engine.analysis.trace.causes import find_host_ranges
 from engine.analysis.trace.changes import CUDA_GRAPH, NO_SYNC, OVERLAP_COPIES, SCALE
 from engine.analysis.trace.predict import Replayer
-from engine.analysis.trace.ranges import DATA_LOADER
+from engine.analysis.trace.ranges import DATA_LOADER, LOADER_WITH_WORKERS
 from engine.analysis.trace.replay import Loop
 from engine.analysis.trace.syncs import READ, list_syncs, name_syncs
 from engine.analysis.trace.work import Role
@@ -23,6 +23,8 @@ _WORTH_MOVING = 0.1
 _MOST_WORKERS, _UNKNOWN_CORES = 8, 8
 _HANDOVER_MS_A_TENSOR, _HANDOVER_GB_PER_S = 0.4, 2.6
 """What the loop itself pays for a worker's batch: a socket for each tensor, and mapping its shared memory."""
+_HANDOVER_AT_WORST = 4
+"""Times that. A single worker delivers evenly, so a loop's least wait for it may still be a wait."""
 
 _CODE = {
     NO_SYNC: """\
@@ -30,7 +32,7 @@ total += loss.detach()  # and not loss.item()
 if step % 100 == 0:
     print(total.item())""",
     OVERLAP_COPIES: """\
-loader = DataLoader(..., num_workers=2, pin_memory=True)
+loader = DataLoader(..., pin_memory=True)
 side, main = torch.cuda.Stream(), torch.cuda.current_stream()
 for upcoming in loader:
     with torch.cuda.stream(side):
@@ -71,7 +73,7 @@ def advise(replayer: Replayer, causes: dict[str, float]) -> tuple[list[Advice], 
     """The advice that gains, best first; and for each change that cannot apply, why."""
     titles = {
         NO_SYNC: "stop reading values from the GPU in each step",
-        OVERLAP_COPIES: "pin the batches, and send each during the step before",
+        OVERLAP_COPIES: "send pinned batches a step ahead",
         CUDA_GRAPH: "replay the step as a CUDA graph",
     }
     syncs = list_syncs(replayer.loop)
@@ -120,7 +122,12 @@ def _move_host_work(replayer: Replayer, causes: dict[str, float]) -> Iterator[tu
         if name != LOADER or not ranges.named(DATA_LOADER).any():
             what = "Load the next batch" if name == LOADER else f"Run “{name}” for the next step"
             pace, title, code = ms, f"{what} in the background.", _IN_BACKGROUND
-        elif ranges.named(f"{DATA_LOADER}#_MultiProcessing").any():
+        elif ranges.named(LOADER_WITH_WORKERS).any():
+            if cores <= 2 * processes:
+                continue
+            # Workers deliver in bursts, so the quick steps show what it costs merely to receive a batch.
+            by_step = loop.parts[own].groupby(["process", "step"])["duration"].sum() / 1e6
+            handover = min(by_step.quantile(0.25), _HANDOVER_AT_WORST * _estimate_handover_ms(loop))
             pace, title = replayer.ms / 2, "Double the data loader's workers, if as many cores are free."
             code = _IN_WORKERS.format("2 * workers")
         else:

@@ -81,10 +81,11 @@ def find_bound(replayer: Replayer, path: pd.DataFrame, lines: dict[str, float]) 
         work = loop.parts[loop.parts["role"] == Role.COMPUTE]
         count = work["process"].nunique() * (loop.program.steps or 1) or 1
         return "launches", (
-            f"Launching is the bound: the host spends {share} on starting {len(work) / count:,.0f} GPU "
-            f"operations, which themselves take only {milliseconds(work['duration'].sum() / 1e6 / count)}."
+            f"Launching is the bound: the host spends {share} in the Python and the launches of "
+            f"{len(work) / count:,.0f} GPU operations, which themselves take only "
+            f"{milliseconds(work['duration'].sum() / 1e6 / count)}."
         )
-    return "host", _blame_host(loop, path[path["side"] == "host"], total, whole, lines)
+    return "host", _blame_host(loop, path[path["role"] == Role.HOST], total, whole, lines)
 
 
 def add_slow_rank(verdict: str, loop: Loop, timeline: Timeline, path: pd.DataFrame) -> str:
@@ -100,7 +101,8 @@ def add_slow_rank(verdict: str, loop: Loop, timeline: Timeline, path: pd.DataFra
 
 def _blame_host(loop: Loop, path: pd.DataFrame, total: float, whole: str, lines: dict[str, float]) -> str:
     ranges, causes = loop.program.ranges, path.groupby("name", observed=True)["ms"].sum()
-    name, ms = causes.idxmax(), causes.max()
+    name = causes.drop([LAUNCHES, COPIES, COMMUNICATION], errors="ignore").idxmax()
+    ms = causes[name]
     if name == LOADER:
         return f"The data loader is the bound: waiting for batches takes {ms / total:.0%} of {whole}."
     # The program's own range says more than any one of the operators in it.

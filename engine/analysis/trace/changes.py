@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from engine.analysis.timeline.timeline import NONE
+from engine.analysis.timeline.timeline import NONE, Wait
 from engine.analysis.trace.causes import GENERAL
 from engine.analysis.trace.cuda_graph import capture_graph
+from engine.analysis.trace.ranges import LOADER_WITH_WORKERS
 from engine.analysis.trace.replay import Loop
 from engine.analysis.trace.syncs import INHERENT, READ, UPLOAD, list_syncs, name_syncs
 from engine.analysis.trace.work import Role
 from engine.errors import InputError
+from engine.profile.trace_profile import LOADER
 from engine.util.options import hint
 
 NO_SYNC, OVERLAP_COPIES, CUDA_GRAPH, SCALE = "no-sync", "overlap-copies", "cuda-graph", "scale:"
@@ -101,9 +103,17 @@ def _overlap_copies(loop: Loop) -> Changed:
         "Each batch is sent on a side stream during the step before, so no upload depends on that step."
     ]
     if pageable.any():
-        assumptions.append(
-            f"Pinned memory moves {speed:g} GB/s, and is pinned beforehand or by another thread."
+        loads_itself = (
+            LOADER in loop.program.timeline.causes
+            and not loop.program.ranges.named(LOADER_WITH_WORKERS).any()
         )
+        who = "The data is pinned beforehand, or by the loader's own thread."
+        if loads_itself:
+            # Pinning is a copy on the host, which is also what a pageable upload spends its time on.
+            launches = waits[(waits["kinds"] == Wait.LAUNCH) & waits["waiting"].isin(uploads[pageable])]
+            np.add.at(duration, launches["awaited"], loop["duration"][launches["waiting"]])
+            who = "The loader has no workers, so the loop pins each batch, in the time that its upload took."
+        assumptions.append(f"Pinned memory moves {speed:g} GB/s. {who}")
     return loop.change(
         waits, duration=duration, lane=lane, lag=np.where(is_upload, 0, loop["lag"])
     ), assumptions

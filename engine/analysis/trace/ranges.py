@@ -11,6 +11,7 @@ from engine.profile.nesting import nearest_marked
 from engine.profile.trace_profile import OPERATOR, STEP_MARK, TraceProfile
 
 PROFILER_STEP, DATA_LOADER = "ProfilerStep#", "enumerate(DataLoader)"
+LOADER_WITH_WORKERS = f"{DATA_LOADER}#_MultiProcessing"
 _BACKWARD = "autograd::engine::evaluate_function: "
 _COMPILED = ("Torch-Compiled Region", "CompiledFunction")
 
