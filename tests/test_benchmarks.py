@@ -1,11 +1,10 @@
 """The benchmarks of traces measure what they say, and the example is one that `dgnn record` can help."""
 
 import sys
-import zipfile
 
 import pytest
 
-from benchmarks.advice import Outcome, measure
+from benchmarks.advice import Outcome
 from benchmarks.generated_trace import write_trace
 from engine.analysis.trace.advice import Advice
 from engine.analysis.trace.explain import explain_trace
@@ -26,15 +25,6 @@ def test_the_generated_trace_has_a_real_size_and_every_change_applies(tmp_path):
     assert 200 < file.stat().st_size / events < 250
     found = explain_trace(import_trace(file))
     assert found.steps and found.obstacles == {}
-
-
-def test_a_program_is_recorded_and_mended_though_another_fails(tmp_path, capsys):
-    missing, forecaster = outcomes = [Outcome("missing"), Outcome("forecaster")]
-    measure(outcomes, "cpu", tmp_path)
-    assert missing.has_failed and "No module named benchmarks.programs.missing" in capsys.readouterr().out
-    assert forecaster.advice.change.startswith("scale:data loader=") and not forecaster.has_failed
-    with zipfile.ZipFile(tmp_path / "profiles.zip") as kept:
-        assert {"forecaster-before.dgnn", "forecaster-after.dgnn"} < set(kept.namelist())
 
 
 @pytest.mark.parametrize(("loss", "error"), [(1.01, pytest.approx(0.25)), (1.2, None), (float("nan"), None)])

@@ -4,6 +4,7 @@ import gzip
 import re
 import zlib
 from array import array
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -70,14 +71,16 @@ class TorchTraces:
 
     def add(self, file: Path, name: str, is_rank: bool = False) -> None:
         with _explaining_errors(name), _open(file) as stream:
+            start = len(BOM_UTF8) * (stream.read(len(BOM_UTF8)) == BOM_UTF8)
+            stream.seek(start)
             header = _read_header(stream, name)
             # Some versions write these after the events. Only ranks need them enough for another reading.
             for key in (key for key in _OF_A_RANK if is_rank and key not in header):
-                stream.seek(0)
+                stream.seek(start)
                 header.update((key, value) for value in ijson.items(stream, key))
             if is_rank and (named := _RANK_IN_NAME.search(name)):
                 header["distributedInfo"] = {"rank": int(named[1]), **header.get("distributedInfo", {})}
-            stream.seek(0)
+            stream.seek(start)
             before = len(self._host) + len(self._work)
             self._read_events(
                 ijson.items(stream, "traceEvents.item"), int(header.get("baseTimeNanoseconds", 0))
@@ -180,7 +183,7 @@ class TorchTraces:
 
 
 def is_json(head: bytes) -> bool:
-    return head.startswith(_GZIP) or head.lstrip().startswith((b"{", b"["))
+    return head.startswith(_GZIP) or head.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
 
 
 def check_size(files: list[Path], name: str) -> None:

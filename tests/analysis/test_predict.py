@@ -135,7 +135,7 @@ def test_a_profile_without_stage_times_is_refused():
         run.spans = run.spans[:5]
     with pytest.raises(InputError, match="no whole timeline"):
         engine.predict(profile)
-    with pytest.raises(InputError, match="needs a profile from `dgnn compare`"):
+    with pytest.raises(InputError, match="Give one from `dgnn compare`"):
         engine.predict(made_up_kernel_profile())
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 import engine
+from engine.analysis.trace import play
 from engine.errors import InputError
 from tests.mock_gpu import MockProgram, run_steps
 from tests.support import ROOT, dgnn
@@ -73,6 +74,13 @@ def test_a_prediction_is_what_the_fix_gives(trace_of, before, bound, change, fix
     assert sum(found.critical_path.values()) == pytest.approx(found.ms_per_step)
     fixed = run_steps(train, steps=8, **before | fix).ms_per_step
     assert engine.predict(trace, change=change).ms_per_step == pytest.approx(fixed, rel=0.06)
+
+
+def test_a_long_trace_is_played_by_compiled_code_to_the_same_times(trace_of, monkeypatch):
+    trace = trace_of(run_steps(train, load=4000, sync=True))
+    plain = engine.predict(trace, change="no-sync").timeline
+    monkeypatch.setattr(play, "_WORTH_COMPILING", 0)
+    assert engine.predict(trace, change="no-sync").timeline.end.tolist() == plain.end.tolist()
 
 
 def test_advice_is_ranked_takes_the_commands_form_and_is_absent_where_nothing_gains(trace_of):

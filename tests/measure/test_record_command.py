@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import textwrap
 import venv
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -60,7 +61,8 @@ def record(*arguments, **options):
 def start(*command):
     line = [sys.executable, "-m", "engine", "record", "--out", "p.dgnn", "--", *command]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen(line, text=True, start_new_session=True, **pipes)
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
+    return subprocess.Popen(line, text=True, start_new_session=True, preexec_fn=heed_interrupts, **pipes)
 
 
 def test_a_slow_loader_is_named_in_another_environment_and_the_program_notices_nothing(tmp_path):
@@ -155,7 +157,8 @@ got = []
 signal.signal(signal.SIGINT, lambda *_: got.append(1))
 print(flush=True)
 input()
-while not got:
+began = time.monotonic()
+while not got and time.monotonic() < began + 30:
     time.sleep(0.01)
 time.sleep(1)
 sys.exit(len(got))

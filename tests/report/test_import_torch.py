@@ -38,6 +38,8 @@ def test_gzipped_old_and_rocm_files_read_alike(file):
         "user_annotation": "cpu_op",
         "cpu_op": "Operator",
     }
+    file.write_text(json.dumps(json.loads(text), indent=1), encoding="utf-8-sig", newline="\r\n")
+    assert engine.import_trace(file).spans.equals(plain.spans)
     for spelling in ({}, old, {'"name": "cuda': '"name": "hip'}):
         respelt = text
         for pair in spelling.items():

@@ -66,11 +66,12 @@ def take_screenshots():
         served(start, "--server.port", cwd=ROOT, env={**os.environ, "DGNN_HOME": home}) as (_, port),
         chromium_page(1280, 720, device_scale_factor=1.5) as page,
     ):
-        for name, path in (("compare", ""), ("traces", "traces")):
+        answer = {"x": 295, "y": 0, "width": 985, "height": 505}
+        for name, path, clip in (("compare", "", None), ("traces", "traces", answer)):
             page.goto(f"http://127.0.0.1:{port}/{path}")
             page.locator(".trace.bars").first.wait_for()
             page.wait_for_timeout(4000)  # for the sidebar, fonts and fades
-            page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
+            page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png", clip=clip)
 
 
 if __name__ == "__main__":

@@ -158,7 +158,7 @@ def test_narrow_the_link_and_see_the_prediction_change(visit):
 
 def test_upload_a_trace_move_the_window_and_download(visit):
     page = visit("traces")
-    upload = page.locator(".st-key-trace-upload input[type=file]")
+    upload = page.locator(".st-key-trace-upload input[type=file]").first  # a stale one may linger
     upload.set_input_files(
         {"name": "cut.sqlite", "mimeType": "text/plain", "buffer": LOOP.read_bytes()[:5000]}
     )

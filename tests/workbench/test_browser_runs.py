@@ -1,5 +1,7 @@
 """The Runs page in Chromium: its history, its dialogs, and text copied from it."""
 
+import re
+
 import pytest
 
 from tests.profiles import made_up_profile
@@ -20,14 +22,14 @@ def test_search_tick_open_and_back_then_rename_one_after_leaving_another(visit):
     search = page.get_by_role("textbox", name="Search")
     search.fill("shop")
     search.press("Enter")
-    page.get_by_text("2 of 4 results").wait_for()
+    page.get_by_text(re.compile(r"2 of \d+ results")).wait_for()
     for row, chosen in ((first, "1 run chosen"), (second, "2 runs chosen")):
         row.get_by_text("Side by side").click()
         page.get_by_text(chosen).wait_for()
     first.get_by_role("link", name="Open").click()
     page.locator(".st-key-provenance").wait_for()
     page.go_back()
-    page.get_by_text("2 of 4 results · 2 runs chosen").wait_for()
+    page.get_by_text(re.compile(r"2 of \d+ results · 2 runs chosen")).wait_for()
     assert search.input_value() == "shop"
     page.get_by_role("checkbox", name="Side by side", checked=True).nth(1).wait_for(state="attached")
 

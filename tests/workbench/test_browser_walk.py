@@ -61,6 +61,7 @@ def test_upload_compare_what_if_and_runs_never_lose_the_users_place(visit, tmp_p
     wait_until(lambda: "repeats=1000" in page.evaluate("location.search"), 60)
     page.reload()
     has_my_settings("1000")
+    expect(page.locator(".st-key-depth-disabled")).to_be_in_viewport(ratio=0.5)
 
     # A number that is typed, and not entered, is the one that Run sees.
     field(page, "Repeats").fill("1")

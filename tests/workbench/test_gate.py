@@ -59,7 +59,7 @@ def test_refused(target, headers, kind):
 
 
 def test_a_tab_from_before_a_restart_is_not_given_the_status_that_it_blames_on_cors():
-    status, headers = ask("/_stcore/host-config", {"cookie": "dgnn-token-8501=earlier"})
+    status, headers = ask("/_stcore/host-config", {"cookie": "dgnn-token-8501=old", "sec-fetch-mode": "cors"})
     assert (status, headers["content-type"]) == (401, "application/json")  # it shows no other body
 
 

@@ -55,10 +55,12 @@ def controls() -> None:
     top = st.container(key="run-panel", gap="xsmall")
     # The page asks for more Repeats after a noisy result, and the field must then be in sight.
     noisy = opened is not None and opened.origin != "recorded" and _is_noisy(opened)
-    repeats_place = st.container() if noisy else None
     graphs = pick_graphs(any(model in EVENT_MODELS for model in chosen_models(settings)), opened)
+    # The models decide which strategies are offered, but the depths must be in view without scrolling.
+    strategies_place, repeats_place = st.container(), st.container() if noisy else None
     models = pick_models(settings, graphs.sequences())
-    options = {"model": models, **_strategies(settings, models)}
+    with strategies_place:
+        options = {"model": models, **_strategies(settings, models)}
     options |= model_options(settings, models, graphs.sequences())
     options |= _workers(settings, models)
     options |= _hardware(settings, with_workers=bool(options.get("workers")))

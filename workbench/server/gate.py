@@ -66,7 +66,8 @@ class TokenGate:
                 return _without_token(request) if needless else self._app
             if self._is_token(request.query_params.get(PARAMETER, "")):
                 return self._admit(request, cookie)
-        if request.scope["type"] == "http" and request.scope["path"].endswith(_RECONNECTING):
+        is_from_a_page = request.scope["type"] == "http" and "sec-fetch-mode" in request.headers
+        if is_from_a_page and request.scope["path"].endswith(_RECONNECTING):
             return JSONResponse(_RESTARTED, 401)  # the page shows a JSON text, but blames a 403 on CORS
         return HTMLResponse(_REFUSAL, 403) if request.scope["type"] == "http" else WebSocketClose(1008)
 

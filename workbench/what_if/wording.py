@@ -39,8 +39,8 @@ def verdict(shown: Outcome) -> str:
         before = milliseconds(shown.start.ms_per_step)
         return f"{subject} is predicted to **{gain}** as {start}: {time} a step against {before}{inexact}."
     return (
-        f"**{subject} {_judge(shown, real, start)}.** It really took {milliseconds(real.ms_per_step)} a step, "
-        f"where {start} took {milliseconds(shown.start.ms_per_step)}; "
+        f"**{subject} {_judge(shown, real, start)}.** It really took {milliseconds(real.ms_per_step)} "
+        f"a step, where {start} took {milliseconds(shown.start.ms_per_step)}; "
         f"the predicted time was {error_words(prediction, real)}."
     )
 

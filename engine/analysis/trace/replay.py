@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from engine.analysis.timeline.timeline import NONE, Timeline, Wait, latest
+from engine.analysis.trace.play import NEVER, play
 from engine.analysis.trace.program import Program
 from engine.analysis.trace.work import Role
 from engine.errors import InputError
-from engine.plan.jit import entry
 
 _LAPS = 3
 """The pace is that of the last, by when a GPU is as far behind its host as it will be."""
 _USUAL_NS = {Wait.ORDER: 1_500, Wait.EVENT: 2_000, Wait.LAUNCH: 8_000}
 """From the end of what a GPU waits for to the start of its work, if the trace does not show it."""
 _PROMPT_NS = 25_000
-_NEVER = -(2**62)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ def _find_lags(program: Program) -> tuple[np.ndarray, np.ndarray]:
         own = handed_over & (kinds == kind) & (awaited != NONE)
         seen = slack[own & telling & (slack >= 0)]
         usual[own] = np.median(seen) if len(seen) else default
-    ready = np.select([awaited == NONE, is_prompt], [_NEVER, -_NEVER], timeline.end[awaited] + usual)
+    ready = np.select([awaited == NONE, is_prompt], [NEVER, -NEVER], timeline.end[awaited] + usual)
     decisive = latest(waiting, np.arange(len(waiting)), ready, len(everyone))
     lag = np.minimum(slack, usual)
     lag[decisive] = np.where(handed_over[decisive], slack[decisive], lag[decisive])
@@ -99,43 +98,66 @@ def _find_lags(program: Program) -> tuple[np.ndarray, np.ndarray]:
 def replay(loop: Loop) -> Timeline:
     """One lap of all the steps, at their steady pace: it takes from 0 to `wall`. Spans may start before 0."""
     recorded, waits, lane = loop.program.timeline, loop.waits, loop["lane"]
-    order = np.lexsort((loop["start"], lane))
-    is_first = np.diff(lane[order], prepend=NONE) != 0
-    previous = np.roll(order, 1)
-    previous[is_first] = order[np.roll(is_first, -1)]
-    waiting, awaited, lag, is_carried = (
-        np.concatenate([own, waits[name]])
-        for own, name in (
-            (order, "waiting"),
-            (previous, "awaited"),
-            (loop["lag"][order], "lag"),
-            (is_first, "is_carried"),
-        )
-    )
-    by_awaited = np.argsort(awaited, kind="stable")
-    edges = [each[by_awaited] for each in (waiting, awaited, lag, is_carried)]
-    laps, origin = _LAPS if loop.program.steps else 1, loop["start"] - loop["start"].min()
     # Collectives that were wrongly matched would wait for each other for ever, so they are then left apart.
     for group in (loop["group"], np.arange(len(lane))):
-        start, end, begun = _play(*edges, origin, loop["duration"].copy(), group.copy(), laps)
-        if begun != _NEVER:
+        if (times := _play_chains(loop, group)) is not None:
             break
     else:
         raise InputError(
             "This trace's waits contradict each other, so it cannot be replayed. Record it again."
         )
+    start, end = times
     within = waits[~waits["is_carried"]]
     return Timeline(
         causes=recorded.causes,
         lanes=[*recorded.lanes, *((0, "uploads"),) * (lane.max() + 1 - len(recorded.lanes))],
         cause=loop["cause"],
         lane=lane,
-        start=start - begun,
-        end=end - begun,
+        start=start,
+        end=end,
         collective=np.where(np.bincount(group)[group] > 1, group, NONE),
-        wall=max(int(end.max() - begun), 1),
+        wall=max(int(end.max()), 1),
         **{name: within[name].to_numpy() for name in ("waiting", "awaited", "kinds", "inferred")},
     )
+
+
+def _play_chains(loop: Loop, group: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Most spans only follow the one before, so each such chain is played as one span."""
+    order = np.lexsort((loop["start"], loop["lane"]))
+    waiting, awaited, lag, is_carried = (
+        loop.waits[name].to_numpy() for name in ("waiting", "awaited", "lag", "is_carried")
+    )
+    opens = np.bincount(group)[group] > 1
+    closes = opens.copy()
+    opens[waiting], closes[awaited] = True, True
+    is_first = np.diff(loop["lane"][order], prepend=NONE) != 0
+    is_head = is_first | opens[order] | np.roll(closes[order], 1)
+    heads, sorted_chain = np.flatnonzero(is_head), np.cumsum(is_head) - 1
+    duration, own_lag = loop["duration"][order], loop["lag"][order]
+    so_far = np.cumsum(duration + np.where(is_head, 0, own_lag))
+    ends = so_far - (so_far - duration)[heads][sorted_chain]
+    lengths, chain = ends[np.append(heads[1:], len(order)) - 1], np.empty_like(order)
+    chain[order] = sorted_chain
+
+    chains, starts_lane = np.arange(len(heads)), is_first[heads]
+    previous = chains - 1
+    previous[starts_lane] = chains[np.roll(starts_lane, -1)]
+    pairs = (
+        (chains, chain[waiting]),
+        (previous, chain[awaited]),
+        (own_lag[heads], lag),
+        (starts_lane, is_carried),
+    )
+    origin = loop["start"][order[heads]] - loop["start"].min()
+    laps = _LAPS if loop.program.steps else 1
+    if (
+        played := play(list(map(np.concatenate, pairs)), origin, lengths, chain[group[order[heads]]], laps)
+    ) is None:
+        return None
+    start, end = np.empty((2, len(order)), np.int64)
+    end[order] = (played[1] - lengths)[sorted_chain] + ends
+    start[order] = np.where(is_head, played[0][sorted_chain], end[order] - duration)
+    return start, end
 
 
 def as_recorded(loop: Loop) -> Timeline:
@@ -152,67 +174,3 @@ def as_recorded(loop: Loop) -> Timeline:
 def replay_ms(loop: Loop) -> float:
     """A step's time, or the whole trace's where it has no steps."""
     return replay(loop).wall / 1e6 / (loop.program.steps or 1)
-
-
-@entry()
-def _play(
-    waiting: np.ndarray,
-    awaited: np.ndarray,
-    lag: np.ndarray,
-    is_carried: np.ndarray,
-    origin: np.ndarray,
-    duration: np.ndarray,
-    group: np.ndarray,
-    laps: int,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The last lap's starts and ends, and when the one before ended. Waits are in order of `awaited`."""
-    count = len(duration)
-    start, end, unmet, missing, entered, ready, first_member, next_member, first_wait = np.zeros(
-        (9, count + 1), np.int64
-    )
-    for wait in range(len(waiting)):
-        first_wait[awaited[wait] + 1] += 1
-    for span in range(count):
-        first_wait[span + 1] += first_wait[span]
-        first_member[span] = NONE
-    for span in range(count):
-        next_member[span], first_member[group[span]] = first_member[group[span]], span
-    begun = ended = 0
-    for lap in range(laps):
-        for span in range(count):
-            start[span] = entered[span] = _NEVER
-            missing[group[span]] += 1
-        for wait in range(len(waiting)):
-            if not is_carried[wait]:
-                unmet[waiting[wait]] += 1
-            elif lap:
-                start[waiting[wait]] = max(start[waiting[wait]], end[awaited[wait]] + lag[wait])
-        queued = done = 0
-        for span in range(count):
-            if not unmet[span]:
-                start[span] = start[span] if lap else origin[span]
-                ready[queued] = span
-                queued += 1
-        begun = ended
-        while done < queued:
-            span = ready[done]
-            done += 1
-            own = group[span]
-            entered[own] = max(entered[own], start[span])
-            missing[own] -= 1
-            member = NONE if missing[own] else first_member[own]
-            while member != NONE:
-                end[member] = entered[own] + duration[member]
-                ended = max(ended, end[member])
-                for wait in range(first_wait[member], first_wait[member + 1]):
-                    if not is_carried[wait]:
-                        follower = waiting[wait]
-                        start[follower] = max(start[follower], end[member] + lag[wait])
-                        unmet[follower] -= 1
-                        if not unmet[follower]:
-                            ready[queued] = follower
-                            queued += 1
-                member = next_member[member]
-        if done < count:
-            return start[:count], end[:count], _NEVER
-    return start[:count], end[:count], begun
