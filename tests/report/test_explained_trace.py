@@ -98,6 +98,6 @@ def test_a_trace_with_no_waits_exports_its_spans_alone(tmp_path):
 
 
 def test_a_trace_that_cannot_be_replayed_is_still_described_and_exported(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "_play", lambda *_: (None, None, replay._NEVER))
+    monkeypatch.setattr(replay, "play", lambda *_: None)
     assert "contradict each other" in engine.explain(trace := import_mock_trace(train)).notes[-1]
     assert len(pd.read_csv(engine.export(trace, tmp_path / "t.csv"))) == len(trace.spans)

@@ -122,7 +122,7 @@ def window(server):
     Playwright keeps an event loop running, which other files' tests cannot have.
     """
     with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
-        context = browser.new_context(viewport={"width": 1280, "height": 720})
+        context = browser.new_context(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
         context.set_default_timeout(60_000)
         yield context
 

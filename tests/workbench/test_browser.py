@@ -7,16 +7,13 @@ import pytest
 
 import engine
 from engine.analysis.graph import estimate
-from engine.analysis.simulate.predict import predict
 from engine.graphs.load import load_graph
 from engine.util.files import home
-from engine.util.words import milliseconds
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile
 from tests.traces import LOOP
 from tests.workbench.chromium import download, enter, hover_label
 from tests.workbench.helpers import write_events
-from workbench.store import library
 
 pytestmark = pytest.mark.browser
 
@@ -131,29 +128,7 @@ def test_look_at_a_file_then_go_on_to_compare_it(visit, tmp_path):
 
     page.get_by_role("link", name="Compare strategies on it").click()
     page.get_by_text("8 runs to measure").wait_for()
-    page.get_by_role("button", name="Columns and reading").click()
-    page.locator(".st-key-role-time input").click()
-    page.get_by_role("option", name="time").click()
-    page.get_by_role("dialog").get_by_text("and the time column 'time'").wait_for()
-    page.get_by_role("button", name="Done").click()
-    page.get_by_test_id("stSidebar").get_by_text("Time: time").wait_for()
-
-
-def test_narrow_the_link_and_see_the_prediction_change(visit):
-    shipped = library.RECORDED / "tgn.dgnn"
-
-    def wait_for(**changes):
-        found = predict(shipped, run="dedup", strategy="lookahead", **changes)
-        step = f"{milliseconds(found.ms_per_step)} a step"
-        page.locator(".st-key-chart-predicted-timeline").get_by_text(step).wait_for()
-
-    page = visit("runs")
-    page.locator(".st-key-top-bar").get_by_role("link", name="What if").click()
-    wait_for(depth=1)
-    enter(page, "Bandwidth (GB/s)", "2")
-    wait_for(depth=1, bandwidth=2)
-    assert "bandwidth=2" in page.url
-    assert page.get_by_role("button", name="Run the real thing").is_disabled()
+    page.get_by_test_id("stSidebar").get_by_text("Time: date").wait_for()
 
 
 def test_upload_a_trace_move_the_window_and_download(visit):

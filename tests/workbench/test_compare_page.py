@@ -77,7 +77,7 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(blank, monkey
     app.button_group("strategy").set_value(["serial", "dedup"])
     sidebar = rerun(app).sidebar
     enabled = [group.label for group in sidebar.button_group if not group.disabled]
-    assert enabled == ["Models", "Strategies", "Workers", "Kernels"]
+    assert enabled == ["Strategies", "Models", "Workers", "Kernels"]
     for text in (
         "No chosen strategy works ahead",
         "No NVIDIA GPU",
