@@ -66,7 +66,7 @@ def take_screenshots():
         served(start, "--server.port", cwd=ROOT, env={**os.environ, "DGNN_HOME": home}) as (_, port),
         chromium_page(1280, 720, device_scale_factor=1.5) as page,
     ):
-        answer = {"x": 295, "y": 0, "width": 985, "height": 505}
+        answer = {"x": 295, "y": 0, "width": 985, "height": 500}
         for name, path, clip in (("compare", "", None), ("traces", "traces", answer)):
             page.goto(f"http://127.0.0.1:{port}/{path}")
             page.locator(".trace.bars").first.wait_for()
