@@ -34,13 +34,16 @@ if step % 100 == 0:
     OVERLAP_COPIES: """\
 loader = DataLoader(..., pin_memory=True)
 side, main = torch.cuda.Stream(), torch.cuda.current_stream()
-for upcoming in loader:
+batches = iter(loader)
+batch = next(batches).to("cuda")
+for upcoming in batches:
     with torch.cuda.stream(side):
         upcoming = upcoming.to("cuda", non_blocking=True)
     train_step(batch)  # on the one before
     main.wait_stream(side)
     upcoming.record_stream(main)
-    batch = upcoming""",
+    batch = upcoming
+train_step(batch)""",
     CUDA_GRAPH: """\
 # After a few steps of warm-up on a side stream. Adam needs capturable=True.
 graph = torch.cuda.CUDAGraph()
