@@ -188,10 +188,7 @@ def is_json(head: bytes) -> bool:
 
 def check_size(files: list[Path], name: str) -> None:
     """Before anything is read."""
-    share = 0.0
-    for file in files:
-        with file.open("rb") as stream:
-            share += file.stat().st_size / (MAX_PACKED_BYTES if stream.read(2) == _GZIP else MAX_BYTES)
+    share = sum(file.stat().st_size / (MAX_PACKED_BYTES if _is_packed(file) else MAX_BYTES) for file in files)
     if share > 1:
         raise InputError(
             f"{name} is too large: the limit is {MAX_BYTES // 2**30} GiB of JSON, or "
@@ -219,10 +216,13 @@ def _or_missing(values: pd.Series) -> pd.Series:
     return values.astype("Int64").where(values >= 0)
 
 
-def _open(file: Path) -> IO[bytes]:
+def _is_packed(file: Path) -> bool:
     with file.open("rb") as stream:
-        packed = stream.read(2) == _GZIP
-    return gzip.open(file) if packed else file.open("rb")  # type: ignore[return-value]
+        return stream.read(2) == _GZIP
+
+
+def _open(file: Path) -> IO[bytes]:
+    return gzip.open(file) if _is_packed(file) else file.open("rb")  # type: ignore[return-value]
 
 
 def _read_header(stream: IO[bytes], name: str) -> dict[str, Any]:

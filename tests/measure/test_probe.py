@@ -261,9 +261,9 @@ def test_what_a_stack_is_doing():
 
 
 def test_a_line_names_no_folder_above_the_project(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
-    for project, source in (("ann/work", "src/a.py:1"), ("ann/other", "a.py:1"), (".", "a.py:1")):
-        code = compile("reader.read(sys._getframe())[0]", tmp_path / "ann/work/src/a.py", "eval")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for project, source in (("home/work", "src/a.py:1"), ("home/other", "a.py:1"), (".", "a.py:1")):
+        code = compile("reader.read(sys._getframe())[0]", tmp_path / "home/work/src/a.py", "eval")
         assert eval(code, {"reader": StackReader(str(tmp_path / project)), "sys": sys}) == source
 
 

@@ -95,12 +95,12 @@ def test_the_real_profilers_file_has_steps_lines_and_no_folders(tmp_path):
 )
 def test_no_host_name_or_folder_is_kept(tmp_path, name, header):
     program = run_steps(step)
-    for frame in ("/home/ada lovelace/work/train.py(3): main", "C:\\Users\\ada\\train.py(3): main"):
+    for frame in ("/home/account name/work/train.py(3): main", "C:\\Users\\account\\train.py(3): main"):
         program.emit("python_function", frame, 900, program.now)
-    file = program.save(tmp_path / name, traceName="/home/ada/t.json", **header)
+    file = program.save(tmp_path / name, traceName="/home/account/t.json", **header)
     trace = engine.import_trace(file, tmp_path / "p.dgnn")
     assert set(trace.samples["source"]) - {""} == {"train.py:3 (main)"}
-    assert not any(word in (tmp_path / "p.dgnn").read_bytes() for word in (b"gpu-17", b"ada", b"4242"))
+    assert not any(word in (tmp_path / "p.dgnn").read_bytes() for word in (b"gpu-17", b"account", b"4242"))
 
 
 @pytest.mark.parametrize(

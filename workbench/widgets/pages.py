@@ -9,19 +9,18 @@ import streamlit as st
 @dataclass(frozen=True)
 class Page:
     title: str
-    purpose: str
     kinds: tuple[str, ...] = ()
     """Of the profiles that it shows."""
 
 
 # By the folder whose `page.py` has the function `<folder>_page`. The first opens by default.
 PAGES = {
-    "compare": Page("Compare", "Measure which way of training is fastest, and see why", ("compare",)),
-    "what_if": Page("What if", "Predict what a change would gain, without running it", ("compare", "trace")),
-    "kernels": Page("Kernels", "Measure the ways of computing graph attention", ("kernels",)),
-    "graphs": Page("Graphs", "Look at a graph before training, and manage your own"),
-    "traces": Page("Traces", "See what holds your own PyTorch program back", ("trace",)),
-    "runs": Page("Runs", "Find, name and compare saved results"),
+    "compare": Page("Compare", ("compare",)),
+    "what_if": Page("What if", ("compare", "trace")),
+    "kernels": Page("Kernels", ("kernels",)),
+    "graphs": Page("Graphs"),
+    "traces": Page("Traces", ("trace",)),
+    "runs": Page("Runs"),
 }
 
 

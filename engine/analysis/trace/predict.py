@@ -7,7 +7,7 @@ from engine.analysis.timeline.timeline import Timeline, Wait
 from engine.analysis.trace.changes import apply_changes, parse_changes
 from engine.analysis.trace.overhead import remove_overhead
 from engine.analysis.trace.program import read_program, why_no_waits
-from engine.analysis.trace.replay import Loop, read_loop, replay
+from engine.analysis.trace.replay import Loop, read_loop, replay, step_ms
 from engine.errors import InputError
 from engine.profile.trace_profile import TraceProfile
 
@@ -41,14 +41,14 @@ class Replayer:
         self.program = read_program(trace)
         self.loop = remove_overhead(read_loop(self.program))
         self.timeline = replay(self.loop)
-        self.ms = self._measure(self.timeline)
+        self.ms = step_ms(self.loop, self.timeline)
 
     def predict(self, change: str | Iterable[str]) -> TracePrediction:
         changes = parse_changes(change)
         loop, assumptions = apply_changes(self.loop, changes)
         timeline = replay(loop) if changes else self.timeline
         assumptions += self.list_doubts()
-        ms = self._measure(timeline)
+        ms = step_ms(loop, timeline)
         return TracePrediction(changes, self.program.steps, ms, self.ms, assumptions, loop, timeline)
 
     def list_doubts(self) -> list[str]:
@@ -65,6 +65,3 @@ class Replayer:
                 "small. `dgnn record` measures that cost, and takes it out."
             )
         return doubts
-
-    def _measure(self, timeline: Timeline) -> float:
-        return timeline.wall / 1e6 / (self.program.steps or 1)

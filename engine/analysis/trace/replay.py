@@ -171,6 +171,10 @@ def as_recorded(loop: Loop) -> Timeline:
     )
 
 
-def replay_ms(loop: Loop) -> float:
+def step_ms(loop: Loop, replayed: Timeline) -> float:
     """A step's time, or the whole trace's where it has no steps."""
-    return replay(loop).wall / 1e6 / (loop.program.steps or 1)
+    return replayed.wall / 1e6 / (loop.program.steps or 1)
+
+
+def replay_ms(loop: Loop) -> float:
+    return step_ms(loop, replay(loop))
