@@ -119,6 +119,7 @@ def test_answers_given_once_reach_the_jobs_of_every_page(tmp_path, shown, comman
 
     assert "Choose below" in words(go(app, "graphs")) and "--" not in words(app)
     assert list(app.dataframe[0].value.iloc[0]) == ["p0", "p0", "01/02/2024", "01/03/2024", "0,5"]
+    assert app.selectbox("role-time").proto.HasField("default")  # or else Escape would empty it
     app.selectbox("role-time").select("settled_at")
     assert "could have the day or the month first" in words(rerun(app))
     app.button_group("asked-date_order").set_value("day-first")
@@ -148,7 +149,7 @@ def test_a_zip_asks_for_its_file_and_a_gap_for_what_to_do(shown, command):
         archive.writestr("all.csv", EVENTS.to_csv(index=False) + "1,2,\n")
         archive.writestr("some.csv", EVENTS[:20].to_csv(index=False))
     app = upload(opened(), {"both.zip": packed.getvalue()})
-    assert app.selectbox("asked-member").options == ["all.csv", "some.csv"]
+    assert app.selectbox("asked-member").options == ["Choose a file", "all.csv", "some.csv"]
     app.selectbox("asked-member").select("all.csv")
     rerun(app).button_group("asked-missing").set_value("drop")
     assert {"--member=all.csv", "--missing=drop"} <= set(command(rerun(app), "compare"))

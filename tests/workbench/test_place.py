@@ -4,6 +4,8 @@ import os
 from urllib.parse import parse_qs
 
 import pytest
+import streamlit as st
+from streamlit.testing.v1 import AppTest
 
 from engine.strategies.named import PREFETCH
 from engine.util.files import home
@@ -22,6 +24,7 @@ from workbench.jobs.job import Request, new_id, start_job
 from workbench.store import own_strategies
 from workbench.store.library import profile_path
 from workbench.store.own_graphs import add_path
+from workbench.widgets import url
 
 ASKED = "--model=jodie --strategy=dedup,lookahead --depth=3 --batch-size=600 --repeats=7 --dim=64 --seed=5"
 
@@ -146,6 +149,40 @@ def test_a_result_from_elsewhere_does_not_change_what_run_measures(launched):
     app = open_page()
     save("newer", options=ASKED)
     assert "--model=tgn" in press_for_command(app, launched)
+
+
+def test_callbacks_that_a_link_has_overtaken_change_the_page_that_was_left_and_not_the_next(monkeypatch):
+    save("mine")
+    monkeypatch.setattr(url, "_script", lambda: st.session_state["page"])
+    callbacks = {}
+    for widget in (st.selectbox, st.number_input):
+
+        def note(*args, draw=widget, **settings):
+            callbacks[settings["key"]] = settings.get("on_change")
+            return draw(*args, **settings)
+
+        monkeypatch.setattr(st, widget.__name__, note)
+
+    def script(callbacks):
+        import streamlit as st
+
+        from workbench.widgets import url
+        from workbench.widgets.frame import draw_page
+
+        st.session_state["page"] = "what_if"
+        draw_page("what_if")
+        st.session_state["page"] = "runs"
+        st.query_params.clear()
+        url.arrive("runs")
+        for callback in filter(None, callbacks.values()):
+            callback()
+        st.session_state["left"] = url.left_at("what_if")
+
+    app = AppTest.from_function(script, args=[callbacks], default_timeout=120)
+    app.query_params.update(tab="Strategy", depth="3")
+    rerun(app)
+    assert {"profile", "depth"} <= callbacks.keys()
+    assert (dict(app.query_params), app.session_state["left"]) == ({}, {"tab": ["Strategy"], "depth": ["3"]})
 
 
 def test_a_click_that_overtakes_the_new_address_still_runs_with_the_edit(blank, launched):

@@ -33,7 +33,7 @@ def test_download_and_save_take_the_text_as_just_typed_and_an_edit_keeps_its_pla
     assert (home("strategies") / "mine.toml").read_text(encoding="utf-8") == MINE
 
     box.fill(unsaved := MINE + "# more\n")
-    page.get_by_role("link", name="Runs").click()
+    page.get_by_role("link", name="Runs").click(delay=600)
     box.wait_for(state="detached")
     page.get_by_role("link", name="What if").first.click()
     expect(box).to_have_value(unsaved, timeout=60_000)

@@ -21,6 +21,8 @@ from workbench.store.readings import Reading, load_reading
 
 _ANSWERS = ("member", *CHOICES, "snapshot_order", "columns", "features")
 _NONE = NO_TIME[1]
+# An option of its own, since a box that may be empty is emptied by Escape, which also closes the dialog.
+_UNANSWERED = ""
 # It would cover the selectors, and its download would hand the file's formulas to a spreadsheet.
 _NO_TOOLBAR = '<style>.st-key-first-rows [data-testid="stElementToolbar"] { display: none; }</style>'
 
@@ -77,22 +79,16 @@ def _values(graph: str, option: str, offered: Iterable[Any]) -> list[Any]:
     ]
 
 
-def _first_index(answer: str | None) -> int | None:
-    """A box that may be empty is emptied by Escape, which is also the key that closes the dialog."""
-    return None if answer is None else 0
-
-
 def _member_selector(graph: str, members: list[str]) -> None:
     def change() -> None:
         _reset(graph)  # what was chosen for one file would misread another
         choose(graph, "member", st.session_state["asked-member"])
 
-    st.session_state["asked-member"] = load_reading(graph).get("member")
+    st.session_state["asked-member"] = member = load_reading(graph).get("member", _UNANSWERED)
     st.selectbox(
         LABELS["member"],
-        members,
-        index=_first_index(st.session_state["asked-member"]),
-        placeholder="Choose a file",
+        members if member else [_UNANSWERED, *members],
+        format_func=lambda name: name or "Choose a file",
         key="asked-member",
         on_change=change,
         width=360,
@@ -135,15 +131,15 @@ def _column_selectors(
             for name, words in times.items()
             if name not in labels and (role == "time" or (role == "snapshot" and name != _NONE))
         }
-        if role in roles and role in ("snapshot", "weight"):
-            shown[""] = "None"
-        st.session_state[f"role-{role}"] = roles.get(role)
+        if role not in roles:
+            shown = {_UNANSWERED: "Choose a column"} | shown
+        elif role in ("snapshot", "weight"):
+            shown[_UNANSWERED] = "None"
+        st.session_state[f"role-{role}"] = roles.get(role, _UNANSWERED)
         st.selectbox(
             ROLES[role],
             list(shown),
-            index=_first_index(roles.get(role)),
             format_func=shown.__getitem__,
-            placeholder="Choose a column",
             key=f"role-{role}",
             on_change=_choose_role,
             args=(graph, roles, role),

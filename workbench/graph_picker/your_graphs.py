@@ -45,7 +45,11 @@ def upload_button(use: Use, features_for: str | None) -> None:
                 use(st.session_state[ADDED])
 
     st.file_uploader(
-        "Upload a graph", accept_multiple_files=True, key=key, on_change=keep, label_visibility="collapsed"
+        "Upload a graph",
+        accept_multiple_files=True,
+        key=key,
+        on_change=url.of_this_page(keep),
+        label_visibility="collapsed",
     )
 
 
@@ -72,7 +76,11 @@ def list_own_graphs(use: Use, chosen: list[str]) -> None:
                 use(st.session_state[ADDED])
 
     st.text_input(
-        "Add a file by its path", key="path", on_change=add, placeholder="~/data/events.csv", help=_PATH_HELP
+        "Add a file by its path",
+        key="path",
+        on_change=url.of_this_page(add),
+        placeholder="~/data/events.csv",
+        help=_PATH_HELP,
     )
     show_refusal("path")
 

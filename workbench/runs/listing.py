@@ -51,7 +51,7 @@ def show_listing(known: Mapping[str, Entry[Any]]) -> None:
         icon=":material/search:",
         label_visibility="collapsed",
         key=url.text("search")["key"],
-        on_change=lambda: url.put(search=st.session_state["search"] or None, page=None),
+        on_change=url.of_this_page(lambda: url.put(search=st.session_state["search"] or None, page=None)),
     )
     current = {entry.key for kind in get_args(AnyProfile) if (entry := place.pick_current(entries(kind)))}
     rows = [_describe(entry, key in current) for key, entry in known.items()]
@@ -127,14 +127,14 @@ def _show_row(row: Row) -> None:
 
 def _choose(entry: Entry[Any], held: Contents) -> None:
     def toggle() -> None:
-        if st.session_state[key]:
-            selection.select(entry.key, held.winner)
-        else:
+        if not st.session_state[key]:
             selection.unselect(entry.key)
+        elif entry.key not in selection.selected_results():
+            selection.select(entry.key, held.winner)
 
     key = f"choose-{entry.key}"
     st.session_state[key] = entry.key in selection.selected_results()
-    st.checkbox("Side by side", key=key, on_change=toggle)
+    st.checkbox("Side by side", key=key, on_change=url.of_this_page(toggle))
 
 
 def _button(entry: Entry[Any], label: str, **settings: Any) -> bool:

@@ -113,7 +113,8 @@ def _bind_strategy(offered: dict[str, Choice], default: str) -> dict[str, Any]:
         del state[_CHOSEN]
     key = f"what-if-strategy-{state.get(_BOXES, 0)}"
     state[key] = state[url.one_of("strategy", offered, default)["key"]]
-    return {"key": key, "on_change": lambda: url.put(strategy=None if state[key] == default else state[key])}
+    remember = url.of_this_page(lambda: url.put(strategy=None if state[key] == default else state[key]))
+    return {"key": key, "on_change": remember}
 
 
 def _why_no_depth(choice: Choice) -> str | None:

@@ -25,7 +25,7 @@ def draw_page(folder: str) -> None:
         for other, page in PAGES.items():
             place.link(other, page.title, **_carry_graph(folder, other))
         if current is not None:
-            _pick_result(place.list_results(folder), current)
+            _pick_result(folder, current)
     _tell_of_missing_results()
     getattr(import_module(f"workbench.{folder}.page"), f"{folder}_page")()
 
@@ -36,7 +36,12 @@ def _carry_graph(folder: str, to: str) -> dict[str, Any]:
     return {"graph": graph} if graph and graph in own_graphs() else {}
 
 
-def _pick_result(known: dict[str, Entry[Any]], current: Entry[Any]) -> None:
+def _pick_result(folder: str, current: Entry[Any]) -> None:
+    def change() -> None:
+        if (shown := place.open_page(folder)) is None or shown.key != st.session_state[place.PROFILE]:
+            place.show(st.session_state[place.PROFILE])
+
+    known = place.list_results(folder)
     name_charts(current.name)
     st.session_state[place.PROFILE] = current.key
     st.selectbox(
@@ -44,7 +49,7 @@ def _pick_result(known: dict[str, Entry[Any]], current: Entry[Any]) -> None:
         list(known),
         format_func=lambda key: known[key].title,
         key=place.PROFILE,
-        on_change=lambda: place.show(st.session_state[place.PROFILE]),
+        on_change=url.of_this_page(change),
         label_visibility="collapsed",
     )
 

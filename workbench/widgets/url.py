@@ -3,8 +3,9 @@
 Each function gives a widget's keywords. Its key is `name`, and the URL holds only what is not the default.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 import streamlit as st
@@ -15,7 +16,9 @@ from workbench.widgets.markup import escape
 Query = dict[str, list[str]]
 
 _LARGEST = 2**53 - 1  # that a browser can hold
-_TRAILS, _PAGE, _SCRIPT = "url-trails", "url-page", "url-script"
+_TRAILS, _PAGE = "url-trails", "url-page"
+_LEFT: ContextVar[str | None] = ContextVar("left", default=None)
+"""The page whose callback is running, if the user is on another by now."""
 
 
 def arrive(page: str) -> bool:
@@ -23,9 +26,26 @@ def arrive(page: str) -> bool:
     if moved := st.session_state.get(_PAGE) != page:
         st.session_state[_PAGE] = page
         _trail().clear()
-    st.session_state[_SCRIPT] = _script()
     read()
     return moved
+
+
+def of_this_page(callback: Callable[[], None]) -> Callable[[], None]:
+    """For an `on_change` that reads or changes the URL.
+
+    A click on a link may overtake the edit before it. Streamlit then calls back for every widget of the old
+    page, even after the new one has begun to draw. What they change belongs to the old page.
+    """
+    page, script = st.session_state.get(_PAGE), _script()
+
+    def call() -> None:
+        token = _LEFT.set(None if _script() == script else page)
+        try:
+            callback()
+        finally:
+            _LEFT.reset(token)
+
+    return call
 
 
 def left_at(page: str) -> Query:
@@ -34,8 +54,8 @@ def left_at(page: str) -> Query:
 
 
 def read() -> Query:
-    if _has_left():
-        return dict(left_at(st.session_state[_PAGE]))
+    if left := _LEFT.get():
+        return dict(left_at(left))
     given, trail = {name: st.query_params.get_all(name) for name in st.query_params}, _trail()
     if trail and given == trail[-1]:
         return given
@@ -62,7 +82,7 @@ def put(**changes: object) -> None:
     after = {name: texts for name, texts in (before | to_query(changes)).items() if texts}
     if after != before:
         _trail().append(after)
-        if not _has_left():
+        if not _LEFT.get():
             st.query_params.from_dict(after)
 
 
@@ -88,7 +108,7 @@ def several_of(name: str, offered: Collection[Any], default: Sequence[Any]) -> d
         put(**{name: None if set(now) == set(default) else now or ""})
 
     st.session_state[name] = chosen
-    return {"key": name, "on_change": remember}
+    return {"key": name, "on_change": of_this_page(remember)}
 
 
 def number(name: str, kind: type[int] | type[float], default: float | None) -> dict[str, Any]:
@@ -115,7 +135,7 @@ def _bind(name: str, value: object, default: object) -> dict[str, Any]:
         put(**{name: None if now == default else now})
 
     st.session_state[name] = value
-    return {"key": name, "on_change": remember}
+    return {"key": name, "on_change": of_this_page(remember)}
 
 
 def _keep_offered(name: str, offered: Collection[Any]) -> list[Any]:
@@ -129,11 +149,6 @@ def _keep_offered(name: str, offered: Collection[Any]) -> list[Any]:
     return [by_text[each] for each in given if each in by_text]
 
 
-def _has_left() -> bool:
-    """A click on a link may bring an edit with it. That belongs to the page before, not to the new URL."""
-    return st.session_state.get(_SCRIPT, _script()) != _script()
-
-
 def _script() -> str | None:
     context = get_script_run_ctx()
     return context.page_script_hash if context else None
@@ -141,4 +156,4 @@ def _script() -> str | None:
 
 def _trail() -> list[Query]:
     """The queries of this visit to the page, the present one last."""
-    return st.session_state.setdefault(_TRAILS, {}).setdefault(st.session_state.get(_PAGE), [])
+    return st.session_state.setdefault(_TRAILS, {}).setdefault(_LEFT.get() or st.session_state.get(_PAGE), [])
