@@ -9,23 +9,29 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.models.specs import MODELS, SNAPSHOTS, ModelSpec, spec_of
+from engine.models.specs import MAX_LAYERS, MODELS, OWN_OPTIONS, SNAPSHOTS, ModelSpec, spec_of
 from engine.util.files import expand_user
-from engine.util.options import Options, flag, option
+from engine.util.options import Options, flag, option, spell
 
 MAX_DEPTH = 32
 
 PRECISIONS = ("float32", "tf32", "bf16")
 _MODELS_TAKING = {
     name: [model for model in MODELS if name in MODELS[model].options]
-    for spec in MODELS.values()
-    for name in spec.options
+    for options in (OWN_OPTIONS, *(spec.options for spec in MODELS.values()))
+    for name in options
 }
 OWN_MODELS: dict[str, type] = {}
 """The classes that this process has been given as a model, by the names that configurations hold."""
 
 USE_OPTIONS = ("batch_size", "device", "placement", "kernels", "threads")
 """The options of a run that a trained model takes too."""
+
+
+EVALUATION_OPTIONS = ("epochs", "patience", "eval_negatives", "split", "withhold")
+"""Those of a run that is trained to its end, and not of one that is timed."""
+NAMED_NEGATIVES = ("random", "historical", "inductive", "all")
+_EPOCHS, _EPOCHS_WITH_PATIENCE = 5, 100
 
 
 def is_own_model(name: Any) -> bool:
@@ -80,9 +86,27 @@ class RunConfig(Options):
     cache: int = option(
         1024, "MiB of device memory in which to keep snapshots' first aggregations.", int, limits=(0, 2**20)
     )
-    epochs: int = option(5, "Passes over the training events.", int, limits=(1, 1_000_000))
+    epochs: int = option(
+        None, "Passes over the training events: 5, or up to 100 with --patience.", int, limits=(1, 1_000_000)
+    )
+    patience: int | None = option(
+        None, "Stop once this many epochs have not improved on validation.", int, limits=(1, 1_000_000)
+    )
+    eval_negatives: str = option(
+        "random",
+        "What validation and test score against: one random, historical or inductive negative; or, for MRR, "
+        "all destinations, a number of them, or those in a FILE.",
+    )
+    split: str | None = option(
+        None,
+        "The shares of training, validation and test, by default 0.7,0.15,0.15; or the last times or dates "
+        "of the first two.",
+    )
+    withhold: float = option(
+        0.0, "The share of nodes that lose their training events. DyGLib's is 0.1.", float, limits=(0, 0.9)
+    )
     steps: int | None = option(None, "Take this many steps, and skip evaluation.", int, limits=(1, 10**9))
-    seed: int = option(0, "Seeds the weights, negatives and dropout.", int, limits=(0, 2**32 - 1))
+    seed: int = option(0, "Seeds the weights, dropout and training's negatives.", int, limits=(0, 2**32 - 1))
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
         "auto",
@@ -107,16 +131,41 @@ class RunConfig(Options):
     learning_rate: float = option(
         None, "Adam's learning rate: 1e-4, or 3e-3 for a snapshot model.", float, limits=(0, 10)
     )
-    dropout: float = option(0.1, "Dropout on attention weights.", float, limits=(0, 0.9))
-    dim: int = option(100, "Width of a node's state and embedding.", int, limits=(2, 1024))
+    dropout: float = option(None, "The rate of dropout: 0.1, or 0.4 for graphmixer.", float, limits=(0, 0.9))
+    dim: int = option(
+        None,
+        "Width of a node's state and embedding: 100, or 172 where there is no memory.",
+        int,
+        limits=(2, 1024),
+    )
     heads: int = option(2, "Attention heads.", int, limits=(1, 8))
     neighbours: int = option(
-        10, "Latest events that a root attends to, or an end mails to.", int, limits=(1, 32)
+        None,
+        "Latest events that a root sees, or an end mails to: 10 with memory, 20 without, 31 for dygformer.",
+        int,
+        limits=(1, 511),
     )
+    layers: int = option(None, "Hops of attention: 1, or 2 for tgat.", int, limits=(1, MAX_LAYERS))
+    pair_history: bool = option(
+        False, "The scorer also sees the counts and ages of each pair and its ends.", bool
+    )
+    pair_lag: int = option(
+        1,
+        "Pair history learns of events in blocks of this many. 1 is exact, and 200 is TGB's protocol.",
+        int,
+        limits=(1, 1_000_000),
+    )
+    model_options: str | None = option(None, "Your own model's options, as NAME=VALUE,NAME=VALUE.")
     time_scale: float | None = option(
         None,
         "The length of time, in the graph's unit, that the time code takes as 1. By default, it follows from "
         "the training events.",
+        float,
+        limits=(1e-24, 1e24),
+    )
+    decay_time: float | None = option(
+        None,
+        "The time in which tpnet's walks fade by a factor of e. By default, the training events' span.",
         float,
         limits=(1e-24, 1e24),
     )
@@ -133,14 +182,40 @@ class RunConfig(Options):
         self._settle("device", str(self.device))  # admits a torch.device
         for name in ("window", "stride"):
             self._settle(name, None if getattr(self, name) is None else str(getattr(self, name)))
-        if self.learning_rate is None:
-            self._settle("learning_rate", self.spec.family.learning_rate)
+        self._settle("pair_history", bool(self.pair_history))
+        for name in ("eval_negatives", "split", "model_options"):
+            self._settle(name, spell(getattr(self, name)))
+        defaults = {"epochs": _EPOCHS_WITH_PATIENCE if self.patience else _EPOCHS, **self.spec.defaults}
         for field in dataclasses.fields(self):
-            if getattr(self, field.name) != field.default and not applies(field.name, self.model):
+            default = defaults.get(field.name, field.default)
+            if getattr(self, field.name) is None:
+                self._settle(field.name, default)
+            if getattr(self, field.name) != default and not applies(field.name, self.model):
+                models = ", ".join(_MODELS_TAKING[field.name]) or "your own model"
                 raise InputError(
-                    f"{flag(field.name)} has no meaning for {self.model}: it applies to "
-                    f"{', '.join(_MODELS_TAKING[field.name])}. Leave it out, or change --model."
+                    f"{flag(field.name)} has no meaning for {self.model}: it applies to {models}. Leave it "
+                    "out, or change --model."
                 )
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.neighbours > self.spec.most_neighbours:
+            raise InputError(
+                f"--neighbours must be a whole number from 1 to {self.spec.most_neighbours} for "
+                f"{self.model}, not {self.neighbours}."
+            )
+        if self.pair_lag > 1 and not self.pair_history:
+            raise InputError("--pair-lag delays the pair history. Add --pair-history, or leave it out.")
+        if re.fullmatch(r"[-+]?[\d.]*", self.eval_negatives) and not re.fullmatch(
+            r"[1-9]\d*", self.eval_negatives
+        ):
+            raise InputError(
+                f"--eval-negatives takes {', '.join(NAMED_NEGATIVES)}, a whole number from 1, or a file, not "
+                f"{self.eval_negatives!r}."
+            )
+        if self.steps is not None and (self.patience or self.eval_negatives != "random"):
+            name = "patience" if self.patience else "eval_negatives"
+            raise InputError(f"{flag(name)} is for evaluation, which --steps skips. Leave one of them out.")
         if self.precision == "bf16" and (self.on_snapshots or self.kernels == "reference"):
             raise InputError(
                 "--precision bf16 needs an event model with --kernels fused: other runs use PyTorch's "
@@ -162,7 +237,12 @@ class RunConfig(Options):
 
     @property
     def fan_outs(self) -> tuple[int, ...]:
-        return self.spec.fan_outs(self.neighbours)
+        return self.spec.fan_outs(self.neighbours, self.layers)
+
+    @property
+    def ranks(self) -> bool:
+        """Whether evaluation ranks each event among many negatives, and so has an MRR."""
+        return self.eval_negatives not in ("random", "historical", "inductive")
 
     @property
     def rounds_products(self) -> bool:
@@ -177,8 +257,9 @@ class RunConfig(Options):
     def workload(self) -> tuple[object, ...]:
         """What decides the losses. Runs that share it on one graph should train the same model."""
         batches = (self.batch_size, self.window, self.stride, self.snapshots, self.steps)
-        sizes = (self.dim, self.heads, self.neighbours, self.time_scale)
-        return (self.model, self.seed, self.learning_rate, self.dropout, *batches, *sizes)
+        sizes = (self.dim, self.heads, self.neighbours, self.layers, self.time_scale, self.decay_time)
+        model = (self.model, self.model_options, self.pair_history, self.pair_lag)
+        return (*model, self.seed, self.learning_rate, self.dropout, *batches, *sizes)
 
 
 def model_name(given: Any) -> Any:

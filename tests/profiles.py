@@ -76,7 +76,7 @@ def made_up_snapshot_profile(model="tgcn", *, task="links", cache_slots=64, **op
     profile = made_up_profile(**options)
     for run in profile.runs:
         strategy, steps = (
-            run.definition.for_stateless(SNAPSHOTS.absent_stages),
+            run.definition.for_stateless(SNAPSHOTS.stateless_lacks),
             range(FIRST_BATCH, FIRST_BATCH + run.steps),
         )
         span, aggregates = 1 if model == "evolvegcn" else 4, model != "dysat"

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import keeping_finished, print_json, progress_bar, results, saving, warn
-from engine.config import MeasureConfig, RunConfig
+from engine.config import EVALUATION_OPTIONS, MeasureConfig, RunConfig
 from engine.distributed.rank import is_main_rank
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
@@ -30,7 +30,7 @@ _DEFAULTS["steps"] = "{cpu} on a CPU, {cuda} on a GPU".format(**DEFAULT_STEPS)
 
 @with_options("reading", ReadOptions, "Reading")
 @with_options("method", MeasureConfig, "Measuring")
-@with_options("options", RunConfig, "Runs", lists=True, omit=["epochs"], defaults=_DEFAULTS)
+@with_options("options", RunConfig, "Runs", lists=True, omit=EVALUATION_OPTIONS, defaults=_DEFAULTS)
 def command(
     graphs: Annotated[
         list[str], typer.Argument(metavar="GRAPH…", help="Files of events, or names of sample graphs.")

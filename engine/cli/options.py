@@ -39,7 +39,7 @@ def with_options(
         def wrapper(**arguments: Any) -> None:
             given = [(spec, arguments.pop(spec.name)) for spec in specs]
             values = {
-                spec.name: _split(spec, value) if lists else value
+                spec.name: _split(spec, value) if lists and _takes_lists(spec) else value
                 for spec, value in given
                 if value is not None
             }
@@ -47,7 +47,10 @@ def with_options(
 
         kept = [item for item in inspect.signature(command).parameters.values() if item.name != parameter]
         added = [
-            _parameter(spec, panel, lists, (defaults or {}).get(spec.name, spec.default)) for spec in specs
+            _parameter(
+                spec, panel, lists and _takes_lists(spec), (defaults or {}).get(spec.name, spec.default)
+            )
+            for spec in specs
         ]
         keywords = [item.replace(kind=inspect.Parameter.KEYWORD_ONLY) for item in kept + added]
         wrapper.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
@@ -55,6 +58,11 @@ def with_options(
         return wrapper
 
     return decorate
+
+
+def _takes_lists(spec: dataclasses.Field[Any]) -> bool:
+    """A switch has no value to list, and the last two have commas of their own."""
+    return spec.metadata["kind"] is not bool and spec.name not in ("split", "model_options")
 
 
 def _parameter(spec: dataclasses.Field[Any], panel: str, lists: bool, default: object) -> inspect.Parameter:

@@ -37,7 +37,7 @@ def find_model(name: str) -> tuple[Any, ModelSpec]:
     if found.update is MemoryModel.update:
         raise InputError(f"The model {name} has no `update` method. Define one.")
     state = "mailbox" if found.has_mailbox else spec.state
-    return found, dataclasses.replace(spec, state=state, hops=int(found.samples_neighbours))
+    return found, dataclasses.replace(spec, state=state, samples_neighbours=found.samples_neighbours)
 
 
 def _load(name: str) -> object:

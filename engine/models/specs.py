@@ -1,7 +1,12 @@
 """What is known of each model without torch. A new model is its own file, and one entry here."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+MAX_LAYERS = 3
+USUAL_SIZES = {"dim": 100, "neighbours": 10, "layers": 1, "dropout": 0.1}
+_DYGLIB_SIZES = {"dim": 172, "neighbours": 20}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,23 +16,27 @@ class Family:
     options: tuple[str, ...]
     """Those that have a meaning for all of its models, and for no others."""
     learning_rate: float
-    absent_stages: tuple[str, ...]
+    stateless_lacks: tuple[str, ...]
+    """The stages that its models do without, unless their nodes carry a state."""
     batch: str
     row: str
     """These two are the words in which users hear of what it takes at a time, and of what it moves."""
 
 
 EVENTS = Family(
-    options=("batch_size", "chunks", "workers", "partition", "backend", "timeout", "time_scale"),
+    options=(
+        *("batch_size", "chunks", "workers", "partition", "backend", "timeout", "time_scale"),
+        *("eval_negatives", "split", "withhold", "pair_history", "pair_lag"),
+    ),
     learning_rate=1e-4,
-    absent_stages=(),
+    stateless_lacks=("read", "relay", "write"),
     batch="batch",
     row="row",
 )
 SNAPSHOTS = Family(
     options=("window", "stride", "snapshots"),
     learning_rate=3e-3,  # an epoch has far fewer steps
-    absent_stages=("relay", "write", "sync"),  # steps share only weights, and there is one worker
+    stateless_lacks=("relay", "write", "sync"),  # steps share only weights, and there is one worker
     batch="step",
     row="snapshot",
 )
@@ -40,23 +49,37 @@ class ModelSpec:
     """Its class, as "module:Class"."""
     state: Literal["memory", "mailbox", None] = None
     """What a node carries from one batch to the next. A mailbox comes with a memory."""
-    hops: int = 0
-    """How far from a root it samples neighbours."""
+    samples_neighbours: bool = False
     own_options: tuple[str, ...] = ()
+    sizes: Mapping[str, Any] = field(default_factory=dict)
+    """Its defaults, where they are not the usual ones."""
+    most_neighbours: int = 32
+    """Attention's kernels give each neighbour one bit of a word."""
 
     @property
     def options(self) -> tuple[str, ...]:
         """Beyond those that every model takes."""
         return self.family.options + self.own_options
 
-    def fan_outs(self, neighbours: int) -> tuple[int, ...]:
-        return (neighbours,) * self.hops
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {"learning_rate": self.family.learning_rate, **USUAL_SIZES, **self.sizes}
 
+    @property
+    def absent_stages(self) -> tuple[str, ...]:
+        return () if self.state else self.family.stateless_lacks
+
+    def fan_outs(self, neighbours: int, layers: int) -> tuple[int, ...]:
+        return (neighbours,) * layers * self.samples_neighbours
+
+
+_ATTENDING = ("dropout", "heads", "neighbours", "layers")
+OWN_OPTIONS = (*_ATTENDING, "model_options")
 
 MODELS = {
-    "tgn": ModelSpec(EVENTS, "engine.models.tgn:TGN", "memory", 1, ("dropout", "heads", "neighbours")),
+    "tgn": ModelSpec(EVENTS, "engine.models.tgn:TGN", "memory", True, _ATTENDING),
     "jodie": ModelSpec(EVENTS, "engine.models.jodie:JODIE", "memory"),
-    "apan": ModelSpec(EVENTS, "engine.models.apan:APAN", "mailbox", 0, ("heads", "neighbours")),
+    "apan": ModelSpec(EVENTS, "engine.models.apan:APAN", "mailbox", False, ("heads", "neighbours")),
     "tgcn": ModelSpec(SNAPSHOTS, "engine.models.tgcn:TGCN", own_options=("cache",)),
     "evolvegcn": ModelSpec(SNAPSHOTS, "engine.models.evolvegcn:EvolveGCN", own_options=("cache",)),
     "dysat": ModelSpec(SNAPSHOTS, "engine.models.dysat:DySAT", own_options=("heads",)),
@@ -68,4 +91,4 @@ EVENT_MODELS, SNAPSHOT_MODELS = (
 
 def spec_of(name: str) -> ModelSpec:
     """A user's model may take any event model's option. Only `find_model`, which imports it, knows more."""
-    return MODELS.get(name) or ModelSpec(EVENTS, name, "memory", 1, ("dropout", "heads", "neighbours"))
+    return MODELS.get(name) or ModelSpec(EVENTS, name, "memory", True, OWN_OPTIONS)

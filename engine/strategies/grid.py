@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from engine.config import RunConfig, applies, model_name
+from engine.config import EVALUATION_OPTIONS, RunConfig, applies, model_name
 from engine.errors import InputError
 from engine.strategies.named import named_strategy, strategy_of
 from engine.strategies.own import is_own
-from engine.util.options import as_list
+from engine.util.options import as_list, flag
 
 MAX_RUNS = 256
 COUNTER_SECONDS = 3.0
@@ -48,6 +48,10 @@ def expand_runs(options: Mapping[str, Any]) -> list[RunConfig]:
     """
     if "epochs" in options:
         raise InputError("A comparison times one stretch of steps, not epochs. Set its length with --steps.")
+    for name in options.keys() & set(EVALUATION_OPTIONS):
+        raise InputError(
+            f"A comparison only times steps, so it has no use for {flag(name)}. `dgnn evaluate` has."
+        )
     lists = {name: as_list(name, value) for name, value in {**DEFAULT_LISTS, **options}.items()}
     if (count := math.prod(map(len, lists.values()))) > MAX_RUNS:
         raise InputError(f"These options make {count} combinations; the limit is {MAX_RUNS}. List fewer.")

@@ -159,7 +159,7 @@ def strategy_of(config: RunConfig) -> Strategy:
     if reason := refusal(strategy, config.on_snapshots):
         raise InputError(f"{reason} Choose serial, dedup, prefetch or lookahead.")
     if not config.spec.state:
-        strategy = strategy.for_stateless(config.spec.family.absent_stages)
+        strategy = strategy.for_stateless(config.spec.absent_stages)
     elif config.distributed:
         strategy = strategy.for_workers()
     if is_own(config.strategy):

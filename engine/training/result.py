@@ -1,6 +1,6 @@
 """What a training run reports. It is also all that says how far the run has come."""
 
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ class Epoch:
     val_mse: float | None
     ms_per_step: float
     bytes_moved: int
+    val_mrr: float | None = None
 
 
 @dataclass(kw_only=True)
@@ -30,7 +31,7 @@ class TrainResult:
     losses: list[float] = field(default_factory=list, repr=False)
     epochs: list[Epoch] = field(default_factory=list, repr=False)
     best_epoch: int | None = None
-    """The position in `epochs` of the best validation score, at which the next six were taken."""
+    """The position in `epochs` of the best validation score, at which the scores below were taken."""
     val_ap: float | None = None
     val_auc: float | None = None
     test_ap: float | None = None
@@ -38,8 +39,16 @@ class TrainResult:
     val_mse: float | None = None
     test_mse: float | None = None
     """Of forecast signals, standardised. A run has either these two or the four before."""
+    val_mrr: float | None = None
+    val_hits_at_10: float | None = None
+    test_mrr: float | None = None
+    test_hits_at_10: float | None = None
+    """These four, where events were ranked among many negatives."""
+    new_node_ap: float | None = None
+    new_node_mrr: float | None = None
+    """Of the test events with an end that training never saw, if there are any."""
     trivial: dict[str, Scores] = field(default_factory=dict)
-    """For a snapshot model, the test scores of guesses that need no training."""
+    """The test scores of guesses that need no training."""
     ms_per_step: float = 0.0
     """Over all training steps, with planning, and without `setup_seconds`."""
     setup_seconds: float = 0.0
@@ -62,7 +71,14 @@ class TrainResult:
 
     @property
     def best(self) -> Scores:
-        return Scores(ap=self.val_ap, auc=self.val_auc, mse=self.val_mse)
+        return self._scores("val")
+
+    @property
+    def test(self) -> Scores:
+        return self._scores("test")
+
+    def _scores(self, part: str) -> Scores:
+        return Scores(**{name: getattr(self, f"{part}_{name}") for name in asdict(Scores())})
 
     def add_pass(self, passed: "PassResult") -> None:
         milliseconds = self.ms_per_step * len(self.losses) + 1e3 * passed.seconds
@@ -81,12 +97,14 @@ class TrainResult:
         loss = float(np.array(self.losses[-steps:], np.float32).mean())
         ms_per_step = self.ms_per_step * count - sum(epoch.ms_per_step for epoch in self.epochs)
         moved = self.bytes_moved - sum(epoch.bytes_moved for epoch in self.epochs)
-        self.epochs.append(Epoch(loss, validation.ap, validation.auc, validation.mse, ms_per_step, moved))
+        self.epochs.append(
+            Epoch(loss, validation.ap, validation.auc, validation.mse, ms_per_step, moved, validation.mrr)
+        )
 
     def set_best(self, epoch: int | None, validation: Scores, test: Scores) -> None:
         self.best_epoch = epoch
-        self.val_ap, self.val_auc, self.val_mse = astuple(validation)
-        self.test_ap, self.test_auc, self.test_mse = astuple(test)
+        for part, scores in (("val", validation), ("test", test)):
+            vars(self).update({f"{part}_{name}": value for name, value in asdict(scores).items()})
 
     def progress(self) -> dict[str, Any]:
         """What a resumed run takes over, besides the losses."""
@@ -96,9 +114,10 @@ class TrainResult:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `asdict`, after a trip through JSON, for a run without `trivial`."""
+        """The inverse of `asdict`, after a trip through JSON."""
+        trivial = {name: Scores(**scores) for name, scores in data["trivial"].items()}
         epochs = [Epoch(**epoch) for epoch in data["epochs"]]
-        data = data | {"config": RunConfig(**data["config"]), "epochs": epochs}
+        data = data | {"config": RunConfig(**data["config"]), "epochs": epochs, "trivial": trivial}
         position = data.pop("position", len(data["losses"]))
         result = cls(**data)
         result.position = position

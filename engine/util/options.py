@@ -38,16 +38,23 @@ def flags(options: Mapping[str, Any]) -> list[str]:
     for name, value in options.items():
         if isinstance(value, bool):
             arguments.append(flag(name if value else f"no_{name}"))
-        elif isinstance(value, Mapping):
-            arguments.append(f"{flag(name)}={','.join(f'{key}={item}' for key, item in value.items())}")
         elif value is not None:
-            arguments.append(f"{flag(name)}={','.join(map(str, as_list(name, value)))}")
+            arguments.append(f"{flag(name)}={','.join(map(str, map(spell, as_list(name, value))))}")
     return arguments
+
+
+def spell(value: Any) -> str | None:
+    """A value, a list or a mapping, as the command line has it."""
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}={item}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return None if value is None else str(value)
 
 
 def as_list(name: str, value: Any) -> list[Any]:
     """An option's values, where it may have one or several."""
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
     if not values:
         raise InputError(f"The list for {flag(name)} is empty. Give at least one value.")
     return values

@@ -30,7 +30,7 @@ def test_a_built_in_strategy_passes_the_check_and_survives_its_file(name, depth)
     assert dataclasses.replace(copy, name=name, edges=strategy.edges) == strategy
     check(strategy), check(strategy.for_workers())
     if not refusal(strategy, on_snapshots=True):
-        check(strategy.for_stateless(SNAPSHOTS.absent_stages))
+        check(strategy.for_stateless(SNAPSHOTS.stateless_lacks))
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from engine.models.specs import EVENT_MODELS, MODELS
 def test_a_subclass_of_a_built_in_model_is_planned_as_its_entry_says(name):
     subclass = type("Mine", (find_model(name)[0],), {})
     _, spec = find_model(RunConfig(model=subclass).model)
-    assert (spec.family, spec.state, spec.hops) == (
+    assert (spec.family, spec.state, spec.samples_neighbours) == (
         MODELS[name].family,
         MODELS[name].state,
-        MODELS[name].hops,
+        MODELS[name].samples_neighbours,
     )
 
 

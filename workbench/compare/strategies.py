@@ -52,7 +52,7 @@ def pick_strategies(settings: Settings, models: list[str]) -> list[str]:
         if st.button("What does each do?", key="diagrams", type="tertiary", icon=":material/view_timeline:"):
             only_snapshots = on_snapshots and not any(model in EVENT_MODELS for model in models)
             fitted = {
-                name: each.for_stateless(SNAPSHOTS.absent_stages) if only_snapshots else each
+                name: each.for_stateless(SNAPSHOTS.stateless_lacks) if only_snapshots else each
                 for name, each in offered.items()
             }
             diagrams_dialog(fitted, summaries)

@@ -53,7 +53,7 @@ def show_events(graph: EventGraph) -> str:
     judgement = _redundancy(graph, repeats, in_flight, method)
     method.markdown(
         f"The data's size is {byte_size(facts.row_bytes)} for TGN's or JODIE's node memory at width "
-        f"{RunConfig.dim} and {byte_size(facts.feature_bytes)} for features; a step's buffers come on top."
+        f"{RunConfig().dim} and {byte_size(facts.feature_bytes)} for features; a step's buffers come on top."
     )
     return judgement
 
@@ -149,7 +149,7 @@ def _redundancy(
     too_large = " Larger batches would exceed the training events." * (len(counts) < len(BATCH_SIZES))
     method.markdown(
         "Reads are counted for TGN's first epoch. A batch uses its sources, its destinations, a "
-        f"random destination for each event, and the {RunConfig.neighbours} latest neighbours of each. "
+        f"random destination for each event, and the {RunConfig().neighbours} latest neighbours of each. "
         f"{which}{too_large} An epoch starts with nothing being updated, which lowers that share where it "
         "has few batches."
     )

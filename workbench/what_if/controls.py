@@ -140,7 +140,7 @@ def _number(name: str, label: str, default: int | None, reason: str | None, **se
 
 
 def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
-    idle = set(run.config.spec.family.absent_stages)
+    idle = set(run.config.spec.absent_stages)
     stages = [stage for stage in STAGES if stage in (choice.parsed or run.definition).lanes.keys() - idle]
     changed = st.multiselect(
         "Faster stages",

@@ -12,7 +12,7 @@ from engine.graphs.load import Graph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 
-_ROW_BYTES = 2 * RunConfig.dim * 4  # a node's memory and its last peer's, in float32
+_ROW_BYTES = 2 * RunConfig().dim * 4  # a node's memory and its last peer's, in float32
 
 
 class EventFacts(NamedTuple):

@@ -99,7 +99,7 @@ class Dataset:
             return 0
         row, candidates = 2 * config.dim * (UNITS if spec.state == "mailbox" else 1), self.sampler.count
         roots = (1 + candidates) * min(config.batch_size, graph.events)
-        requests = roots * (1 + sum(spec.fan_outs(config.neighbours)))
+        requests = roots * (1 + sum(spec.fan_outs(config.neighbours, config.layers)))
         rows = min(requests, graph.nodes) if strategy_of(config).dedup else requests
         in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
         nodes = graph.nodes + len(self.spares(config).nodes)

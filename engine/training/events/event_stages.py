@@ -65,7 +65,13 @@ class EventStages(Stages):
         self._features = features = dataset.features(placement)
         mails = dataset.mails(config.neighbours) if spec.state == "mailbox" else None
         self.spares = dataset.spares(config)
-        needs = Needs(dataset.sampler, spec.fan_outs(config.neighbours), mails, features.staged, self.spares)
+        needs = Needs(
+            dataset.sampler,
+            spec.fan_outs(config.neighbours, config.layers),
+            mails,
+            features.staged,
+            self.spares,
+        )
         self._planner = Planner(dataset.history, config, strategy, needs, planners, group.rank)
         layout = self._layout = self._planner.layout
         self.batch_size = self._planner.batch_size

@@ -5,20 +5,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_TITLES = {"mrr": "MRR", "hits_at_10": "hits@10", "ap": "AP", "auc": "AUC", "mse": "MSE"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """AP and AUC for links, or the mean squared error for signals."""
+    """AP and AUC for links, and the last two if they were ranked; or the mean squared error for signals."""
 
     ap: float | None = None
     auc: float | None = None
     mse: float | None = None
+    mrr: float | None = None
+    hits_at_10: float | None = None
 
     def __str__(self) -> str:
-        return f"AP {self.ap:.4f}, AUC {self.auc:.4f}" if self.mse is None else f"MSE {self.mse:.4f}"
+        return ", ".join(
+            f"{title} {value:.4f}"
+            for name, title in _TITLES.items()
+            if (value := getattr(self, name)) is not None
+        )
 
     def beats(self, other: "Scores") -> bool:
-        return (self.ap or 0, -(self.mse or 0)) > (other.ap or 0, -(other.mse or 0))
+        """By MRR where there is one."""
+        mine, theirs = ((each.mrr or 0, each.ap or 0, -(each.mse or 0)) for each in (self, other))
+        return mine > theirs
 
 
 def _curve(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
