@@ -62,7 +62,7 @@ class PygTGN(nn.Module):
         memory, updated = self.memory(nodes)
         ages = self.memory.time_enc((updated[edges[0]] - self.times[events]).float())
         embeddings = self.attention(memory, edges, torch.cat([ages, self.features[events]], dim=1))
-        true, false = self.scorer(embeddings[self.position[roots]])
+        true, false = self.scorer(*embeddings[self.position[roots]].tensor_split([len(src)]))
         loss = (F.softplus(-true).mean() + F.softplus(false).mean()) / 2
 
         self.memory.update_state(src, dst, self.times[batch], self.features[batch])

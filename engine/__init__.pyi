@@ -15,6 +15,7 @@ from .measure.doctor import doctor as doctor
 from .measure.kernels import compare_kernels as compare_kernels
 from .measure.record import record as record
 from .measure.record_command import record_command as record_command
+from .models.event_model import EventModel as EventModel
 from .models.memory_model import MemoryModel as MemoryModel
 from .profile.profile import load_profile as load_profile
 from .report.export import export as export

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.models.specs import MAX_LAYERS, MODELS, OWN_OPTIONS, SNAPSHOTS, ModelSpec, spec_of
+from engine.models.specs import MAX_LAYERS, MAX_NEIGHBOURS, MODELS, OWN_OPTIONS, SNAPSHOTS, ModelSpec, spec_of
 from engine.util.files import expand_user
 from engine.util.options import Options, flag, option, spell
 
@@ -143,7 +143,7 @@ class RunConfig(Options):
         None,
         "Latest events that a root sees, or an end mails to: 10 with memory, 20 without, 31 for dygformer.",
         int,
-        limits=(1, 511),
+        limits=(1, MAX_NEIGHBOURS),
     )
     layers: int = option(None, "Hops of attention: 1, or 2 for tgat.", int, limits=(1, MAX_LAYERS))
     pair_history: bool = option(

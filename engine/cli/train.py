@@ -38,15 +38,17 @@ def command(
         return
 
     for number, epoch in enumerate(result.epochs, start=1):
-        validation = Scores(ap=epoch.val_ap, auc=epoch.val_auc, mse=epoch.val_mse)
+        validation = Scores(ap=epoch.val_ap, auc=epoch.val_auc, mse=epoch.val_mse, mrr=epoch.val_mrr)
         results.print(f"Epoch {number}: loss {epoch.loss:.4f}; validation {validation}")
     if result.best_epoch is None:
         results.print(f"Loss {result.losses[0]:.4f} at first, {result.losses[-1]:.4f} at last")
     else:
-        test = Scores(ap=result.test_ap, auc=result.test_auc, mse=result.test_mse)
-        results.print(f"Test {test} (epoch {result.best_epoch + 1})")
+        results.print(f"Test {result.test} (epoch {result.best_epoch + 1})")
+    if result.new_node_ap is not None:
+        results.print(f"On events with a new node: {Scores(ap=result.new_node_ap, mrr=result.new_node_mrr)}")
     for guess, scores in result.trivial.items():
-        results.print(f"With no model, guessing by {guess}: {scores}")
+        how = "EdgeBank, which repeats past links" if guess == "edgebank" else f"guessing by {guess}"
+        results.print(f"With no model, {how}: {scores}")
     steps = pluralise(len(result.losses), "step")
     results.print(
         f"{steps} of {strategy_label(result.config)} on {result.config.device}: "
@@ -55,6 +57,8 @@ def command(
     megabytes = f"{result.bytes_moved / 1e6:,.1f} MB"
     if result.config.on_snapshots:
         results.print(f"Moved {megabytes} of edges and signals")
+    elif not result.config.spec.state:
+        results.print(f"Moved {megabytes} of features")
     else:
         results.print(f"Moved {result.rows_moved:,} rows; {megabytes} with features")
     if result.imbalance is not None:

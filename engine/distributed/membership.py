@@ -10,7 +10,7 @@ from engine.distributed.worker_group import WorkerGroup
 from engine.errors import InputError
 from engine.models.find import refuse_while_loading
 from engine.strategies.grid import auto_choices
-from engine.strategies.named import AUTO, strategy_of
+from engine.strategies.named import AUTO, evaluation_strategy, strategy_of
 from engine.util.options import as_list
 
 _SENDING = ("read", "relay", "write", "sync")
@@ -51,6 +51,8 @@ def process_group_for(config: RunConfig) -> ProcessGroup:
     possible = [
         strategy_of(each) for each in (auto_choices(config) if config.strategy == AUTO.name else [config])
     ]
+    if config.eval_negatives != "random":
+        possible.append(evaluation_strategy(config))
     return WorkerGroup(
         config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes]
     )

@@ -7,13 +7,14 @@ _TRAINING_AND_VALIDATION_PERCENT = 85
 _SMALL_MOVE_PERCENT = 5
 
 
-def split_points(times: np.ndarray) -> tuple[int, int]:
+def split_points(times: np.ndarray, counts: tuple[int, int] | None = None) -> tuple[int, int]:
     """The end of the training events and the end of the validation events, given sorted times.
 
-    Each part holds whole times, and at least one. With fewer than three times counts decide, so that such a
-    graph can still be timed; `has_three_times` says that it cannot be evaluated.
+    They are near `counts`, or else 70% and 85%. Each part holds whole times, and at least one. With fewer
+    than three times counts decide, so that such a graph can still be timed; `has_three_times` says that it
+    cannot be evaluated.
     """
-    training, validation = split_counts(len(times))
+    training, validation = counts or split_counts(len(times))
     if not has_three_times(times):
         return training, validation
     last = _start_of_time(times, len(times) - 1)

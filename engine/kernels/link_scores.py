@@ -19,11 +19,11 @@ def link_logits(sources: Tensor, candidates: Tensor, score: nn.Linear, *, fused:
     return score((sources + candidates.unflatten(0, (-1, len(sources)))).relu()).squeeze(2)
 
 
-def link_loss(logits: Tensor, weights: Tensor, signs: Tensor, *, fused: bool) -> Tensor:
-    """Binary cross-entropy with a weight for each event. `signs` is [[−1], [1], …]: true links come first."""
+def link_loss(logits: Tensor, weights: Tensor, *, fused: bool) -> Tensor:
+    """Binary cross-entropy with a weight for each event. The true links are row 0."""
     if fused and logits.is_cuda and len(logits) == 2:
         return _Loss.apply(logits, weights)
-    return (F.softplus(logits * signs) * weights).sum()
+    return (F.softplus(torch.cat([-logits[:1], logits[1:]])) * weights).sum()
 
 
 class _Logits(torch.autograd.Function):

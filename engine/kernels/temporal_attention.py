@@ -25,6 +25,21 @@ class Neighbourhood(NamedTuple):
     dropout_mask: Tensor  # [roots, heads]; bit j says that dropout spares neighbour j
     dropout: float
 
+    def present(self) -> Tensor:
+        """[roots, neighbours]. Where there is none, the next two give 0, and `ages` gives −1."""
+        return self.slots.row >= 0
+
+    def states(self, nodes: Tensor) -> Tensor:
+        """Each neighbour's row of a table."""
+        taken = index_rows(nodes.flatten(1), self.slots.row.clamp(min=0))
+        return taken.where(self.present()[..., None], 0).unflatten(2, nodes.shape[1:])
+
+    def edge_features(self) -> Tensor:
+        return self.features[self.feature].where(self.present()[..., None], 0)
+
+    def ages(self) -> Tensor:
+        return self.age.where(self.present(), -1)
+
 
 def temporal_attention(
     queries: Tensor,
@@ -47,7 +62,7 @@ def temporal_attention(
             if queries.is_cuda
             else _OnCpu.apply(queries, nodes, around, scale, askers)
         )
-    present = around.slots.row >= 0
+    present = around.present()
     parts = [
         index_rows(nodes, around.slots.row.clamp(min=0)),
         around.features[around.feature],

@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.config import OWN_MODELS
 from engine.errors import InputError
+from engine.models.event_model import EventModel, scores_pairs
 from engine.models.memory_model import MemoryModel
 from engine.models.specs import MODELS, ModelSpec, spec_of
 
@@ -30,14 +31,18 @@ def find_model(name: str) -> tuple[Any, ModelSpec]:
     found = OWN_MODELS.get(name) or _load(spec.location)
     if name in MODELS:
         return found, spec
-    if not (isinstance(found, type) and issubclass(found, MemoryModel)):
-        raise InputError(f"The model {name} is not a subclass of engine.MemoryModel.")
+    if not (isinstance(found, type) and issubclass(found, EventModel)):
+        raise InputError(f"The model {name} is not a subclass of engine.MemoryModel or engine.EventModel.")
+    spec = dataclasses.replace(spec, state=None, samples_neighbours=found.samples_neighbours)
+    if not issubclass(found, MemoryModel):
+        if found.embed is EventModel.embed and not scores_pairs(found):
+            raise InputError(f"The model {name} has no `embed` or `score_pairs` method. Define one.")
+        return found, spec
     if found.samples_neighbours and found.has_mailbox:
         raise InputError(f"The model {name} may sample neighbours or have a mailbox, but not both.")
     if found.update is MemoryModel.update:
         raise InputError(f"The model {name} has no `update` method. Define one.")
-    state = "mailbox" if found.has_mailbox else spec.state
-    return found, dataclasses.replace(spec, state=state, samples_neighbours=found.samples_neighbours)
+    return found, dataclasses.replace(spec, state="mailbox" if found.has_mailbox else "memory")
 
 
 def _load(name: str) -> object:

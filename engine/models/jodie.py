@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
-from engine.models.memory_model import MemoryModel, Roots, Rows
+from engine.models.event_model import Roots
+from engine.models.memory_model import MemoryModel, Rows
 from engine.nn.linear import Linear
 
 

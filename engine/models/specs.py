@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-MAX_LAYERS = 3
+MAX_LAYERS, MAX_NEIGHBOURS = 3, 511
+ATTENDED_NEIGHBOURS = 32
+"""The most, since attention's kernels give each neighbour one bit of a word."""
 USUAL_SIZES = {"dim": 100, "neighbours": 10, "layers": 1, "dropout": 0.1}
-_DYGLIB_SIZES = {"dim": 172, "neighbours": 20}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +54,7 @@ class ModelSpec:
     own_options: tuple[str, ...] = ()
     sizes: Mapping[str, Any] = field(default_factory=dict)
     """Its defaults, where they are not the usual ones."""
-    most_neighbours: int = 32
-    """Attention's kernels give each neighbour one bit of a word."""
+    most_neighbours: int = ATTENDED_NEIGHBOURS
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -73,13 +73,26 @@ class ModelSpec:
         return (neighbours,) * layers * self.samples_neighbours
 
 
-_ATTENDING = ("dropout", "heads", "neighbours", "layers")
-OWN_OPTIONS = (*_ATTENDING, "model_options")
+def _without_memory(
+    location: str, options: tuple[str, ...], most_neighbours: int = MAX_NEIGHBOURS, **sizes: float
+) -> ModelSpec:
+    """At the sizes with which DyGLib published its scores (Yu et al., 2023)."""
+    sizes = {"dim": 172, "neighbours": 20, **sizes}
+    return ModelSpec(EVENTS, f"engine.models.{location}", None, True, options, sizes, most_neighbours)
+
+
+_MIXING = ("dropout", "neighbours")
+_ATTENDING = (*_MIXING, "heads", "layers")
+OWN_OPTIONS = (*_ATTENDING, "decay_time", "model_options")
 
 MODELS = {
     "tgn": ModelSpec(EVENTS, "engine.models.tgn:TGN", "memory", True, _ATTENDING),
     "jodie": ModelSpec(EVENTS, "engine.models.jodie:JODIE", "memory"),
     "apan": ModelSpec(EVENTS, "engine.models.apan:APAN", "mailbox", False, ("heads", "neighbours")),
+    "tgat": _without_memory("tgat:TGAT", _ATTENDING, ATTENDED_NEIGHBOURS, layers=2),
+    "graphmixer": _without_memory("graphmixer:GraphMixer", _MIXING, dropout=0.4),
+    "dygformer": _without_memory("dygformer:DyGFormer", (*_MIXING, "heads"), neighbours=31),
+    "tpnet": _without_memory("tpnet:TPNet", (*_MIXING, "decay_time")),
     "tgcn": ModelSpec(SNAPSHOTS, "engine.models.tgcn:TGCN", own_options=("cache",)),
     "evolvegcn": ModelSpec(SNAPSHOTS, "engine.models.evolvegcn:EvolveGCN", own_options=("cache",)),
     "dysat": ModelSpec(SNAPSHOTS, "engine.models.dysat:DySAT", own_options=("heads",)),

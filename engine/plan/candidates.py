@@ -1,22 +1,40 @@
 """The destinations that each event's source is scored against. The planners take them as given."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from engine.plan.jit import entry
+from engine.plan.buffer import NONE
+from engine.plan.history import History, end_before
+from engine.plan.jit import entry, inner
 from engine.plan.random import EVALUATION_EPOCH, negative_choice
 
-
-class Sampler(Protocol):
-    count: int
-    """An event's candidates: its true destination, and then its negatives."""
-
-    def sample(self, events: range, seed: int, epoch: int) -> np.ndarray:
-        """[events, count] nodes, as int32. An event's may depend on nothing but these arguments."""
+HARD, EASY = 15, 15
+"""The negatives that only the pair history scores: the source's latest peers, and random destinations."""
+_EVENTS_SEARCHED = 256
 
 
-class RandomNegatives:
+class Sampler(ABC):
+    """An event's columns are its destinations, any negative's source, and then the unembedded ones."""
+
+    count = 2
+    """The destinations that are embedded: the true one, and then negatives."""
+    own_source = False
+    """Whether its one negative has a source of its own."""
+    unembedded = 0
+    rounds = 1
+    """The steps that it takes to go through an event's negatives."""
+
+    @property
+    def columns(self) -> int:
+        return self.count + self.own_source + self.unembedded
+
+    @abstractmethod
+    def sample(self, events: range, seed: int, epoch: int, round_: int = 0) -> np.ndarray:
+        """[events, columns] nodes or NONE, as int32. An event's may depend on nothing but these arguments."""
+
+
+class RandomNegatives(Sampler):
     """Uniform over the destinations. Training must not learn which of them only later events reach."""
 
     def __init__(self, dst: np.ndarray, training_events: int, negatives: int = 1) -> None:
@@ -25,10 +43,30 @@ class RandomNegatives:
             np.flatnonzero(np.bincount(ends)).astype(np.int32) for ends in (dst[:training_events], dst)
         )
 
-    def sample(self, events: range, seed: int, epoch: int) -> np.ndarray:
+    def sample(self, events: range, seed: int, epoch: int, round_: int = 0) -> np.ndarray:
+        """Evaluation's are the same under every seed, so that runs differ only in their models."""
         candidates = np.empty((len(events), self.count), np.int32)
-        pool = self.in_evaluation if epoch == EVALUATION_EPOCH else self.in_training
+        pool, seed = (self.in_evaluation, 0) if epoch == EVALUATION_EPOCH else (self.in_training, seed)
         _draw(candidates, self._dst, pool, events.start, seed, epoch)
+        return candidates
+
+
+class HardNegatives(Sampler):
+    """In training it adds `HARD` and `EASY` negatives. A random one that is hard or true is left out."""
+
+    unembedded = HARD + EASY
+
+    def __init__(self, history: History, random: RandomNegatives) -> None:
+        self._history, self._random, self.count = history, random, random.count
+        self._in_pool = np.zeros(len(history.offsets), bool)
+        self._in_pool[random.in_training] = True
+
+    def sample(self, events: range, seed: int, epoch: int, round_: int = 0) -> np.ndarray:
+        candidates = np.full((len(events), self.columns), NONE, np.int32)
+        candidates[:, : self.count] = self._random.sample(events, seed, epoch)
+        if epoch != EVALUATION_EPOCH:
+            pool = self._random.in_training
+            _add_hard(candidates, self._history, pool, self._in_pool, events.start, seed, epoch)
         return candidates
 
 
@@ -38,3 +76,37 @@ def _draw(out: np.ndarray, dst: np.ndarray, pool: np.ndarray, start: int, seed: 
         out[i, 0] = dst[start + i]
         for negative in range(out.shape[1] - 1):
             out[i, 1 + negative] = pool[negative_choice(seed, epoch, start + i, negative, len(pool))]
+
+
+@entry(_nrt=False)
+def _add_hard(
+    out: np.ndarray,
+    history: History,
+    pool: np.ndarray,
+    in_pool: np.ndarray,
+    start: int,
+    seed: int,
+    epoch: int,
+) -> None:
+    for i in range(len(out)):
+        source, true, hard, found = history.src[start + i], out[i, 0], out[i, -HARD - EASY : -EASY], 0
+        low = history.offsets[source]
+        high = end_before(history.events, low, history.offsets[source + 1], history.first_at_time[start + i])
+        for listed in range(high - 1, max(low, high - _EVENTS_SEARCHED) - 1, -1):
+            peer = history.peers[listed]
+            if peer != true and in_pool[peer] and not _holds(hard[:found], peer):
+                hard[found], found = peer, found + 1
+                if found == HARD:
+                    break
+        for column in range(out.shape[1] - EASY, out.shape[1]):
+            drawn = pool[negative_choice(seed, epoch, start + i, column, len(pool))]
+            if drawn != true and not _holds(hard[:found], drawn):
+                out[i, column] = drawn
+
+
+@inner(forceinline=True)
+def _holds(nodes: np.ndarray, node: int) -> bool:
+    found = False
+    for each in nodes:
+        found |= each == node
+    return found

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.plan.batch import Scratch, locate_rows, stage_features
 from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before, entries_where
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
 from engine.plan.parts import FORWARDED, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Block, Memory, Plan
-from engine.plan.request import Bounds, PlanRequest, bounds, ring_place
+from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds, ring_place
+from engine.plan.rows import locate_rows, stage_features
 from engine.plan.spares import Spares
 
 SLOTS = 10
@@ -83,14 +83,12 @@ def plan_mailboxes(
     request: PlanRequest,
     buffer: Plan,
     scratch: Scratch,
-    first: int,
-    stop: int,
-    stride: int,
+    steps: Steps,
 ) -> None:
-    """Finish what `plan_batches` began, for the same batches. A row's mails become its neighbours."""
+    """Finish what `plan_rows` began. A row's mails become its neighbours."""
     block, memory = buffer.hops[0], buffer.memory
-    for batch in range(first, stop, stride):
-        at, edges = batch % len(buffer.position), bounds(history, request, batch)
+    for step in range(*steps):
+        at, edges = step % len(buffer.position), bounds(history, request, step)
         counts, rows = buffer.counts[at], buffer.counts[at, ROWS]
         _plan_reads(mails, history, request, buffer.row_node[at, :rows], block, memory, at, edges)
         _plan_writes(mails, history, request, memory, at, edges)

@@ -9,14 +9,19 @@ import numpy as np
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.plan import mailbox
-from engine.plan.batch import new_scratch, plan_batches
 from engine.plan.buffer import NONE, list_fields
 from engine.plan.candidates import Sampler
 from engine.plan.history import History
-from engine.plan.parts import COUNTS, ROWS, STAGED, Plan, PlanLayout
+from engine.plan.pair_history import FEATURES, PairHistory, mark_present, plan_pair_history
+from engine.plan.parts import COUNTS, ROWS, STAGED, TARGETS, Pairs, Plan, PlanLayout
 from engine.plan.random import EVALUATION_EPOCH
-from engine.plan.request import PlanRequest
+from engine.plan.ranking import Ranking
+from engine.plan.request import PlanRequest, Scratch, Steps, seen_by
+from engine.plan.rows import plan_rows
+from engine.plan.shared import plan_shared
 from engine.plan.spares import NO_SPARES, Spares
+from engine.plan.targets import plan_hop, plan_roots
+from engine.plan.walks import LENGTHS, WIDTH, Walks
 from engine.strategies.planning import event_buffer_batches
 from engine.strategies.strategy import Strategy
 
@@ -33,35 +38,65 @@ class Needs(NamedTuple):
     stage_features: bool = False
     spares: Spares = NO_SPARES
     """A plan that is only counted needs none."""
+    memory: bool = True
+    attends: bool = True
+    dropout_keys: bool = False
+    shared_neighbours: bool = False
+    pair_history: PairHistory | None = None
+    walks: Walks | None = None
 
 
 def _plan_layout(
     history: History, config: RunConfig, strategy: Strategy, needs: Needs, local_batch: int
 ) -> PlanLayout:
-    nodes, units = len(history.offsets) - 1, mailbox.UNITS if needs.mails else 1
-    if max((nodes + len(needs.spares.nodes)) * units, 2 * len(history.src) if needs.mails else 0) >= 2**31:
-        raise InputError(f"This graph is too large for {config.model}, which numbers its mails in 32 bits.")
+    nodes, events, sampler = len(history.offsets) - 1, len(history.src), needs.sampler
+    units = mailbox.UNITS if needs.mails else int(needs.memory)
     # Every plan has a block, if only an empty one, so that one compiled planner serves all models.
-    (fan_out,) = (mailbox.SLOTS,) if needs.mails else needs.fan_outs or (0,)
-    roots = (1 + needs.sampler.count) * local_batch
-    max_rows = roots * (1 + sum(needs.fan_outs))
+    neighbours, *further = needs.fan_outs or (0,)
+    fan_out = mailbox.SLOTS if needs.mails else neighbours
+    targets = [roots := (1 + sampler.count + sampler.own_source) * local_batch]
+    for _ in further:
+        targets.append(roots + min(targets[-1] * fan_out, 2 * events if strategy.dedup else 2**31))
+    numbered = ((nodes + len(needs.spares.nodes)) * units, 2 * events if needs.mails or further else 0)
+    if max(numbered) >= 2**31:
+        raise InputError(f"This graph is too large for {config.model}, whose plans count in 32 bits.")
+    if targets[-1] * (1 + fan_out) >= 2**30:
+        raise InputError(
+            "A batch would have over 2³⁰ neighbours. Lower --batch-size, --neighbours or --layers."
+        )
+    max_rows = targets[-1] * (1 + neighbours)
     if strategy.dedup:
         max_rows = min(max_rows, nodes)
-    max_staged = max_rows + roots * fan_out
+    max_staged = max_rows * needs.memory + targets[-1] * fan_out
     if strategy.dedup:
-        max_staged = min(max_staged, len(history.src))
+        max_staged = min(max_staged, events)
 
+    scored = sampler.count + sampler.unembedded
     return PlanLayout(
         batches=event_buffer_batches(config, strategy, local_batch),
         local_batch=local_batch,
         units=units,
-        writes=2 * local_batch * (2 + needs.mails.neighbours if needs.mails else 1),
-        candidates=needs.sampler.count,
-        fan_outs=(fan_out,),
-        heads=config.heads if fan_out else 0,
+        writes=2 * local_batch * (2 + needs.mails.neighbours if needs.mails else units),
+        max_targets=tuple(targets),
+        fan_out=fan_out,
+        heads=config.heads if fan_out and needs.attends else 0,
         max_rows=max_rows,
         max_staged=max_staged if needs.stage_features else 0,
+        pairs=Pairs(
+            present=(scored * (isinstance(sampler, Ranking) or bool(sampler.unembedded)), local_batch),
+            history=(scored * bool(needs.pair_history), local_batch, FEATURES),
+            shared=(sampler.count * local_batch * needs.shared_neighbours, 2, 1 + fan_out, 2),
+        ),
+        dropout_keys=roots * needs.dropout_keys,
+        walks=(LENGTHS, WIDTH) if needs.walks else (0, 0),
     )
+
+
+def _new_scratch(layout: PlanLayout, batch_size: int) -> Scratch:
+    *inner, targets = layout.max_targets
+    keys = (layout.max_rows, layout.max_staged, 2 * batch_size, max(inner, default=3) * (1 + layout.fan_out))
+    events, times = np.empty((2, max(layout.max_rows, targets)), np.int32)
+    return Scratch(np.empty(3 * max(keys), np.int64), events, times)
 
 
 class Planner:
@@ -83,12 +118,17 @@ class Planner:
             batch_size=self.batch_size,
             local_batch=self.layout.local_batch,
             worker=worker,
-            neighbours=sum(needs.fan_outs),
-            mailboxes=needs.mails is not None,
+            rounds=needs.sampler.rounds,
+            roots=self.layout.max_targets[0],
+            destinations=needs.sampler.count,
+            own_source=needs.sampler.own_source,
+            neighbours=max(needs.fan_outs, default=0),
+            layers=len(self.layout.max_targets),
+            units=self.layout.units,
             seed=config.seed,
             epoch=0,
             candidates=np.empty((0, 0), np.int32),
-            first_candidate=0,
+            first_step=0,
             dropout=config.dropout if needs.fan_outs else 0.0,
             dedup=strategy.dedup,
             stage_features=needs.stage_features,
@@ -97,7 +137,7 @@ class Planner:
             slots=strategy.slots(),
             last_seen=len(history.src),
         )
-        self._scratches = [new_scratch(self.layout, self.batch_size) for _ in range(threads)]
+        self._scratches = [_new_scratch(self.layout, self.batch_size) for _ in range(threads)]
         # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
 
@@ -109,26 +149,44 @@ class Planner:
         self._request = self._training._replace(
             start=events.start, stop=events.stop, epoch=epoch, dropout=dropout
         )
-        self.counts = np.zeros((-(-len(events) // self.batch_size), COUNTS), np.int64)
-        """`Plan.counts` of each batch of the pass."""
+        self.counts = np.zeros((-(-len(events) // self.batch_size) * self._request.rounds, COUNTS), np.int64)
+        """`Plan.counts` of each step of the pass."""
 
-    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
-        threads, request, size = self._threads_for(len(batches)), self._request, self.batch_size
-        events = range(request.start, request.stop)[batches.start * size : batches.stop * size]
-        candidates = self._needs.sampler.sample(events, request.seed, request.epoch)
-        request = request._replace(candidates=candidates, first_candidate=events.start)
+    def fill(self, buffer: Plan, steps: range, padded: bool) -> list[tuple[int, ...]]:
+        threads = self._threads_for(len(steps))
+        request = self._request._replace(candidates=self._sample(steps), first_step=steps.start)
         parts = [
-            (self._history, self._needs.spares, request, buffer, scratch, first, batches.stop, threads)
-            for scratch, first in zip(self._scratches[:threads], batches, strict=False)
+            (request, buffer, scratch, (first, steps.stop, threads))
+            for scratch, first in zip(self._scratches[:threads], steps, strict=False)
         ]
         helping = [self._helpers.submit(self._plan, *part) for part in parts[1:]]
         self._plan(*parts[0])
         for helper in helping:
             helper.result()
-        counts = self.counts[batches.start : batches.stop] = buffer.counts[: len(batches)]
-        if padded:
-            return [_pad(self.layout, buffer, len(batches))] * len(batches)
-        return [(rows, staged) for rows, staged in counts[:, [ROWS, STAGED]].tolist()]
+        counts = self.counts[steps.start : steps.stop] = buffer.counts[: len(steps)]
+        for at, step in enumerate(steps):
+            if (step + 1) % request.rounds:  # every round must read the same memory
+                buffer.memory.write[at] = NONE
+            if self._needs.walks:
+                nodes, seen = buffer.row_node[at, : counts[at, ROWS]], seen_by(self._history, request, step)
+                self._needs.walks.fill(buffer.row_walks[at], nodes, seen)
+        shapes = counts[:, [ROWS, STAGED, *range(TARGETS + 1, TARGETS + request.layers)]]
+        return (
+            [_pad(self.layout, buffer, shapes)] * len(steps) if padded else list(map(tuple, shapes.tolist()))
+        )
+
+    def _sample(self, steps: range) -> np.ndarray:
+        request, size, sampler = self._request, self.batch_size, self._needs.sampler
+        events = range(request.start, request.stop)
+        if request.rounds == 1:
+            return sampler.sample(events[steps.start * size : steps.stop * size], request.seed, request.epoch)
+        candidates = np.empty((len(steps), size, sampler.columns), np.int32)
+        for out, (batch, round_) in zip(
+            candidates, (divmod(step, request.rounds) for step in steps), strict=True
+        ):
+            own = events[batch * size :][:size]
+            out[: len(own)] = sampler.sample(own, request.seed, request.epoch, round_)
+        return candidates.reshape(-1, sampler.columns)
 
     def demand(self, events: range) -> np.ndarray:
         """How many of each node's rows this worker reads or writes in an epoch, or an even sample of it."""
@@ -151,10 +209,21 @@ class Planner:
         each = math.ceil(batches / min(worthwhile, len(self._scratches)))
         return math.ceil(batches / each)
 
-    def _plan(self, *arguments: object) -> None:
-        plan_batches(*arguments)
-        if self._needs.mails:
-            mailbox.plan_mailboxes(self._needs.mails, *arguments)
+    def _plan(self, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
+        history, needs, (first, *upper) = self._history, self._needs, buffer.hops
+        buffer = buffer._replace(hops=(first,))  # Numba would compile anew for each number of hops
+        plan_roots(history, request, buffer, scratch, steps)
+        for hops, block in enumerate(reversed(upper), start=1):
+            plan_hop(history, request, buffer, scratch, steps, block, hops)
+        if needs.shared_neighbours:
+            plan_shared(request, buffer, scratch, steps)
+        plan_rows(history, needs.spares, request, buffer, scratch, steps)
+        if needs.mails:
+            mailbox.plan_mailboxes(needs.mails, history, needs.spares, request, buffer, scratch, steps)
+        if buffer.pairs.present.size:
+            mark_present(history, request, buffer.pairs.present, steps)
+        if needs.pair_history:
+            plan_pair_history(history, needs.pair_history, request, buffer.pairs.history, steps)
 
 
 def capacity(count: int, limit: int, steps_an_octave: int) -> int:
@@ -163,16 +232,15 @@ def capacity(count: int, limit: int, steps_an_octave: int) -> int:
     return min(limit, max(1, -(-count // step)) * step)
 
 
-def _pad(layout: PlanLayout, buffer: Plan, batches: int) -> tuple[int, int]:
-    """Give the buffer's batches one number of rows and one of staged events, and return the two."""
-    counts = buffer.counts[:batches, [ROWS, STAGED]]
-    # A padded row costs arithmetic, and a padded event only a skipped copy.
-    rows = capacity(int(counts[:, 0].max()), layout.max_rows, steps_an_octave=4)
-    staged = capacity(int(counts[:, 1].max()), layout.max_staged, steps_an_octave=1)
-    padded, used = layout.lengths((rows, staged)), list(map(layout.lengths, counts.tolist()))
+def _pad(layout: PlanLayout, buffer: Plan, shapes: np.ndarray) -> tuple[int, ...]:
+    """Give the buffer's batches one shape, and return it."""
+    limits = (layout.max_rows, layout.max_staged, *layout.max_targets[1:])
+    # A padded row or target costs arithmetic, and a padded event only a skipped copy.
+    shape = tuple(map(capacity, shapes.max(axis=0).tolist(), limits, (4, 1, 4, 4)))
+    padded, used = layout.lengths(shape), list(map(layout.lengths, shapes.tolist()))
     for field, array in zip(list_fields(layout.fields), list_fields(buffer), strict=True):
-        for at in range(batches if field.length in padded else 0):
+        for at in range(len(shapes) if field.length in padded else 0):
             start, stop = used[at][field.length], padded[field.length]
-            nothing = array[at, start - 1] if field.length == "offsets" else 0 if field.floats else NONE
+            nothing = array[at, start - 1] if field.padding is None else 0 if field.floats else field.padding
             array[at, start:stop] = nothing
-    return rows, staged
+    return shape

@@ -7,6 +7,7 @@ from engine.plan.jit import entry, inner
 EVALUATION_EPOCH = -1
 """Every evaluation draws the same negatives, so that epochs can be compared."""
 
+_KEY_SLOTS, _TURNS = 1 << 60, 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,6 +29,40 @@ def _draw(seed: int, epoch: int, event: int, slot: int) -> np.uint64:
 def negative_choice(seed: int, epoch: int, event: int, negative: int, destinations: int) -> int:
     """Which destination is one of an event's negatives. Their slots count down, and dropout's up."""
     return int(np.int64(_draw(seed, epoch, event, -negative) % np.uint64(destinations)))
+
+
+@entry(forceinline=True)
+def draw_dropout_key(seed: int, epoch: int, event: int, side: int) -> int:
+    """From which all else that is dropped of one root follows."""
+    return int(np.int64(_draw(seed, epoch, event, _KEY_SLOTS + side) >> np.uint64(34)))
+
+
+@entry(_nrt=False)
+def draw_kept(out: np.ndarray, dropout: float) -> None:
+    for i in range(len(out)):
+        out[i] = mix(np.uint64(0), i) >> np.uint64(32) >= dropout * 2**32
+
+
+@entry(forceinline=True)
+def permute(position: int, size: int, key: int) -> int:
+    """An element of a random order of range(size), so that distinct draws need no memory of one another.
+
+    A Feistel network permutes a power of four, and is applied again while it lands beyond `size`.
+    """
+    half = 1
+    while 1 << 2 * half < size:
+        half += 1
+    mask, key = (1 << half) - 1, np.int64(mix(np.uint64(0), key) >> np.uint64(1))
+    while True:
+        left, right = position >> half, position & mask
+        for turn in range(_TURNS):
+            left, right = (
+                right,
+                left ^ np.int64(mix(np.uint64(key), right * _TURNS + turn) >> np.uint64(33)) & mask,
+            )
+        position = left << half | right
+        if position < size:
+            return position
 
 
 @entry(forceinline=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.plan.history import History
-from engine.plan.jit import inner
+from engine.plan.jit import entry, inner
 
 
 class PlanRequest(NamedTuple):
@@ -17,14 +17,20 @@ class PlanRequest(NamedTuple):
     local_batch: int
     worker: int
     """Each worker takes the next `local_batch` events of a batch."""
+    rounds: int
+    """The steps that a batch takes, each with other candidates. Only ranking takes more than one."""
+    roots: int
+    destinations: int
+    """Of an event, that are embedded."""
+    own_source: bool
     neighbours: int
-    mailboxes: bool
+    layers: int
+    units: int
     seed: int
     epoch: int
     candidates: np.ndarray
-    """[events, K], for the batches being planned."""
-    first_candidate: int
-    """The event of their first row."""
+    """For the steps being planned, `batch_size` rows each, in the sampler's columns."""
+    first_step: int
     dropout: float
     dedup: bool
     stage_features: bool
@@ -33,6 +39,18 @@ class PlanRequest(NamedTuple):
     slots: int
     last_seen: int
     """Memory reflects no event from this one on."""
+
+
+Steps = tuple[int, int, int]
+"""Those that one thread plans, as `range` takes them."""
+
+
+class Scratch(NamedTuple):
+    """One thread's."""
+
+    table: np.ndarray  # for the largest that `new_table` makes
+    events: np.ndarray  # one for each target or row
+    times: np.ndarray  # of each target, as an event that has it
 
 
 class Bounds(NamedTuple):
@@ -45,18 +63,31 @@ class Bounds(NamedTuple):
     seen: int  # memory reflects the events before this
     in_flight: int  # the writes of those from this on are forwarded
     held: int  # those from this on have the time at which the next batch starts, so it must not see them
+    first_candidate: int  # the row of `candidates` that is `begin`'s
 
 
 @inner(forceinline=True)
-def bounds(history: History, request: PlanRequest, batch: int) -> Bounds:
-    first = request.start + batch * request.batch_size
+def bounds(history: History, request: PlanRequest, step: int) -> Bounds:
+    first = request.start + step // request.rounds * request.batch_size
     last = min(first + request.batch_size, request.stop)
     begin = min(first + request.worker * request.local_batch, last)
     unseen = min(max(request.start, first - request.stale_batches * request.batch_size), request.last_seen)
     in_flight = max(request.start, first - request.forwarded_batches * request.batch_size)
     held = history.first_at_time[last] if last < len(history.src) else last
     end = min(begin + request.local_batch, last)
-    return Bounds(begin, end, first, last, history.first_at_time[unseen], in_flight, held)
+    candidate = (step - request.first_step) * request.batch_size + begin - first
+    return Bounds(begin, end, first, last, history.first_at_time[unseen], in_flight, held, candidate)
+
+
+@entry(_nrt=False)
+def seen_by(history: History, request: PlanRequest, step: int) -> int:
+    return bounds(history, request, step).seen
+
+
+@inner(forceinline=True)
+def source_column(request: PlanRequest, candidate: int) -> int:
+    """Among the roots' columns, that of a candidate's source."""
+    return 1 + request.destinations if request.own_source and candidate else 0
 
 
 @inner(forceinline=True)

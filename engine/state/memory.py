@@ -1,11 +1,15 @@
 """Node memory: the state table, and what `read`, `relay` and `write` do with it."""
 
+import copy
+from typing import Self
+
 from torch import Tensor
 
 from engine.kernels.rows import gather_rows, scatter_rows
 from engine.plan.parts import Memory, Plan
 from engine.plan.planner import Planner
 from engine.state.placement import Placement
+from engine.strategies.strategy import Strategy
 
 
 class NodeMemory:
@@ -30,7 +34,13 @@ class NodeMemory:
         """What a checkpoint needs to tell whose rows these are."""
         return {}
 
-    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+    def planned_by(self, planner: Planner, strategy: Strategy) -> Self:
+        """The same rows, for passes of another layout."""
+        other = copy.copy(self)
+        other._planner, other._layout = planner, planner.layout
+        return other
+
+    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, ...]]:
         return self._planner.fill(buffer, batches, padded)
 
     def read(self, out: Tensor, units: Tensor, batch: int, chunk: int) -> None:

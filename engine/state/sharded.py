@@ -1,7 +1,7 @@
 """Node memory that workers share out: plans the routes of its rows, and moves them by all-to-all."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -55,7 +55,12 @@ class ShardedMemory(NodeMemory):
     def ownership(self) -> dict[str, Tensor]:
         return {"nodes": torch.from_numpy(self._held)}
 
-    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, int]]:
+    def planned_by(self, planner: Planner, strategy: Strategy) -> Self:
+        other = super().planned_by(planner, strategy)
+        other._strategy, other._routes = strategy, [{}, {}]
+        return other
+
+    def fill(self, buffer: Plan, batches: range, padded: bool) -> list[tuple[int, ...]]:
         shapes = super().fill(buffer, batches, padded)
         asked: dict[tuple[str, int, int], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         for batch, shape in zip(batches, shapes, strict=True):

@@ -96,7 +96,7 @@ def _data_flow(strategy: Strategy) -> str | None:
             return f"{stage} may start before {term}, {why}. {_remedy(stage, term)}"
     planned = [edge.stage for edge in strategy.edges if edge == Edge(edge.stage, "plan")]
     planned += [stage for stage in lanes if stage != "plan" and lanes[stage] == lanes["plan"]]
-    for stage in ("fetch", "read"):
+    for stage in filter(lanes.__contains__, ("fetch", "read")):
         if not any(stage == other or lag.get((stage, other)) == 0 for other in planned):
             return f"{stage} may start before its plan is made. {_remedy(stage, 'plan')}"
     return None

@@ -127,10 +127,10 @@ AUTO = dataclasses.replace(
 """The probe itself, which stands for the choice until that is made."""
 
 
-def refusal(strategy: Strategy, on_snapshots: bool) -> str | None:
+def refusal(strategy: Strategy, stateless: bool) -> str | None:
     """Why a strategy has no meaning for a kind of model, if it has none."""
-    if on_snapshots and (strategy.chunked or not strategy.exact):
-        return f"{strategy.name} changes how node memory is read, and a snapshot model has none."
+    if stateless and (strategy.chunked or not strategy.exact):
+        return f"{strategy.name} changes how node memory is read, and this model has none."
     return None
 
 
@@ -156,7 +156,7 @@ def strategy_of(config: RunConfig) -> Strategy:
     early_write_suffices = config.strategy == LOOKAHEAD.name and config.placement != "host"
     default = 0 if early_write_suffices and config.spec.state else 1
     strategy = named_strategy(config.strategy, default if config.depth is None else config.depth)
-    if reason := refusal(strategy, config.on_snapshots):
+    if reason := refusal(strategy, not config.spec.state):
         raise InputError(f"{reason} Choose serial, dedup, prefetch or lookahead.")
     if not config.spec.state:
         strategy = strategy.for_stateless(config.spec.absent_stages)
@@ -165,6 +165,11 @@ def strategy_of(config: RunConfig) -> Strategy:
     if is_own(config.strategy):
         check(strategy)
     return strategy
+
+
+def evaluation_strategy(config: RunConfig) -> Strategy:
+    """For negatives other than training's. Their rounds read the same memory, so nothing may read ahead."""
+    return strategy_of(dataclasses.replace(config, strategy=PREFETCH.name, depth=1))
 
 
 def is_exact(config: RunConfig) -> bool:

@@ -27,7 +27,9 @@ def most_buffer_batches(config: RunConfig) -> int:
 
 def event_buffer_batches(config: RunConfig, strategy: Strategy, local_batch: int) -> int:
     """For an event model, each of whose workers takes `local_batch` events of a batch."""
-    wanted = min(most_buffer_batches(config), _BUFFER_EVENTS // local_batch)
+    # A further hop multiplies the size of a plan, and so do the walks that it carries for each row.
+    size = (1 + config.neighbours) ** (config.layers - 1) * (32 if config.decay_time else 1)
+    wanted = min(most_buffer_batches(config), _BUFFER_EVENTS // (local_batch * size))
     return in_whole_turns(wanted, math.lcm(strategy.slots(), 1 + strategy.late_gradients))
 
 

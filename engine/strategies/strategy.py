@@ -156,10 +156,12 @@ class Strategy:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)
 
     def for_stateless(self, absent_stages: tuple[str, ...]) -> Self:
-        """For a model that carries no rows from step to step. Its `read` works on what `fetch` brings."""
+        """For a model that carries no rows from step to step. Any `read` works on what `fetch` brings."""
         lanes = {stage: lane for stage, lane in self.lanes.items() if stage not in absent_stages}
         edges = [edge for edge in self.edges if edge.stage in lanes and edge.waits_for in lanes]
-        return dataclasses.replace(self, lanes=lanes, edges=(*edges, Edge("read", "fetch")))
+        return dataclasses.replace(
+            self, lanes=lanes, edges=(*edges, *[Edge("read", "fetch")] * ("read" in lanes))
+        )
 
     def back(self, edge: Edge) -> int:
         return edge.back + self.depth * (edge.plus_depth - edge.ahead)
@@ -171,8 +173,8 @@ class Strategy:
     def slots(self) -> int:
         """The fewest buffers in a ring for which no stage overwrites one that is still in use."""
         lag = self.lags()
-        reuses = (lag["fetch", "backward"], lag["read", "backward"], lag.get(("update", "write"), 0))
-        return int(max(*reuses, self.depth + 1))
+        reuses = (("fetch", "backward"), ("read", "backward"), ("update", "write"))
+        return int(max(*(lag.get(pair, 0) for pair in reuses), self.depth + 1))
 
     def leading_stages(self) -> set[str]:
         """Those that may run the whole depth ahead of `update`, and of every stage that may not."""

@@ -1,6 +1,6 @@
 """Adam's state, at addresses that never change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -9,8 +9,11 @@ from engine.kernels.adam import adam_step
 
 
 class Adam:
-    def __init__(self, weights: Iterable[Tensor], learning_rate: float, *, fused: bool) -> None:
-        self._weights, self._learning_rate, self._fused = list(weights), learning_rate, fused
+    def __init__(self, weights: Iterable[Tensor], learning_rates: Sequence[float], *, fused: bool) -> None:
+        self._weights, self._fused = list(weights), fused
+        self._at_rate = {
+            rate: [at for at, own in enumerate(learning_rates) if own == rate] for rate in learning_rates
+        }
         self._means = [torch.zeros_like(weight) for weight in self._weights]
         self._squares = [torch.zeros_like(weight) for weight in self._weights]
         self._steps = [weight.new_zeros(()) for weight in self._weights]
@@ -26,5 +29,7 @@ class Adam:
     def step(self, gradients: Iterable[Tensor]) -> None:
         # The kernels walk a weight and its gradient in memory order.
         dense = [gradient.contiguous() for gradient in gradients]
-        state = (self._weights, self._means, self._squares, self._steps)
-        adam_step(*state, dense, self._learning_rate, fused=self._fused)
+        parts = (self._weights, self._means, self._squares, self._steps, dense)
+        for rate, places in self._at_rate.items():
+            weights, means, squares, steps, own = ([part[at] for at in places] for part in parts)
+            adam_step(weights, means, squares, steps, own, rate, fused=self._fused)

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from engine.config import RunConfig
+from engine.graphs.chosen_split import chosen_split, standardise_on
 from engine.graphs.load import load_graph, require_events
 from engine.graphs.load_snapshots import as_snapshots
 from engine.training.events.dataset import Dataset
@@ -18,14 +19,18 @@ class Datasets:
         self._made: dict[object, AnyDataset] = {}
 
     def __getitem__(self, config: RunConfig) -> AnyDataset:
-        key = config.on_snapshots and (config.window, config.stride, config.snapshots)
+        key = (config.window, config.stride, config.snapshots) if config.on_snapshots else config.split
         if key not in self._made:
             self._made[key] = self._make(config)
         return self._made[key]
 
     def _make(self, config: RunConfig) -> AnyDataset:
         if not config.on_snapshots:
-            return Dataset(require_events(self.graph))
+            graph = require_events(self.graph)
+            if config.split is None:
+                return Dataset(graph)
+            ends = chosen_split(graph, config.split)
+            return Dataset(standardise_on(graph, ends[0]), ends=ends)
         sequence = as_snapshots(self.graph, config.window, config.stride)
         if getattr(self.graph, "edge_features", None) is not None and self.graph.edge_features.shape[1]:
             unused = "Snapshot models do not read edge features, so the graph's are left out."

@@ -80,6 +80,23 @@ class TrainResult:
     def _scores(self, part: str) -> Scores:
         return Scores(**{name: getattr(self, f"{part}_{name}") for name in asdict(Scores())})
 
+    def is_out_of_patience(self) -> bool:
+        patience = self.config.patience
+        return patience is not None and len(self.epochs) - 1 - (self.best_epoch or 0) >= patience
+
+    def compare_with_guesses(self) -> list[str]:
+        """A sentence if the model loses to EdgeBank."""
+        edgebank = self.trivial.get("edgebank")
+        if edgebank is None or self.best_epoch is None or not edgebank.beats(self.test):
+            return []
+        name = "ap" if edgebank.mrr is None else "mrr"
+        advice = "Train for longer." if self.config.pair_history else "Try --pair-history, or more --epochs."
+        return [
+            f"The model loses to EdgeBank, which only predicts that a link will recur: its test "
+            f"{name.upper()} is {getattr(self.test, name):.3f}, against {getattr(edgebank, name):.3f}. "
+            + advice
+        ]
+
     def add_pass(self, passed: "PassResult") -> None:
         milliseconds = self.ms_per_step * len(self.losses) + 1e3 * passed.seconds
         self.losses += passed.values.tolist()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.distributed.group import ProcessGroup
+from engine.nn.pair_scorer import PairScorer
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
 from engine.strategies.strategy import Strategy, parse_chunk
@@ -39,6 +40,10 @@ class Stages(ABC):
     batch_size: int
     """How many of the dataset's items, events or steps, make a batch."""
     plan_buffers: PlanBuffers
+    rounds = 1
+    """The steps that a batch takes."""
+    has_state = False
+    """Whether a batch leaves anything for later ones."""
 
     def __init__(
         self,
@@ -55,10 +60,9 @@ class Stages(ABC):
             self.model: Any = build()
         # A user's model may draw from a generator that the seed does not reach.
         group.broadcast(self.model.cpu().state_dict().values())
-        self.head = self.model.get_submodule(task.head)
         self.model.to(self._device)
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self._optimiser = Adam(weights, config.learning_rate, fused=self._fused)
+        self._optimiser = Adam(weights, self._learning_rates(weights), fused=self._fused)
         self._gradients = Gradients(
             weights, self._optimiser, group, config.distributed, strategy.late_gradients
         )
@@ -66,6 +70,12 @@ class Stages(ABC):
         # What one compute stage hands to the next: memories or embeddings, then the loss.
         self._carried: list[Tensor] = []
         self.stages: set[str] = set()
+
+    def _learning_rates(self, weights: list[Tensor]) -> list[float]:
+        rate = self._config.learning_rate
+        scorers = [layer for layer in self.model.children() if isinstance(layer, PairScorer)]
+        own = {weight: layer.learning_rate(rate) for layer in scorers for weight in layer.parameters()}
+        return [own.get(weight, rate) for weight in weights]
 
     def restart(self) -> None:
         """Forget all that training has changed: in place, since CUDA graphs hold the addresses."""

@@ -24,6 +24,9 @@ from engine.training.checkpoint.folder import lock_folder
 from engine.training.checkpoint.provenance import Provenance, kept_reading
 from engine.training.checkpoint.trained_model import TrainedModel, load_model
 from engine.training.datasets import AnyDataset, Datasets
+from engine.training.evaluator import Evaluator, SnapshotEvaluator
+from engine.training.events.dataset import Dataset
+from engine.training.events.evaluator import EventEvaluator
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.result import TrainResult
 from engine.training.torch_defaults import torch_defaults
@@ -80,7 +83,14 @@ def _train(
     if config.steps is None:
         _require_evaluation(dataset)
     report(0, "Compiling and warming up")
-    trainer = build_trainer(dataset, config)
+    evaluator = (
+        EventEvaluator(dataset, config, reading)
+        if isinstance(dataset, Dataset)
+        else SnapshotEvaluator(dataset)
+    )
+    trainer = build_trainer(evaluator.known, config)
+    if config.steps is None:
+        evaluator.attach(trainer)
     result = TrainResult(
         config=trainer.config,
         exact=is_exact(trainer.config),
@@ -100,7 +110,7 @@ def _train(
     trained_on = Provenance.of_dataset(dataset, reading, resumable=bool(checkpointer))
     if checkpointer:
         result = checkpointer.restore(result, trained_on)
-    _take_steps(trainer, result, trained_on, checkpointer, report)
+    _take_steps(trainer, evaluator, result, trained_on, checkpointer, report)
 
     steps = len(result.losses)
     if config.steps is not None and steps < config.steps:
@@ -108,7 +118,8 @@ def _train(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
     if config.steps is None:
-        result.trivial = dataset.trivial_scores(config.seed)
+        result.trivial = evaluator.trivial_scores()
+        result.warnings += result.compare_with_guesses()
     result.setup_seconds = trainer.setup_seconds
     return result
 
@@ -131,6 +142,7 @@ def _require_evaluation(dataset: AnyDataset) -> None:
 
 def _take_steps(
     trainer: Trainer,
+    evaluator: Evaluator,
     result: TrainResult,
     trained_on: Provenance,
     checkpointer: Checkpointer | None,
@@ -143,7 +155,7 @@ def _take_steps(
     total = int(min(result.position + steps_left, config.epochs * epoch_steps))
     if result.position > total:
         result.warnings.append(f"The checkpoint has {len(result.losses):,} steps already, so none was taken.")
-    while (done := result.position) < total:
+    while (done := result.position) < total and not result.is_out_of_patience():
         epoch, step = divmod(done, epoch_steps)
         rest = range(step, min(epoch_steps, step + total - done))
         message = f"Epoch {epoch + 1}" + (f" (validation {result.best})" if result.epochs else "")
@@ -159,7 +171,7 @@ def _take_steps(
         result.add_pass(passed)
         evaluated = config.steps is None and result.position % epoch_steps == 0
         if evaluated:
-            _evaluate(trainer, result)
+            _evaluate(evaluator, result, epoch_steps)
         if result.best_epoch is None or (evaluated and result.best_epoch == epoch):
             result.model = TrainedModel(config=config, trained_on=trained_on, weights=trainer.copy_weights())
         if checkpointer:
@@ -170,9 +182,10 @@ def _steps_reporter(report: Progress, done: int, total: int, message: str) -> Ca
     return lambda steps: report((done + steps) / total, message)
 
 
-def _evaluate(trainer: Trainer, result: TrainResult) -> None:
-    """Memory runs on from training through validation and, in the best epoch so far, through test."""
-    scores = trainer.scores(trainer.dataset.validation)
-    is_best = not result.epochs or scores.beats(result.best)
-    test = trainer.scores(trainer.dataset.test) if is_best else None
-    result.add_epoch(scores, test, trainer.batches_in(trainer.dataset.train))
+def _evaluate(evaluator: Evaluator, result: TrainResult, epoch_steps: int) -> None:
+    """Only the best epoch so far goes on to test."""
+    scores, test = evaluator.validate(), None
+    if not result.epochs or scores.beats(result.best):
+        test, of_new_nodes = evaluator.test()
+        result.new_node_ap, result.new_node_mrr = of_new_nodes.ap, of_new_nodes.mrr
+    result.add_epoch(scores, test, epoch_steps)

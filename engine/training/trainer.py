@@ -1,9 +1,11 @@
 """One model with its stages and executor: runs passes over ranges of a dataset's items."""
 
+import copy
 import dataclasses
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +18,10 @@ from engine.models.specs import EVENTS, SNAPSHOTS, Family
 from engine.pipeline.executor import Executor, Pass
 from engine.pipeline.replay import GRAPH_BACKENDS
 from engine.pipeline.tracer import Tracer
+from engine.plan.candidates import Sampler
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
-from engine.strategies.named import strategy_of
+from engine.strategies.named import evaluation_strategy, strategy_of
 from engine.strategies.planning import planners
 from engine.training.datasets import AnyDataset
 from engine.training.device import on_device
@@ -82,6 +85,18 @@ class Trainer:
         )
         self._executor = Executor(self._running, self.device, self.stages.plan_buffers.batches, backend)
 
+    def against(self, sampler: Sampler) -> Self:
+        """A trainer that only evaluates this one's model, on its memory, against other negatives."""
+        assert isinstance(self.stages, EventStages)
+        other = copy.copy(self)
+        other.strategy = evaluation_strategy(self.config)
+        with on_device(self.config):
+            other.stages = self.stages.against(sampler, other.strategy)
+            other.use_chunks(None)
+        other.run(self.dataset.validation[: self.batch_size], EVALUATION_EPOCH, labelled=False, eager=True)
+        self.stages.new_epoch()
+        return other
+
     def batches_in(self, items: range) -> int:
         return -(-len(items) // self.batch_size)
 
@@ -105,7 +120,7 @@ class Trainer:
     def train_segment(self, steps: range, epoch: int, on_progress: Callable[[int], None]) -> PassResult:
         """Take some of an epoch's steps, so that the next segment goes on as if there had been no pause."""
         train = self.dataset.train
-        if not self.config.spec.state:  # its steps leave nothing pending
+        if self.config.on_snapshots:  # its steps leave nothing pending
             return self.train(train[steps.start : steps.stop], epoch, on_progress=on_progress)
         segment = Segment(self.stages, self.strategy, train, steps)
         skipped = steps.start - segment.first
@@ -134,7 +149,10 @@ class Trainer:
         segment: Segment | None = None,
         on_progress: Callable[[int], None] | None = None,
     ) -> PassResult:
-        batches, first_batch = self.batches_in(items), self.batches_in(range(items.start))
+        batches, first_batch = (
+            self.batches_in(items) * self.stages.rounds,
+            self.batches_in(range(items.start)),
+        )
         replay = self.config.replay == "on" and not eager
         group, stages = self.group, segment or self.stages
         with on_device(self.config), group.guard_pass() as on_failure:

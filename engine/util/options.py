@@ -60,6 +60,23 @@ def as_list(name: str, value: Any) -> list[Any]:
     return values
 
 
+def parse_settings(name: str, given: str | None, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults, changed by "NAME=VALUE,NAME=VALUE". A value must be of its default's type."""
+    settings = dict(defaults)
+    for key, _, text in (map(str.strip, item.partition("=")) for item in (given or "").split(",") if item):
+        if key not in defaults:
+            known = ", ".join(defaults) or "none"
+            raise InputError(f"{flag(name)} has no {key!r}.{hint(key, defaults)} There are: {known}.")
+        kind = type(defaults[key])
+        try:
+            settings[key] = {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{key} in {flag(name)} takes a value like {defaults[key]!r}, not {text!r}."
+            ) from None
+    return settings
+
+
 def hint(value: object, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(value), list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""

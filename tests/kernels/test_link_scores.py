@@ -24,7 +24,7 @@ def test_logits_and_their_gradients_match_the_reference_in_float64(events, dim):
 @pytest.mark.parametrize("confidence", [1, 200])
 def test_the_loss_and_its_gradient_match_the_reference_in_float64(events, confidence):
     torch.manual_seed(0)
-    weights, signs = torch.rand(events, device="cuda"), torch.tensor([[-1.0], [1.0]], device="cuda")
+    weights = torch.rand(events, device="cuda")
     logits = confidence * torch.randn(2, events, device="cuda")
     logits[0, 0] = -1
-    assert_matches_reference(lambda given, fused: link_loss(given, weights, signs, fused=fused), logits)
+    assert_matches_reference(lambda given, fused: link_loss(given, weights, fused=fused), logits)

@@ -13,7 +13,7 @@ from engine.plan.buffer import Field, Layout
 from engine.plan.candidates import Sampler
 from engine.plan.index import transpose
 from engine.plan.jit import entry
-from engine.plan.parts import Seeds, describe_seeds
+from engine.plan.parts import Seeds
 from engine.plan.planner import capacity
 from engine.plan.snapshots.builder import Built, SnapshotBuilder
 
@@ -55,7 +55,14 @@ class StepLayout(Layout):
 
     def describe(self) -> StepPlan:
         places = Field((self.span, 2))
-        seeds = describe_seeds(self.max_links, self.candidates, self.max_rows, ages=False)
+        roots = Field(((1 + self.candidates) * self.max_links,), length="roots")
+        seeds = Seeds(
+            weight=Field((self.max_links,), floats=True, length="events"),
+            row=roots,
+            age=Field((0,), floats=True),
+            order=roots,
+            offsets=Field((self.max_rows + 1,), length="offsets"),
+        )
         rows = Field((self.max_rows,), length="rows")
         return StepPlan(Field((1,)), places, places, Field((self.span, 1)), Field((2,)), seeds, rows)
 

@@ -25,8 +25,8 @@ from engine.training.trainer import Trainer
 from engine.util.options import flag
 
 _ROUNDING = ("device", "threads", "kernels", "precision", "replay", "backend")
-_MAY_CHANGE = (*_ROUNDING, "placement", "cache", "timeout", "epochs", "steps")
-_PROBED = ("strategy", "depth", "chunks", "time_scale")
+_MAY_CHANGE = (*_ROUNDING, "placement", "cache", "timeout", "epochs", "patience", "steps")
+_PROBED = ("strategy", "depth", "chunks", "time_scale", "decay_time")
 _DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING = 60.0, 20
 
 

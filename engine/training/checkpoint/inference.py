@@ -2,11 +2,8 @@
 
 import dataclasses
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,10 +13,13 @@ from torch import Tensor
 
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.graphs.chosen_split import parse_time
 from engine.graphs.events import EventGraph
 from engine.graphs.load import require_events
 from engine.graphs.node_names import NodeNames
 from engine.graphs.snapshots import SnapshotSequence
+from engine.models.event_model import scores_pairs
+from engine.models.find import find_model
 from engine.training.build import build_trainer
 from engine.training.checkpoint.provenance import Provenance
 from engine.training.datasets import AnyDataset, Datasets
@@ -52,18 +52,18 @@ class Inference(ABC):
     def score(self, progress: Progress) -> pd.DataFrame: ...
 
     @abstractmethod
-    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
+    def _embed(self, time: Any) -> Tensor:
         """On the host, since with host placement they may not fit on the device."""
 
+    @abstractmethod
+    def _score_next(self, src: np.ndarray, dst: np.ndarray, time: Any) -> np.ndarray: ...
+
     def embeddings(self, time: Any) -> pd.DataFrame:
-        return self._frame(self._embed(time, as_next_event=False)[1].numpy(), self._names.index())
+        return self._frame(self._embed(time).numpy(), self._names.index())
 
     def score_links(self, sources: Iterable[Any], destinations: Iterable[Any], time: Any) -> pd.DataFrame:
         src, dst = self._names.pairs(sources, destinations)
-        trainer, embeddings = self._embed(time, as_next_event=True)
-        with torch.no_grad():
-            logits = _scorer(trainer).cpu()(embeddings[torch.from_numpy(np.concatenate([src, dst, dst]))])
-        return self._table(src, dst, {}, logits.numpy())
+        return self._table(src, dst, {}, self._score_next(src, dst, time) if len(src) else np.empty((1, 0)))
 
     def _trainer(self, dataset: AnyDataset, **changes: Any) -> Trainer:
         trainer = build_trainer(dataset, dataclasses.replace(self._config, **changes))
@@ -99,32 +99,43 @@ class _OnEvents(Inference):
         logits = _in_passes(trainer, range(graph.events), length, progress)
         return self._table(graph.src, graph.dst, {"time": graph.times}, logits)
 
-    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
-        """After the events comes one from each node to itself, which is embedded and leaves no trace."""
-        graph, nodes = self._graph, np.arange(self._graph.nodes, dtype=np.int32)
-        elapsed = graph.elapsed()
+    def _embed(self, time: Any) -> Tensor:
+        if scores_pairs(find_model(self._config.model)[0]):
+            raise InputError(
+                f"{self._config.model} scores each pair as a whole, so a node has no embedding of its own."
+            )
+        nodes, sources = np.arange(self._graph.nodes), []
+        trainer, probes = self._probe(nodes, nodes, time, remembered=self._graph.events)
+        with _scorer(trainer).register_forward_pre_hook(
+            lambda _, ends: sources.append(ends[0].to("cpu", copy=True))
+        ):
+            trainer.evaluate(probes)
+        return torch.cat(sources)[: len(nodes)]
+
+    def _score_next(self, src: np.ndarray, dst: np.ndarray, time: Any) -> np.ndarray:
+        # The next event would join the last batch, if that has room, and see the memory that it does.
+        events = self._graph.events
+        trainer, probes = self._probe(src, dst, time, remembered=events - events % self._config.batch_size)
+        return trainer.evaluate(probes).values
+
+    def _probe(self, src: np.ndarray, dst: np.ndarray, time: Any, remembered: int) -> tuple[Trainer, range]:
+        """Put events of one time after the graph's. They will leave no trace, and see so many in memory."""
+        graph, elapsed = self._graph, self._graph.elapsed()
         when = np.nextafter(elapsed[-1], np.inf)
         if time is not None:
             when = max(when, float(_later_time(graph, time) - graph.times[0]))
         probed = dataclasses.replace(
             graph,
-            src=np.concatenate([graph.src, nodes]),
-            dst=np.concatenate([graph.dst, nodes]),
-            times=np.concatenate([elapsed, np.full(graph.nodes, when)]),
+            src=np.concatenate([graph.src, src], dtype=np.int32),
+            dst=np.concatenate([graph.dst, dst], dtype=np.int32),
+            times=np.concatenate([elapsed, np.full(len(src), when)]),
         )
         trainer = self._trainer(Dataset(probed, graph.events), replay="off")
         assert isinstance(trainer.stages, EventStages)
-        # The next event would join the last batch, if that has room, and see the memory that it does.
-        remembered = graph.events - (graph.events % self._config.batch_size if as_next_event else 0)
-        if remembered:
+        if remembered and trainer.stages.has_state:
             trainer.evaluate(range(remembered))
         trainer.stages.hold_memory(remembered)
-        sources: list[Tensor] = []
-        with _scorer(trainer).register_forward_pre_hook(
-            lambda _, roots: sources.append(roots[0].chunk(3)[0].to("cpu", copy=True))
-        ):
-            trainer.evaluate(range(graph.events, probed.events))
-        return trainer, torch.cat(sources)[: graph.nodes]
+        return trainer, range(graph.events, probed.events)
 
 
 class _OnSnapshots(Inference):
@@ -143,7 +154,15 @@ class _OnSnapshots(Inference):
         when = {"snapshot": np.repeat(np.array(steps) + 1, dataset.links[steps])}
         return self._table(graph.src[links], graph.dst[links], when, logits)
 
-    def _embed(self, time: Any, as_next_event: bool) -> tuple[Trainer, Tensor]:
+    def _embed(self, time: Any) -> Tensor:
+        return self._after_the_last(time)[1]
+
+    def _score_next(self, src: np.ndarray, dst: np.ndarray, time: Any) -> np.ndarray:
+        trainer, embeddings = self._after_the_last(time)
+        with torch.no_grad():
+            return _scorer(trainer).cpu()(embeddings[src.tolist()], embeddings[dst.tolist()]).numpy()
+
+    def _after_the_last(self, time: Any) -> tuple[Trainer, Tensor]:
         if time is not None:
             raise InputError("A snapshot model embeds nodes after its last snapshot. Leave the time out.")
         trainer = self._trainer(self._dataset.open_ended(), replay="off")
@@ -180,13 +199,7 @@ def inference(
 
 
 def _later_time(graph: EventGraph, time: Any) -> Any:
-    """A number in the graph's unit, or a date where its times were dates."""
-    with suppress(ValueError, TypeError):
-        time = pd.to_numeric(time) if isinstance(time, str) else time
-    with suppress(ValueError, TypeError):
-        if graph.in_seconds and not isinstance(time, numbers.Real):
-            time = pd.Timestamp(datetime.fromisoformat(time) if isinstance(time, str) else time).timestamp()
-    if not isinstance(time, numbers.Real) or not graph.times[-1] < time < math.inf:
+    if (time := parse_time(graph, time)) is None or not graph.times[-1] < time < math.inf:
         kinds = "a number, or a date such as 2024-01-31," if graph.in_seconds else "a number"
         raise InputError(f"The time must be {kinds} after the last event's, {graph.times[-1]}.")
     return time
@@ -195,8 +208,7 @@ def _later_time(graph: EventGraph, time: Any) -> Any:
 def _scorer(trainer: Trainer) -> torch.nn.Module:
     if not isinstance(trainer.dataset.task, LinkPrediction):
         raise InputError("This model forecasts signals, so it has no scores for links. Ask for embeddings.")
-    scorer: torch.nn.Module = trainer.stages.head
-    return scorer
+    return trainer.model.get_submodule(LinkPrediction.head)
 
 
 def _in_passes(trainer: Trainer, items: range, length: int, progress: Progress) -> np.ndarray:

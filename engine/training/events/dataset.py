@@ -2,19 +2,27 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from engine.config import RunConfig
+from engine.config import RunConfig, applies, is_own_model
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.split import has_three_times, split_points
 from engine.models.find import find_model
-from engine.plan.candidates import RandomNegatives
+from engine.models.specs import ATTENDED_NEIGHBOURS
+from engine.plan.candidates import HardNegatives, RandomNegatives
 from engine.plan.history import build_history, entries_where, typical_age
 from engine.plan.mailbox import UNITS, index_mails, slots_written
-from engine.plan.spares import Spares, find_held_events, index_spares
+from engine.plan.pair_history import PairHistory, count_variety
+from engine.plan.pairs import PairIndex, index_pairs
+from engine.plan.planner import Needs
+from engine.plan.random import permute
+from engine.plan.spares import NO_SPARES, Spares, find_held_events, index_spares
+from engine.plan.walks import Walks
 from engine.profile.run import GraphInfo
 from engine.state.features import Features
 from engine.state.placement import Placement
@@ -27,12 +35,18 @@ _AGE_IN_TIME_SCALES = 256  # so that the time code tells apart ages well below t
 
 
 class Dataset:
-    def __init__(self, graph: EventGraph, events: int | None = None, negatives: int = 1) -> None:
-        """With `events`, the parts hold only the first so many."""
+    def __init__(
+        self,
+        graph: EventGraph,
+        events: int | None = None,
+        negatives: int = 1,
+        ends: tuple[int, int] | None = None,
+    ) -> None:
+        """With `events`, the parts hold only the first so many. `ends` are those of the first two."""
         self.graph = graph
         self.history = build_history(graph)
         times = graph.times[:events]
-        train_end, validation_end = split_points(times)
+        train_end, validation_end = ends or split_points(times)
         self.train = range(train_end)
         self.validation = range(train_end, validation_end)
         self.test = range(validation_end, len(times))
@@ -45,7 +59,56 @@ class Dataset:
 
     def settle(self, config: RunConfig) -> RunConfig:
         """With the options that follow from the graph."""
-        return dataclasses.replace(config, time_scale=config.time_scale or self._time_scale)
+        decay_time = config.decay_time
+        with suppress(InputError):  # the run will fail with it
+            if find_model(config.model)[0].has_walks:
+                decay_time = decay_time or float(self.history.elapsed[self.train[-1]]) or 1
+        return dataclasses.replace(
+            config, time_scale=config.time_scale or self._time_scale, decay_time=decay_time
+        )
+
+    def needs(self, config: RunConfig, stage_features: bool) -> Needs:
+        """What a model asks of its plans. `config` is settled."""
+        (model, spec), history, is_own = find_model(config.model), self.history, is_own_model(config.model)
+        pair_history = None
+        if config.pair_history:
+            pair_history = PairHistory(self.pairs, self._variety, config.time_scale or 1, config.pair_lag)
+        return Needs(
+            sampler=HardNegatives(history, self.sampler) if config.pair_history else self.sampler,
+            fan_outs=spec.fan_outs(config.neighbours, config.layers),
+            mails=self.mails(config.neighbours) if spec.state == "mailbox" else None,
+            stage_features=stage_features,
+            spares=self.spares(config),
+            memory=spec.state is not None,
+            attends=applies("heads", config.model) and config.neighbours <= ATTENDED_NEIGHBOURS,
+            dropout_keys=is_own or spec.state is None,
+            shared_neighbours=model.counts_shared_neighbours,
+            pair_history=pair_history,
+            walks=Walks(history, config.decay_time or 1, config.seed) if model.has_walks else None,
+        )
+
+    @functools.cached_property
+    def pairs(self) -> PairIndex:
+        return index_pairs(self.history)
+
+    @functools.cached_property
+    def _variety(self) -> np.ndarray:
+        return count_variety(self.history)
+
+    def withhold(self, share: float) -> "Dataset":
+        """Without the training events of a share of the nodes, drawn from those that are active later."""
+        if not share:
+            return self
+        graph, end = self.graph, self.train.stop
+        active = np.union1d(graph.src[end:], graph.dst[end:])
+        count = min(len(active), int(share * graph.nodes))
+        withheld = np.zeros(graph.nodes, bool)
+        withheld[active[[permute(position, len(active), 0) for position in range(count)]]] = True
+        kept = ~(withheld[graph.src] | withheld[graph.dst]) | (np.arange(graph.events) >= end)
+        if (gone := graph.events - int(kept.sum())) == end:
+            raise InputError(f"--withhold {share} leaves {graph.name} no training event. Lower it.")
+        arrays = {name: getattr(graph, name)[kept] for name in ("src", "dst", "times", "edge_features")}
+        return Dataset(dataclasses.replace(graph, **arrays), ends=(end - gone, self.validation.stop - gone))
 
     @functools.cached_property
     def _time_scale(self) -> float:
@@ -62,10 +125,9 @@ class Dataset:
         return np.concatenate([np.arange(part.start, part.stop, batch_size) for part in parts])
 
     def spares(self, config: RunConfig) -> Spares:
-        key = (
-            config.batch_size,
-            config.neighbours if find_model(config.model)[1].state == "mailbox" else None,
-        )
+        if (state := find_model(config.model)[1].state) is None:
+            return NO_SPARES
+        key = (config.batch_size, config.neighbours if state == "mailbox" else None)
         if key not in self._spares:
             self._spares[key] = self._index_spares(*key)
         return self._spares[key]
@@ -97,9 +159,12 @@ class Dataset:
             graph, (_, spec) = self.graph, find_model(config.model)
         except InputError:  # the run will fail with it, and a comparison's others go on
             return 0
-        row, candidates = 2 * config.dim * (UNITS if spec.state == "mailbox" else 1), self.sampler.count
+        row, candidates = (
+            2 * config.dim * {"mailbox": UNITS, "memory": 1, None: 0}[spec.state],
+            self.sampler.count,
+        )
         roots = (1 + candidates) * min(config.batch_size, graph.events)
-        requests = roots * (1 + sum(spec.fan_outs(config.neighbours, config.layers)))
+        requests = roots * math.prod(1 + each for each in spec.fan_outs(config.neighbours, config.layers))
         rows = min(requests, graph.nodes) if strategy_of(config).dedup else requests
         in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
         nodes = graph.nodes + len(self.spares(config).nodes)
@@ -113,9 +178,6 @@ class Dataset:
 
     def events_in(self, events: range) -> int:
         return len(events)
-
-    def trivial_scores(self, seed: int) -> dict[str, Scores]:
-        return {}
 
     def scores_after(self, trained: range, results: Sequence[np.ndarray]) -> Scores:
         """Of the events that follow, less those of a time that the weights have seen."""

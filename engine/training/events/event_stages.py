@@ -1,6 +1,7 @@
 """What each stage does to an event model. Every buffer that two lanes share is allocated here, once."""
 
-from typing import NamedTuple
+import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,21 +14,24 @@ from engine.errors import InputError
 from engine.kernels.rows import describe_events, gather_rows, scatter_rows
 from engine.kernels.take_rows import Slots, take_rows
 from engine.kernels.temporal_attention import Neighbourhood
+from engine.models.event_model import EventModel, Roots, first_rows
 from engine.models.find import find_model
-from engine.models.memory_model import MemoryModel, Roots, Rows
-from engine.nn.linear import Linear
+from engine.models.memory_model import Rows
+from engine.nn.dropout import Dropout, draw_masks
 from engine.plan import partition
+from engine.plan.candidates import Sampler
 from engine.plan.parts import Plan, chunk_of
 from engine.plan.planner import Needs, Planner
+from engine.plan.ranking import FIRST_RANKED, Ranking
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.state.sharded import ShardedMemory
 from engine.strategies.strategy import Strategy
 from engine.training.events.dataset import Dataset
+from engine.training.events.scoring import add_layers, rank_round, require_shape, score_batch
 from engine.training.events.traffic import TrafficCounter
 from engine.training.plan_buffers import PlanBuffers
 from engine.training.stages import Account, Stages
-from engine.training.tasks.task import Task
 
 
 class _Slot(NamedTuple):
@@ -55,52 +59,79 @@ class EventStages(Stages):
                 {"the graph": graph.fingerprint, "its features' widths": [edge_width, node_width]}
             )
         model_class, spec = find_model(config.model)
+        if config.layers > model_class.max_layers:
+            raise InputError(
+                f"{model_class.__name__} takes at most --layers {model_class.max_layers}. For more, raise "
+                "its `max_layers`, and embed with `roots.through`."
+            )
 
-        def build() -> MemoryModel:
-            return _add_layers(model_class(config, edge_width), dataset.task, node_width)
+        def build() -> EventModel:
+            pool = len(dataset.sampler.in_training) if config.pair_history else None
+            return add_layers(model_class(config, edge_width), node_width, pool)
 
         super().__init__(build, dataset.task, config, strategy, group)
-        model, placement = self.model, Placement(self._device, on_host=config.placement == "host")
-        self._on_host = placement.on_host
-        self._features = features = dataset.features(placement)
-        mails = dataset.mails(config.neighbours) if spec.state == "mailbox" else None
-        self.spares = dataset.spares(config)
-        needs = Needs(
-            dataset.sampler,
-            spec.fan_outs(config.neighbours, config.layers),
-            mails,
-            features.staged,
-            self.spares,
-        )
-        self._planner = Planner(dataset.history, config, strategy, needs, planners, group.rank)
-        layout = self._layout = self._planner.layout
-        self.batch_size = self._planner.batch_size
-        self.memory = self._place_memory(2 * model.dim, placement)
-        self.plan_buffers = PlanBuffers(layout, self.memory, self._device)
+        self._placement = Placement(self._device, on_host=config.placement == "host")
+        self._features, self._planners = dataset.features(self._placement), planners
+        self.has_state, self._has_mailbox = spec.state is not None, spec.state == "mailbox"
+        needs = dataset.needs(config, self._features.staged)
+        self.spares, self._memory_held = needs.spares, False
+        drops = needs.dropout_keys and config.dropout
+        self._masks = draw_masks(config.dropout, self._device) if drops else None
+        self._plan_for(needs)
+        self.memory = self._place_memory(2 * self.model.dim, self._placement)
+        self._allocate()
 
-        self._outputs = self._zeros(strategy.slots() * 2 * layout.local_batch, 2 * model.dim)
+    def against(self, sampler: Sampler, strategy: Strategy) -> Self:
+        """Stages that evaluate this very model, on its memory, against other negatives."""
+        other = copy.copy(self)
+        other._strategy = strategy
+        other._plan_for(self._needs._replace(sampler=sampler))
+        other.memory = self.memory.planned_by(other._planner, strategy)
+        other._allocate()
+        return other
+
+    def _plan_for(self, needs: Needs) -> None:
+        self._needs, self.rounds, history = needs, needs.sampler.rounds, self._dataset.history
+        self._planner = Planner(
+            history, self._config, self._strategy, needs, self._planners, self._group.rank
+        )
+        self._layout, self.batch_size = self._planner.layout, self._planner.batch_size
+
+    def _allocate(self) -> None:
+        layout, features, slots = self._layout, self._features, self._strategy.slots()
+        row, inputs = (2 * self.model.dim, self.model.input_width) if self.has_state else (0, 0)
+        self.plan_buffers = PlanBuffers(layout, self.memory, self._device)
+        self._outputs = self._zeros(slots * 2 * layout.local_batch, row)
         self._slots = [
             _Slot(
-                inputs=self._zeros(layout.max_rows * layout.units, model.input_width),
-                edge_features=self._zeros(layout.max_staged, edge_width)
+                inputs=self._zeros(layout.max_rows * layout.units, inputs),
+                edge_features=self._zeros(layout.max_staged, features.edges.shape[1])
                 if features.staged
                 else features.edges,
-                node_features=self._zeros(layout.max_rows, node_width),
+                node_features=self._zeros(layout.max_rows, features.nodes.shape[1]),
                 outputs=outputs,
             )
-            for outputs in self._outputs.chunk(strategy.slots())
+            for outputs in self._outputs.chunk(slots)
         ]
-        self._mailed = self._zeros(layout.writes * model.has_mailbox, 2 * model.dim)
-        max_batches = -(-graph.events // self.batch_size)
-        self._losses = self._zeros(max_batches, 1)
-        self._logits = placement.zeros(
-            (max_batches, layout.candidates * layout.local_batch), "the links' scores"
+        self._blank = self._zeros(layout.max_rows * (not self.has_state), self.model.dim)
+        self._mailed = self._zeros(layout.writes * self._has_mailbox, row)
+        batches, self._ranks = (
+            -(-self._dataset.graph.events // self.batch_size),
+            isinstance(self._needs.sampler, Ranking),
         )
-        self._memory_held = False
+        self._losses = self._zeros(batches, 1)
+        shape = (
+            batches,
+            (FIRST_RANKED + 1 if self._ranks else self._needs.sampler.count) * layout.local_batch,
+        )
+        # Rounds add to their batch's row, which takes the device's own memory.
+        self._logits = (
+            self._zeros(*shape) if self._ranks else self._placement.zeros(shape, "the links' scores")
+        )
 
     def _place_memory(self, width: int, placement: Placement) -> NodeMemory:
         planner, group, nodes = self._planner, self._group, self._dataset.graph.nodes
-        if not isinstance(group, WorkerGroup):
+        if not (isinstance(group, WorkerGroup) and self.has_state):
             return NodeMemory(planner, nodes + len(self.spares.nodes), width, placement, self._fused)
         if self._config.partition == "balanced":
             owners = partition.balanced(
@@ -123,6 +154,8 @@ class EventStages(Stages):
         self._planner.miss_writes_from(event)
 
     def pending_state(self) -> dict[str, Tensor]:
+        if not self.has_state:
+            return super().pending_state()
         pending = super().pending_state() | {"memory": self.memory.rows}
         if self._strategy.forwarded_batches:
             pending["forwarded"] = self._outputs
@@ -142,6 +175,10 @@ class EventStages(Stages):
             self.stages.discard("relay")
         if self._memory_held:
             self.stages.discard("write")
+        if not self.has_state:
+            self.stages -= {"read", "relay", "update", "write"}
+        if self._ranks:
+            self._logits.zero_()
 
     def results(self) -> list[np.ndarray]:
         starts = range(0, len(self._events), self.batch_size)
@@ -150,7 +187,7 @@ class EventStages(Stages):
         if self.model.training:
             return list(np.sum(parts, axis=0))
         logits = np.concatenate(
-            [part.reshape(len(starts), self._layout.candidates, -1) for part in parts], axis=2
+            [part.reshape(len(starts), -1, self._layout.local_batch) for part in parts], axis=2
         )
         sizes = [min(self.batch_size, len(self._events) - start) for start in starts]
         return [batch[:, :size] for batch, size in zip(logits, sizes, strict=True)]
@@ -173,8 +210,9 @@ class EventStages(Stages):
         if features.staged:
             gather_rows(slot.edge_features, features.edges, plan.staged_event, fused=fused, on_host=True)
         if features.nodes.shape[1]:
-            gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=self._on_host)
-        if not self.model.has_mailbox:
+            on_host = self._placement.on_host
+            gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=on_host)
+        if self.has_state and not self._has_mailbox:
             described = (
                 slot.edge_features,
                 plan.memory.feature,
@@ -197,12 +235,12 @@ class EventStages(Stages):
         slot, model = self._slot(batch), self.model
         part = chunk_of(len(plan.row_node), chunk % self.chunks, self.chunks)
         inputs = slot.inputs[:: self._layout.units][part]
-        mailbox = self._neighbourhood(plan, slot, part, 0.0) if model.has_mailbox else None
+        mailbox = self._neighbourhood(plan, slot, 0, part, 0.0) if model.has_mailbox else None
         if model.frequencies.requires_grad and not model.has_mailbox:  # `fetch` takes no gradients
             code = model.time_code(torch.where(plan.memory.feature[part] >= 0, plan.memory.gap[part], -1))
-            inputs = torch.cat([inputs[:, : -model.dim], code], dim=1)
+            inputs = torch.cat([inputs[:, : -code.shape[1]], code], dim=1)
         rows = Rows(inputs, inputs[:, : model.dim], plan.memory.feature[part], slot.inputs, mailbox)
-        self._carried.append(self._check("update", model.update(rows), len(inputs)))
+        self._carried.append(require_shape(model, "update", model.update(rows), len(inputs), model.dim))
         if chunk == -1:
             self._carried[:] = [torch.cat(self._carried) if self.chunks > 1 else self._carried[0]]
             halves = slot.outputs.view(-1, model.dim)  # a row is [own memory ‖ the peer's]
@@ -217,57 +255,39 @@ class EventStages(Stages):
         self.memory.write(rows, outputs, plan.memory, batch)
 
     def _embed(self, plan: Plan, batch: int) -> None:
-        slot, model, nodes, seeds = self._slot(batch), self.model, self._carried.pop(), plan.seeds
-        if model.node_projection is not None:
-            nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
-        memory = take_rows(nodes, Slots(seeds.row, seeds.order, seeds.offsets), fused=self._fused)
-        around = self._neighbourhood(plan, slot, slice(None), self._config.dropout * model.training)
-        embeddings = model.embed(Roots(memory, seeds.age, nodes, around))
-        result = self.head(self._check("embed", embeddings, len(memory)))
-        if model.training:
-            result = self._task.loss(self.head, result, seeds.weight)
+        result = score_batch(self.model, self._roots(plan, self._slot(batch)), plan, self._needs.sampler)
+        if self.model.training:
             self._carried.append(result)
         # The position comes from the plan buffer, so that one CUDA graph serves any batch.
-        scatter_rows(self._results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
+        if self._ranks:
+            self._logits.index_add_(0, plan.position, rank_round(result, plan.pairs.present).view(1, -1))
+        else:
+            scatter_rows(self._results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
 
-    def _neighbourhood(self, plan: Plan, slot: _Slot, part: slice, dropout: float) -> Neighbourhood:
-        (block,) = plan.hops
+    def _roots(self, plan: Plan, slot: _Slot) -> Roots:
+        model, seeds, roots = self.model, plan.seeds, len(plan.seeds.age)
+        nodes = self._carried.pop() if self.has_state else self._blank[: len(plan.row_node)]
+        if model.node_projection is not None:
+            nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
+        targets = take_rows(nodes, Slots(seeds.row, seeds.order, seeds.offsets), fused=self._fused)
+        rate, layers = self._config.dropout * model.training, range(len(plan.hops))
+        hops = tuple(
+            self._neighbourhood(plan, slot, layer, slice(len(plan.hops[layer].row)), rate) for layer in layers
+        )
+        dropout = Dropout(self._masks if model.training else None, plan.dropout_key)
+        own = (first_rows(targets, roots), seeds.age, nodes, hops[-1], seeds.row[:roots], plan.row_walks)
+        return Roots(*own, dropout, targets, hops)
+
+    def _neighbourhood(
+        self, plan: Plan, slot: _Slot, layer: int, part: slice, dropout: float
+    ) -> Neighbourhood:
+        first, block = plan.hops[0], plan.hops[layer]
         return Neighbourhood(
             features=slot.edge_features,
             frequencies=self.model.frequencies,
             slots=Slots(block.row[part], block.order, block.offsets),
-            feature=block.feature[part],
-            age=block.age[part],
+            feature=first.feature[part],
+            age=first.age[part],
             dropout_mask=block.dropout_mask[part],
             dropout=dropout,
         )
-
-    def _check(self, method: str, result: Tensor, rows: int) -> Tensor:
-        """Kernels would read a user's result of another shape or type out of bounds."""
-        wanted = ((rows, self.model.dim), torch.float32, self._device.type)
-        got = (
-            (tuple(result.shape), result.dtype, result.device.type) if isinstance(result, Tensor) else result
-        )
-        if got != wanted:
-            raise InputError(
-                f"`{method}` of {self._config.model} must return a tensor of {wanted}, not {got}."
-            )
-        return result
-
-
-def _add_layers(model: MemoryModel, task: Task, node_features: int) -> MemoryModel:
-    """Those that every event model has. A user's may not have taken their names, nor misshapen φ."""
-    name, given = type(model).__name__, model.frequencies
-    for taken in (task.head, "node_projection"):
-        if hasattr(model, taken):
-            raise InputError(
-                f"{name} defines `{taken}`, which is the name of a layer that the engine adds and calls "
-                "itself. Remove it, or give it another name and call it from `update` or `embed`."
-            )
-    if not isinstance(given, Tensor) or (given.shape, given.dtype) != ((model.dim,), torch.float32):
-        raise InputError(f"`frequencies` of {name} must be a float32 tensor of {model.dim}, as --dim is.")
-    given.data = given.data.contiguous()
-    model.add_module(task.head, task.build_head(model.dim, model.fused))
-    projection = Linear(node_features, model.dim, fused=model.fused) if node_features else None
-    model.add_module("node_projection", projection)
-    return model

@@ -120,15 +120,15 @@ class SnapshotDataset:
         untied = self.graph.bounds[trained.stop :, 1] >= self.link_bounds[trained[-1], 1]
         return self.task.score(list(compress(results, untied)))
 
-    def trivial_scores(self, seed: int) -> dict[str, Scores]:
+    def trivial_scores(self) -> dict[str, Scores]:
         """What guesses that need no training score on the test steps."""
         if self.channels:
             present, following = (self._standard[self.test.start + i : self.test.stop + i] for i in (0, 1))
             errors = {"last value": following - present, "mean": following}
             return {name: Scores(mse=float(np.mean(error**2))) for name, error in errors.items()}
-        return {"seen before": self.task.score(self._seen_before(seed))}
+        return {"seen before": self.task.score(self._seen_before())}
 
-    def _seen_before(self, seed: int) -> list[np.ndarray]:
+    def _seen_before(self) -> list[np.ndarray]:
         graph = self.graph
 
         def pairs(src: np.ndarray, dst: np.ndarray) -> np.ndarray:
@@ -139,7 +139,7 @@ class SnapshotDataset:
         logits = []
         for step in self.test:
             part = self.links_after(step)
-            candidates = self.sampler.sample(range(part.start, part.stop), seed, EVALUATION_EPOCH)
+            candidates = self.sampler.sample(range(part.start, part.stop), 0, EVALUATION_EPOCH)
             asked = pairs(graph.src[part], candidates.T)
             found = np.searchsorted(known, asked).clip(max=len(known) - 1)
             logits.append((known[found] == asked) & (first_seen[found] < graph.edges_of(step).stop))

@@ -178,11 +178,12 @@ class SnapshotStages(Stages):
         if not self._dataset.channels:
             slots, target = Slots(seeds.row, seeds.order, seeds.offsets), seeds.weight
             embeddings = take_rows(embeddings, slots, fused=self._fused)
-        predictions = self.head(embeddings)
+        head = model.get_submodule(self._task.head)
+        predictions = self._task.predict(head, embeddings)
         if not model.training and self._task.scores_predictions:
             self._logits[:, :, : predictions.shape[1]].index_copy_(0, position, predictions[None])
             return
-        loss = self._task.loss(self.head, predictions, target)
+        loss = self._task.loss(head, predictions, target)
         self._losses.index_copy_(0, position, loss.detach()[None])
         if model.training:
             self._carried.append(loss)

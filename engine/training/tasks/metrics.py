@@ -1,7 +1,7 @@
 """Evaluation's scores. Tied scores share one threshold, so a model gains nothing from the order of ties."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,3 +51,12 @@ def link_scores(batches: Sequence[np.ndarray]) -> Scores:
     scores = [ap_and_auc(logits) for logits in batches if logits.size]
     ap, auc = np.mean(scores, axis=0).tolist() if scores else (None, None)
     return Scores(ap=ap, auc=auc)
+
+
+def ranking_scores(batches: Sequence[np.ndarray]) -> Scores:
+    """Below its two rows of logits, a batch counts the negatives above each true link; a tie is a half."""
+    ranks = 1 + np.concatenate([batch[-1] for batch in batches], dtype=np.float64)
+    scores = link_scores([batch[:-1] for batch in batches])
+    if not len(ranks):
+        return scores
+    return replace(scores, mrr=float(np.mean(1 / ranks)), hits_at_10=float(np.mean(ranks <= 10)))

@@ -8,6 +8,7 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from engine.kernels.link_scores import link_loss
 from engine.nn.link_scorer import LinkScorer
 from engine.training.tasks.metrics import Scores, link_scores
 
@@ -20,7 +21,10 @@ class Task(ABC):
 
     @abstractmethod
     def build_head(self, dim: int, fused: bool) -> nn.Module:
-        """It is called on the embeddings, and gives the predictions."""
+        """Its layers."""
+
+    def predict(self, head: nn.Module, embeddings: Tensor) -> Tensor:
+        return head(embeddings)
 
     @abstractmethod
     def loss(self, head: nn.Module, predictions: Tensor, target: Tensor) -> Tensor: ...
@@ -39,12 +43,17 @@ class LinkPrediction(Task):
         self._candidates = candidates
 
     def build_head(self, dim: int, fused: bool) -> LinkScorer:
-        return LinkScorer(dim, self._candidates, fused=fused)
+        return LinkScorer(dim, fused=fused)
+
+    def predict(self, head: nn.Module, embeddings: Tensor) -> Tensor:
+        """From the sources and then each column of candidates."""
+        events = len(embeddings) // (1 + self._candidates)
+        return head(*embeddings.split([events, self._candidates * events]))
 
     def loss(self, head: nn.Module, predictions: Tensor, target: Tensor) -> Tensor:
         """The target is each event's weight."""
         assert isinstance(head, LinkScorer)
-        return head.loss(predictions, target)
+        return link_loss(predictions, target, fused=head.fused)
 
     def score(self, results: Sequence[np.ndarray]) -> Scores:
         return link_scores(results)

@@ -1,0 +1,42 @@
+"""Scores a pair from its planned counts and ages alone."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from engine.nn.linear import Linear
+from engine.plan.candidates import EASY, HARD
+from engine.plan.pair_history import FEATURES
+
+_WIDTH = 64
+_ABSENT = -1e4
+
+
+class PairScorer(nn.Sequential):
+    log_weights: Tensor
+
+    def __init__(self, destinations: int, *, fused: bool) -> None:
+        """`destinations` is the size of the pool from which training draws negatives."""
+        super().__init__(
+            Linear(FEATURES, _WIDTH, fused=fused),
+            nn.ReLU(),
+            Linear(_WIDTH, _WIDTH, fused=fused),
+            nn.ReLU(),
+            nn.Linear(_WIDTH, 1),
+        )
+        weights = torch.tensor([0.0] * HARD + [math.log(destinations / EASY)] * EASY)
+        self.register_buffer("log_weights", weights[:, None], persistent=False)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        """From [candidates, events, features] to logits, [candidates, events]."""
+        return super().forward(numbers.flatten(0, 1).log1p().div_(4).sub_(1)).view(numbers.shape[:2])
+
+    def learning_rate(self, of_model: float) -> float:
+        """It is so small that at a model's usual rate it would take dozens of epochs."""
+        return min(30 * of_model, max(of_model, 3e-3))
+
+    def ranking_loss(self, logits: Tensor, present: Tensor, weights: Tensor) -> Tensor:
+        """The true destination's cross-entropy among all. An easy negative stands for many of those."""
+        negatives = (logits[-HARD - EASY :] + self.log_weights).where(present[-HARD - EASY :] > 0, _ABSENT)
+        return -torch.cat([logits[:1], negatives]).log_softmax(dim=0)[0] @ weights

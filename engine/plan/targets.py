@@ -1,0 +1,173 @@
+"""Plans what a batch embeds: its roots, their neighbours and, for each further layer, those neighbours' own.
+
+Each plan is a pure function of the history, so any thread can make any of them.
+"""
+
+import numpy as np
+
+from engine.plan.buffer import NONE
+from engine.plan.history import AHEAD, History, end_before, expect_searches
+from engine.plan.index import new_table, number_of, transpose
+from engine.plan.jit import entry, inner
+from engine.plan.parts import TARGETS, Block, Plan, Seeds
+from engine.plan.prefetch import prefetch_at
+from engine.plan.random import draw_dropout_key, draw_dropout_mask
+from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds
+
+# Dropout's draws are told apart by a root's side, by any other target's node, and by the layer.
+_NODE_SIDES, _LAYER_SIDES = 1 << 32, 1 << 40
+
+
+@entry(_nrt=False)
+def plan_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
+    seeds, block, times = buffer.seeds, buffer.hops[0], scratch.times
+    for step in range(*steps):
+        at, edges = step % len(buffer.position), bounds(history, request, step)
+        buffer.position[at, 0], buffer.counts[at] = step // request.rounds, 0
+        buffer.counts[at, TARGETS] = request.roots
+        _list_roots(history.src, request, seeds, at, edges)
+        _time_roots(request, times, edges.begin)
+        _draw_dropout(request, block.dropout_mask[at], seeds.row[at], times, 0, request.roots, 0)
+        for root in range(buffer.dropout_key.shape[1]):
+            side = root // request.local_batch
+            buffer.dropout_key[at, root] = draw_dropout_key(request.seed, request.epoch, times[root], side)
+        _find_neighbours(history, request, seeds, block, scratch, at, 0, request.roots)
+
+
+@entry(_nrt=False)
+def plan_hop(
+    history: History,
+    request: PlanRequest,
+    buffer: Plan,
+    scratch: Scratch,
+    steps: Steps,
+    upper: Block,
+    hops: int,
+) -> None:
+    """Add the targets that are so many hops from a root. `upper` is the layer that attends to them."""
+    seeds, block, times = buffer.seeds, buffer.hops[0], scratch.times
+    for step in range(*steps):
+        at, edges = step % len(buffer.position), bounds(history, request, step)
+        known, nodes = buffer.counts[at, TARGETS + hops - 1], seeds.row[at]
+        _time_roots(request, times, edges.begin)
+        count = _number_targets(history, request, block, upper, nodes, scratch, at, known)
+        buffer.counts[at, TARGETS + hops] = count
+        transpose(upper.row[at, :known].reshape(-1), upper.offsets[at, : count + 1], upper.order[at])
+        _draw_dropout(request, upper.dropout_mask[at], nodes, times, 0, known, request.layers - hops)
+        _draw_dropout(request, block.dropout_mask[at], nodes, times, known, count, 0)
+        _find_neighbours(history, request, seeds, block, scratch, at, known, count)
+
+
+@inner()
+def _list_roots(src: np.ndarray, request: PlanRequest, seeds: Seeds, at: int, edges: Bounds) -> None:
+    roots, weights = seeds.row[at], seeds.weight[at]
+    roots[: request.roots], weights[:] = NONE, 0.0
+    for i in range(edges.end - edges.begin):
+        # Workers' losses sum to the mean.
+        weights[i] = 1 / (request.destinations * (edges.batch_end - edges.batch_begin))
+        roots[i] = src[edges.begin + i]
+        for k in range(request.roots // len(weights) - 1):
+            roots[(1 + k) * len(weights) + i] = request.candidates[edges.first_candidate + i, k]
+
+
+@inner()
+def _time_roots(request: PlanRequest, times: np.ndarray, begin: int) -> None:
+    for first in range(0, request.roots, request.local_batch):
+        for i in range(request.local_batch):
+            times[first + i] = begin + i
+
+
+@inner()
+def _number_targets(
+    history: History,
+    request: PlanRequest,
+    block: Block,
+    upper: Block,
+    nodes: np.ndarray,
+    scratch: Scratch,
+    at: int,
+    known: int,
+) -> int:
+    """Give each neighbour of the known targets its own, or with `dedup` the one of that node and time.
+
+    Slots are taken in order, so the targets of an earlier hop get the numbers that they had.
+    """
+    peers, events = block.row[at, :known].reshape(-1), block.feature[at, :known].reshape(-1)
+    numbers, count = upper.row[at, :known].reshape(-1), request.roots
+    table = new_table(scratch.table, len(peers) if request.dedup else 0)
+    for slot in range(len(peers)):
+        expect_searches(history, peers, slot, False)
+        peer, number = peers[slot], NONE
+        if peer != NONE:
+            time, number = history.first_at_time[events[slot]], count
+            if request.dedup:  # the node's first entry at that time stands for both
+                first = end_before(history.events, history.offsets[peer], history.offsets[peer + 1], time)
+                number = number_of(table, first, count)
+            nodes[number], scratch.times[number] = peer, time
+            count += number == count
+        numbers[slot] = number
+    return count
+
+
+@inner()
+def _draw_dropout(
+    request: PlanRequest,
+    mask: np.ndarray,
+    nodes: np.ndarray,
+    times: np.ndarray,
+    first: int,
+    stop: int,
+    layer: int,
+) -> None:
+    heads = mask.shape[1]
+    if not request.dropout:
+        mask[first:stop] = -1
+        return
+    for target in range(first, stop):
+        side = target // request.local_batch if target < request.roots else _NODE_SIDES + nodes[target]
+        for head in range(heads):
+            slot = (layer * _LAYER_SIDES + side) * heads + head
+            mask[target, head] = draw_dropout_mask(
+                request.seed, request.epoch, times[target], slot, request.neighbours, request.dropout
+            )
+
+
+@inner()
+def _find_neighbours(
+    history: History,
+    request: PlanRequest,
+    seeds: Seeds,
+    block: Block,
+    scratch: Scratch,
+    at: int,
+    first: int,
+    stop: int,
+) -> None:
+    """Their times are looked up in a second loop, which knows them ahead."""
+    nodes, peers, events, ages = seeds.row[at, :stop], block.row[at], block.feature[at], block.age[at]
+    times, latest = scratch.times, scratch.events
+    peers[first:stop], events[first:stop], ages[first:stop] = NONE, NONE, 0.0
+    for target in range(first, stop):
+        expect_searches(history, nodes, target, True)
+        node, latest[target] = nodes[target], NONE
+        if node != NONE:
+            low, before = history.offsets[node], history.first_at_time[times[target]]
+            high = end_before(history.events, low, history.offsets[node + 1], before)
+            if high > low:
+                latest[target] = history.events[high - 1]
+            for j in range(min(request.neighbours, high - low)):
+                listed = np.uint64(high - 1 - j)  # unsigned, so that Numba does not check for wrapping
+                peers[target, j], events[target, j] = history.peers[listed], history.events[listed]
+    for target in range(first, stop):
+        for j in range(request.neighbours):
+            prefetch_at(history.elapsed, events[min(target + AHEAD // 2, stop - 1), j])
+        age = -1.0
+        if latest[target] != NONE:
+            now = history.elapsed[times[target]]
+            age = now - history.elapsed[latest[target]]
+            for j in range(request.neighbours):
+                if events[target, j] == NONE:
+                    break
+                ages[target, j] = now - history.elapsed[np.uint32(events[target, j])]
+        if target < request.roots:
+            seeds.age[at, target] = age

@@ -1,0 +1,76 @@
+"""The negatives that `--eval-negatives` asks for."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engine.config import NAMED_NEGATIVES, RunConfig
+from engine.errors import InputError
+from engine.graphs.load import load_events
+from engine.graphs.node_names import NodeNames
+from engine.plan.candidates import Sampler
+from engine.plan.historical import HistoricalNegatives
+from engine.plan.ranking import DrawnRanking, ListedRanking, moments
+from engine.training.events.dataset import Dataset
+from engine.util.files import expand_user
+from engine.util.options import hint
+
+_NEIGHBOURS_A_ROUND, _LEAST_A_ROUND = 2**17, 4
+_SPELLING = ("date_order", "decimal")
+
+
+def choose_negatives(dataset: Dataset, config: RunConfig, reading: Mapping[str, Any]) -> Sampler:
+    """For validation and test. `reading` is how the graph was read."""
+    kind, history, random = config.eval_negatives, dataset.history, dataset.sampler
+    if kind == "random":
+        return random
+    if not config.ranks:
+        parts = (dataset.validation, dataset.test)
+        return HistoricalNegatives(history, dataset.pairs, parts, inductive=kind == "inductive")
+    events = range(dataset.validation.start, dataset.test.stop)
+    local_batch = -(-min(config.batch_size, dataset.graph.events) // config.workers)
+    a_column = local_batch * math.prod(1 + each for each in config.fan_outs)
+    a_round = max(_LEAST_A_ROUND, _NEIGHBOURS_A_ROUND // a_column)
+    if kind == "all" or kind.isdecimal():
+        return DrawnRanking(history, random, events, None if kind == "all" else int(kind), a_round)
+    return ListedRanking(random, *_read_listed(dataset, events, kind, reading), events.start, a_round)
+
+
+def _read_listed(
+    dataset: Dataset, events: range, path: str, reading: Mapping[str, Any]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A table of events that did not happen. An event's negatives are the rows with its source and time."""
+    if not expand_user(path).exists():
+        raise InputError(
+            f"--eval-negatives takes {', '.join(NAMED_NEGATIVES)}, a number or a file, and there is no file "
+            f"{path}.{hint(path, NAMED_NEGATIVES)}"
+        )
+    graph, names, part = dataset.graph, NodeNames(dataset.graph), slice(events.start, events.stop)
+    # Its sides are kept apart, since only the graph can say which ids are one node.
+    options = {name: reading[name] for name in (*_SPELLING, "columns") if name in reading}
+    try:
+        table = load_events(path, bipartite=True, **options)
+        own = NodeNames(table).ids
+        src, dst = names.pairs(own[table.src], own[table.dst])
+    except InputError as error:
+        raise InputError(f"In the negatives, {path}: {error}") from error
+
+    first = graph.times.searchsorted(table.times).clip(max=graph.events - 1)
+    asked = moments(dataset.history.first_at_time[part], graph.src[part])
+    keys = np.where(graph.times[first] == table.times, moments(first, src), -1)
+    # A repeated row counts once, and one that did happen is no negative.
+    rows = pd.DataFrame({"key": keys, "node": dst}).drop_duplicates()
+    true = pd.MultiIndex.from_arrays([asked, graph.dst[part]])
+    rows = rows[~pd.MultiIndex.from_frame(rows).isin(true)].sort_values("key", kind="stable")
+    low, high = (rows["key"].searchsorted(asked, side=side) for side in ("left", "right"))
+    if len(lacking := np.flatnonzero(low == high)):
+        event = events[lacking[0]]
+        raise InputError(
+            f"{path} has no negative for {len(lacking):,} of the {len(events):,} events of validation and "
+            f"test, such as that of {names.ids.tolist()[graph.src[event]]!r} at {graph.times[event]}. "
+            "Give each a row with its source, a destination that it did not reach, and its time."
+        )
+    return rows["node"].to_numpy(np.int32), low, high
