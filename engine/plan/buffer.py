@@ -20,8 +20,6 @@ class Field:
     floats: bool = False
     length: str | None = None
     """The name of its first axis, if that differs from batch to batch."""
-    padding: int | None = NONE
-    """What fills that axis up to a capacity. With `None`, its last value does. Floats get 0."""
 
 
 def map_fields(function: Callable[..., Any], plan: Any, *others: Any) -> Any:

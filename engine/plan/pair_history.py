@@ -23,7 +23,7 @@ RECENT = 16
 
 
 class PairHistory(NamedTuple):
-    index: PairIndex
+    pairs: PairIndex
     variety: np.ndarray
     """For each of the history's entries, the distinct peers among its node's `RECENT` latest."""
     time_scale: float
@@ -61,7 +61,7 @@ def mark_present(history: History, request: PlanRequest, present: np.ndarray, st
 
 @entry(_nrt=False)
 def plan_pair_history(
-    history: History, pairs: PairHistory, request: PlanRequest, described: np.ndarray, steps: Steps
+    history: History, known: PairHistory, request: PlanRequest, described: np.ndarray, steps: Steps
 ) -> None:
     """A pair's numbers are its source's, its destination's, and then its own. The scorer takes logarithms."""
     for step in range(*steps):
@@ -72,24 +72,24 @@ def plan_pair_history(
                 request.candidates[edges.first_candidate + i],
                 history.first_at_time[edges.begin + i],
             )
-            before, now = history.first_at_time[first - first % pairs.lag], history.elapsed[first]
+            before, now = history.first_at_time[first - first % known.lag], history.elapsed[first]
             source = history.src[edges.begin + i]
-            of_source = _describe_end(history, pairs, source, before, now, out[0, i])
+            of_source = _describe_end(history, known, source, before, now, out[0, i])
             for k in range(len(out)):
                 destination, numbers = candidates[k], out[k, i]
                 if destination == NONE:
                     continue
                 if k and request.own_source:
                     source = candidates[-1]
-                    of_source = _describe_end(history, pairs, source, before, now, numbers)
+                    of_source = _describe_end(history, known, source, before, now, numbers)
                 else:
                     for feature in range(_OF_AN_END):
                         numbers[feature] = out[0, i, feature]
-                of_destination = _describe_end(history, pairs, destination, before, now, numbers[_OF_AN_END:])
+                of_destination = _describe_end(history, known, destination, before, now, numbers[_OF_AN_END:])
                 own = numbers[2 * _OF_AN_END :]
                 last = max(
-                    _describe_direction(history, pairs, source, destination, before, now, own),
-                    _describe_direction(history, pairs, destination, source, before, now, own[2:]),
+                    _describe_direction(history, known, source, destination, before, now, own),
+                    _describe_direction(history, known, destination, source, before, now, own[2:]),
                 )
                 own[4] = own[5] = own[6] = NEVER
                 if last != NONE:  # the events since then: all, and those of either end
@@ -101,7 +101,7 @@ def plan_pair_history(
 
 @inner()
 def _describe_end(
-    history: History, pairs: PairHistory, node: int, before: int, now: float, out: np.ndarray
+    history: History, known: PairHistory, node: int, before: int, now: float, out: np.ndarray
 ) -> tuple[int, int]:
     """Returns where in the history its earlier events are."""
     low = history.offsets[node]
@@ -110,15 +110,15 @@ def _describe_end(
     out[3] = before - history.events[high - 4] if high - low >= 4 else NEVER
     if high > low:
         last = history.events[high - 1]
-        out[1], out[2] = _age(history, pairs, last, now), before - last
-        out[4], out[5] = YES * (history.src[last] == node), pairs.variety[high - 1]
+        out[1], out[2] = _age(history, known, last, now), before - last
+        out[4], out[5] = YES * (history.src[last] == node), known.variety[high - 1]
     return low, high
 
 
 @inner()
 def _describe_direction(
     history: History,
-    pairs: PairHistory,
+    known: PairHistory,
     source: int,
     destination: int,
     before: int,
@@ -126,12 +126,12 @@ def _describe_direction(
     out: np.ndarray,
 ) -> int:
     """Returns its last event."""
-    low, high = pair_before(pairs.index, source, destination, before)
-    last = pairs.index.events[high - 1] if high > low else NONE
-    out[0], out[1] = high - low, NEVER if last == NONE else _age(history, pairs, last, now)
+    low, high = pair_before(known.pairs, source, destination, before)
+    last = known.pairs.events[high - 1] if high > low else NONE
+    out[0], out[1] = high - low, NEVER if last == NONE else _age(history, known, last, now)
     return last
 
 
 @inner(forceinline=True)
-def _age(history: History, pairs: PairHistory, event: int, now: float) -> float:
-    return min(NEVER, (now - history.elapsed[event]) / pairs.time_scale)
+def _age(history: History, known: PairHistory, event: int, now: float) -> float:
+    return min(NEVER, (now - history.elapsed[event]) / known.time_scale)

@@ -98,19 +98,19 @@ class PlanLayout(Layout):
 
     def describe(self) -> Plan:
         rows = Field((self.max_rows,), length="rows")
-        offsets = Field((self.max_rows + 1,), length="offsets", padding=None)
-        blocks, (*_, targets) = [], self.max_targets
+        offsets = Field((self.max_rows + 1,), length="offsets")
+        blocks: list[Block] = []
         for hops, count in reversed(list(enumerate(self.max_targets))):
             length, is_first = f"targets{hops}", not blocks
             slots = Field((count, self.fan_out), length=length)
             described = slots if is_first else Field((0, self.fan_out))
             mask, order = Field((count, self.heads), length=length), Field((count * self.fan_out,))
             blocks.append(Block(slots, described, replace(described, floats=True), mask, order, offsets))
-            offsets = Field((count + 1,), length=f"offsets{hops}", padding=None)
-        each = Field((targets,), length=blocks[0].row.length)
+            offsets = Field((count + 1,), length=f"offsets{hops}")
+        each = Field(self.max_targets[-1:], length=blocks[0].row.length)
         seeds = Seeds(
             weight=Field((self.local_batch,), floats=True),
-            row=replace(each, padding=0),  # padding borrows row 0
+            row=each,
             age=Field(self.max_targets[:1], floats=True),
             order=each,
             offsets=blocks[0].offsets,

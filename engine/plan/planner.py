@@ -241,6 +241,11 @@ def _pad(layout: PlanLayout, buffer: Plan, shapes: np.ndarray) -> tuple[int, ...
     for field, array in zip(list_fields(layout.fields), list_fields(buffer), strict=True):
         for at in range(len(shapes) if field.length in padded else 0):
             start, stop = used[at][field.length], padded[field.length]
-            nothing = array[at, start - 1] if field.padding is None else 0 if field.floats else field.padding
+            nothing = array[at, start - 1] if "offsets" in field.length else 0 if field.floats else NONE
             array[at, start:stop] = nothing
+    # Every target must have a row, and be in its list. The last row's list is the one that can grow.
+    seeds, (rows, *_, targets) = buffer.seeds, shape
+    for at, count in enumerate(shapes[:, -1].tolist() if len(buffer.hops) > 1 else ()):
+        seeds.row[at, count:targets], seeds.order[at, count:targets] = rows - 1, range(count, targets)
+        seeds.offsets[at, rows] = targets
     return shape

@@ -52,14 +52,12 @@ def permute(position: int, size: int, key: int) -> int:
     half = 1
     while 1 << 2 * half < size:
         half += 1
-    mask, key = (1 << half) - 1, np.int64(mix(np.uint64(0), key) >> np.uint64(1))
+    mask, order = (1 << half) - 1, mix(np.uint64(0), key)
     while True:
         left, right = position >> half, position & mask
         for turn in range(_TURNS):
-            left, right = (
-                right,
-                left ^ np.int64(mix(np.uint64(key), right * _TURNS + turn) >> np.uint64(33)) & mask,
-            )
+            bits = int(np.int64(mix(order, right * _TURNS + turn) >> np.uint64(33)))
+            left, right = right, left ^ bits & mask
         position = left << half | right
         if position < size:
             return position

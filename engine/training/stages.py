@@ -71,7 +71,7 @@ class Stages(ABC):
         self._carried: list[Tensor] = []
         self.stages: set[str] = set()
 
-    def _learning_rates(self, weights: list[Tensor]) -> list[float]:
+    def _learning_rates(self, weights: list[nn.Parameter]) -> list[float]:
         rate = self._config.learning_rate
         scorers = [layer for layer in self.model.children() if isinstance(layer, PairScorer)]
         own = {weight: layer.learning_rate(rate) for layer in scorers for weight in layer.parameters()}

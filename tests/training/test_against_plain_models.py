@@ -6,8 +6,9 @@ from engine.analysis.compare.speedups import loss_gap
 from engine.graphs.load import load_graph
 from engine.plan.random import EVALUATION_EPOCH
 from engine.training.threads import compute_threads
+from tests.support import DEVICES
 from tests.training.helpers import MODES, epoch_losses, in_mode, random_graph, trainer_for
-from tests.training.plain_models import PLAIN
+from tests.training.plain_models import PLAIN, WITH_MEMORY
 
 plain_runs = {}  # they are slow, and the same with replay as without
 
@@ -64,7 +65,8 @@ def assert_matches_plain(graph, delays, **options):
         np.testing.assert_allclose(trainer.train(dataset.train, epoch).values, expected, atol=1e-5)
     for split, expected in zip((dataset.validation, dataset.test), logits, strict=True):
         np.testing.assert_allclose(trainer.evaluate(split).values, expected, atol=1e-4)
-    np.testing.assert_allclose(final_rows(trainer), rows, atol=1e-4)
+    if trainer.stages.has_state:
+        np.testing.assert_allclose(final_rows(trainer), rows, atol=1e-4)
 
 
 @pytest.mark.parametrize("mode", [MODES[0], MODES[-1]])
@@ -83,6 +85,38 @@ def test_training_and_evaluation_match_a_loop_by_loop_model(monkeypatch, mode, m
     assert_matches_plain(
         random_graph(190, 30, *features), {}, model=model, **options, **in_mode(mode, monkeypatch)
     )
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize(
+    ("model", "features", "options"),
+    [
+        ("tgn", (2, 3), {"layers": 2, "placement": "host", "neighbours": 3}),
+        ("tgn", (0, 0), {"layers": 3, "neighbours": 2}),
+        ("jodie", (0, 0), {"pair_history": True}),
+        ("apan", (0, 0), {"pair_history": True, "pair_lag": 7, "seed": 3}),
+        ("tgat", (2, 3), {"placement": "host", "neighbours": 3}),
+        ("graphmixer", (2, 3), {"placement": "host", "neighbours": 4}),
+        ("dygformer", (2, 3), {"placement": "host", "neighbours": 2, "learning_rate": 1e-4}),
+        ("tpnet", (2, 3), {"placement": "host", "neighbours": 4}),
+    ],
+)
+def test_further_hops_pair_history_and_models_without_memory_match_their_equations(
+    monkeypatch, mode, model, features, options
+):
+    assert_matches_plain(
+        random_graph(44, 9, *features), {}, model=model, **options, **in_mode(mode, monkeypatch)
+    )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_dygformer_takes_a_long_history_in_patches(device):
+    graph = random_graph(60, 3, 0)
+    trainer = trainer_for(graph, model="dygformer", neighbours=34, batch_size=3, device=device)
+    plain = PLAIN["dygformer"](graph, trainer.config, trainer.model.state_dict())
+    with torch.no_grad():
+        expected = plain.logits(trainer.dataset.test[:3], EVALUATION_EPOCH, 0.0)
+    np.testing.assert_allclose(trainer.evaluate(trainer.dataset.test[:3]).values, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -126,7 +160,7 @@ def test_any_number_of_candidates_matches_a_loop(monkeypatch, mode, model):
     assert_matches_plain(random_graph(100, 12), {"negatives": 3}, **options)
 
 
-@pytest.mark.parametrize("model", PLAIN)
+@pytest.mark.parametrize("model", WITH_MEMORY)
 @pytest.mark.parametrize("strategy", ["hierarchical", "stale"])
 def test_inexact_strategies_fail_the_exactness_check(model, strategy):
     graph = random_graph(300)

@@ -17,6 +17,8 @@ from engine.training.trainer import Trainer
 
 
 class EventEvaluator(Evaluator):
+    known: Dataset
+
     def __init__(self, dataset: Dataset, config: RunConfig, reading: Mapping[str, Any]) -> None:
         """It is made before the trainer, so that a fault in a user's negatives is found at once."""
         self._dataset, self._sampler = dataset, choose_negatives(dataset, config, reading)

@@ -1,5 +1,7 @@
 """From a batch's roots to its logits, and on to its loss or its ranks."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -52,8 +54,7 @@ def score_batch(model: EventModel, roots: Roots, plan: Plan, sampler: Sampler) -
     weights, history = plan.seeds.weight, plan.pairs.history
     logits = _score_embedded(model, roots, Pairs(len(weights), sampler.count, plan.pairs.shared))
     if len(history):
-        pair_scorer = model.get_submodule("pair_scorer")
-        assert isinstance(pair_scorer, PairScorer)
+        pair_scorer = cast(PairScorer, model.pair_scorer)
         of_pairs = pair_scorer(history if model.training else history[: sampler.count])
         logits = logits + of_pairs[: sampler.count]
     if not model.training:
