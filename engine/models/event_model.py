@@ -28,18 +28,23 @@ class Roots(NamedTuple):
     """[roots]: its own, in `nodes` and in `walks`."""
     walks: Tensor
     dropout: Dropout
-    targets: Tensor
-    hops: tuple[Neighbourhood, ...]
-    """These two are for `through`."""
+    farther: Tensor
+    lower_hops: tuple[Neighbourhood, ...]
+    """With several layers: the states of the other targets, and what each layer but the last sees."""
+
+    def targets(self) -> Tensor:
+        """The states of all that the first layer embeds: the roots, then neighbours at their own times."""
+        return torch.cat([self.memory, self.farther]) if self.lower_hops else self.memory
 
     def through(self, layers: Iterable[Callable[[Tensor, Tensor, Neighbourhood], Tensor]]) -> Tensor:
         """Embed the roots by a layer for each hop, the farthest first.
 
         A layer takes its targets' states, a table of states, and where in that table their neighbours are.
         """
-        own, table = self.targets, self.nodes
-        for layer, around in zip(layers, self.hops, strict=True):
-            own = table = layer(first_rows(own, len(around.age)), table, around)
+        own, table = self.targets(), self.nodes
+        for layer, around in zip(layers, (*self.lower_hops, self.neighbours), strict=True):
+            # A slice of everything would still cost backward a copy.
+            own = table = layer(own if len(own) == len(around.age) else own[: len(around.age)], table, around)
         return own
 
 
@@ -104,8 +109,3 @@ class EventModel(nn.Module):
 
 def scores_pairs(model: type[EventModel]) -> bool:
     return model.score_pairs is not EventModel.score_pairs
-
-
-def first_rows(table: Tensor, count: int) -> Tensor:
-    """A slice of everything would still cost backward a copy."""
-    return table if len(table) == count else table[:count]

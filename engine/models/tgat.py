@@ -26,7 +26,8 @@ class TGAT(EventModel):
         )
 
     def embed(self, roots: Roots) -> Tensor:
-        return roots.through(partial(layer, features=roots.targets) for layer in self.layers)
+        features = roots.targets()
+        return roots.through(partial(layer, features=features) for layer in self.layers)
 
 
 class _Layer(nn.Module):

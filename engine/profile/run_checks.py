@@ -43,7 +43,9 @@ def _check_strategy(strategy: Strategy, what: str) -> None:
     lanes, edges = strategy.lanes.keys(), strategy.edges
     sound = {
         "has a name that is not text": legible(names := [strategy.name, strategy.lanes]) is names,
-        "has unknown stages, or lacks some": STAGES.keys() - _OPTIONAL_STAGES <= lanes <= STAGES.keys(),
+        "has unknown stages, or lacks some": STAGES.keys() - _OPTIONAL_STAGES - {"read"}
+        <= lanes
+        <= STAGES.keys(),
         "waits for stages that it lacks": all({edge.stage, edge.waits_for} <= lanes for edge in edges),
         "reaches too far": 0 <= strategy.depth <= MAX_DEPTH and all(abs(e.back) <= MAX_DEPTH for e in edges),
     }

@@ -3,7 +3,7 @@
 from engine.strategies.named import AUTO, STRATEGIES
 from engine.strategies.schedules import SCHEDULES
 from engine.strategies.stage_words import stage_words
-from engine.strategies.strategy import STAGES, Strategy
+from engine.strategies.strategy import STAGES
 
 TERMS = {
     "95% interval": "The range in which the true value very likely lies, given how much the repeats differ",
@@ -68,19 +68,6 @@ TERMS = {
     "Verdict": "What bounds a run, and what to try next",
     "Worker": "One process of a distributed run",
 }
-_ON_SNAPSHOTS = {
-    "serial": "The plain training loop: one thing at a time, with every snapshot sent whole each time.",
-    "dedup": "Prepares each snapshot once, and sends only what changed since the last.",
-    "prefetch": "Like dedup, but builds and loads the next snapshots in the background.",
-    "lookahead": "Like prefetch, but also unpacks the next snapshots in the background.",
-}
-
-
-def describe_strategy(strategy: Strategy, on_snapshots: bool) -> str:
-    """A built-in one's words are the present ones, whichever release saved it."""
-    if on_snapshots and strategy.name in _ON_SNAPSHOTS:
-        return _ON_SNAPSHOTS[strategy.name]
-    return STRATEGIES.get(strategy.name, strategy).summary
 
 
 def define(word: str) -> str:

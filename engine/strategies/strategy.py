@@ -23,6 +23,8 @@ STAGES = {
     "step": "Updates the weights with Adam",
 }
 
+MEMORY_STAGES = ("read", "relay", "update", "write")
+"""They have nothing to do for an event model without memory."""
 _CHUNKED = ("read", "update")
 _TERM = re.compile(r"(\w+)(?:\[i(?:(?:-([0-8]))?(-d)?|(\+d))\])?")
 

@@ -32,7 +32,9 @@ def choose_placements(runs: Sequence[tuple[AnyDataset, RunConfig]]) -> list[RunC
 def placement_warnings(asked: RunConfig, chosen: RunConfig) -> list[str]:
     if (asked.placement, chosen.placement) != ("auto", "host"):
         return []
-    tables = "features and the nodes' memory" if chosen.spec.state else "signals"
+    tables = (
+        "signals" if chosen.on_snapshots else "features" + " and the nodes' memory" * bool(chosen.spec.state)
+    )
     return [f"Chose host placement: the graph's {tables} would leave the GPU too little room."]
 
 

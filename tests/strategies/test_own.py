@@ -29,7 +29,7 @@ def test_a_built_in_strategy_passes_the_check_and_survives_its_file(name, depth)
     assert set(copy.edges) == set(strategy.edges) and list(copy.lanes.items()) == list(strategy.lanes.items())
     assert dataclasses.replace(copy, name=name, edges=strategy.edges) == strategy
     check(strategy), check(strategy.for_workers())
-    if not refusal(strategy, on_snapshots=True):
+    if not refusal(strategy, stateless=True):
         check(strategy.for_stateless(SNAPSHOTS.stateless_lacks))
 
 

@@ -12,6 +12,15 @@ from tests.training.rehearsal import rehearse_replay
 # One thread, since these steps are too small to share out.
 SMALL = {"dim": 12, "batch_size": 20, "threads": 1, "depth": 2, "learning_rate": 1e-3, "device": "cpu"}
 MODES = ["cpu", "rehearsed", *(pytest.param(mode, marks=pytest.mark.gpu) for mode in ("eager", "replayed"))]
+VARIANTS = {
+    "two layers": {"layers": 2, "neighbours": 3},
+    "pair history": {"model": "jodie", "pair_history": True},
+    "tgat": {"model": "tgat", "neighbours": 3},
+    "graphmixer": {"model": "graphmixer", "neighbours": 4},
+    "dygformer": {"model": "dygformer", "neighbours": 1},
+    "tpnet": {"model": "tpnet", "neighbours": 4},
+}
+"""Whatever plans more than one hop and a memory."""
 
 
 def in_mode(mode, monkeypatch):

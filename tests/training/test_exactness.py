@@ -9,7 +9,7 @@ import torch
 from engine.analysis.compare.speedups import loss_gap
 from engine.training.events.event_stages import EventStages
 from tests.training.helpers import MODES as EVERY_MODE
-from tests.training.helpers import assert_exact, epoch_losses, in_mode, random_graph, trainer_for
+from tests.training.helpers import VARIANTS, assert_exact, epoch_losses, in_mode, random_graph, trainer_for
 
 GRAPH = random_graph()
 MODES = [
@@ -72,6 +72,16 @@ def test_every_strategy_trains_the_model_that_serial_does(
 def test_every_model_is_exact(monkeypatch, mode, options, model):
     expected = serial_losses(model)
     assert_exact(epoch_losses(GRAPH, model=model, **options, **in_mode(mode, monkeypatch)), expected)
+
+
+@pytest.mark.parametrize("mode", EVERY_MODE[1:])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_further_hops_pair_history_and_models_without_memory_are_exact(monkeypatch, mode, variant):
+    graph, options = random_graph(400, 40, 2, 3), VARIANTS[variant] | {"batch_size": 5, "learning_rate": 1e-4}
+    expected = epoch_losses(graph, strategy="serial", kernels="reference", **options)
+    assert_exact(
+        epoch_losses(graph, depth=3, placement="host", **options, **in_mode(mode, monkeypatch)), expected
+    )
 
 
 def test_the_check_notices_rows_that_are_not_forwarded(monkeypatch):

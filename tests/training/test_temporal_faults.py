@@ -9,9 +9,12 @@ import torch
 import engine
 from engine.plan.random import EVALUATION_EPOCH, negative_choice
 from tests.support import DEVICES, dgnn
-from tests.training.helpers import SMALL, epoch_losses, random_events, trainer_for
+from tests.training.helpers import SMALL, VARIANTS, epoch_losses, random_events, trainer_for
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+every_model = pytest.mark.parametrize("options", [{}, *VARIANTS.values()], ids=["tgn", *VARIANTS])
 
 
 def all_logits(graph, **options):
@@ -28,27 +31,30 @@ def test_a_random_bipartite_stream_cannot_be_learned(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_an_event_and_later_ones_do_not_change_earlier_scores(device):
+@every_model
+def test_an_event_and_later_ones_do_not_change_earlier_scores(device, options):
+    options = options | {"device": device} | ({"decay_time": 1e6} if options.get("model") == "tpnet" else {})
     src, dst, times = random_events(400, 12)
     features = np.random.default_rng(0).normal(size=(400, 4))
     last = 219  # of its batch
     assert set(dst[:last]) == set(range(12)), "negatives should be drawn from the same nodes"
-    before = all_logits(engine.load_graph((src, dst, times), edge_features=features), device=device)
+    before = all_logits(engine.load_graph((src, dst, times), edge_features=features), **options)
 
     features[last:] += 5
-    own = all_logits(engine.load_graph((src, dst, times), edge_features=features), device=device)
+    own = all_logits(engine.load_graph((src, dst, times), edge_features=features), **options)
     np.testing.assert_allclose(own[:, : last + 1], before[:, : last + 1], atol=1e-6)
 
     src[last:], dst[last:] = (src[last:] + 1) % 12, (dst[last:] + 5) % 12
-    after = all_logits(engine.load_graph((src, dst, times), edge_features=features), device=device)
+    after = all_logits(engine.load_graph((src, dst, times), edge_features=features), **options)
     np.testing.assert_allclose(after[:, :last], before[:, :last], atol=1e-6)
     assert np.abs(after[:, last:] - before[:, last:]).max() > 1e-2
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_pair_scores_the_same_as_a_positive_and_as_a_negative(device):
+@every_model
+def test_a_pair_scores_the_same_as_a_positive_and_as_a_negative(device, options):
     graph = engine.load_graph(random_events(400, 6), random_edge_features=3)
-    logits = all_logits(graph, device=device)
+    logits = all_logits(graph, device=device, **options)
     destinations = np.unique(graph.dst)
     negatives = [
         destinations[negative_choice(0, EVALUATION_EPOCH, e, 0, len(destinations))] for e in range(400)

@@ -10,7 +10,7 @@ from engine.training.events.event_stages import EventStages
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.snapshots.snapshot_stages import SnapshotStages
 from tests.support import DEVICES
-from tests.training.helpers import MODES, SMALL, in_mode, random_events, trainer_for
+from tests.training.helpers import MODES, SMALL, VARIANTS, in_mode, random_events, trainer_for
 
 
 def mirrored(pairs=6000, nodes=1000, each=200):
@@ -27,16 +27,36 @@ def test_pairs_repeated_within_their_time_cannot_be_learned(model, device):
     assert engine.train(mirrored(), model=model, **options).test_ap == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_on_noise_with_ties_the_mrr_is_that_of_chance(variant, device):
+    """Among 3 negatives. A leak of the reversed pair would put half of the events first."""
+    options = SMALL | VARIANTS[variant] | {"batch_size": 50, "learning_rate": 3e-3, "device": device}
+    result = engine.train(
+        mirrored(800, 200, 40), epochs=1, eval_negatives=3, split="0.5,0.05,0.45", **options
+    )
+    assert result.test_mrr == pytest.approx(np.mean(1 / np.arange(1, 5)), abs=0.04)
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("strategy", ["serial", "microbatch", "hierarchical", "lookahead", "stale"])
 @pytest.mark.parametrize("model", ["tgn", "jodie", "apan"])
 @pytest.mark.pairwise
 def test_no_score_depends_on_another_event_of_its_time(monkeypatch, model, strategy, mode):
+    assert_own_time_is_unseen(model=model, strategy=strategy, **in_mode(mode, monkeypatch))
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_nor_does_any_with_further_hops_pair_history_or_no_memory(monkeypatch, variant, mode):
+    assert_own_time_is_unseen(**VARIANTS[variant], **in_mode(mode, monkeypatch))
+
+
+def assert_own_time_is_unseen(**options):
     times = np.repeat(np.arange(6), [25, 30, 7, 90, 8, 40])
     src, dst = np.random.default_rng(0).integers(8, size=(2, 200))
     features, changed = np.random.default_rng(0).normal(size=(200, 3)), slice(62, 152, 2)
-    options = {"model": model, "strategy": strategy, "chunks": 2, "depth": 1, "time_scale": 1}
-    options |= in_mode(mode, monkeypatch)
+    options |= {"chunks": 2, "depth": 1, "time_scale": 1}
 
     def logits():
         graph = engine.load_graph((src, dst, times), edge_features=features)
@@ -88,13 +108,23 @@ def test_a_comparisons_accuracy_leaves_out_the_time_at_which_training_stopped():
     assert within.ap is None and beyond.ap is not None
 
 
-@pytest.mark.parametrize("model", ["tgn", "jodie", "apan"])
-@pytest.mark.parametrize("factor", [10**3, 10**9, 1 / 86_400])
-def test_the_unit_of_time_changes_losses_only_by_rounding(model, factor):
+@pytest.mark.parametrize(
+    ("options", "factor"),
+    [
+        *(
+            ({"model": model}, factor)
+            for model in ("tgn", "jodie", "apan")
+            for factor in (10**3, 10**9, 1 / 86_400)
+        ),
+        *(({**each, "steps": 6}, factor) for each in VARIANTS.values() for factor in (10**9, 1 / 86_400)),
+    ],
+    ids=str,
+)
+def test_the_unit_of_time_changes_losses_only_by_rounding(options, factor):
     src, dst, _ = random_events(600)
     times = 10**9 + np.random.default_rng(0).integers(5, size=600).cumsum()
     expected, scaled = (
-        engine.train((src, dst, each), model=model, epochs=1, **SMALL) for each in (times, times * factor)
+        engine.train((src, dst, each), epochs=1, **SMALL | options) for each in (times, times * factor)
     )
     np.testing.assert_allclose(scaled.losses, expected.losses, rtol=0, atol=1e-4)
     assert scaled.config.time_scale == pytest.approx(expected.config.time_scale * factor)

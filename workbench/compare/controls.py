@@ -43,7 +43,7 @@ _ONE_OF = {"kernels": "kind of kernel", "workers": "count of workers"}
 
 _WITHOUT_A_CONTROL = (
     *("chunks", "backend", "timeout", "seed", "threads", "learning_rate"),
-    *("dropout", "dim", "heads", "neighbours", "time_scale", "counters"),
+    *("dropout", "dim", "heads", "neighbours", "layers", "time_scale", "decay_time", "pair_lag", "counters"),
 )
 
 

@@ -46,6 +46,11 @@ def model_options(settings: Settings, models: list[str], sequences: list[str]) -
     if wanted("batch_size"):
         hint = "The events that one step trains on, for an event model."
         options["batch_size"] = setting_field(settings, "batch_size", "Batch size", step=100, help=hint)
+    if wanted("pair_history"):
+        hint, on = field_of(RunConfig, "pair_history").metadata["help"], settings.one("pair_history", False)
+        options["pair_history"] = (
+            st.checkbox("Pair history", help=hint, **url.flag("pair_history", bool(on))) or None
+        )
     if wanted("window"):
         with st.container(gap="xxsmall"):
             for column, name in zip(st.columns(2, gap="xsmall"), ("window", "stride"), strict=True):

@@ -45,7 +45,8 @@ def _show_rows(runs: list[Run]) -> list[str]:
     counts = {run: rows_of(run) for run in runs}
     shares = {run: each.removed / (each.requested or 1) for run, each in counts.items()}
     best = max(runs, key=shares.__getitem__)
-    repeated = "A batch asks for the same node's memory many times"
+    has_memory = any(run.config.spec.state for run in runs)
+    repeated = "A batch asks for the same node" + "'s memory" * has_memory + " many times"
     if shares[best]:
         lead(f"{repeated}, and {escape(run_name(best))} skips {shares[best]:.0%} of the requests as repeats.")
     else:
@@ -53,10 +54,9 @@ def _show_rows(runs: list[Run]) -> list[str]:
     show_chart(redundancy_figure(runs), "redundancy")
     forwarded = " **Forwarded**: taken straight from an earlier batch that had just changed it."
     st.caption(
-        "**Row**: one node's memory. A batch asks for the rows of its events' nodes, of its negative "
-        "samples, and of their neighbours. The fewer that are read, the better."
-        + forwarded
-        * any(each.forwarded for each in counts.values())
+        f"**Row**: one node's {'memory' if has_memory else 'features'}. A batch asks for the rows of its "
+        "events' nodes, of its negative samples, and of their neighbours. The fewer that are read, the "
+        "better." + forwarded * any(each.forwarded for each in counts.values())
     )
     notes = ["The megabytes are the features and node memory that a step loads and stores."]
     if with_workers(runs):

@@ -58,7 +58,8 @@ def read_settings(entry: Entry[Profile] | None) -> Settings:
     for name, _, text in (argument.partition("=") for argument in arguments):
         with suppress(KeyError, ValueError):
             spec = _OPTIONS[name]
-            values, limits = list(map(spec.metadata["kind"], text.split(","))), spec.metadata["limits"]
+            kind, limits = spec.metadata["kind"], spec.metadata["limits"]
+            values = [True] if kind is bool else list(map(kind, text.split(",")))
             if not limits or all(limits[0] <= value <= limits[1] for value in values):
                 asked[spec.name] = values
     asked["device"] = ["cuda" if any(run.config.device != "cpu" for run in profile.runs) else "cpu"]

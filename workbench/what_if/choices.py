@@ -50,11 +50,11 @@ class Choice:
         return dataclasses.replace(named_strategy(self.given), name=f"my-{self.given}").to_toml()
 
 
-def choices(profile: Profile, on_snapshots: bool) -> dict[str, Choice]:
+def choices(profile: Profile, stateless: bool) -> dict[str, Choice]:
     found = [
         Choice(name, name + " (inexact)" * (not strategy.exact), name)
         for name, strategy in {**STRATEGIES, AUTO.name: AUTO}.items()
-        if not refusal(strategy, on_snapshots)
+        if not refusal(strategy, stateless)
     ]
     found += [
         Choice(file, file + " (cannot run)" * bool(saved.problem), as_toml(saved.text), saved)

@@ -11,7 +11,7 @@ from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.strategies.named import AUTO, LOOKAHEAD
 from engine.strategies.stage_words import stage_words
-from engine.strategies.strategy import STAGES
+from engine.strategies.strategy import MEMORY_STAGES, STAGES
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 from workbench.what_if.choices import Choice, choices
@@ -87,7 +87,7 @@ def _pick_run(profile: Profile) -> Run:
 
 
 def _pick_strategy(profile: Profile, run: Run) -> Choice:
-    offered = choices(profile, run.config.on_snapshots)
+    offered = choices(profile, not run.config.spec.state)
     own = next((key for key, each in offered.items() if each.given == run.config.strategy), LOOKAHEAD.name)
     can_pipeline = any(each.definition.dedup for each in profile.runs)
     default = LOOKAHEAD.name if can_pipeline and not run.definition.uses_depth else own
@@ -99,7 +99,7 @@ def _pick_strategy(profile: Profile, run: Run) -> Choice:
             help="How the stages of a step are ordered. The Strategy tab draws it, and lets you edit it.",
             **_bind_strategy(offered, default),
         )
-        if (strategy := offered[key].parsed) and strategy.summary and not run.config.on_snapshots:
+        if (strategy := offered[key].parsed) and strategy.summary and run.config.spec.state:
             st.caption(escape(strategy.summary))
     return offered[key]
 
@@ -141,6 +141,8 @@ def _number(name: str, label: str, default: int | None, reason: str | None, **se
 
 def _speeds(run: Run, choice: Choice) -> tuple[tuple[str, float], ...]:
     idle = set(run.config.spec.absent_stages)
+    if not run.spans["stage"].isin(MEMORY_STAGES).any():
+        idle |= set(MEMORY_STAGES)
     stages = [stage for stage in STAGES if stage in (choice.parsed or run.definition).lanes.keys() - idle]
     changed = st.multiselect(
         "Faster stages",

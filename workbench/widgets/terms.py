@@ -13,7 +13,7 @@ def explain(*words: str) -> None:
 
 def model_word(config: RunConfig) -> str:
     """The term without which this kind of model's stages make no sense."""
-    return "Forward pass" if config.on_snapshots else "Node memory"
+    return "Node memory" if config.spec.state else "Forward pass"
 
 
 def definition(word: str) -> str:

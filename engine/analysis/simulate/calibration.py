@@ -11,7 +11,7 @@ import pandas as pd
 from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
 from engine.config import RunConfig
 from engine.strategies.planning import compute_threads_of, planners
-from engine.strategies.strategy import Strategy, parse_chunk
+from engine.strategies.strategy import MEMORY_STAGES, Strategy, parse_chunk
 
 MAX_STEPS = 256
 """A longer pass is simulated for so many steps."""
@@ -34,7 +34,9 @@ class Measured(Protocol):
 def is_whole(run: Measured) -> bool:
     """Whether every stage that always runs was traced in every step."""
     covered = run.spans.drop_duplicates(["stage", "batch"]).groupby("stage")["batches"].sum()
-    needed = [stage for stage in run.definition.lanes if stage not in ("relay", "sync")]
+    # A user's model may have no memory, which only its spans tell.
+    idle = ("relay", "sync", *(() if covered.index.isin(MEMORY_STAGES).any() else MEMORY_STAGES))
+    needed = [stage for stage in run.definition.lanes if stage not in idle]
     return bool(run.traced_seconds) and all(covered.get(stage) == run.steps for stage in needed)
 
 
@@ -102,8 +104,8 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
     if speed := link_bytes_per_ms(run):
         sent = sent_bytes(by_stage(run, "bytes"), config.workers)
         on_link = {stage: min(local[stage], sent[stage] / speed) for stage in sent if stage in local}
-    elif replay and config.placement == "host" and config.spec.state:
-        on_link = {stage: local[stage] for stage in OVER_THE_LINK}
+    elif replay and config.placement == "host" and not config.on_snapshots:
+        on_link = {stage: local[stage] for stage in OVER_THE_LINK if stage in local}
 
     first = run.spans[run.spans["worker"] == 0].sort_values("start_ns")
     plans, staged = first[first["stage"] == "plan"], first[first["stage"] != "plan"]

@@ -15,7 +15,7 @@ _CLEAR_GAIN = 0.98
 def simulate_config(costs: Costs, config: RunConfig, steps: int, factors: Mapping[str, float]) -> Simulated:
     """`factors` multiply some stages' times."""
     strategy, local = strategy_of(config), dict(costs.local)
-    if not strategy.forwarded_batches:
+    if not strategy.forwarded_batches or "read" not in local:
         local.pop("relay", None)
     else:  # unless it was measured, it gathers rows as `read` does
         local.setdefault("relay", local["read"])

@@ -24,7 +24,8 @@ def rows_with_other_dedup(run: Run) -> float:
     """The multiple of its rows that the run would have with deduplication turned off, or on."""
     traffic, needed = run.traffic, "serial" if run.definition.dedup else "dedup"
     rows = traffic.rows_requested if run.definition.dedup else traffic.rows_distinct
-    if not (rows and traffic.rows_updated):
+    # With further hops it merges embeddings too, which the rows do not show.
+    if not (rows and traffic.rows_updated) or run.config.layers > 1:
         raise InputError(
             f"Dropping repeated reads of a node changes how much work there is, and {run.label} does not "
             f"show by how much. Run a comparison that has {needed} among its strategies."
@@ -34,7 +35,7 @@ def rows_with_other_dedup(run: Run) -> float:
 
 def stage_ratios(costs: Costs, config: RunConfig, rows: float, events: float) -> dict[str, float]:
     """Each stage's work, where a worker has these multiples of the measured rows and events."""
-    update, embed = costs.local["update"], costs.local["embed"]
+    update, embed = costs.local.get("update", 0), costs.local["embed"]
     return dict.fromkeys(STAGES, events) | {
         "plan": 1.0 if events == 1 else (rows + events) / 2,  # it finds every request, merged or not
         "fetch": events * (rows / events) ** _STAGED_FEATURES if config.placement == "host" else rows,

@@ -34,9 +34,9 @@ _USUAL_LINKS = {"cpu": (1.0, 100.0), "eager": (25.0, 20.0)}
 
 def why_no_link(run: Run, workers: int) -> str | None:
     on_gpu = run.config.device != "cpu"
-    if workers > 1 or (on_gpu and run.config.placement == "host" and run.config.spec.state):
+    if workers > 1 or (on_gpu and run.config.placement == "host" and not run.config.on_snapshots):
         return None
-    return "This run uses no link: it has one worker, and moves no node memory from the CPU to a GPU."
+    return "This run uses no link: it has one worker, and moves no data from the CPU to a GPU."
 
 
 def why_no_workers(run: Run) -> str | None:
@@ -105,9 +105,9 @@ class Scenario:
         after = self._counter.count(strategy_of(config), config.workers)
         rows, events = after.rows / before.rows, base.config.workers / config.workers
         costs = resize(costs, stage_ratios(costs, config, rows, events))
-        gathered = (moved["read"] + moved.get("relay", 0)) * rows
+        gathered = (moved.get("read", 0) + moved.get("relay", 0)) * rows
         relayed = gathered * after.forwarded / after.rows
-        sizes = {"read": gathered - relayed, "relay": relayed, "write": moved["write"] * events}
+        sizes = {"read": gathered - relayed, "relay": relayed, "write": moved.get("write", 0) * events}
         own = "a GPU" if costs.mode == "eager" else pluralise(config.threads or 1, "core")
         self.assumptions.append(
             f"Each worker has {own} of its own, as fast as the measured one's, and an equal share of nodes."

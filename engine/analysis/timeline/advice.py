@@ -39,7 +39,8 @@ def overdue(run: Run) -> Iterator[Remedy]:
         reason = (
             "it prepares each snapshot once, however many steps use it"
             if config.on_snapshots
-            else "it updates each node once a batch, however often the batch uses it"
+            else f"it {'updates' if config.spec.state else 'prepares'} each node once a batch, however "
+            "often the batch uses it"
         )
         yield Remedy(Change("strategy", "dedup"), reason)
 
@@ -54,7 +55,7 @@ def remedies(run: Run, cause: str, cores: int) -> Iterator[Remedy]:
         shallower = max(depth for depth in _DEPTHS if depth < run.depth)
         yield Remedy(Change("depth", shallower), "less node memory is then read too early and corrected")
     elif cause == "sync":
-        if not run.definition.late_gradients:
+        if config.spec.state and not run.definition.late_gradients:
             reason = "it sums gradients during the next batch, but trains a slightly different model"
             yield Remedy(Change("strategy", "hierarchical"), reason, True)
         yield from _larger_batch(run, "the workers then sum their gradients less often")
@@ -116,10 +117,10 @@ def _plan_faster(run: Run, cores: int) -> Iterator[Remedy]:
 
 def _move_less(run: Run, stage: str) -> Iterator[Remedy]:
     config = run.config
-    if config.placement == "host" and config.spec.state:
+    if config.placement == "host" and not config.on_snapshots:
         reason = "if the graph fits in the GPU's memory, it need not be copied there batch by batch"
         yield Remedy(Change("placement", "device"), reason)
-    if config.workers > 1 and stage != "fetch":
+    if config.workers > 1 and stage != "fetch" and config.spec.state:
         yield Remedy(Change("workers", direction="fewer"), "less node memory is then sent between workers")
 
 

@@ -29,7 +29,7 @@ def diagram_figure(strategy: Strategy, width: float | None = None) -> draw.Chart
     )
     panel = Panel(strategy.name, [(0, lane) for lane in lanes], spans, end)
     axis = {"showticklabels": False, "showgrid": False, "title_text": "Time (schematic) →"}
-    on_snapshots = "write" not in strategy.lanes  # such a model has no memory to store
+    on_snapshots = "sync" not in strategy.lanes  # such a model has one worker
     made, _ = lanes_figure(Window([panel], width or end, len(spans)), {"schematic": ""}, on_snapshots)
     return made.update_xaxes(axis)
 

@@ -42,7 +42,13 @@ def predicted_window(shown: Mapping[Kind, Run], part: Part) -> Window:
     slowest, fastest = (pick(run.ms_per_step for run in runs) for pick in (max, min))
     width = slowest * min(max(1, round(_FASTEST_STEPS * fastest / slowest)), _SLOWEST_STEPS)
     if part == "start":  # planning comes first
-        width += max(run.spans.loc[run.spans["stage"] == "update", "start_ns"].min() for run in traced) / 1e6
+        width += (
+            max(
+                run.spans.loc[run.spans["stage"].isin(["update", "embed"]), "start_ns"].min()
+                for run in traced
+            )
+            / 1e6
+        )
     elif part == "whole":
         width = windows.longest_trace_ms(traced)
     first_step = windows.default_first_step(traced, width) if part == "steps" else 0

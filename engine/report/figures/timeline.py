@@ -22,10 +22,10 @@ from engine.report.figures.style import BLUE, GREY, stage_hover, stage_key, text
 from engine.report.figures.timeline_marks import bar_id, span_of
 from engine.report.figures.timeline_stack import stack_panels
 from engine.report.follow import gap_words
-from engine.report.glossary import describe_strategy
 from engine.report.view import IDLE, NARROWEST_GAP, Panel, Window, follow_path
 from engine.report.window import rows_of
 from engine.strategies.strategy import STAGES
+from engine.strategies.summaries import summary_for
 from engine.util.words import milliseconds, pluralise
 
 _HEADING_LETTERS = 165  # that fit across a laptop's page
@@ -129,7 +129,7 @@ def _heading(run: Run, speed_is_drawn: bool) -> str:
         facts.append(f"In {pluralise(chunks, 'chunk')}.")
     if run.contended:
         facts.append("Another program was using the GPU.")
-    facts.append(describe_strategy(run.definition, run.config.on_snapshots))
+    facts.append(summary_for(run.definition, [run.config.model]))
     words = textwrap.shorten(
         " ".join(facts), max(_HEADING_LETTERS - len(run.label) * 4 // 3, 60), placeholder="…"
     )

@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.kernels.rows import describe_events, gather_rows, scatter_rows
 from engine.kernels.take_rows import Slots, take_rows
 from engine.kernels.temporal_attention import Neighbourhood
-from engine.models.event_model import EventModel, Roots, first_rows
+from engine.models.event_model import EventModel, Roots
 from engine.models.find import find_model
 from engine.models.memory_model import Rows
 from engine.nn.dropout import Dropout, draw_masks
@@ -26,7 +26,7 @@ from engine.plan.ranking import FIRST_RANKED, Ranking
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.state.sharded import ShardedMemory
-from engine.strategies.strategy import Strategy
+from engine.strategies.strategy import MEMORY_STAGES, Strategy
 from engine.training.events.dataset import Dataset
 from engine.training.events.scoring import add_layers, rank_round, require_shape, score_batch
 from engine.training.events.traffic import TrafficCounter
@@ -176,7 +176,7 @@ class EventStages(Stages):
         if self._memory_held:
             self.stages.discard("write")
         if not self.has_state:
-            self.stages -= {"read", "relay", "update", "write"}
+            self.stages -= set(MEMORY_STAGES)
         if self._ranks:
             self._logits.zero_()
 
@@ -275,8 +275,12 @@ class EventStages(Stages):
             self._neighbourhood(plan, slot, layer, slice(len(plan.hops[layer].row)), rate) for layer in layers
         )
         dropout = Dropout(self._masks if model.training else None, plan.dropout_key)
-        own = (first_rows(targets, roots), seeds.age, nodes, hops[-1], seeds.row[:roots], plan.row_walks)
-        return Roots(*own, dropout, targets, hops)
+        memory, farther = (
+            (targets[:roots], targets[roots:]) if len(hops) > 1 else (targets, targets.detach()[:0])
+        )
+        return Roots(
+            memory, seeds.age, nodes, hops[-1], seeds.row[:roots], plan.row_walks, dropout, farther, hops[:-1]
+        )
 
     def _neighbourhood(
         self, plan: Plan, slot: _Slot, layer: int, part: slice, dropout: float

@@ -1,0 +1,52 @@
+"""Workers train and rank as one does, with whatever a model has planned for it."""
+
+import functools
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from engine.distributed.rank import is_main_rank
+from engine.training.events import negatives
+from engine.training.train import train
+from tests.distributed.tasks import in_workers
+from tests.training.helpers import SMALL, VARIANTS, random_graph
+
+# Training's last batch has three events, which leaves the second worker none.
+GRAPH = random_graph(events=176, nodes=20, node_features=2)
+RUNS = {
+    "two layers": {"eval_negatives": "all", "strategy": "microbatch", "chunks": 2},
+    "pair history": {"eval_negatives": "historical", "model": "apan"},
+    "tgat": {"eval_negatives": 9, "pair_history": True, "placement": "host"},
+    "graphmixer": {"withhold": 0.1, "strategy": "serial"},
+    "dygformer": {"eval_negatives": "inductive"},
+    "tpnet": {"eval_negatives": "all", "strategy": "prefetch"},
+}
+
+
+def outcome(graph, name, **options):
+    result = train(graph, epochs=1, **SMALL | VARIANTS[name] | RUNS[name] | {"learning_rate": 1e-4} | options)
+    return {"losses": result.losses, "scores": [asdict(result.best), asdict(result.test)]}
+
+
+def every_run(graphs, _job, _progress, out):
+    negatives._NEIGHBOURS_A_ROUND = 1
+    outcomes = {name: outcome(graphs[0], name) for name in RUNS}
+    if is_main_rank():
+        out.write_text(json.dumps(outcomes))
+
+
+@functools.cache
+def outcomes():
+    return in_workers(every_run, 2, GRAPH)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_workers_train_and_evaluate_as_one_does(name):
+    got, expected = outcomes()[name], outcome(GRAPH, name)
+    np.testing.assert_allclose(got["losses"], expected["losses"], rtol=0, atol=1e-5)
+    for scores, alone in zip(got["scores"], expected["scores"], strict=True):
+        assert scores["mrr"] == pytest.approx(alone["mrr"], abs=1e-6)
+        # A random negative may be the true destination, and rounding then decides their order.
+        assert scores == pytest.approx(alone, abs=0.005)
