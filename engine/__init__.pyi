@@ -12,6 +12,7 @@ from .kernels.graph_attention.fixed import prepare_graph as prepare_graph
 from .kernels.graph_attention.operator import graph_attention as graph_attention
 from .measure.compare import compare as compare
 from .measure.doctor import doctor as doctor
+from .measure.evaluate import evaluate as evaluate
 from .measure.kernels import compare_kernels as compare_kernels
 from .measure.record import record as record
 from .measure.record_command import record_command as record_command

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.analysis.compare.headline import headlines
+from engine.analysis.evaluation import model_rows, verdict
 from engine.analysis.machines import hardware
 from engine.analysis.naming import Traits, find_traits
 from engine.analysis.workloads import baseline_names, listed
 from engine.profile.database import reading
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile, read_outline
 from engine.profile.run import Run
@@ -44,6 +46,12 @@ def _summarise(profile: AnyProfile) -> Contents:
         makeup = f"{pluralise(len(runs), 'run')} of {listed(dict.fromkeys(run.strategy for run in runs))}"
         winner = runs.index(headlines(runs)[0].winner)
         return Contents(*made, makeup, _judge_runs(runs), [run.label for run in runs], winner)
+    if isinstance(profile, EvaluationProfile):
+        runs_held = pluralise(len(profile.runs), "run") + f" of {len(profile.asked.configs)}" * bool(
+            profile.missing
+        )
+        makeup = f"Evaluation: {pluralise(len(model_rows(profile)), 'row')} from {runs_held}"
+        return Contents(*made, makeup, "".join(verdict(profile)), [])
     if isinstance(profile, KernelProfile):
         makeup = f"Kernels: {listed(run.name for run in profile.schedules if run.reason is None)}"
         return Contents(*made, makeup, _judge_schedules(profile), [])

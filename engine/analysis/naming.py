@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
@@ -13,6 +13,7 @@ from engine.analysis.compare.repeat import reading_flags, split_command
 from engine.analysis.machines import hardware
 from engine.analysis.workloads import listed
 from engine.config import MeasureConfig, RunConfig, applies
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_config import DEFAULT_REPEATS, KernelConfig
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile
@@ -45,6 +46,8 @@ class Traits:
 def find_traits(profile: AnyProfile) -> Traits:
     if isinstance(profile, Profile):
         name, details = _of_runs(profile.runs)
+    elif isinstance(profile, EvaluationProfile):
+        name, details = _of_evaluation(profile)
     elif isinstance(profile, KernelProfile):
         name, details = _of_kernels(profile)
     else:
@@ -81,9 +84,8 @@ def _group(words: Mapping[str, str], keys: Iterable[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _of_runs(runs: Sequence[Run]) -> tuple[str, dict[str, str]]:
-    configs = [run.config for run in runs]
-    models = listed(dict.fromkeys(PurePath(config.model).name for config in configs))
+def _option_words(configs: Sequence[RunConfig]) -> Callable[[str, str], str]:
+    """It words an option's values, unless each is its model's default."""
     defaults = {model: RunConfig(model=model) for model in {config.model for config in configs}}
 
     def option(name: str, words: str) -> str:
@@ -92,6 +94,30 @@ def _of_runs(runs: Sequence[Run]) -> tuple[str, dict[str, str]]:
             return ""
         return _word(words, (getattr(config, name) for config in taking))
 
+    return option
+
+
+def _of_evaluation(profile: EvaluationProfile) -> tuple[str, dict[str, str]]:
+    configs = profile.asked.configs
+    option, models = _option_words(configs), listed(dict.fromkeys(config.model for config in configs))
+    named = {"pair_history": "pair history", "eval_negatives": "{} negatives", **_OF_RUNS}
+    rest = [
+        name for name in RunConfig.names() if name not in (*named, "model", "device", "strategy", "depth")
+    ]
+    details = {
+        "device": "GPU" if profile.on_gpu else "CPU",
+        "strategy": "" if any(is_own(config.strategy) for config in configs) else option("strategy", "{}"),
+        **{name: option(name, f"{name.replace('_', ' ')} {{}}") for name in rest},
+        "graph": f"graph {profile.graph.fingerprint[:6]}",
+    }
+    subject = f"accuracy of {models} on {profile.graph.name}"
+    return _join(subject, (option(name, words) for name, words in named.items())), details
+
+
+def _of_runs(runs: Sequence[Run]) -> tuple[str, dict[str, str]]:
+    configs = [run.config for run in runs]
+    models = listed(dict.fromkeys(PurePath(config.model).name for config in configs))
+    option = _option_words(configs)
     subject = f"{models} on {listed(dict.fromkeys(run.graph.name for run in runs))}"
     device = "cpu" if all(config.device == "cpu" for config in configs) else "cuda"
     depths = sorted(run.depth for run in runs if run.definition.uses_depth)

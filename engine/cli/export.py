@@ -16,7 +16,7 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="nvtxt, nsys-rep, perfetto, csv, html, svg or pdf; by default, by FILE's suffix.",
+            help="nvtxt, nsys-rep, perfetto, csv, latex, html, svg or pdf; by default, by FILE's suffix.",
         ),
     ] = None,
     figure: Annotated[
@@ -25,7 +25,7 @@ def command(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Write a profile as a report, as a figure, or for Nsight Systems, Perfetto or a spreadsheet."""
+    """Write a profile as a report, a figure or a table, or for Nsight Systems, Perfetto or a spreadsheet."""
     from engine.interop.nsight import conversion_command
     from engine.report.export import export, format_name
 

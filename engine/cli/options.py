@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from engine.errors import InputError
-from engine.util.options import Options, flag
+from engine.strategies.grid import WITH_COMMAS
+from engine.util.options import Options, flag, split_list
 
 Command = Callable[..., None]
 GraphArgument = Annotated[
@@ -24,22 +24,27 @@ def with_options(
     panel: str,
     *,
     lists: bool = False,
+    single: Collection[str] = (),
     omit: Collection[str] = (),
     defaults: dict[str, str] | None = None,
 ) -> Callable[[Command], Command]:
     """Replace a command's `parameter` by flags; it receives a dict of those that the user gave.
 
-    With `lists`, each flag takes values separated by commas. `defaults` holds those that this command
-    shows in place of the fields' own.
+    With `lists`, each flag takes values separated by commas, and a switch may be given both ways. The help
+    offers no list for those in `single`. `defaults` holds those that this command shows in place of the
+    fields' own.
     """
     specs = [spec for spec in dataclasses.fields(options) if spec.name not in omit]
+    listed = {spec.name for spec in specs if lists and spec.name not in WITH_COMMAS}
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
             given = [(spec, arguments.pop(spec.name)) for spec in specs]
             values = {
-                spec.name: _split(spec, value) if lists and _takes_lists(spec) else value
+                spec.name: split_list(spec, value)
+                if spec.name in listed and isinstance(value, str)
+                else value
                 for spec, value in given
                 if value is not None
             }
@@ -48,7 +53,11 @@ def with_options(
         kept = [item for item in inspect.signature(command).parameters.values() if item.name != parameter]
         added = [
             _parameter(
-                spec, panel, lists and _takes_lists(spec), (defaults or {}).get(spec.name, spec.default)
+                spec,
+                panel,
+                spec.name in listed,
+                spec.name in single,
+                (defaults or {}).get(spec.name, spec.default),
             )
             for spec in specs
         ]
@@ -60,28 +69,18 @@ def with_options(
     return decorate
 
 
-def _takes_lists(spec: dataclasses.Field[Any]) -> bool:
-    """A switch has no value to list, and the last two have commas of their own."""
-    return spec.metadata["kind"] is not bool and spec.name not in ("split", "model_options")
-
-
-def _parameter(spec: dataclasses.Field[Any], panel: str, lists: bool, default: object) -> inspect.Parameter:
+def _parameter(
+    spec: dataclasses.Field[Any], panel: str, lists: bool, single: bool, default: object
+) -> inspect.Parameter:
     kind, choices = spec.metadata["kind"], spec.metadata["choices"]
     metavar = "|".join(choices) or {int: "N", float: "X"}.get(kind, "TEXT")
+    switches = lists and kind is bool
     info = typer.Option(
         flag(spec.name) + (f"/{flag(f'no_{spec.name}')}" if kind is bool else ""),
-        help=spec.metadata["help"],
-        metavar=None if kind is bool else metavar + ",…" * lists,
+        help=spec.metadata["help"] + " Give both flags to run both." * switches,
+        metavar="" if kind is bool else metavar + ",…" * (lists and not single),
         show_default=False if default is None or kind is bool else str(default),
         rich_help_panel=panel,
     )
-    annotation: Any = Annotated[(str if lists else kind) | None, info]
+    annotation: Any = Annotated[(list[bool] if switches else str if lists else kind) | None, info]
     return inspect.Parameter(spec.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-def _split(spec: dataclasses.Field[Any], text: str) -> list[Any]:
-    try:
-        return [spec.metadata["kind"](item.strip()) for item in text.split(",") if item.strip()]
-    except ValueError:
-        noun = "whole numbers" if spec.metadata["kind"] is int else "numbers"
-        raise InputError(f"{flag(spec.name)} takes {noun} separated by commas, not {text!r}.") from None

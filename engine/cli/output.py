@@ -19,6 +19,7 @@ from engine.cli.signals import stop_if_signalled
 from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
 from engine.util.failures import finished
+from engine.util.files import partial_beside
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, throttle, write_progress
 
 _CONTROLS = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "�")
@@ -97,7 +98,7 @@ def keeping_finished(show_and_save: Callable[[Any, Path | None], None], out: Pat
     except BaseException as error:
         if profile := finished(error):
             if out and out.exists():  # which may be whole
-                out = out.with_name(f"{out.stem}.partial{out.suffix}")
+                out = partial_beside(out)
             with suppress(OSError):  # the terminal may have gone
                 show_and_save(profile, out)
         raise

@@ -7,6 +7,7 @@ import pandas as pd
 
 from engine.analysis.compare.accuracy import speedup_words
 from engine.interop.explained import IDLE, explain_as_spans
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.nesting import nested_tracks
 from engine.profile.profile import AnyProfile
@@ -61,11 +62,13 @@ def timelines(profile: AnyProfile) -> list[Timeline]:
         return [_of_schedule(profile, run) for run in profile.schedules]
     if isinstance(profile, TraceProfile):
         return [_of_trace(profile)]
-    return [_of_run(run) for run in profile.runs]
+    return [] if isinstance(profile, EvaluationProfile) else [_of_run(run) for run in profile.runs]
 
 
 def why_no_spans(profile: AnyProfile) -> str | None:
     """As a clause."""
+    if isinstance(profile, EvaluationProfile):
+        return "an evaluation has scores, and no timeline"
     if isinstance(profile, TraceProfile):
         return None if len(profile.spans) else "the trace recorded no range and no GPU work"
     noun, runs = (

@@ -1,26 +1,21 @@
 """Compares runs, in this process or in workers, and makes a profile of them."""
 
-import os
-import shlex
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from engine.config import MeasureConfig, RunConfig, model_name
+from engine.config import MeasureConfig, RunConfig
 from engine.distributed.membership import with_workers, workers_to_start
 from engine.errors import InputError
 from engine.graphs.options import ReadOptions
+from engine.measure.command import repeating_command
 from engine.measure.comparison import Comparison
 from engine.measure.in_workers import compare_in_workers, shared
 from engine.profile.profile import Profile
-from engine.profile.redact import redact_options
 from engine.strategies.grid import expand_runs
-from engine.strategies.named import named_strategy
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
 from engine.training.torch_defaults import torch_defaults
 from engine.util.failures import finished
-from engine.util.options import as_list, flags
 from engine.util.progress import Progress
 
 
@@ -45,7 +40,7 @@ def compare(graph: Any, *, progress: Progress | None = None, **options: Any) -> 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
     graphs = [Datasets(source, **reading) for source in sources]
-    command = _command(sources, [datasets.graph.name for datasets in graphs], given)
+    command = repeating_command("compare", sources, [datasets.graph.name for datasets in graphs], given)
     try:
         profile = _measured(graphs, asked, method, report)
     except BaseException as error:
@@ -65,25 +60,3 @@ def _measured(
     profile = Comparison(graphs, asked, method, report).measure()
     among_several = max(config.workers for config in asked) > 1
     return shared(profile, asked[0].timeout) if profile is None or among_several else profile
-
-
-def _command(sources: Sequence[Any], graphs: Sequence[str], options: Mapping[str, Any]) -> str:
-    """The command that repeats a comparison. Files go by their names, since profiles are passed around."""
-
-    def shown(source: Any, otherwise: str) -> str:
-        return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
-
-    spelt = redact_options(options)
-    for name in spelt.keys() & {"edge_features", "node_features"}:
-        spelt[name] = shown(spelt[name], "FILE")
-    if "model" in spelt:
-        spelt["model"] = [Path(model_name(model)).name for model in as_list("model", spelt["model"])]
-    if "strategy" in spelt:
-        listed = [RunConfig(strategy=one).strategy for one in as_list("strategy", spelt["strategy"])]
-        spelt["strategy"] = [
-            f"{named_strategy(one).name}.toml" if "\n" in one else Path(one).name for one in listed
-        ]
-    for name in spelt.keys() & {"replay", "counters"}:
-        spelt[name] = [{True: "on", False: "off"}.get(item, item) for item in as_list(name, spelt[name])]
-    names = [shown(source, name) for source, name in zip(sources, graphs, strict=True)]
-    return shlex.join(["dgnn", "compare", *names, *flags(spelt)])

@@ -1,7 +1,6 @@
 """Measures a comparison's runs in turns: untraced repeats for speed, and a traced pass for the timeline."""
 
 import gc
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from engine.profile.redact import redact
 from engine.profile.run import Run
 from engine.strategies.named import AUTO, is_exact, strategy_label
 from engine.training.datasets import AnyDataset
-from engine.util.failures import described
+from engine.util.failures import described, release_frames
 from engine.util.process_wide import ProcessWide
 from engine.util.progress import Progress
 
@@ -135,10 +134,7 @@ class Rounds:
         # The other runs may need its memory, which its trial and the error's frames hold.
         if position in self.trials and len(self.trials[position].timed) < self._method.repeats:
             del self.trials[position]
-        cause: BaseException | None = error
-        while cause is not None:
-            traceback.clear_frames(cause.__traceback__)
-            cause = cause.__cause__
+        release_frames(error)
         gc.collect()
 
 

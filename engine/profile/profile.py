@@ -7,6 +7,7 @@ from typing import Any, ClassVar, get_args
 
 from engine.profile.checks import build
 from engine.profile.database import RunTable, read_meta, reading
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.run import FRAMES, Run
 from engine.profile.run_checks import check_run
@@ -35,7 +36,7 @@ class Profile(StoredProfile):
             check_run(run, f"run {number}")
 
 
-AnyProfile = Profile | KernelProfile | TraceProfile
+AnyProfile = Profile | EvaluationProfile | KernelProfile | TraceProfile
 _KINDS: dict[str, type[AnyProfile]] = {kind.kind: kind for kind in get_args(AnyProfile)}
 
 
@@ -57,7 +58,7 @@ def read_outline(database: sqlite3.Connection) -> AnyProfile:
 
 
 def profile_kind(path: str | os.PathLike[str]) -> str:
-    """A profile's kind, "compare", "kernels" or "trace", without reading its spans."""
+    """A profile's kind, such as "compare" or "trace", without reading its spans."""
     with reading(path) as database:
         return _take_kind(read_meta(database))
 

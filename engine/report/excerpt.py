@@ -44,7 +44,10 @@ def excerpt(profile: AnyProfile) -> Excerpt:
     """The profile must have a span."""
     if isinstance(profile, KernelProfile):
         return _of_schedules(profile)
-    return _of_runs(profile) if isinstance(profile, Profile) else _of_trace(profile)
+    if isinstance(profile, TraceProfile):
+        return _of_trace(profile)
+    assert isinstance(profile, Profile)
+    return _of_runs(profile)
 
 
 def left_out(window: Window, all_runs: int) -> str:

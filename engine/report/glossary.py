@@ -31,6 +31,8 @@ TERMS = {
     "Launch": "The host's call that asks a GPU to run a kernel, which it then does in its own time",
     "Local batch": "One worker's part of a batch",
     "MIG slice": "A part of a GPU that is set up as a device of its own",
+    "MRR": "Mean reciprocal rank: the mean of 1 over a true destination's rank among its negatives",
+    "MSE": "Mean squared error, of signals that are standardised on the training part",
     "Negative": "A random destination, which a true one should outscore",
     "Node memory": "Each node's learned state, a vector that sums up its past",
     "NVML, NVRTC, NVTX": "NVIDIA's libraries to read a GPU's counters, compile kernels and mark time ranges",

@@ -48,6 +48,13 @@ def _located(error: BaseException) -> str:
     return f"{place}with {type(error).__name__}: {error}"
 
 
+def release_frames(error: BaseException | None) -> None:
+    """Let go of the memory that an error holds through its frames, so that it can be kept for later."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__
+
+
 def keep_finished(error: BaseException, profile: object) -> None:
     """Send the runs that a comparison finished along with what ended it."""
     vars(error)["profile"] = profile

@@ -61,6 +61,16 @@ def output_path(out: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     return path
 
 
+def partial_beside(out: Path) -> Path:
+    """Where unfinished work goes, so that it replaces no whole result."""
+    return out.with_name(f"{out.stem}.partial{out.suffix}")
+
+
+def checkpoints_beside(out: Path) -> Path:
+    """The folder in which an evaluation keeps its unfinished runs."""
+    return out.with_name(f"{out.name}.checkpoints")
+
+
 def check_writable(path: Path) -> None:
     try:
         is_folder, is_special = path.is_dir(), path.exists() and not path.is_file()

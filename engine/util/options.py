@@ -36,11 +36,21 @@ def flags(options: Mapping[str, Any]) -> list[str]:
     """Options as arguments of `dgnn`. Each value is joined to its flag, so none can be taken for a flag."""
     arguments = []
     for name, value in options.items():
-        if isinstance(value, bool):
-            arguments.append(flag(name if value else f"no_{name}"))
-        elif value is not None:
-            arguments.append(f"{flag(name)}={','.join(map(str, map(spell, as_list(name, value))))}")
+        values = [] if value is None else as_list(name, value)
+        if all(isinstance(item, bool) for item in values):
+            arguments += [flag(name if on else f"no_{name}") for on in values]
+        else:
+            arguments.append(f"{flag(name)}={','.join(map(str, map(spell, values)))}")
     return arguments
+
+
+def split_list(spec: dataclasses.Field[Any], text: str) -> list[Any]:
+    """An option's values, from text that has commas between them."""
+    try:
+        return [spec.metadata["kind"](item.strip()) for item in text.split(",") if item.strip()]
+    except ValueError:
+        noun = "whole numbers" if spec.metadata["kind"] is int else "numbers"
+        raise InputError(f"{flag(spec.name)} takes {noun} separated by commas, not {text!r}.") from None
 
 
 def spell(value: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""The graph picker of the Compare, Kernels and Graphs pages. It starts on the open result's graphs."""
+"""The graph picker of every page that has one. It starts on the open result's graphs."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +16,7 @@ from engine.graphs.datasets.shapes import static_samples
 from engine.graphs.load_static import load_static_graph
 from engine.graphs.options import KINDS, GenerateOptions
 from engine.graphs.questions import AmbiguityError
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.profile import Profile
 from engine.util.words import pluralise
 from workbench.graph_picker import public
@@ -41,11 +42,11 @@ from workbench.widgets.fields import number_field
 from workbench.widgets.markup import escape
 
 
-def pick_graphs(reads_edge_features: bool, opened: Entry | None) -> GraphsForm:
+def pick_graphs(reads_edge_features: bool, opened: Entry | None, several: bool = True) -> GraphsForm:
     """Those to train on. `reads_edge_features` says whether any chosen model does."""
     known = {name: source for name, source in list_sources().items() if name not in static_samples()}
     with _picker_box():
-        sources = _pick(known, opened, next(iter(samples())), several=True)
+        sources = _pick(known, opened, next(iter(samples())), several)
         form = GraphsForm(sources, reads_edge_features)
         if form.sequences():
             form = replace(form, with_features=False)
@@ -135,7 +136,7 @@ def _pick(
 
 def _read_features(opened: Entry | None) -> bool:
     with suppress(InputError):  # the page says why it cannot be opened
-        if opened and isinstance(profile := opened.load(), Profile):
+        if opened and isinstance(profile := opened.load(), Profile | EvaluationProfile):
             return not all(run.config.on_snapshots for run in profile.runs)
     return False
 

@@ -38,7 +38,7 @@ _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    kind: Literal["compare", "kernels", "capture", "download"]
+    kind: Literal["compare", "evaluate", "kernels", "capture", "download"]
     title: str
     commands: list[list[str]]
     """The arguments of each `dgnn` command. The first that fails ends the job."""

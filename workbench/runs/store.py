@@ -7,7 +7,7 @@ from typing import Any
 from engine.analysis.contents import read_contents
 from engine.errors import InputError
 from engine.profile.profile import load_profile
-from engine.util.files import home, replacing
+from engine.util.files import checkpoints_beside, home, replacing
 from workbench.jobs.job import find_job, new_id
 from workbench.store.library import UPLOADED, Entry, all_entries, profile_path
 
@@ -31,6 +31,7 @@ def delete(entry: Entry[Any]) -> None:
     try:
         entry.path.unlink(missing_ok=True)
         entry.name_file.unlink(missing_ok=True)
+        shutil.rmtree(checkpoints_beside(entry.path), ignore_errors=True)
         if job is not None:
             shutil.rmtree(job.folder)
     except OSError as error:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from engine.analysis.compare.repeat import graph_as_given, reading_flags, run_options, split_command
 from engine.analysis.workloads import listed
-from engine.config import is_own_model
+from engine.config import NAMED_NEGATIVES, is_own_model
 from engine.errors import InputError, SetupError
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.datasets.samples import samples
@@ -26,7 +26,7 @@ from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 from workbench.store.own_strategies import job_argument
 
-_FOR_THE_APP = ("--out", "--json")
+_FOR_THE_APP = ("--out", "--json", "--resume")
 
 
 class Command(NamedTuple):
@@ -126,6 +126,8 @@ def _files(words: Sequence[str]) -> Iterator[str]:
         flag, _, value = word.partition("=")
         if flag in ("--edge-features", "--node-features"):
             yield value
+        elif flag == "--eval-negatives":
+            yield from [value] * (value not in NAMED_NEGATIVES and not value.isdecimal())
         elif flag == "--strategy":
             yield from filter(is_own, value.split(","))
         elif flag == "--model":

@@ -9,6 +9,7 @@ from engine.graphs.datasets.catalogue import PublicGraph, public_graph
 from engine.graphs.datasets.samples import Sample, samples
 from engine.graphs.datasets.shapes import static_samples
 from engine.graphs.datasets.signals import snapshot_samples
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import Profile
 from engine.profile.run import GraphInfo, Run
@@ -46,6 +47,8 @@ def measured_graphs(entry: Entry) -> list[tuple[str, Reading | None]]:
         profile = entry.load()
         if isinstance(profile, Profile):
             known = {run.graph.name: _recognise(run.graph) for run in profile.runs}
+        elif isinstance(profile, EvaluationProfile):
+            known = {profile.graph.name: _recognise(profile.graph)}
         elif isinstance(profile, KernelProfile):
             name = profile.graph.name
             match = static_samples().get(name) or samples().get(name) or public_graph(name)

@@ -10,7 +10,7 @@ import streamlit as st
 from engine.errors import DgnnError
 from engine.interop import nsight
 from engine.profile.profile import AnyProfile
-from engine.report.export import FORMATS, export, why_empty
+from engine.report.export import FORMATS, export, formats_of, why_empty
 from engine.report.paper.names import FIGURES, figures_of
 from workbench.store.library import Entry
 from workbench.widgets import url
@@ -24,7 +24,7 @@ def downloads(entry: Entry, profile: AnyProfile) -> None:
     with _row():
         _button("dgnn", f"{stem}.dgnn", entry.path.read_bytes)
         st.caption("The profile file: the whole result, which anyone can upload on their Runs page")
-    for name, format in FORMATS.items():
+    for name, format in (formats := formats_of(profile)).items():
         if format.write is None:
             continue
         with _row():
@@ -34,15 +34,18 @@ def downloads(entry: Entry, profile: AnyProfile) -> None:
             else:
                 _button(name, stem + format.suffix, partial(export_bytes, profile, name), reason)
                 st.caption(escape(reason or format.description))
-    _figures(entry, profile)
-    if nsight.find_import_nvtxt() is None and why_empty(profile, "nvtxt") is None:
+    if "svg" in formats:
+        _figures(entry, profile)
+    if "nvtxt" in formats and nsight.find_import_nvtxt() is None and why_empty(profile, "nvtxt") is None:
         st.caption("Where Nsight Systems is installed, run this beside the nvtxt file to get a report:")
         st.code(nsight.conversion_command(stem + FORMATS["nvtxt"].suffix), language=None, wrap_lines=True)
 
 
 def export_bytes(profile: AnyProfile, format: str, figure: str | None = None) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        return export(profile, Path(folder) / f"profile{FORMATS[format].suffix}", format, figure).read_bytes()
+        return export(
+            profile, Path(folder) / f"profile{formats_of(profile)[format].suffix}", format, figure
+        ).read_bytes()
 
 
 def _figures(entry: Entry, profile: AnyProfile) -> None:

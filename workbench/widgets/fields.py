@@ -6,6 +6,8 @@ from typing import Any
 
 import streamlit as st
 
+from engine.analysis.workloads import listed
+from engine.config import applies
 from engine.errors import InputError
 from engine.instrument import machine
 from engine.util.options import Options
@@ -47,6 +49,18 @@ def narrowing_pills(
         label, offered, selection_mode="multi", **url.several_of(name, offered, default), **settings
     )
     return [value for value in offered if value in chosen]
+
+
+def carry_over(asked: Mapping[str, list[Any]], names: Sequence[str], models: Sequence[str]) -> dict[str, Any]:
+    """Those of a result's settings that no control shows, without which a run would not repeat it."""
+    carried = {
+        name: values[0] if len(values) == 1 else values
+        for name, values in asked.items()
+        if name in names and any(applies(name, model) for model in models)
+    }
+    described = "; ".join(f"{name.replace('_', ' ')} {listed(map(str, asked[name]))}" for name in carried)
+    label = f"Keep this result's other settings: {escape(described)}"
+    return carried if carried and st.checkbox(label, **url.flag("keep", True)) else {}
 
 
 def device_field(default: str = "cuda") -> str:

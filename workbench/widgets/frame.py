@@ -32,7 +32,7 @@ def draw_page(folder: str) -> None:
 
 def _carry_graph(folder: str, to: str) -> dict[str, Any]:
     """One of the user's own that they were looking at is the one that they want to measure."""
-    graph = url.get("graph") if folder == "graphs" and to in ("compare", "kernels") else None
+    graph = url.get("graph") if folder == "graphs" and to in ("compare", "accuracy", "kernels") else None
     return {"graph": graph} if graph and graph in own_graphs() else {}
 
 
@@ -87,10 +87,12 @@ def _show_outcome(job: Job, done: bool, folder: str) -> None:
         return
     url.put(**changes)
     if not done:
+        from workbench.accuracy.labels import LABELS as OF_EVALUATIONS
         from workbench.compare.advice import LABELS
         from workbench.graph_picker.wording import with_fields
 
-        show_ending(job, with_fields(job.error, LABELS), kept=entry is not None)
+        labels = OF_EVALUATIONS if request.kind == "evaluate" else LABELS
+        show_ending(job, with_fields(job.error, labels), kept=entry is not None)
     elif request.kind == "capture":
         from workbench.compare.capture import show_capture
 

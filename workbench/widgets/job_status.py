@@ -83,7 +83,9 @@ def show_ending(job: Job, error: str, kept: bool) -> None:
         if not job.cancelled:
             st.error(f"**Failed: {title}.** {escape(error)}" + f"  \n{rest}" * kept)
         else:
-            nothing = "Nothing had been measured yet." * (job.request.kind in ("compare", "kernels"))
+            nothing = "Nothing had been measured yet." * (
+                job.request.kind in ("compare", "evaluate", "kernels")
+            )
             st.info(f"**Cancelled: {title}.** {rest if kept else nothing}")
         st.button("Dismiss", key="dismiss", on_click=stop_following)
 

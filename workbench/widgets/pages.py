@@ -17,6 +17,7 @@ class Page:
 PAGES = {
     "compare": Page("Compare", ("compare",)),
     "what_if": Page("What if", ("compare", "trace")),
+    "accuracy": Page("Accuracy", ("evaluation",)),
     "kernels": Page("Kernels", ("kernels",)),
     "graphs": Page("Graphs"),
     "traces": Page("Traces", ("trace",)),

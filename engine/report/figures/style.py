@@ -25,6 +25,7 @@ _STRATEGY_COLOURS = {
     "lookahead": BLUE,
     "stale": "#6BA82E",
 }
+SERIES_COLOURS = (BLUE, "#E8743B", "#0A9184", "#C364C5", "#B8892B", VIOLET, "#6BA82E")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _LABEL_WIDTH, _HOVER_WIDTH = 31, 48
 

@@ -5,11 +5,13 @@ from pathlib import Path
 from engine.analysis.machines import hardware, machine_facts
 from engine.analysis.trace.explain import explain_trace
 from engine.analysis.workloads import graph_sizes, listed, step_facts
+from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_profile import KernelProfile
 from engine.profile.profile import AnyProfile, Profile
 from engine.profile.redact import redact
 from engine.report.offline.comparison import add_comparison
 from engine.report.offline.document import Document
+from engine.report.offline.evaluation import add_evaluation
 from engine.report.offline.kernels import add_kernels
 from engine.report.offline.trace import add_trace
 from engine.report.trace_words import list_facts
@@ -22,6 +24,9 @@ def write_html(profile: AnyProfile, path: Path) -> None:
         on_gpu = any(run.config.device != "cpu" for run in profile.runs)
         document = _start(profile, f"Training strategies on {listed(sizes)}", on_gpu, facts)
         add_comparison(document, profile)
+    elif isinstance(profile, EvaluationProfile):
+        document = _start(profile, f"Speed and accuracy on {profile.graph.name}", profile.on_gpu, [])
+        add_evaluation(document, profile)
     elif isinstance(profile, KernelProfile):
         graph, config = profile.graph, profile.config
         facts = [
