@@ -47,6 +47,7 @@ def _summarise(profile: AnyProfile) -> Contents:
         winner = runs.index(headlines(runs)[0].winner)
         return Contents(*made, makeup, _judge_runs(runs), [run.label for run in runs], winner)
     if isinstance(profile, EvaluationProfile):
+        profile.check()  # its outline is the whole of it
         runs_held = pluralise(len(profile.runs), "run") + f" of {len(profile.asked.configs)}" * bool(
             profile.missing
         )

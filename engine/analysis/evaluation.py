@@ -105,7 +105,7 @@ def findings(profile: EvaluationProfile) -> list[str]:
     def noise(row: Row) -> float:
         return max(each.figures[score].deviation or 0 for each in (row, best))
 
-    if close := [_quoted(row) for row in rows if row is not best and gap(row) <= noise(row)]:
+    if close := [_quoted(row) for row in rows if row is not best and gap(row) < noise(row)]:
         said.append(f"The lead over {listed(close)} is within the deviation between seeds.")
     if soonest is not best:
         said.append(

@@ -18,7 +18,7 @@ from engine.analysis.machines import hardware
 from engine.analysis.workloads import listed
 from engine.config import NAMED_NEGATIVES
 from engine.interop.span_csv import inert
-from engine.profile.evaluation_profile import EvaluationProfile
+from engine.profile.evaluation_profile import METRICS, EvaluationProfile
 from engine.util.words import pluralise, three_digits
 
 SECONDS_NOTE = (
@@ -26,9 +26,14 @@ SECONDS_NOTE = (
     "without setup or evaluation."
 )
 _COLUMNS = {
-    "mrr": {"test_mrr": "MRR", "test_hits_at_10": "Hits@10", "test_ap": "AP", "new_node_mrr": "New-node MRR"},
-    "ap": {"test_ap": "AP", "test_auc": "AUC", "new_node_ap": "New-node AP"},
-    "mse": {"test_mse": "MSE"},
+    "mrr": ("test_mrr", "test_hits_at_10", "test_ap", "new_node_mrr"),
+    "ap": ("test_ap", "test_auc", "new_node_ap"),
+    "mse": ("test_mse",),
+}
+_TITLES = {
+    f"{part}_{name}": f"{words} {title}"
+    for part, words in (("test", "Test"), ("new_node", "New-node"))
+    for name, title in METRICS.items()
 }
 _LATEX = str.maketrans(
     {
@@ -84,6 +89,8 @@ def caption(profile: EvaluationProfile) -> str:
 
 def table_notes(profile: EvaluationProfile) -> list[str]:
     notes = [caption(profile), SECONDS_NOTE]
+    if any(name.startswith("new_node") for run in profile.runs for name in run.scores):
+        notes.append("New-node scores are of the test events with an end that training never saw.")
     if any("edgebank" in run.trivial for run in profile.runs):
         notes.append("EdgeBank is a lookup table: it predicts the pairs that it has seen before.")
     elif any(run.trivial for run in profile.runs):
@@ -159,7 +166,7 @@ def _latex(text: str) -> str:
 
 
 def _columns(profile: EvaluationProfile, rows: list[Row]) -> dict[str, str]:
-    columns = _COLUMNS[profile.metric] | {SECONDS: "Seconds to best"}
+    columns = {figure: _TITLES[figure] for figure in _COLUMNS[profile.metric]} | {SECONDS: "Seconds to best"}
     return {figure: title for figure, title in columns.items() if any(figure in row.figures for row in rows)}
 
 

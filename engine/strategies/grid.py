@@ -78,6 +78,7 @@ def expand_evaluation(options: Mapping[str, Any]) -> list[RunConfig]:
                 f"{flag(name)} changes what is scored, so rows with different ones would not compare. Give "
                 "one value, and run `dgnn evaluate` again for each other."
             )
+    options = {"model": RunConfig.model, **options}
     order = {name: place for place, name in enumerate(dict.fromkeys(["seed", *RunConfig.names()]))}
     configs = _combine({name: options[name] for name in sorted(options, key=lambda name: order.get(name, 0))})
     if len({config.on_snapshots for config in configs}) > 1:

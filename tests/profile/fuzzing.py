@@ -26,6 +26,7 @@ from engine.analysis.contents import read_contents
 from engine.cli import explain, predict
 from engine.errors import DgnnError
 from engine.profile import packed
+from tests.evaluation_profiles import made_up_evaluation
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import HOSTILE, made_up_profile, made_up_snapshot_profile, made_up_worker_profile
 
@@ -46,6 +47,7 @@ def originals(folder):
         made_up_snapshot_profile(gpu=None, **two),
         made_up_worker_profile(strategy=["microbatch", "stale"], workers=2),
         made_up_kernel_profile(),
+        made_up_evaluation(seeds=(0, 1)),
         stopped := made_up_profile(gpu=None, **two),
     ]
     for run in stopped.runs:  # before its traced pass
@@ -132,7 +134,7 @@ def use(path, chance, slow_share):
     except DgnnError:
         return False
     strategy, changes = chance.choice(PREDICTIONS)
-    exports = [("nvtxt", None), ("perfetto", None), ("csv", None)]
+    exports = [("nvtxt", None), ("perfetto", None), ("csv", None), ("latex", None)]
     exports += [each for each in SLOW_EXPORTS if chance.random() < slow_share]
     terminal = io.TextIOWrapper(io.BytesIO(), encoding="utf-8")
     with redirect_stdout(terminal), redirect_stderr(terminal):

@@ -35,7 +35,7 @@ _COUNTS = ("20", "100")
 # Those that are typed, two to a row, with what an empty field means.
 _TYPED = {
     **{"seed": "0", "batch_size": str(RunConfig.batch_size), "window": "default", "stride": "default"},
-    **{"epochs": "5; or 100", "patience": "none", "learning_rate": "default", "withhold": "0"},
+    **{"epochs": "default", "patience": "none", "learning_rate": "default", "withhold": "0"},
 }
 
 
@@ -140,12 +140,14 @@ def _pick_negatives(settings: Settings) -> str:
 
 def _text_fields(settings: Settings, names: list[str]) -> dict[str, str]:
     texts = {}
+    has_patience = settings.asked.get("patience") if url.get("patience") is None else url.get("patience")
+    empty = _TYPED | {"epochs": str(RunConfig(patience=1 if has_patience else None).epochs)}
     for pair in (names[at : at + 2] for at in range(0, len(names), 2)):
         for column, name in zip(st.columns(len(pair), gap="xsmall"), pair, strict=True):
             several = " Separate several with commas." * LABELS[name].endswith("s")
             texts[name] = column.text_input(
                 LABELS[name],
-                placeholder=_TYPED.get(name, "0.7, 0.15, 0.15"),
+                placeholder=empty.get(name, "0.7, 0.15, 0.15"),
                 help=with_fields(field_of(RunConfig, name).metadata["help"], LABELS) + several,
                 **url.text(name, ", ".join(str(value).strip() for value in settings.asked.get(name, ()))),
             )

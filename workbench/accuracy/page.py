@@ -12,6 +12,7 @@ from workbench.store.library import Entry
 from workbench.widgets import layout, place, terms
 from workbench.widgets.charts import show_chart
 from workbench.widgets.downloads import downloads
+from workbench.widgets.job_status import followed_job
 from workbench.widgets.markup import escape
 
 
@@ -40,7 +41,10 @@ def _results() -> None:
 
 def _introduce() -> None:
     layout.verdict("**No model has been evaluated yet.** This page shows what a faster training costs.")
-    layout.next_step("Choose a graph and some models in the sidebar, and press **Run**.")
+    if (job := followed_job()) and job.active and job.request.kind == "evaluate":
+        layout.next_step("Wait for the job below, or reload to see the runs that have ended.")
+    else:
+        layout.next_step("Choose a graph and some models in the sidebar, and press **Run**.")
     st.markdown(
         "Each combination of your choices is trained to its end, once for each seed. You then get:\n"
         "- **a table for a paper**, of test scores with their deviations, also as LaTeX and CSV;\n"
@@ -56,12 +60,13 @@ def _overview(profile: EvaluationProfile) -> None:
     for title, best in words.best_cells(profile).items():
         cells.loc[best, title] = "**" + cells.loc[best, title] + "**"
     _show_table(cells)
+    st.caption(words.SECONDS_NOTE)
     left, right = st.columns(2, gap="medium")
     with left:
         show_chart(validation_figure(profile), "validation")
     with right:
         show_chart(final_figure(profile), "test")
-    st.caption("  \n".join(map(escape, words.table_notes(profile))))
+    st.caption("  \n".join(escape(note) for note in words.table_notes(profile) if note != words.SECONDS_NOTE))
     terms.explain(*{"mrr": ["MRR", "AP"], "ap": ["AP"], "mse": ["MSE"]}[profile.metric])
 
 

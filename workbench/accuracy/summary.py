@@ -18,7 +18,7 @@ _METHOD = "Each run is validated after every epoch, and its test scores are thos
 def show_summary(entry: Entry, profile: EvaluationProfile) -> None:
     gist, rest = verdict(profile)
     layout.verdict(f"**{escape(gist)}**{escape(rest)}")
-    graph, seeds = profile.graph, len({config.seed for config in profile.asked.configs})
+    graph, seeds = profile.graph, len({run.config.seed for run in profile.runs})
     size = pluralise(graph.snapshots, "snapshot") if graph.snapshots else pluralise(graph.events, "event")
     facts = [f"**{escape(graph.name)}**, {size}", pluralise(seeds, "seed")]
     layout.provenance(

@@ -11,7 +11,7 @@ from engine.report.figures import draw
 from engine.report.figures.style import GREY, SERIES_COLOURS, dash, shorten, text
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star")
-_HEIGHT, _LEGEND_LINE, _LEGEND_LETTERS = 270, 10, 56
+_HEIGHT, _LEGEND_LINE, _LEGEND_LETTERS = 250, 10, 56
 _WIDE_SPREAD = 30
 """Times that differ by more than this factor get a logarithmic axis."""
 
@@ -67,7 +67,11 @@ def final_figure(profile: EvaluationProfile) -> draw.Chart:
     for place, row in enumerate(baselines):
         line = {"color": GREY, "width": 1.5, "dash": dash(place + 1)}
         made.add_hline(row.figures[score].value, line=line, name=_name(row), showlegend=True)
-    return made
+    # Left to itself, Plotly puts a baseline on the very edge, and gives a lone point a range of 2.
+    reach = table[f"{title}, deviation"].astype(float).fillna(0)
+    low, high = (table[title] - reach).min(), (table[title] + reach).max()
+    margin = 0.1 * (high - low) or 0.01
+    return made.update_yaxes(range=[low - margin, high + margin])
 
 
 def _style(row: Row, place: int, size: Any) -> dict[str, Any]:

@@ -1,0 +1,119 @@
+"""What is said and exported of a made-up evaluation."""
+
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+import engine
+from engine.analysis.contents import read_contents
+from engine.analysis.evaluation import findings, verdict
+from engine.config import RunConfig
+from engine.errors import InputError
+from engine.measure.labels import run_labels
+from engine.report.evaluation_table import table_cells, to_latex
+from engine.report.figures.accuracy import final_figure, validation_figure
+from tests.evaluation_profiles import ROWS, made_up_evaluation
+from tests.profiles import HOSTILE, made_up_profile
+
+
+def test_the_table_has_means_deviations_and_the_baseline():
+    assert table_cells(made_up_evaluation()).T.to_dict("list") == {
+        "tgn": ["0.8100 ± 0.0100", "4.00 ± 0.00"],
+        "tgn, pair history": ["0.9100 ± 0.0100", "6.00 ± 0.00"],
+        "jodie": ["0.7100 ± 0.0100", "2.00 ± 0.00"],
+        "EdgeBank": ["0.7500", "–"],
+    }
+
+
+def test_a_baseline_that_changes_with_the_batch_has_a_row_for_each():
+    profile = made_up_evaluation({"small": ({}, 0.8, 1), "large": ({"batch_size": 900}, 0.8, 1)}, seeds=[0])
+    profile.runs[1].trivial = {"edgebank": {"test_ap": 0.85}}
+    assert list(table_cells(profile).index[2:]) == ["EdgeBank, batch size 200", "EdgeBank, batch size 900"]
+    assert findings(profile) == ["large loses to EdgeBank, which needs no training."]
+
+
+def test_the_words_say_who_wins_who_loses_to_a_baseline_and_what_speed_costs():
+    profile = made_up_evaluation(ROWS | {"apan": ({"model": "apan"}, 0.895, 5)})
+    assert "".join(verdict(profile)) == (
+        "tgn (pair history) has the best test AP, 0.9100, after 6.00 s of training."
+    )
+    assert findings(profile) == [
+        "jodie loses to EdgeBank, which needs no training.",
+        "The lead over apan is within the deviation between seeds.",
+        "jodie reaches its best soonest, in 2.00 s, and its AP is 0.2000 worse.",
+    ]
+    gist, rest = verdict(made_up_evaluation(metric="mse", baseline=0.5))
+    assert gist == "jodie has the best test MSE, 0.7100" and rest.endswith("but loses to “mean”.")
+
+
+def test_the_charts_draw_cumulative_seconds_and_the_baseline():
+    profile = made_up_evaluation()
+    assert list(validation_figure(profile).data[0].x) == [2, 4, 6]
+    final = final_figure(profile)
+    assert [trace.x[0] for trace in final.data] == [4, 6, 2] and final.layout.shapes[0].y0 == 0.75
+    assert final.data[0].error_y.array[0] == pytest.approx(0.01)
+
+
+def test_latex_has_the_best_in_bold_even_if_that_is_the_baseline():
+    lines = [line.strip() for line in to_latex(made_up_evaluation(baseline=0.95)).splitlines()]
+    assert lines[-6:-3] == [
+        r"jodie & 0.7100 $\pm$ 0.0100 & \textbf{2.00} $\pm$ 0.00 \\",
+        r"\midrule",
+        r"EdgeBank & \textbf{0.9500} & -- \\",
+    ]
+    assert "".join(lines).count(r"\textbf") == 2
+
+
+def test_names_stay_text_in_every_export(tmp_path):
+    rows = {"[a]_&\\input{x}^^M\n%": ({}, 0.8, 1), HOSTILE: ({"dim": 8}, 0.7, 1)}
+    made_up_evaluation(rows, seeds=[0], name="$5 #1").save(saved := tmp_path / "p.dgnn")
+    latex, csv, html = (engine.export(saved, tmp_path / f"t.{suffix}") for suffix in ("tex", "csv", "html"))
+    spelt = r"{[}a{]}\_\&\textbackslash{}input\{x\}\textasciicircum{}\textasciicircum{}M \% &"
+    assert spelt in latex.read_text() and r"\$5 \#1" in latex.read_text()
+    table = pd.read_csv(csv)
+    assert table["label"][1] == f"'{HOSTILE}" and table["test_ap"].tolist() == [0.8, 0.7, 0.75]
+    assert table["test_ap_std"].isna().all() and table["loses_to"][1] == "EdgeBank"
+    assert '<a href="http://example.invalid' not in html.read_text()
+
+
+def test_what_a_kind_of_profile_cannot_do_is_refused(tmp_path):
+    for suffix in ("json", "svg"):
+        with pytest.raises(InputError, match="one of: latex, csv, html"):
+            engine.export(made_up_evaluation(), tmp_path / f"t.{suffix}")
+    with pytest.raises(InputError, match="no export as latex"):
+        engine.export(made_up_profile(), tmp_path / "t.tex")
+    for ask in (engine.explain, engine.predict):
+        with pytest.raises(InputError, match="kind 'evaluation'"):
+            ask(made_up_evaluation())
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("best_epoch = 3", "best epoch"),
+        ("seconds = '[1, 1, NaN]'", "seconds"),
+        ("validation = '[0.5]'", "for each epoch"),
+        ("scores = '{}'", "no test AP"),
+        ("""scores = '{"test_ap": 7}'""", "above 1"),
+        ("""trivial = '{"x": {"seconds_to_best": 1}}'""", "unknown name"),
+        ("position = 0", "asked for"),
+    ],
+)
+def test_a_damaged_evaluation_is_refused(tmp_path, change, cause):
+    made_up_evaluation().save(path := tmp_path / "p.dgnn")
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute(f"UPDATE runs SET {change} WHERE run = 1")
+    for read in (engine.load_profile, read_contents):
+        with pytest.raises(InputError, match=f"not a readable profile.*{cause}"):
+            read(path)
+
+
+def test_a_row_names_its_strategy_only_where_that_matters():
+    def labels(*rows):
+        return run_labels([("", RunConfig(**row)) for row in rows], by_model=True)
+
+    assert labels({}, {"batch_size": 2000}) == ["tgn, batch size 200", "tgn, batch size 2000"]
+    assert labels({}, {"strategy": "stale"}) == ["tgn, lookahead d=0", "tgn, stale d=1 (inexact)"]
+    assert labels({"strategy": "stale", "pair_history": True}) == ["tgn, stale d=1 (inexact), pair history"]

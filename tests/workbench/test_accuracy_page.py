@@ -1,0 +1,69 @@
+"""The Accuracy page, on made-up evaluations."""
+
+import dataclasses
+
+import pytest
+
+from engine.instrument import machine
+from engine.util.files import checkpoints_beside
+from tests.evaluation_profiles import made_up_evaluation
+from tests.workbench.helpers import chart_names, open_alone, press_for_command, rerun, words
+from workbench.accuracy import controls, resume
+from workbench.jobs.job import EXIT_CODE, PROCESS, REQUEST, Job, Request, new_id
+from workbench.store import library
+
+
+@pytest.fixture(autouse=True)
+def launched(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "RECORDED", tmp_path)
+    monkeypatch.setattr(machine, "gpu_name", lambda: None)
+    requests = []
+    for module in (controls, resume):
+        monkeypatch.setattr(module, "launch", lambda job_id, request: requests.append(request))
+    return requests
+
+
+def test_with_no_result_the_controls_make_the_command_or_name_the_field_at_fault(launched):
+    app = open_alone("accuracy", model="tgn", pair_history=["False", "True"], batch_size="200, 2000")
+    assert "No model has been evaluated yet" in words(app.main) and "12 runs" in words(app.sidebar)
+    verb, graph, *given = press_for_command(app, launched)
+    assert (verb, graph) == ("evaluate", "communities")
+    assert {"--no-pair-history", "--pair-history", "--batch-size=200,2000", "--seed=0,1,2"} <= set(given)
+    app.text_input("seed").set_value("1 to 3")
+    assert "“Seeds” takes whole numbers" in words(rerun(app).sidebar) and app.button("run").disabled
+
+
+def test_a_result_opens_on_its_verdict_with_its_settings_but_none_of_its_paths(launched):
+    profile = made_up_evaluation(name="*mine*")
+    profile.command += " --eval-negatives=/some/file.csv --strategy=/some/file.toml --split=0.6,0.2,0.2"
+    profile.save(library.profile_path("mine"))
+    app = open_alone("accuracy")
+    assert words(app.main).startswith("tgn (pair history) has the best test AP, 0.9100")
+    assert "jodie loses to EdgeBank" in words(app.main) and r"\*mine\*" in app.main.markdown[1].value
+    assert chart_names(app) == ["validation", "test"]
+    assert [cell.startswith("**") for cell in app.table[0].value["Test AP"]] == [False, True, False, False]
+    command = press_for_command(app, launched)
+    assert {"--model=tgn,jodie", "--pair-history", "--dim=16", "--split=0.6,0.2,0.2"} <= set(command)
+    assert "/some/" not in " ".join(command)
+    assert len(rerun(app, "Each seed").table[0].value) == 9
+    offered = [button.proto.label for button in rerun(app, "Downloads").get("download_button")]
+    assert offered == ["dgnn", "latex", "csv", "html"]
+    assert "Evaluation: 3 rows from 9 runs" in words(open_alone("runs"))
+
+
+def test_a_cancelled_job_passes_its_runs_and_checkpoints_to_the_next(launched):
+    job = Job(library.home("jobs") / new_id())
+    old, profile = library.profile_path(job.id), made_up_evaluation()
+    request = Request(kind="evaluate", title="it", commands=[["evaluate", "communities", f"--out={old}"]])
+    for folder in (job.folder, checkpoints_beside(old)):
+        folder.mkdir()
+    for name, value in ((REQUEST, dataclasses.asdict(request)), (PROCESS, {}), (EXIT_CODE, 143)):
+        job.write(name, value)
+    del profile.runs[4:]
+    profile.save(old)
+    app = open_alone("accuracy")
+    assert "4 of 9 runs" in words(app.main) and list(app.table[0].value["Seeds"]) == ["2", "1", "1", "–"]
+    command = press_for_command(app, launched, "resume")
+    (new,) = old.parent.glob("*.dgnn")
+    assert command == ["evaluate", "communities", f"--out={new}", "--resume"]
+    assert new != old and checkpoints_beside(new).is_dir()
