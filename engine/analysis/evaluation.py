@@ -35,7 +35,7 @@ def model_rows(profile: EvaluationProfile) -> list[Row]:
     groups, score = defaultdict(list), f"test_{profile.metric}"
     for run in profile.runs:
         groups[run.label].append(run)
-    rows = []
+    rows, baselines = [], baseline_rows(profile)
     for label, runs in groups.items():
         figures = _means(
             [
@@ -43,30 +43,19 @@ def model_rows(profile: EvaluationProfile) -> list[Row]:
                 for run in runs
             ]
         )
-        guesses = {name: _means([run.trivial.get(name, {}) for run in runs]) for name in runs[0].trivial}
-        ahead = [
-            _guess_name(name)
-            for name, its in guesses.items()
-            if score in its and merit(score, its[score].value) > merit(score, figures[score].value)
-        ]
+        own = merit(score, figures[score].value)
+        ahead = [each.label for each in baselines if merit(score, each.figures[score].value) > own]
         rows.append(Row(label, figures, runs, ahead))
     return rows
 
 
 def baseline_rows(profile: EvaluationProfile) -> list[Row]:
-    """A guess has one for each batch size if that changes its scores, since AP is a mean over batches."""
-    found: dict[str, dict[int, dict[int, dict[str, float]]]] = defaultdict(lambda: defaultdict(dict))
+    """The rows share their question, so only a seed can change a guess's scores."""
+    found: dict[str, dict[int, dict[str, float]]] = defaultdict(dict)
     for run in profile.runs:
         for name, scores in run.trivial.items():
-            found[_guess_name(name)][run.config.batch_size][run.config.seed] = scores
-    rows = []
-    for name, sizes in found.items():
-        each = [
-            Row(f"{name}, batch size {size}", _means(list(seeds.values()), of_guess=True))
-            for size, seeds in sizes.items()
-        ]
-        rows += [Row(name, each[0].figures)] if all(row.figures == each[0].figures for row in each) else each
-    return rows
+            found[_guess_name(name)][run.config.seed] = scores
+    return [Row(name, _means(list(seeds.values()), of_guess=True)) for name, seeds in found.items()]
 
 
 def merit(figure: str, value: float) -> float:

@@ -3,9 +3,10 @@
 import dataclasses
 import gc
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,10 @@ from engine.util.failures import keep_finished, release_frames
 from engine.util.files import AnyPath, checksum, expand_user
 from engine.util.progress import Progress
 
+Train = Callable[..., TrainResult]
+# A run's warnings that the table gives better, since it names the row.
+_IN_THE_TABLE = (" is inexact: ", " loses to EdgeBank")
+
 
 def evaluate(
     graph: Any,
@@ -66,7 +71,7 @@ def evaluate(
 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
-    loaded, info, inputs = _read(graph, reading, configs[0])
+    train_one, info, inputs = _read(graph, reading, configs[0])
     profile = EvaluationProfile(
         graph=info,
         asked=Asked(inputs, list(map(_without_paths, configs))),
@@ -85,7 +90,7 @@ def evaluate(
         elif keeper and resume and not keeper.begun:
             profile.warnings.append("There was nothing to resume, so the evaluation started afresh.")
         try:
-            _train_the_rest(loaded, configs, profile, keeper, report)
+            _train_the_rest(train_one, configs, profile, keeper, report)
         except BaseException as error:
             if profile.runs:
                 keep_finished(error, profile)
@@ -105,15 +110,21 @@ def _refuse_early(configs: Sequence[RunConfig]) -> None:
         find_model(model)
 
 
-def _read(source: Any, reading: dict[str, Any], config: RunConfig) -> tuple[Any, GraphInfo, str]:
-    """The graph, what a profile says of it, and a hash of all that the runs read."""
+def _read(source: Any, reading: dict[str, Any], config: RunConfig) -> tuple[Train, GraphInfo, str]:
+    """What trains on the graph, what a profile says of it, and a hash of all that the runs read."""
     datasets = Datasets(source, **reading)
     dataset = datasets[config]
-    known = Provenance.of(dataset.graph, {}, hashed=True)
-    negatives = expand_user(config.eval_negatives)
+    if not (dataset.has_enough_times and all(map(dataset.events_in, (dataset.validation, dataset.test)))):
+        raise InputError(
+            f"{dataset.graph.name} has too few events or distinct times for training, validation and test "
+            "each to have their own. Give more events, or finer times."
+        )
+    known, negatives = Provenance.of(dataset.graph, {}, hashed=True), expand_user(config.eval_negatives)
     is_file = config.eval_negatives not in NAMED_NEGATIVES and negatives.is_file()
     read = (known.fingerprint, known.features, known.bipartite, is_file and checksum(negatives))
-    return datasets.graph, dataset.info(), hashlib.sha256(repr(read).encode()).hexdigest()[:16]
+    # A file of negatives is read as the graph is, which a graph that has been read no longer tells.
+    train_one = partial(train, source, **reading) if is_file else partial(train, datasets.graph)
+    return train_one, dataset.info(), hashlib.sha256(repr(read).encode()).hexdigest()[:16]
 
 
 def _without_paths(config: RunConfig) -> RunConfig:
@@ -141,7 +152,7 @@ def _take_over(profile: EvaluationProfile, earlier: EvaluationProfile) -> None:
 
 
 def _train_the_rest(
-    graph: Any,
+    train_one: Train,
     configs: Sequence[RunConfig],
     profile: EvaluationProfile,
     keeper: Keeper | None,
@@ -160,7 +171,7 @@ def _train_the_rest(
         keeping = {"checkpoint": folder, "resume": holds_checkpoint(folder)} if folder else {}
         try:
             told = _part_of(report, done, len(left), title)
-            run = _record(train(graph, progress=told, **vars(config), **keeping), position, label)
+            run = _record(train_one(progress=told, **vars(config), **keeping), position, label)
         except Exception as error:
             failures.append(error)
             warnings = [failure_warning(name, error)]
@@ -197,8 +208,7 @@ def _record(result: TrainResult, position: int, label: str) -> TrainedRun:
             guess: _measured({f"test_{name}": value for name, value in vars(each).items()})
             for guess, each in result.trivial.items()
         },
-        # The table itself shows what an inexact run costs.
-        "warnings": [redact(warning) for warning in result.warnings if " is inexact: " not in warning],
+        "warnings": [redact(text) for text in result.warnings if not any(map(text.count, _IN_THE_TABLE))],
     }
     return build(TrainedRun, run)  # one that could not be read back would spoil the whole profile
 

@@ -93,6 +93,6 @@ class EvaluationProfile(StoredProfile):
                 "has a best epoch that it did not train": run.best_epoch < len(run.seconds),
                 "has a score of an unknown name": all(set(each) <= set(SCORES) for each in every),
                 "has a score above 1": all(share <= 1 + 1e-6 for share in shares),
-                f"has no test {METRICS[self.metric]}": f"test_{self.metric}" in run.scores,
+                f"has no test {METRICS[self.metric]}": all(f"test_{self.metric}" in each for each in every),
             }
             require(f"run {number}", sound)

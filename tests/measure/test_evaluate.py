@@ -145,8 +145,22 @@ def test_a_failed_run_loses_no_other_and_no_path_is_kept(graph, out, monkeypatch
     assert not mended.missing and not any("failed" in warning for warning in mended.warnings)
 
 
+def test_a_file_of_negatives_is_read_as_the_graph_is_and_kept_by_its_name(graph, out):
+    events, negatives = pd.read_csv(graph), graph.with_name("hard.csv")
+    events.set_axis(list("abcd"), axis=1).to_csv(graph, index=False)
+    others = events.assign(dst=(events["dst"] + 1) % 25).set_axis(list("abcd"), axis=1)
+    others.to_csv(negatives, index=False)
+    options = {"model": "jodie", "columns": "src=a,dst=b,time=c", "eval_negatives": negatives, **TINY}
+    profile = engine.evaluate(graph, out=out, **options)
+    assert profile.metric == "mrr" and "test_mrr" in baseline_rows(profile)[0].figures
+    assert b"hard.csv" in out.read_bytes() and b"private" not in out.read_bytes()
+    others[::-1].to_csv(negatives, index=False)
+    with pytest.raises(InputError, match="other features or negatives"):
+        engine.evaluate(graph, out=out, resume=True, **options)
+
+
 def test_a_forecast_is_scored_by_its_error():
-    profile = engine.evaluate("diffusion", model="tgcn", **TINY | {"epochs": 1})
+    profile = engine.evaluate("traffic", model="tgcn", **TINY | {"epochs": 1})
     assert profile.metric == "mse"
     assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”"]
 
@@ -158,6 +172,7 @@ def test_a_forecast_is_scored_by_its_error():
         ("--eval-negatives random,historical", "Give one value"),
         ("--withhold 0,0.1", "Give one value"),
         ("--model tgn,tgcn", "each kind by itself"),
+        ("--rows 2", "Give more events"),
         ("--seed a", "whole numbers"),
         ("--resume", "Add --out"),
         ("--format tex", "Did you mean"),

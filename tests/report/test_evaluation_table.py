@@ -27,13 +27,6 @@ def test_the_table_has_means_deviations_and_the_baseline():
     }
 
 
-def test_a_baseline_that_changes_with_the_batch_has_a_row_for_each():
-    profile = made_up_evaluation({"small": ({}, 0.8, 1), "large": ({"batch_size": 900}, 0.8, 1)}, seeds=[0])
-    profile.runs[1].trivial = {"edgebank": {"test_ap": 0.85}}
-    assert list(table_cells(profile).index[2:]) == ["EdgeBank, batch size 200", "EdgeBank, batch size 900"]
-    assert findings(profile) == ["large loses to EdgeBank, which needs no training."]
-
-
 def test_the_words_say_who_wins_who_loses_to_a_baseline_and_what_speed_costs():
     profile = made_up_evaluation(ROWS | {"apan": ({"model": "apan"}, 0.895, 5)})
     assert "".join(verdict(profile)) == (

@@ -58,7 +58,7 @@ def final_figure(profile: EvaluationProfile) -> draw.Chart:
         traces.append(
             draw.points([x.value], [y.value], hovertext=hover, **whiskers, **_style(row, place, 11))
         )
-    baselines = [row for row in baseline_rows(profile) if score in row.figures]
+    baselines = baseline_rows(profile)
     records += [(row.label, None, None, *row.figures[score]) for row in baselines]
     columns = ["row", "Seconds to best", "Seconds to best, deviation", title, f"{title}, deviation"]
     reading = f"{_direction(profile)}. Whiskers are a deviation each way."
