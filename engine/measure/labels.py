@@ -25,10 +25,13 @@ def run_labels(runs: Sequence[tuple[str, RunConfig]], by_model: bool = False) ->
     ]
     several_graphs = len({graph for graph, _ in runs}) > 1
     several_strategies = _varies("strategy", configs) or _varies("depth", configs)
+    names = {config.model: config.model.rpartition(":")[2] for config in configs}
+    if len(set(names.values())) < len(names):  # a user's model goes by its class, where that is enough
+        names = {model: model for model in names}
     seen: Counter[str] = Counter()
     labels = []
     for graph, config in runs:
-        parts = [config.model] * by_model
+        parts = [names[config.model]] * by_model
         if not by_model or several_strategies or not strategy_of(config).exact:
             parts.append(strategy_label(config))
         for name in (name for name in varying if applies(name, config.model)):

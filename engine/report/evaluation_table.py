@@ -145,7 +145,7 @@ def to_latex(profile: EvaluationProfile) -> str:
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}",
-        r"  \centering\small",
+        r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"  \caption{{{_latex(f'{caption(profile)} The best is in bold. {SECONDS_NOTE} {machine}')}}}",
         rf"  \begin{{tabular}}{{l{'c' * len(cells.columns)}}}",
         r"    \toprule",

@@ -109,4 +109,6 @@ def test_a_row_names_its_strategy_only_where_that_matters():
 
     assert labels({}, {"batch_size": 2000}) == ["tgn, batch size 200", "tgn, batch size 2000"]
     assert labels({}, {"strategy": "stale"}) == ["tgn, lookahead d=0", "tgn, stale d=1 (inexact)"]
+    assert labels({"model": "a.py:Mine"}, {"model": "b.py:Other"}) == ["Mine", "Other"]
+    assert labels({"model": "a.py:Mine"}, {"model": "b.py:Mine"}) == ["a.py:Mine", "b.py:Mine"]
     assert labels({"strategy": "stale", "pair_history": True}) == ["tgn, stale d=1 (inexact), pair history"]

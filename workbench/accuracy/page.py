@@ -5,7 +5,7 @@ import streamlit as st
 
 from engine.profile.evaluation_profile import METRICS, EvaluationProfile
 from engine.report import evaluation_table as words
-from engine.report.figures.accuracy import final_figure, validation_figure
+from engine.report.figures.accuracy import final_figure, needs_full_width, validation_figure
 from workbench.accuracy.controls import controls
 from workbench.accuracy.summary import show_summary
 from workbench.store.library import Entry
@@ -61,7 +61,9 @@ def _overview(profile: EvaluationProfile) -> None:
         cells.loc[best, title] = "**" + cells.loc[best, title] + "**"
     _show_table(cells)
     st.caption(words.SECONDS_NOTE)
-    left, right = st.columns(2, gap="medium")
+    left, right = (
+        (st.container(), st.container()) if needs_full_width(profile) else st.columns(2, gap="medium")
+    )
     with left:
         show_chart(validation_figure(profile), "validation")
     with right:

@@ -8,12 +8,18 @@ import pandas as pd
 from engine.analysis.evaluation import SECONDS, Row, baseline_rows, model_rows
 from engine.profile.evaluation_profile import METRICS, EvaluationProfile
 from engine.report.figures import draw
-from engine.report.figures.style import GREY, SERIES_COLOURS, dash, shorten, text
+from engine.report.figures.style import GREY, SERIES_COLOURS, dash, text, wrap
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star")
-_HEIGHT, _LEGEND_LINE, _LEGEND_LETTERS = 250, 10, 56
+_HEIGHT, _LEGEND_LETTERS = 290, 130
 _WIDE_SPREAD = 30
 """Times that differ by more than this factor get a logarithmic axis."""
+
+
+def needs_full_width(profile: EvaluationProfile) -> bool:
+    """Whether a legend above half a page's width would leave the plot no room."""
+    labels = [row.label for row in model_rows(profile)]
+    return len(labels) * max(map(len, labels)) > _LEGEND_LETTERS
 
 
 def validation_figure(profile: EvaluationProfile) -> draw.Chart:
@@ -38,7 +44,7 @@ def validation_figure(profile: EvaluationProfile) -> draw.Chart:
             traces.append(trace)
     table = pd.DataFrame(records, columns=["row", "seed", "epoch", "Seconds of training", title])
     reading = f"{_direction(profile)}. A line is a seed; a large mark is its best."
-    return _chart(table, traces, rows, reading, "Seconds of training", title)
+    return _chart(table, traces, profile, reading, "Seconds of training", title)
 
 
 def final_figure(profile: EvaluationProfile) -> draw.Chart:
@@ -63,7 +69,7 @@ def final_figure(profile: EvaluationProfile) -> draw.Chart:
     columns = ["row", "Seconds to best", "Seconds to best, deviation", title, f"{title}, deviation"]
     reading = f"{_direction(profile)}. Whiskers are a deviation each way."
     table = pd.DataFrame(records, columns=columns)
-    made = _chart(table, traces, [*rows, *baselines], reading, "Seconds to best", title)
+    made = _chart(table, traces, profile, reading, "Seconds to best", title)
     for place, row in enumerate(baselines):
         line = {"color": GREY, "width": 1.5, "dash": dash(place + 1)}
         made.add_hline(row.figures[score].value, line=line, name=_name(row), showlegend=True)
@@ -87,7 +93,7 @@ def _style(row: Row, place: int, size: Any) -> dict[str, Any]:
 
 
 def _name(row: Row) -> str:
-    return shorten(row.label, _LEGEND_LETTERS)
+    return "<br>".join(wrap(row.label))
 
 
 def _direction(profile: EvaluationProfile) -> str:
@@ -95,17 +101,21 @@ def _direction(profile: EvaluationProfile) -> str:
 
 
 def _chart(
-    table: pd.DataFrame, traces: list[Any], rows: list[Row], reading: str, x_title: str, y_title: str
+    table: pd.DataFrame,
+    traces: list[Any],
+    profile: EvaluationProfile,
+    reading: str,
+    x_title: str,
+    y_title: str,
 ) -> draw.Chart:
     times = table[x_title].dropna()
-    scale = {"type": "log"} if times.max() > _WIDE_SPREAD * times.min() > 0 else {"rangemode": "tozero"}
-    return draw.chart(
-        table,
-        traces,
-        _HEIGHT + _LEGEND_LINE * min(len(rows), 24),
-        reading,
-        xaxis={"title_text": x_title, **scale},
-        yaxis_title_text=y_title,
-        showlegend=True,
-        legend_tracegroupgap=0,
-    )
+    is_wide = times.max() > _WIDE_SPREAD * times.min() > 0
+    scale = {"type": "log", "dtick": "D2", "tickformat": "~g"} if is_wide else {"rangemode": "tozero"}
+    layout: dict[str, Any] = {"height": _HEIGHT, "showlegend": True}
+    if needs_full_width(profile):
+        layout = draw.side_legend([trace for trace in traces if trace.showlegend is not False])
+    axes = {
+        "xaxis": {"title_text": x_title + " (log scale)" * bool(is_wide), **scale},
+        "yaxis_title_text": y_title,
+    }
+    return draw.chart(table, traces, reading=reading, **layout).update_layout(legend_tracegroupgap=0, **axes)
