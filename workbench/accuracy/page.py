@@ -17,11 +17,7 @@ from workbench.widgets.markup import escape
 
 
 def accuracy_page() -> None:
-    try:
-        _results()
-    finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
-        with st.sidebar:
-            controls()
+    layout.with_sidebar(_results, controls)
 
 
 def _results() -> None:

@@ -13,11 +13,7 @@ from workbench.widgets.downloads import downloads
 
 
 def kernels_page() -> None:
-    try:
-        _results()
-    finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
-        with st.sidebar:
-            controls()
+    layout.with_sidebar(_results, controls)
 
 
 def _results() -> None:

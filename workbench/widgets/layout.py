@@ -26,6 +26,14 @@ def badges(entry: Entry) -> str:
     return BADGES[entry.origin] + " :red-badge[Incomplete]" * entry.incomplete
 
 
+def with_sidebar(results: Callable[[], None], controls: Callable[[], None]) -> None:
+    try:
+        results()
+    finally:  # last, so that the browser draws the answer first; and even if the profile is unreadable
+        with st.sidebar:
+            controls()
+
+
 def verdict(markdown: str) -> None:
     """The page's headline: one plain sentence, with its gist in bold."""
     with st.container(key="verdict"):
