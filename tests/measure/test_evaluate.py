@@ -160,7 +160,7 @@ def test_a_file_of_negatives_is_read_as_the_graph_is_and_kept_by_its_name(graph,
 
 
 def test_a_forecast_is_scored_by_its_error():
-    profile = engine.evaluate("traffic", model="tgcn", **TINY | {"epochs": 1})
+    profile = engine.evaluate("traffic", model="tgcn", snapshots=16, **TINY | {"epochs": 1})
     assert profile.metric == "mse"
     assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”"]
 

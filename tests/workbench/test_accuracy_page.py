@@ -29,6 +29,9 @@ def test_with_no_result_the_controls_make_the_command_or_name_the_field_at_fault
     verb, graph, *given = press_for_command(app, launched)
     assert (verb, graph) == ("evaluate", "communities")
     assert {"--no-pair-history", "--pair-history", "--batch-size=200,2000", "--seed=0,1,2"} <= set(given)
+    assert "stale (inexact)" in app.pills("strategy").options
+    app.pills("model").set_value(["tgn", "tgat"])
+    assert "stale (inexact)" not in rerun(app).pills("strategy").options
     app.text_input("seed").set_value("1 to 3")
     assert "“Seeds” takes whole numbers" in words(rerun(app).sidebar) and app.button("run").disabled
 

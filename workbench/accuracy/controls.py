@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.windows import check_lengths
-from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
+from engine.models.specs import EVENT_MODELS, MODELS, SNAPSHOT_MODELS
 from engine.profile.evaluation_profile import EvaluationProfile
 from engine.strategies.grid import WITH_COMMAS, expand_evaluation
 from engine.strategies.named import STRATEGIES, refusal
@@ -61,7 +61,7 @@ def controls() -> None:
     texts = _text_fields(settings, typed[:4])
     if wanted("eval_negatives"):
         options["eval_negatives"] = _pick_negatives(settings)
-    options["strategy"] = _pick_strategies(settings, any(model in SNAPSHOT_MODELS for model in models))
+    options["strategy"] = _pick_strategies(settings, [model for model in models if not MODELS[model].state])
     texts |= _text_fields(settings, typed[4:]) | _text_fields(settings, ["split"] * wanted("split"))
     options["device"] = device_field(settings.one("device", "cuda"))
     if options["device"] != "cpu":
@@ -103,8 +103,8 @@ def _pick_models(settings: Settings, is_sequence: bool) -> list[str]:
     return models
 
 
-def _pick_strategies(settings: Settings, on_snapshots: bool) -> list[str]:
-    offered = [name for name, strategy in STRATEGIES.items() if not refusal(strategy, on_snapshots)]
+def _pick_strategies(settings: Settings, stateless: list[str]) -> list[str]:
+    offered = [name for name, strategy in STRATEGIES.items() if not refusal(strategy, bool(stateless))]
     with st.container(gap="xxsmall"):
         chosen = _several(
             settings,
@@ -114,6 +114,8 @@ def _pick_strategies(settings: Settings, on_snapshots: bool) -> list[str]:
             help="A strategy orders the stages of a step. Exact ones all train the same model, and differ "
             "only in speed. Add an inexact one to see what it costs.",
         )
+        if stateless:
+            st.caption(f"The others need node memory, and there is none in {listed(stateless)}.")
         if any(map(is_own, settings.asked.get("strategy", ()))):
             st.caption("This result's own strategy is a file, which only its command can run again.")
     return chosen
