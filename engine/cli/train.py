@@ -14,7 +14,7 @@ from engine.util.words import pluralise
 
 @with_options("reading", ReadOptions, "Reading")
 @with_options("keeping", CheckpointOptions, "Checkpoints")
-@with_options("options", RunConfig, "Run", defaults={"depth": "1; 0 for lookahead with device placement"})
+@with_options("options", RunConfig, "Run", defaults={"depth": "1; 0 for lookahead with memory on the device"})
 def command(
     graph: GraphArgument,
     options: dict[str, Any],

@@ -31,10 +31,9 @@ from workbench.jobs.capacity import WORKERS
 from workbench.jobs.job import Request, new_id
 from workbench.store.library import Entry, profile_path
 from workbench.store.own_strategies import job_argument
-from workbench.widgets import place, url
-from workbench.widgets.fields import check_numbers, device_field, field_of, narrowing_pills
+from workbench.widgets import place
+from workbench.widgets.fields import carry_over, check_numbers, device_field, field_of, narrowing_pills
 from workbench.widgets.job_status import launch, refuse_run, run_button
-from workbench.widgets.markup import escape
 
 DEPTHS = sorted({0, 1, 2, 4, 8, 16, *DEFAULT_LISTS["depth"]})
 
@@ -70,7 +69,7 @@ def controls() -> None:
     ):
         options["accuracy_steps"] = setting_field(settings, "accuracy_steps", "Accuracy steps", step=128)
     given = {name: value for name, value in options.items() if value is not None}
-    carried = _carry_over(settings, [*_WITHOUT_A_CONTROL, *_compared(settings, options)], models)
+    carried = carry_over(settings.asked, [*_WITHOUT_A_CONTROL, *_compared(settings, options)], models)
     with top:
         _run_panel(graphs, given | carried)
 
@@ -163,20 +162,6 @@ def _compared(settings: Settings, options: dict[str, Any]) -> list[str]:
     return [
         name for name in ONE_VALUE if options.get(name, 0) is None and len(settings.asked.get(name, ())) > 1
     ]
-
-
-def _carry_over(settings: Settings, names: list[str], models: list[str]) -> dict[str, Any]:
-    """Those of the result's settings that no control shows, without which a run would not repeat it."""
-    carried = {
-        name: values[0] if len(values) == 1 else values
-        for name, values in settings.asked.items()
-        if name in names and any(applies(name, model) for model in models)
-    }
-    described = "; ".join(
-        f"{name.replace('_', ' ')} {listed(map(str, settings.asked[name]))}" for name in carried
-    )
-    label = f"Keep this result's other settings: {escape(described)}"
-    return carried if carried and st.checkbox(label, **url.flag("keep", True)) else {}
 
 
 def _run_panel(form: GraphsForm, options: dict[str, Any]) -> None:

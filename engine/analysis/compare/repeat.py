@@ -1,6 +1,5 @@
 """The graph and the options that repeat one run of a comparison."""
 
-import dataclasses
 import shlex
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -54,12 +53,8 @@ def run_options(run: Run) -> dict[str, object]:
     config = run.config
     options: dict[str, object] = {"model": PurePath(config.model).name, "strategy": run.strategy}
     options |= {"depth": run.depth} if run.definition.uses_depth else {}
-    for spec in dataclasses.fields(RunConfig):
-        value = getattr(config, spec.name)
-        if (
-            spec.name not in ("depth", *options)
-            and value != spec.default
-            and applies(spec.name, config.model)
-        ):
-            options[spec.name] = value
+    defaults = vars(RunConfig(model=config.model)) | {"learning_rate": None}
+    for name, value in vars(config).items():
+        if name not in ("depth", *options) and value != defaults[name] and applies(name, config.model):
+            options[name] = value
     return options | {"steps": run.steps, "repeats": max(2, len(run.seconds))}

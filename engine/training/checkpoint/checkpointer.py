@@ -177,7 +177,7 @@ class Checkpointer:
     def _migrate(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
         trainer, stages = self._trainer, self._trainer.stages
         self._fill(stages.learned_state(), state)
-        if format1.ties_leaked(trainer):
+        if format1.scores_are_outdated(trainer):
             format1.move_result(trainer, result, evaluates=trainer.config.steps is None)
         epoch, step = divmod(result.position, self._epoch_steps)
         if step and format1.memory_is_outdated(trainer):

@@ -1,7 +1,7 @@
 """Resumes a run of checkpoint format 1, at the same event, where today's rules differ from its own.
 
 Its memory and snapshots could hold events of the time being predicted, its split could divide a time, and its
-training drew negatives from all destinations.
+training drew negatives from all destinations. Its scores depended on the seed and the size of a batch.
 """
 
 import dataclasses
@@ -11,20 +11,28 @@ import numpy as np
 from torch import Tensor
 
 from engine.graphs.split import split_counts
+from engine.plan.historical import PROTOCOL_BATCH
 from engine.training.events.dataset import Dataset
 from engine.training.result import TrainResult
 from engine.training.segments import Segment
 from engine.training.tasks.metrics import Scores
+from engine.training.tasks.task import LinkPrediction
 from engine.training.trainer import Trainer
 
 _RESCORED = (
-    "The checkpoint is of format 1, under which tied times could leak into scores. Its best model was scored "
-    "again without that; the earlier epochs' validation scores are as they were recorded."
+    "The checkpoint is of format 1, whose scores were taken by other rules. Its best model was scored again; "
+    "the earlier epochs' validation scores are as they were recorded."
 )
 _UNSCORED = "The checkpoint's scores were dropped: the graph has too few times to evaluate on."
 
 
-def ties_leaked(trainer: Trainer) -> bool:
+def scores_are_outdated(trainer: Trainer) -> bool:
+    config = trainer.config
+    of_links = isinstance(trainer.dataset.task, LinkPrediction)
+    return (of_links and (config.seed != 0 or config.batch_size != PROTOCOL_BATCH)) or _ties_leaked(trainer)
+
+
+def _ties_leaked(trainer: Trainer) -> bool:
     dataset = trainer.dataset
     if not isinstance(dataset, Dataset):
         return dataset.graph.cuts is not None and not np.array_equal(dataset.graph.cuts, dataset.graph.bounds)
@@ -36,7 +44,7 @@ def memory_is_outdated(trainer: Trainer) -> bool:
     """Negatives decide which rows were read ahead, and which worker holds each."""
     dataset = trainer.dataset
     return isinstance(dataset, Dataset) and (
-        ties_leaked(trainer) or len(dataset.sampler.in_training) < len(dataset.sampler.in_evaluation)
+        _ties_leaked(trainer) or len(dataset.sampler.in_training) < len(dataset.sampler.in_evaluation)
     )
 
 
@@ -48,7 +56,7 @@ def rebuild_memory(trainer: Trainer, steps: int, epoch: int) -> None:
 
 
 def move_result(trainer: Trainer, result: TrainResult, evaluates: bool) -> None:
-    """Give `result` its position in today's epochs, and scores without the leak.
+    """Give `result` its position in today's epochs, and its scores by today's rules.
 
     The trainer has the run's latest weights, and is left with them.
     """

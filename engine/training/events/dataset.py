@@ -28,7 +28,7 @@ from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.strategies.named import strategy_of
 from engine.training.tasks.metrics import Scores
-from engine.training.tasks.task import LinkPrediction
+from engine.training.tasks.task import EventPrediction
 
 _STEP_WIDTHS = 14  # a GRU's gates and their gradients, for each row
 _AGE_IN_TIME_SCALES = 256  # so that the time code tells apart ages well below the typical one
@@ -52,7 +52,7 @@ class Dataset:
         self.test = range(validation_end, len(times))
         self.has_enough_times = has_three_times(times)
         self.sampler = RandomNegatives(graph.dst, train_end, negatives)
-        self.task = LinkPrediction(self.sampler.count)
+        self.task = EventPrediction(self.sampler.count)
         self.mails = functools.cache(functools.partial(index_mails, self.history))
         self._spares: dict[tuple[int, int | None], Spares] = {}
         self._features: dict[Placement, Features] = {}

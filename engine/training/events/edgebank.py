@@ -14,7 +14,7 @@ from engine.training.events.dataset import Dataset
 from engine.training.events.scoring import rank_round
 
 
-def score_edgebank(dataset: Dataset, known: Dataset, sampler: Sampler) -> np.ndarray:
+def score_edgebank(dataset: Dataset, known: Dataset, sampler: Sampler) -> list[np.ndarray]:
     """On the test part, as a model's results. It remembers the events of `known`, a batch at a time."""
     results = []
     for start in dataset.test[::PROTOCOL_BATCH]:
@@ -28,8 +28,8 @@ def score_edgebank(dataset: Dataset, known: Dataset, sampler: Sampler) -> np.nda
             if isinstance(sampler, Ranking):
                 seen = rank_round(torch.from_numpy(seen), torch.from_numpy(candidates.T != NONE)).numpy()
             rounds.append(seen)
-        results.append(sum(rounds))
-    return np.concatenate(results, axis=1)
+        results.append(np.sum(rounds, axis=0))
+    return results
 
 
 @entry(_nrt=False)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from engine.config import RunConfig
-from engine.plan.historical import PROTOCOL_BATCH
 from engine.training.build import build_trainer
 from engine.training.evaluator import Evaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.edgebank import score_edgebank
 from engine.training.events.negatives import choose_negatives
-from engine.training.tasks.metrics import Scores, link_scores, ranking_scores
+from engine.training.tasks.metrics import Scores
+from engine.training.tasks.task import EventRanking
 from engine.training.trainer import Trainer
 
 
@@ -22,7 +22,7 @@ class EventEvaluator(Evaluator):
     def __init__(self, dataset: Dataset, config: RunConfig, reading: Mapping[str, Any]) -> None:
         """It is made before the trainer, so that a fault in a user's negatives is found at once."""
         self._dataset, self._sampler = dataset, choose_negatives(dataset, config, reading)
-        self._score = ranking_scores if config.ranks else link_scores
+        self._score = (EventRanking(self._sampler.count) if config.ranks else dataset.task).score
         self.known = dataset.withhold(config.withhold)
 
     def attach(self, trainer: Trainer) -> None:
@@ -51,10 +51,7 @@ class EventEvaluator(Evaluator):
         for ends in (self.known.graph.src, self.known.graph.dst):
             trained[ends[: self.known.train.stop]] = True
         is_new = ~(trained[graph.src[test.start : test.stop]] & trained[graph.dst[test.start : test.stop]])
-        return self._score(passed.batches), self._score_in_batches(passed.values[:, is_new])
+        return self._score(passed.batches), self._score([passed.values[:, is_new]])
 
     def trivial_scores(self) -> dict[str, Scores]:
-        return {"edgebank": self._score_in_batches(score_edgebank(self._dataset, self.known, self._sampler))}
-
-    def _score_in_batches(self, results: np.ndarray) -> Scores:
-        return self._score(np.split(results, range(PROTOCOL_BATCH, results.shape[1], PROTOCOL_BATCH), axis=1))
+        return {"edgebank": self._score(score_edgebank(self._dataset, self.known, self._sampler))}

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from engine.kernels.link_scores import link_loss
 from engine.nn.link_scorer import LinkScorer
-from engine.training.tasks.metrics import Scores, link_scores
+from engine.plan.historical import PROTOCOL_BATCH
+from engine.training.tasks.metrics import Scores, link_scores, ranking_scores
 
 
 class Task(ABC):
@@ -57,6 +58,20 @@ class LinkPrediction(Task):
 
     def score(self, results: Sequence[np.ndarray]) -> Scores:
         return link_scores(results)
+
+
+class EventPrediction(LinkPrediction):
+    """AP is averaged over batches of one size, whatever the run's, so that any two runs compare."""
+
+    def score(self, results: Sequence[np.ndarray]) -> Scores:
+        values = np.concatenate(results, axis=1)
+        return self._score(np.split(values, range(PROTOCOL_BATCH, values.shape[1], PROTOCOL_BATCH), axis=1))
+
+    _score = staticmethod(link_scores)
+
+
+class EventRanking(EventPrediction):
+    _score = staticmethod(ranking_scores)
 
 
 class Forecasting(Task):
