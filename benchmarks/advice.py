@@ -29,7 +29,17 @@ from engine.analysis.trace.replay import read_loop, replay_ms
 from engine.profile.profile import load_profile
 from engine.profile.trace_profile import TraceProfile
 
-PROGRAMS = ("tgn", "sage", "convnet", "compiled", "ddp", "transformer", "forecaster")
+PROGRAMS = (
+    "tgn",
+    "sage",
+    "convnet",
+    "compiled",
+    "ddp",
+    "transformer",
+    "forecaster",
+    "recommender",
+    "denoiser",
+)
 
 _ROOT = Path(__file__).resolve().parents[1]
 _PROFILED_STEPS, _FEWER_STEPS = 12, {"tgn": 5}  # whose every step has some 25,000 operators
