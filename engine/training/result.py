@@ -84,8 +84,8 @@ class TrainResult:
         patience = self.config.patience
         return patience is not None and len(self.epochs) - 1 - (self.best_epoch or 0) >= patience
 
-    def compare_with_guesses(self) -> list[str]:
-        """A sentence if the model loses to EdgeBank."""
+    def compare_with_edgebank(self) -> list[str]:
+        """A sentence if the model loses to it."""
         edgebank = self.trivial.get("edgebank")
         if edgebank is None or self.best_epoch is None or not edgebank.beats(self.test):
             return []

@@ -89,8 +89,6 @@ def _train(
         else SnapshotEvaluator(dataset)
     )
     trainer = build_trainer(evaluator.known, config)
-    if config.steps is None:
-        evaluator.attach(trainer)
     result = TrainResult(
         config=trainer.config,
         exact=is_exact(trainer.config),
@@ -100,6 +98,9 @@ def _train(
             *placement_warnings(config, trainer.config),
         ],
     )
+    if config.steps is None:  # before training, so that a failure here loses nothing
+        evaluator.attach(trainer)
+        result.trivial = evaluator.trivial_scores()
     if not result.exact:
         cause = f"--precision {config.precision}" if trainer.strategy.exact else trainer.strategy.name
         result.warnings.append(
@@ -117,9 +118,7 @@ def _train(
         result.warnings.append(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
-    if config.steps is None:
-        result.trivial = evaluator.trivial_scores()
-        result.warnings += result.compare_with_guesses()
+    result.warnings += result.compare_with_edgebank()
     result.setup_seconds = trainer.setup_seconds
     return result
 

@@ -42,11 +42,8 @@ class EventEvaluator(Evaluator):
         return self._score(self._trainer.evaluate(self._dataset.validation).batches)
 
     def test(self) -> tuple[Scores, Scores]:
-        passed, graph, test = (
-            self._trainer.evaluate(self._dataset.test),
-            self._dataset.graph,
-            self._dataset.test,
-        )
+        graph, test = self._dataset.graph, self._dataset.test
+        passed = self._trainer.evaluate(test)
         trained = np.zeros(graph.nodes, bool)
         for ends in (self.known.graph.src, self.known.graph.dst):
             trained[ends[: self.known.train.stop]] = True

@@ -1,7 +1,7 @@
-"""What each stage does to an event model. Every buffer that two lanes share is allocated here, once."""
+"""What each stage does to an event model."""
 
 import copy
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -28,19 +28,11 @@ from engine.state.placement import Placement
 from engine.state.sharded import ShardedMemory
 from engine.strategies.strategy import MEMORY_STAGES, Strategy
 from engine.training.events.dataset import Dataset
+from engine.training.events.ring import Ring, Slot
 from engine.training.events.scoring import add_layers, rank_round, require_shape, score_batch
 from engine.training.events.traffic import TrafficCounter
 from engine.training.plan_buffers import PlanBuffers
 from engine.training.stages import Account, Stages
-
-
-class _Slot(NamedTuple):
-    """One batch's buffers in the ring."""
-
-    inputs: Tensor  # `read` and `relay` fill its first columns, and `fetch` the rest
-    edge_features: Tensor
-    node_features: Tensor
-    outputs: Tensor  # the rows to write, which later batches may also relay
 
 
 class EventStages(Stages):
@@ -72,7 +64,7 @@ class EventStages(Stages):
         super().__init__(build, dataset.task, config, strategy, group)
         self._placement = Placement(self._device, on_host=config.placement == "host")
         self._features, self._planners = dataset.features(self._placement), planners
-        self.has_state, self._has_mailbox = spec.state is not None, spec.state == "mailbox"
+        self.has_state = spec.state is not None
         needs = dataset.needs(config, self._features.staged)
         self.spares, self._memory_held = needs.spares, False
         drops = needs.dropout_keys and config.dropout
@@ -98,36 +90,18 @@ class EventStages(Stages):
         self._layout, self.batch_size = self._planner.layout, self._planner.batch_size
 
     def _allocate(self) -> None:
-        layout, features, slots = self._layout, self._features, self._strategy.slots()
-        row, inputs = (2 * self.model.dim, self.model.input_width) if self.has_state else (0, 0)
+        layout, sampler = self._layout, self._needs.sampler
         self.plan_buffers = PlanBuffers(layout, self.memory, self._device)
-        self._outputs = self._zeros(slots * 2 * layout.local_batch, row)
-        self._slots = [
-            _Slot(
-                inputs=self._zeros(layout.max_rows * layout.units, inputs),
-                edge_features=self._zeros(layout.max_staged, features.edges.shape[1])
-                if features.staged
-                else features.edges,
-                node_features=self._zeros(layout.max_rows, features.nodes.shape[1]),
-                outputs=outputs,
+        widths = (2 * self.model.dim, self.model.input_width) if self.has_state else (0, 0)
+        self._ring = Ring(self._zeros, self._strategy.slots(), layout, self._features, *widths)
+        batches = -(-self._dataset.graph.events // self.batch_size)
+        self._losses, self._ranks = self._zeros(batches, 1), isinstance(sampler, Ranking)
+        if self._ranks:  # rounds add to their batch's row, which takes the device's own memory
+            self._logits = self._zeros(batches, (FIRST_RANKED + 1) * layout.local_batch)
+        else:
+            self._logits = self._placement.zeros(
+                (batches, sampler.count * layout.local_batch), "the links' scores"
             )
-            for outputs in self._outputs.chunk(slots)
-        ]
-        self._blank = self._zeros(layout.max_rows * (not self.has_state), self.model.dim)
-        self._mailed = self._zeros(layout.writes * self._has_mailbox, row)
-        batches, self._ranks = (
-            -(-self._dataset.graph.events // self.batch_size),
-            isinstance(self._needs.sampler, Ranking),
-        )
-        self._losses = self._zeros(batches, 1)
-        shape = (
-            batches,
-            (FIRST_RANKED + 1 if self._ranks else self._needs.sampler.count) * layout.local_batch,
-        )
-        # Rounds add to their batch's row, which takes the device's own memory.
-        self._logits = (
-            self._zeros(*shape) if self._ranks else self._placement.zeros(shape, "the links' scores")
-        )
 
     def _place_memory(self, width: int, placement: Placement) -> NodeMemory:
         planner, group, nodes = self._planner, self._group, self._dataset.graph.nodes
@@ -158,10 +132,10 @@ class EventStages(Stages):
             return super().pending_state()
         pending = super().pending_state() | {"memory": self.memory.rows}
         if self._strategy.forwarded_batches:
-            pending["forwarded"] = self._outputs
+            pending["forwarded"] = self._ring.outputs
         if self._strategy.stale_batches:
             width = 2 * self.model.dim
-            pending |= {f"read{at}": slot.inputs.data[:, :width] for at, slot in enumerate(self._slots)}
+            pending |= {f"read{at}": slot.inputs.data[:, :width] for at, slot in enumerate(self._ring.slots)}
         return pending
 
     def begin(self, items: range, epoch: int, replay: bool) -> None:
@@ -202,17 +176,14 @@ class EventStages(Stages):
     def _results(self) -> Tensor:
         return self._losses if self.model.training else self._logits
 
-    def _slot(self, batch: int) -> _Slot:
-        return self._slots[batch % len(self._slots)]
-
     def _fetch(self, plan: Plan, batch: int) -> None:
-        slot, features, fused = self._slot(batch), self._features, self._fused
+        slot, features, fused = self._ring[batch], self._features, self._fused
         if features.staged:
             gather_rows(slot.edge_features, features.edges, plan.staged_event, fused=fused, on_host=True)
         if features.nodes.shape[1]:
             on_host = self._placement.on_host
             gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=on_host)
-        if self.has_state and not self._has_mailbox:
+        if self.has_state and not self.model.has_mailbox:
             described = (
                 slot.edge_features,
                 plan.memory.feature,
@@ -225,14 +196,14 @@ class EventStages(Stages):
         chunk %= self.chunks
         part = chunk_of(len(plan.row_node), chunk, self.chunks, self._layout.units)
         # Through `data`, or autograd would take this for a change to the chunks that it has saved.
-        inputs = self._slot(batch).inputs.data[part]
+        inputs = self._ring[batch].inputs.data[part]
         self.memory.read(inputs, plan.memory.read[part], batch, chunk)
 
     def _relay(self, plan: Plan, batch: int) -> None:
-        self.memory.relay(self._slot(batch).inputs, self._outputs, plan.memory, batch)
+        self.memory.relay(self._ring[batch].inputs, self._ring.outputs, plan.memory, batch)
 
     def _update(self, plan: Plan, batch: int, chunk: int = -1) -> None:
-        slot, model = self._slot(batch), self.model
+        slot, model = self._ring[batch], self.model
         part = chunk_of(len(plan.row_node), chunk % self.chunks, self.chunks)
         inputs = slot.inputs[:: self._layout.units][part]
         mailbox = self._neighbourhood(plan, slot, 0, part, 0.0) if model.has_mailbox else None
@@ -249,13 +220,13 @@ class EventStages(Stages):
             )
 
     def _write(self, plan: Plan, batch: int) -> None:
-        rows = outputs = self._slot(batch).outputs
+        rows = outputs = self._ring[batch].outputs
         if self.model.has_mailbox:  # a mail goes to several slots
-            gather_rows(rows := self._mailed, outputs, plan.memory.write_source, fused=self._fused)
+            gather_rows(rows := self._ring.mailed, outputs, plan.memory.write_source, fused=self._fused)
         self.memory.write(rows, outputs, plan.memory, batch)
 
     def _embed(self, plan: Plan, batch: int) -> None:
-        result = score_batch(self.model, self._roots(plan, self._slot(batch)), plan, self._needs.sampler)
+        result = score_batch(self.model, self._roots(plan, self._ring[batch]), plan, self._needs.sampler)
         if self.model.training:
             self._carried.append(result)
         # The position comes from the plan buffer, so that one CUDA graph serves any batch.
@@ -264,9 +235,9 @@ class EventStages(Stages):
         else:
             scatter_rows(self._results, result.detach().reshape(1, -1), plan.position, fused=self._fused)
 
-    def _roots(self, plan: Plan, slot: _Slot) -> Roots:
+    def _roots(self, plan: Plan, slot: Slot) -> Roots:
         model, seeds, roots = self.model, plan.seeds, len(plan.seeds.age)
-        nodes = self._carried.pop() if self.has_state else self._blank[: len(plan.row_node)]
+        nodes = self._carried.pop() if self.has_state else seeds.age.new_zeros(len(plan.row_node), model.dim)
         if model.node_projection is not None:
             nodes = nodes + model.node_projection(slot.node_features[: len(nodes)])
         targets = take_rows(nodes, Slots(seeds.row, seeds.order, seeds.offsets), fused=self._fused)
@@ -275,15 +246,14 @@ class EventStages(Stages):
             self._neighbourhood(plan, slot, layer, slice(len(plan.hops[layer].row)), rate) for layer in layers
         )
         dropout = Dropout(self._masks if model.training else None, plan.dropout_key)
-        memory, farther = (
-            (targets[:roots], targets[roots:]) if len(hops) > 1 else (targets, targets.detach()[:0])
-        )
-        return Roots(
-            memory, seeds.age, nodes, hops[-1], seeds.row[:roots], plan.row_walks, dropout, farther, hops[:-1]
-        )
+        memory, farther = targets, targets.detach()[:0]
+        if len(hops) > 1:  # with one, a split would only cost backward a copy
+            memory, farther = targets.tensor_split([roots])
+        rows, walks = seeds.row[:roots], plan.row_walks
+        return Roots(memory, seeds.age, nodes, hops[-1], rows, walks, dropout, farther, hops[:-1])
 
     def _neighbourhood(
-        self, plan: Plan, slot: _Slot, layer: int, part: slice, dropout: float
+        self, plan: Plan, slot: Slot, layer: int, part: slice, dropout: float
     ) -> Neighbourhood:
         first, block = plan.hops[0], plan.hops[layer]
         return Neighbourhood(
