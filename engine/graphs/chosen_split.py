@@ -25,6 +25,10 @@ def parse_time(graph: EventGraph, time: Any) -> Any:
     return time if isinstance(time, numbers.Real) else None
 
 
+def spell_time(graph: EventGraph, event: int) -> str:
+    return str(pd.Timestamp(graph.times[event], unit="s") if graph.in_seconds else graph.times[event])
+
+
 def chosen_split(graph: EventGraph, given: str) -> tuple[int, int]:
     """The ends of training and of validation, from three shares or from those parts' last times."""
     values = [parse_time(graph, text.strip()) for text in given.split(",")]
@@ -48,12 +52,9 @@ def chosen_split(graph: EventGraph, given: str) -> tuple[int, int]:
     training, validation = graph.times.searchsorted(values, side="right").tolist()
     if not 0 < training < validation < graph.events:
         empty = "training" if not training else "validation" if validation <= training else "test"
-        first, last = (
-            pd.Timestamp(time, unit="s") if graph.in_seconds else time for time in graph.times[[0, -1]]
-        )
         raise InputError(
             f"--split {given} leaves {empty} no event: two values are times, and those of {graph.name} "
-            f"run from {first} to {last}. For shares, give three."
+            f"run from {spell_time(graph, 0)} to {spell_time(graph, -1)}. For shares, give three."
         )
     return training, validation
 

@@ -3,10 +3,12 @@
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.kernels.linear import linears
 from engine.kernels.temporal_attention import Neighbourhood
 from engine.models.event_model import EventModel, Roots
 from engine.models.specs import MAX_LAYERS
@@ -26,8 +28,11 @@ class TGAT(EventModel):
         )
 
     def embed(self, roots: Roots) -> Tensor:
-        features = roots.targets()
-        return roots.through(partial(layer, features=features) for layer in self.layers)
+        features = None if self.node_projection is None else roots.targets()
+        return roots.through(
+            partial(layer, features=features, is_blank=features is None and layer is self.layers[0])
+            for layer in self.layers
+        )
 
 
 class _Layer(nn.Module):
@@ -42,7 +47,16 @@ class _Layer(nn.Module):
             Linear(width + dim, dim, fused=fused), nn.ReLU(), Linear(dim, dim, fused=fused)
         )
 
-    def forward(self, own: Tensor, table: Tensor, around: Neighbourhood, features: Tensor) -> Tensor:
-        query = nn.functional.pad(own, (0, self.code), value=1.0)  # φ(0)
+    def forward(
+        self, own: Tensor, table: Tensor, around: Neighbourhood, features: Tensor | None, is_blank: bool
+    ) -> Tensor:
+        """With no features, the first layer's states are all 0. Leaving those out halves its arithmetic."""
+        if is_blank:
+            own, table = own[:1], table[:, :1]
+        query = F.pad(own, (0, self.code), value=1.0)  # φ(0)
         attended = self.output(torch.cat([*self.attention.by_head(query, table, around)], dim=1))
-        return self.merge(torch.cat([self.norm(query + attended), features[: len(own)]], dim=1))
+        joined, (first, relu, second) = self.norm(query + attended), self.merge
+        if features is not None:
+            return self.merge(torch.cat([joined, features[: len(joined)]], dim=1))
+        weight = first.weight[:, : joined.shape[1]].contiguous()
+        return second(relu(*linears((joined, weight, first.bias), fused=first.fused)))

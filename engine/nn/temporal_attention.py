@@ -25,7 +25,7 @@ class NeighbourAttention(nn.Module):
         self.value = nn.Linear(neighbour_width, dim, bias=False)
 
     def by_head(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
-        """[heads, roots, dim / heads]"""
+        """[heads, roots, dim / heads]. One root stands for all, and `nodes` may lack leading columns of 0."""
         # The kernels give frequencies no gradient.
         fused, by_head = self.fused and not around.frequencies.requires_grad, (self.heads, -1)
         # A CPU projects once for all of a node's roots. On a GPU, summing their gradients would cost as much.
@@ -33,9 +33,14 @@ class NeighbourAttention(nn.Module):
         if askers is not None:
             roots = nodes[: int(askers.row.max()) + 1]  # the plan gives roots the first rows
         queries = self.query(roots).unflatten(1, by_head).transpose(0, 1)
-        projected = product_by_head(queries, self.key.weight.unflatten(0, by_head), fused=fused)
+        key, value = self.key.weight, self.value.weight
+        if lacking := key.shape[1] - nodes.shape[1] - around.features.shape[1] - len(around.frequencies):
+            key, value = key[:, lacking:].contiguous(), value[:, lacking:].contiguous()
+        projected = product_by_head(queries, key.unflatten(0, by_head), fused=fused)
+        if askers is None and len(roots) < len(around.age):
+            projected = projected.expand(-1, len(around.age), -1)
         summed = temporal_attention(projected, nodes, around, queries.shape[2] ** -0.5, askers, fused=fused)
-        return product_by_head(summed, self.value.weight.unflatten(0, by_head).mT, fused=fused)
+        return product_by_head(summed, value.unflatten(0, by_head).mT, fused=fused)
 
 
 class TemporalAttention(NeighbourAttention):

@@ -17,7 +17,10 @@ def slots_of(row, rows, device):
     return Slots(*(torch.as_tensor(part).to(device, torch.int32) for part in (row, order, offsets)))
 
 
-def case(device, roots=70, rows=40, dim=100, features=172, heads=2, neighbours=10, dropout=0.1, hub=0.0):
+def case(
+    device, roots=70, rows=40, dim=100, features=172, heads=2, neighbours=10, dropout=0.1, hub=0.0, code=None
+):
+    code = code or dim
     random = torch.Generator().manual_seed(roots + dim)
     shape = (roots, neighbours)
     present = torch.arange(neighbours) < torch.randint(2 * neighbours, (roots, 1), generator=random)
@@ -26,14 +29,14 @@ def case(device, roots=70, rows=40, dim=100, features=172, heads=2, neighbours=1
     row[torch.rand(shape, generator=random) < hub] = 3
     around = Neighbourhood(
         features=torch.randn(50, features, generator=random).to(device),
-        frequencies=torch.logspace(0, -9, dim).to(device),
+        frequencies=torch.logspace(0, -9, code).to(device),
         slots=slots_of(row.where(present, -1), rows, device),
         feature=torch.randint(50, shape, generator=random).where(present, -1).to(device, torch.int32),
         age=(10 ** (9 * torch.rand(shape, generator=random))).to(device),
         dropout_mask=torch.randint(-(2**31), 2**31, (roots, heads), generator=random).to(device, torch.int32),
         dropout=dropout,
     )
-    queries, d_out = torch.randn(2, heads, roots, 2 * dim + features, generator=random).to(device)
+    queries, d_out = torch.randn(2, heads, roots, dim + features + code, generator=random).to(device)
     return queries, torch.randn(rows, dim, generator=random).to(device), around, d_out
 
 
@@ -57,6 +60,8 @@ def outputs(queries, nodes, around, d_out, scale=0.1, *, fused):
         {"dim": 2, "features": 0, "heads": 1, "neighbours": 31},
         {"dim": 33, "features": 700, "heads": 3, "neighbours": 32},
         {"dim": 256, "features": 3, "heads": 8, "neighbours": 5},
+        {"dim": 172, "code": 100, "neighbours": 20},
+        {"dim": 1, "code": 100, "features": 0, "neighbours": 20},
         {"roots": 900, "hub": 0.8},
     ],
     ids=str,

@@ -96,6 +96,7 @@ def test_training_and_evaluation_match_a_loop_by_loop_model(monkeypatch, mode, m
         ("jodie", (0, 0), {"pair_history": True}),
         ("apan", (0, 0), {"pair_history": True, "pair_lag": 7, "seed": 3}),
         ("tgat", (2, 3), {"placement": "host", "neighbours": 3}),
+        ("tgat", (0, 0), {"neighbours": 2}),
         ("graphmixer", (2, 3), {"placement": "host", "neighbours": 4}),
         ("dygformer", (2, 3), {"placement": "host", "neighbours": 2, "learning_rate": 1e-4}),
         ("tpnet", (2, 3), {"placement": "host", "neighbours": 4}),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from engine.config import NAMED_NEGATIVES, RunConfig
 from engine.errors import InputError
+from engine.graphs.chosen_split import spell_time
 from engine.graphs.load import load_events
 from engine.graphs.node_names import NodeNames
 from engine.plan.candidates import Sampler
@@ -70,7 +71,7 @@ def _read_listed(
         event = events[lacking[0]]
         raise InputError(
             f"{path} has no negative for {len(lacking):,} of the {len(events):,} events of validation and "
-            f"test, such as that of {names.ids.tolist()[graph.src[event]]!r} at {graph.times[event]}. "
+            f"test, such as that of {names.ids.tolist()[graph.src[event]]!r} at {spell_time(graph, event)}. "
             "Give each a row with its source, a destination that it did not reach, and its time."
         )
     return rows["node"].to_numpy(np.int32), low, high
