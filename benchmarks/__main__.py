@@ -6,6 +6,13 @@ import sys
 import time
 
 _ONE_SEED = "accuracy --device cpu --graphs wikipedia.csv --seeds 1 --threads 1"
+_ON_WIKIPEDIA = "published tgb --models tgn --graphs wikipedia --patience 3 pair_history=true"
+_PAIR_HISTORY = (
+    _ON_WIKIPEDIA,
+    f"{_ON_WIKIPEDIA} pair_lag=200",
+    f"{_ON_WIKIPEDIA} batch_size=2000",
+    "published dyglib --models tgn --patience 3 pair_history=true",
+)
 # The options are those with which the published figures were taken.
 SUITES = {
     "gpu": (
@@ -18,6 +25,9 @@ SUITES = {
         "accuracy",
         "accuracy --precision tf32",
         "accuracy --precision bf16",
+        "model_step",
+        "published dyglib --graphs collegemsg wikipedia enron",
+        *_PAIR_HISTORY,
         "snapshot_step --repeats 2",
         "snapshot_step --memory",
         "graph_attention",
@@ -35,6 +45,8 @@ SUITES = {
         f"{_ONE_SEED} --strategy hierarchical",
         f"{_ONE_SEED} --strategy dedup --model jodie --epochs 20",
         f"{_ONE_SEED} --strategy dedup --model apan --epochs 60",
+        "model_step --device cpu --steps 12",
+        *(f"{command} --seeds 1" for command in _PAIR_HISTORY),
         "worker_traffic",
         "slow_link --repeats 16",
         "snapshot_step --device cpu --nodes 10000 --edges 100000 --snapshots 32",

@@ -26,6 +26,8 @@ _OF_RUNS = {
     "batch_size": "batch {}",
     "workers": "workers {}",
     "snapshots": "{} snapshots a step",
+    "pair_history": "pair history",
+    "layers": "{} layers",
     "dim": "dim {}",
     "heads": "heads {}",
     "neighbours": "neighbours {}",
@@ -33,7 +35,7 @@ _OF_RUNS = {
     "precision": "{}",
 }
 _OF_KERNELS = {"heads": "heads {}", "width": "width {}", "dtype": "{}", "undirected": "undirected"}
-_WORDED_APART = ("model", "strategy", "depth", "steps", "epochs", "device", "time_scale")
+_WORDED_APART = ("model", "strategy", "depth", "steps", "epochs", "device", "time_scale", "decay_time")
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def _option_words(configs: Sequence[RunConfig]) -> Callable[[str, str], str]:
 def _of_evaluation(profile: EvaluationProfile) -> tuple[str, dict[str, str]]:
     configs = profile.asked.configs
     option, models = _option_words(configs), listed(dict.fromkeys(config.model for config in configs))
-    named = {"pair_history": "pair history", "eval_negatives": "{} negatives", **_OF_RUNS}
+    named = {"eval_negatives": "{} negatives", **_OF_RUNS}
     rest = [
         name for name in RunConfig.names() if name not in (*named, "model", "device", "strategy", "depth")
     ]

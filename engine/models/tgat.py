@@ -43,9 +43,7 @@ class _Layer(nn.Module):
             raise InputError(f"For tgat, --heads ({heads}) must divide the time code's width, {code}.")
         self.attention = NeighbourAttention(width, width + edge_features, heads, fused=fused)
         self.output, self.norm = Linear(width, width, fused=fused), nn.LayerNorm(width)
-        self.merge = nn.Sequential(
-            Linear(width + dim, dim, fused=fused), nn.ReLU(), Linear(dim, dim, fused=fused)
-        )
+        self.merge, self.embedding = Linear(width + dim, dim, fused=fused), Linear(dim, dim, fused=fused)
 
     def forward(
         self, own: Tensor, table: Tensor, around: Neighbourhood, features: Tensor | None, is_blank: bool
@@ -55,8 +53,10 @@ class _Layer(nn.Module):
             own, table = own[:1], table[:, :1]
         query = F.pad(own, (0, self.code), value=1.0)  # φ(0)
         attended = self.output(torch.cat([*self.attention.by_head(query, table, around)], dim=1))
-        joined, (first, relu, second) = self.norm(query + attended), self.merge
-        if features is not None:
-            return self.merge(torch.cat([joined, features[: len(joined)]], dim=1))
-        weight = first.weight[:, : joined.shape[1]].contiguous()
-        return second(relu(*linears((joined, weight, first.bias), fused=first.fused)))
+        joined, weight = self.norm(query + attended), self.merge.weight
+        if features is None:
+            weight = weight[:, : joined.shape[1]].contiguous()
+        else:
+            joined = torch.cat([joined, features[: len(joined)]], dim=1)
+        (hidden,) = linears((joined, weight, self.merge.bias), fused=self.merge.fused)
+        return self.embedding(hidden.relu())

@@ -38,7 +38,8 @@ def plan_rows(
         counts = buffer.counts[at]
         count = counts[TARGETS + request.layers - 1]
         targets, neighbours = seeds.row[at, :count], block.row[at, :count].reshape(-1)
-        counts[REQUESTED] = count_present(targets) + count_present(neighbours)
+        if request.layers == 1:  # or `plan_hop` has counted
+            counts[REQUESTED] = count_present(targets) + count_present(neighbours)
         rows = counts[ROWS] = _assign_rows(
             buffer.row_node[at], targets, neighbours, scratch.table, request.dedup
         )

@@ -7,9 +7,9 @@ import numpy as np
 
 from engine.plan.buffer import NONE
 from engine.plan.history import AHEAD, History, end_before, expect_searches
-from engine.plan.index import new_table, number_of, transpose
+from engine.plan.index import count_present, new_table, number_of, transpose
 from engine.plan.jit import entry, inner
-from engine.plan.parts import TARGETS, Block, Plan, Seeds
+from engine.plan.parts import REQUESTED, TARGETS, Block, Plan, Seeds
 from engine.plan.prefetch import prefetch_at
 from engine.plan.random import draw_dropout_key, draw_dropout_mask
 from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds
@@ -56,6 +56,9 @@ def plan_hop(
         _draw_dropout(request, upper.dropout_mask[at], nodes, times, 0, known, request.layers - hops)
         _draw_dropout(request, block.dropout_mask[at], nodes, times, known, count, 0)
         _find_neighbours(history, request, seeds, block, scratch, at, known, count)
+        if hops + 1 == request.layers:
+            requests = scratch.events[:count]
+            buffer.counts[at, REQUESTED] = _count_requests(request, block, upper, nodes, requests, at, hops)
 
 
 @inner()
@@ -107,6 +110,24 @@ def _number_targets(
             count += number == count
         numbers[slot] = number
     return count
+
+
+@inner()
+def _count_requests(
+    request: PlanRequest, block: Block, upper: Block, nodes: np.ndarray, each: np.ndarray, at: int, hops: int
+) -> int:
+    """The rows that the batch would ask for if no two targets were merged."""
+    total = 0
+    for target in range(len(each)):
+        each[target] = (nodes[target] != NONE) + count_present(block.row[at, target])
+    for root in range(request.roots):
+        total += each[root]
+        for near in upper.row[at, root]:
+            if near != NONE:
+                total += each[near]
+                for far in upper.row[at, near][: request.neighbours * (hops - 1)]:
+                    total += 0 if far == NONE else each[far]
+    return total
 
 
 @inner()

@@ -20,7 +20,7 @@ TERMS = {
     "Exact": "Training the same model as `serial`, up to rounding",
     "Fingerprint": "A hash that identifies a graph's events",
     "First aggregation": "ÂX, the part of a snapshot model's first layer that has no weights",
-    "Forward pass": "The stages update and embed together; a snapshot model does most of it in update",
+    "Forward pass": "The stage embed, with update in a model that has memory or takes snapshots",
     "Fused": "Done in one kernel, without intermediate tensors",
     "Gloo, NCCL": "The libraries through which torch's workers talk, on any device and on GPUs",
     "Host, device": "The CPU with its memory; the processor that trains, usually a GPU",

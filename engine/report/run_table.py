@@ -7,7 +7,7 @@ import pandas as pd
 from engine.analysis.compare.accuracy import ap_change
 from engine.analysis.compare.speedups import EXACTNESS
 from engine.analysis.workloads import listed, predicted
-from engine.config import applies
+from engine.config import EVALUATION_OPTIONS, applies
 from engine.profile.run import Run
 
 AP_CHANGE = "AP change (points)"
@@ -55,7 +55,11 @@ def _rate_name(run: Run) -> str:
 
 def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
     """The settings that all runs share, and a table of those that differ. A run has only those it uses."""
-    named = ("strategy", "depth", "epochs")  # the first two are in every label, and the third is not used
+    named = (
+        "strategy",
+        "depth",
+        *EVALUATION_OPTIONS,
+    )  # the first two are in every label; the rest are unused
     table = pd.DataFrame(
         [
             {

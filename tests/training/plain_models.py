@@ -307,7 +307,9 @@ class TGAT(WithoutMemory):
         query, name = torch.cat([self.embed(h, node, event, side, layer), self.phi(0)]), f"layers.{layer}"
         attended = self.attend_to_neighbours(h, node, event, side, layer, query, f"{name}.attention")
         joined = self.norm(f"{name}.norm", query + self.linear(f"{name}.output", attended))
-        return self.perceptron(f"{name}.merge", torch.cat([joined, h[node]]))
+        return self.linear(
+            f"{name}.embedding", self.linear(f"{name}.merge", torch.cat([joined, h[node]])).relu()
+        )
 
 
 class GraphMixer(WithoutMemory):

@@ -54,6 +54,16 @@ def test_a_node_is_embedded_once_for_each_time_at_which_it_is_a_neighbour():
     assert counts["dedup"] < len(set(zip(peers.flat, events.flat, strict=True))) < counts["serial"] == 180
 
 
+@pytest.mark.parametrize("layers", [2, 3])
+def test_merging_targets_leaves_the_count_of_requests(layers):
+    options = VARIANTS["tgat"] | {"layers": layers}
+    serial, dedup = (
+        trainer_for(GRAPH, strategy=name, **options).evaluate(range(200)).traffic
+        for name in ("serial", "dedup")
+    )
+    assert dedup.rows_requested == serial.rows_requested == serial.rows_updated > 5 * dedup.rows_updated
+
+
 def test_dropout_drops_its_share_anew_in_each_call_and_only_in_training():
     seen = []
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.config import applies
+from engine.config import EVALUATION_OPTIONS, applies
 from engine.errors import InputError, SetupError
 from engine.instrument import machine
 from engine.interop import nsight
@@ -24,8 +24,8 @@ from workbench.widgets import url
 from workbench.widgets.job_status import launch, stop_following, why_busy
 from workbench.widgets.markup import escape, file_stem
 
-# `capture` times no epochs; it chooses its own short stretch; and NVTX ranges do not fire on replay.
-_NOT_REPEATED = ("epochs", "steps", "replay")
+# `capture` evaluates nothing; it chooses its own short stretch; and NVTX ranges do not fire on replay.
+_NOT_REPEATED = (*EVALUATION_OPTIONS, "steps", "replay")
 
 
 def capture_form(entry: Entry, profile: Profile) -> None:

@@ -11,6 +11,7 @@ from engine.analysis.simulate.schematic import MAX_DRAWN_DEPTH
 from engine.errors import InputError
 from engine.report.figures.lanes import diagram_figure
 from engine.strategies.strategy import Strategy
+from engine.strategies.summaries import summary_for
 from workbench.store import own_strategies
 from workbench.what_if.choices import Choice
 from workbench.what_if.controls import choose_strategy
@@ -27,7 +28,7 @@ _SYNTAX = (
 )
 
 
-def editor(choice: Choice, fitted: Strategy | InputError) -> None:
+def editor(choice: Choice, fitted: Strategy | InputError, model: str) -> None:
     """`fitted` is the strategy as it would run, or why it cannot."""
     # A click straight after typing also redraws the page, so the buttons come before all that may move.
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -41,7 +42,7 @@ def editor(choice: Choice, fitted: Strategy | InputError) -> None:
         if isinstance(fitted, InputError):
             st.error(f"**It cannot run.** {escape(str(fitted))}")
         else:
-            _diagram(fitted)
+            _diagram(fitted, model)
     st.session_state[_TEXT] = choice.text
     st.html(f"<style>.st-key-{_TEXT} textarea {{ font: 0.8rem/1.45 monospace; white-space: pre; }}</style>")
     st.text_area(
@@ -54,10 +55,10 @@ def editor(choice: Choice, fitted: Strategy | InputError) -> None:
     st.caption(_SYNTAX)
 
 
-def _diagram(strategy: Strategy) -> None:
+def _diagram(strategy: Strategy, model: str) -> None:
     drawn = strategy.at_depth(min(strategy.depth, MAX_DRAWN_DEPTH))
     with st.container(gap="xxsmall"):
-        describe(strategy)
+        describe(strategy, summary_for(strategy, [model]))
         show_chart(diagram_figure(drawn), "diagram")
         depth = f" Drawn at depth {drawn.depth}" + f", not {strategy.depth}" * (drawn != strategy) + "."
         st.caption(SCHEMATIC + depth * strategy.uses_depth)

@@ -48,7 +48,7 @@ def what_if_page() -> None:
         asked = None
     if strategy.open:
         with strategy:
-            _strategy(choice, _fit(profile, question, choice), asked)
+            _strategy(choice, _fit(profile, question, choice), asked, profile.runs[question.run].config.model)
     if asked is None:
         return
     shown = add_real_run(asked)
@@ -87,10 +87,10 @@ def _fit(profile: Profile, question: Question, choice: Choice) -> Strategy | Inp
     return choice.fit(config, question.depth, question.workers)
 
 
-def _strategy(choice: Choice, fitted: Strategy | InputError, asked: Outcome | None) -> None:
+def _strategy(choice: Choice, fitted: Strategy | InputError, asked: Outcome | None, model: str) -> None:
     if choice.given != AUTO.name:
-        editor(choice, fitted)
+        editor(choice, fitted, model)
     elif asked is not None:
         picked = asked.prediction.definition
         st.caption(f"auto has no stages of its own. Here it picks {escape(picked.name)}.")
-        editor(Choice(picked.name, picked.name, picked.name), picked)
+        editor(Choice(picked.name, picked.name, picked.name), picked, model)

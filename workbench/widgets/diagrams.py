@@ -17,11 +17,9 @@ SCHEMATIC = (
 )
 
 
-def describe(strategy: Strategy, summary: str | None = None) -> None:
+def describe(strategy: Strategy, summary: str) -> None:
     badge = " :orange-badge[inexact: may cost accuracy]" * (not strategy.exact)
-    st.markdown(
-        f"**{escape(strategy.name)}**{badge} · {escape(summary or strategy.summary or 'No summary.')}"
-    )
+    st.markdown(f"**{escape(strategy.name)}**{badge} · {escape(summary or 'No summary.')}")
 
 
 @st.dialog("How the strategies order their stages", width="large")

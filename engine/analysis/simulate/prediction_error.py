@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.analysis.simulate.predict import Prediction
-from engine.config import RunConfig, applies
+from engine.config import EVALUATION_OPTIONS, RunConfig, applies
 from engine.profile.run import Run
 
 _OF_STRATEGY = ("strategy", "depth", "chunks")
@@ -52,7 +52,7 @@ def checking_options(prediction: Prediction, cores: int) -> dict[str, Any]:
     """Those of a comparison, on so many cores, that starts with the base and holds the predicted run."""
     base, wanted = prediction.based_on, prediction.config
     options = {name: value for name, value in vars(base.config).items() if applies(name, wanted.model)}
-    del options["epochs"]
+    options = {name: value for name, value in options.items() if name not in EVALUATION_OPTIONS}
     for name in options.keys() & {"strategy", "workers"}:
         options[name] = list(dict.fromkeys(getattr(config, name) for config in (base.config, wanted)))
     depths = [each.depth for each in (base.definition, prediction.definition) if each.uses_depth]

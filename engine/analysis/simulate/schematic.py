@@ -26,9 +26,11 @@ MAX_DRAWN_DEPTH = 4
 def schematic(strategy: Strategy) -> pd.DataFrame:
     """Each task's stage, batches, lane and times, when no lane slows another. One plan covers them all."""
     repeats = {} if strategy.dedup else dict.fromkeys(("fetch", "read", "update"), _WITH_REPEATS)
+    # Only an event model without memory has no `read`, and its `update` then does nothing.
+    stages = [stage for stage in _NOMINAL if stage != "update" or "read" in strategy.lanes]
     costs = Costs(
         mode="cpu",
-        local={stage: length * repeats.get(stage, 1) for stage, length in _NOMINAL.items()},
+        local={stage: _NOMINAL[stage] * repeats.get(stage, 1) for stage in stages},
         gap=0,
         launch=0,
         overhead=0,

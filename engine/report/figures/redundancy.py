@@ -33,4 +33,4 @@ def redundancy_figure(runs: Sequence[Run]) -> draw.Chart:
     ]
     each = ", for the mean worker" * any(run.config.workers > 1 for run in runs)
     made = draw.row_chart(table, traces, table["run"], 30, _READING, barmode="stack", **draw.row_notes(notes))
-    return made.update_xaxes(title_text=f"Memory rows requested (rows a step{each})")
+    return made.update_xaxes(title_text=f"Rows requested (rows a step{each})")
