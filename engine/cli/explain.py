@@ -9,6 +9,7 @@ import typer
 from engine.cli.options import JsonFlag
 from engine.cli.output import make_table, print_json, results, warn
 from engine.errors import InputError
+from engine.util.words import fine_percent
 
 if TYPE_CHECKING:
     from engine.analysis.timeline.difference import Difference
@@ -103,8 +104,4 @@ def _idle_words(idle: dict[str, float], wall: float) -> str:
     shares = {cause: ms / wall for cause, ms in idle.items() if ms >= _SMALL_SHARE * wall}
     if len(shares) < len(idle):
         shares["other causes" if shares else "in all"] = sum(idle.values()) / wall - sum(shares.values())
-    return ", ".join(f"{_percent(share)} {cause}" for cause, share in shares.items())
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return ", ".join(f"{fine_percent(share)} {cause}" for cause, share in shares.items())

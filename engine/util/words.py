@@ -9,6 +9,11 @@ def three_digits(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def fine_percent(share: float) -> str:
+    """Little is never shown as none."""
+    return f"{share:.1%}" if share >= 0.001 or not share else "under 0.1%"
+
+
 def byte_size(value: float) -> str:
     for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if (scaled := value / size) >= 0.9995:

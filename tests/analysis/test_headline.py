@@ -50,7 +50,7 @@ def test_a_run_that_differs_is_told_from_one_that_was_not_checked():
     runs[1].matches, runs[1].loss_gap = False, 2e-3
     runs[2].matches = runs[2].loss_gap = None
     (answer,) = headlines(runs)
-    assert (len(answer.checked), answer.differing, answer.largest_gap) == (2, [runs[1]], 2e-3)
+    assert (len(answer.checked), answer.differing) == (2, [runs[1]])
     assert list(exactness_table(runs)["Check"]) == ["baseline", "DIFFERS", "not comparable", "matches"]
 
 

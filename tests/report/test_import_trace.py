@@ -13,6 +13,7 @@ import engine
 from engine.analysis.trace.summary import totals
 from engine.errors import InputError, SetupError
 from engine.interop.nsight import NSYS_SETTING, tool_environment
+from engine.interop.nsight_tables import Export
 from tests.support import ROOT, dgnn
 from tests.traces import LOOP, edited_loop
 
@@ -101,6 +102,32 @@ def test_processes_are_kept_apart(tmp_path):
     assert "backward" in first and second == [name.upper() for name in first]
     assert profile.lanes()[-2:] == ["process 1: thread 0", "process 1: GPU 1, stream 7"]
     assert "never closed: 1." in profile.warnings[0]
+
+
+def test_a_wait_is_for_the_latest_record_of_its_event_before_the_call(tmp_path):
+    """Between record 3 and call 6 lie records of another event and of another process."""
+    tables = f"""
+        CREATE TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT
+            (deviceId DEFAULT 0, contextId DEFAULT 1, streamId, correlationId, globalPid, eventId);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start DEFAULT 0, end DEFAULT 0, deviceId DEFAULT 0,
+            contextId DEFAULT 1, streamId, correlationId, globalPid, syncType DEFAULT 2, eventId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_CUDA_EVENT (correlationId, globalPid, eventId, streamId) VALUES
+            (8, 1, 1, 28), (3, 1, 1, 23), (2, 1, 1, 22), (4, 1, 2, 24), (5, 2, 1, 25);
+        INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (correlationId, globalPid, eventId, streamId) VALUES
+            (9, 1, 1, 7), (6, 1, 1, 7), (1, 1, 1, 7), (7, 2, 1, 13);
+        UPDATE CUPTI_ACTIVITY_KIND_CUDA_EVENT SET globalPid = globalPid * {NEXT_PROCESS};
+        UPDATE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION SET globalPid = globalPid * {NEXT_PROCESS};
+    """
+    with closing(sqlite3.connect(edited_loop(tmp_path, tables))) as database:
+        export = Export(database)
+        syncs = export.gather(export.work()).syncs
+    columns = ["process", "correlation", "stream", "event_correlation", "event_stream"]
+    assert syncs[columns].to_numpy(object, na_value=None).tolist() == [
+        [1, 1, 7, None, None],
+        [1, 6, 7, 3, 23],
+        [2, 7, 13, 5, 25],
+        [1, 9, 7, 8, 28],
+    ]
 
 
 def with_three_gpus(*visible):

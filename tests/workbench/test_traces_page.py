@@ -77,9 +77,10 @@ def test_before_and_after_sets_the_prediction_beside_what_happened():
     save_mock_trace("mine", train, load=4000, sync=True)
     shutil.copy(STORED / "trace.dgnn", home("profiles") / "old.dgnn")
     app = open_traces(profile="mine", tab="Before and after")
-    assert not charts(app)
+    assert not charts(app) and "Next] Stop waiting" in words(app)
     app.selectbox("after").select("fixed")
     assert "The largest change is in “data loader”" in words(rerun(app)) and "was within 1%" in words(app)
+    assert "Next] Open the trace that is picked" in words(app)
     assert charts(app)[0]["layout"]["yaxis"]["ticktext"] == ["Before", "Predicted", "After"]
     assert chart_names(app)[2:] == ["change-by-cause", "change-by-operator"]
     app.selectbox("after").select("old")
@@ -89,7 +90,7 @@ def test_before_and_after_sets_the_prediction_beside_what_happened():
 def test_the_recording_that_ships_shows_advice_and_what_became_of_it():
     app = open_traces()
     assert "Predicted: " in words(app) and chart_names(app) == ["path", "causes"]
-    assert "The prediction, " in words(rerun(app, "Before and after"))
+    assert "The prediction, " in words(rerun(app, "Before and after")) and "Next] Open the" in words(app)
     for entry in library.entries(TraceProfile).values():
         assert not any(place in entry.path.read_bytes() for place in (b"/tmp/", b"/home/", b"site-packages"))
 

@@ -19,7 +19,7 @@ from workbench.widgets import url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape, escape_with_code
 
-AFTER = "after"
+AFTER, TAB = "after", "Before and after"
 
 _NONE = "none"
 _BEFORE, _PREDICTED, _AFTER = "Before", "Predicted", "After"
@@ -48,10 +48,7 @@ def before_and_after(entry: Entry[TraceProfile]) -> None:
 
 
 def pick_after(entry: Entry[TraceProfile], offer_example: bool) -> Entry[TraceProfile] | None:
-    """The first recording that ships is followed by one of its program with the best advice taken."""
-    known = entries(TraceProfile)
-    shipped = [key for key, each in known.items() if each.origin == "recorded"]
-    default = shipped[1] if offer_example and shipped[1:] and entry.key == shipped[0] else _NONE
+    known, default = entries(TraceProfile), _find_example(entry) if offer_example else _NONE
     titles = {_NONE: "None"} | {key: each.title for key, each in known.items() if key != entry.key}
     key = st.selectbox(
         "Trace after the change",
@@ -61,6 +58,18 @@ def pick_after(entry: Entry[TraceProfile], offer_example: bool) -> Entry[TracePr
         **url.one_of(AFTER, titles, default),
     )
     return None if key == _NONE else known[key]
+
+
+def has_after(entry: Entry[TraceProfile]) -> bool:
+    """The example counts only while its tab shows it, since the user did not pick it."""
+    key = url.get(AFTER) or (_find_example(entry) if url.get("tab") == TAB else _NONE)
+    return key not in (_NONE, entry.key) and key in entries(TraceProfile)
+
+
+def _find_example(entry: Entry[TraceProfile]) -> str:
+    """The first recording that ships is followed by one of its program with the best advice taken."""
+    shipped = [key for key, each in entries(TraceProfile).items() if each.origin == "recorded"]
+    return shipped[1] if shipped[1:] and entry.key == shipped[0] else _NONE
 
 
 def pick_prediction(before: Explained) -> Predicted | None:

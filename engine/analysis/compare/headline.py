@@ -117,10 +117,6 @@ class Headline:
         return f"{count} of the {total} runs trained the same model; the rest {why}."
 
     @property
-    def largest_gap(self) -> float | None:
-        return max((run.loss_gap for run in self.checked if run.loss_gap is not None), default=None)
-
-    @property
     def bytes_share(self) -> float | None:
         """Bytes that the winner moves for an event, as a share of the baseline's."""
         winner, baseline = (run.traffic.bytes_moved / run.events for run in (self.winner, self.baseline))

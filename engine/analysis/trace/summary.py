@@ -16,6 +16,7 @@ from engine.profile.trace_profile import (
     WORK_KINDS,
     TraceProfile,
 )
+from engine.util.words import fine_percent
 
 NO_RANGE = "(no range)"
 _TIMES = ["start_ns", "end_ns"]
@@ -232,7 +233,4 @@ def _spread(shares: Collection[float]) -> str:
 
 
 def _percent(share: float) -> str:
-    """Little is never shown as none."""
-    return (
-        f"{share:.0%}" if share >= 0.095 else f"{share:.1%}" if share >= 0.001 or not share else "under 0.1%"
-    )
+    return f"{share:.0%}" if share >= 0.095 else fine_percent(share)

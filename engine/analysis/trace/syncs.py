@@ -1,6 +1,7 @@
 """The places at which a program's host waits for its GPU, and why."""
 
 from collections.abc import Iterable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ _READING = (
 )
 _RETURNING_NS = 150_000
 """A recording notes a sync's line as soon as its operator has returned."""
+_listed: WeakKeyDictionary[Loop, pd.DataFrame] = WeakKeyDictionary()
 
 
 def list_syncs(loop: Loop) -> pd.DataFrame:
@@ -32,6 +34,12 @@ def list_syncs(loop: Loop) -> pd.DataFrame:
     It has: waiting, inferred, step; purpose; operator, or CUDA's call where there is none; source, where
     known; and words, which name the last two.
     """
+    if loop not in _listed:  # an explanation asks many times
+        _listed[loop] = _find_syncs(loop)
+    return _listed[loop]
+
+
+def _find_syncs(loop: Loop) -> pd.DataFrame:
     program, syncs = loop.program, loop.waits[loop.waits["kinds"] == Wait.SYNC]
     ranges, work, calls = program.ranges, program.work, program.trace.calls
     parts = loop.parts.iloc[syncs["waiting"]].set_axis(syncs.index)
