@@ -15,7 +15,9 @@ _QUIET = (
 
 
 def find_chromium():
-    return shutil.which(os.environ.get("DGNN_CHROMIUM") or "chromium")
+    """The headless shell draws pages alike, without the browser's own windows and services."""
+    names = [given] if (given := os.environ.get("DGNN_CHROMIUM")) else ["chromium-headless-shell", "chromium"]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 @contextmanager

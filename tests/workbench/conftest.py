@@ -26,6 +26,12 @@ import os, sys
 if sys.orig_argv[1:3] == ["-m", "engine"]:
     os.execv("/bin/sh", ["sh", "-c", *sys.orig_argv[3:]])
 """
+_OFFLINE = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+# Tabs that share a process compile the app's scripts once. None lives long enough to repay optimising them.
+_THRIFTY = (
+    "--process-per-site",
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode --min-semi-space-size=64",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -121,9 +127,10 @@ def window(server):
 
     Playwright keeps an event loop running, which other files' tests cannot have.
     """
-    with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
+    with chromium(*_OFFLINE, *_THRIFTY) as browser:
         context = browser.new_context(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
         context.set_default_timeout(60_000)
+        context.new_page().goto(server[1].partition("?")[0] + "_stcore/health")  # keeps the tabs' process
         yield context
 
 
