@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from engine import errors
-from engine.distributed.own_models import send_own_models
 from engine.distributed.rank import FOLDER_VARIABLE
 from engine.graphs.events import EventGraph
 from engine.graphs.stored import store_graph
@@ -43,6 +42,9 @@ def launch(
     models: Iterable[str] = (),
 ) -> Iterator[Path]:
     """Run a task to its end, and yield the path of its result. If it ends early, `salvage` gets that path."""
+    # It brings torch, and a worker imports this module before it begins to watch its launcher.
+    from engine.distributed.own_models import send_own_models
+
     with tempfile.TemporaryDirectory(prefix="dgnn-workers-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         progress(0, f"Starting {pluralise(workers, 'worker')}")
