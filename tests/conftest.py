@@ -1,5 +1,6 @@
 """Fixtures for all tests, and the rule for what may be skipped."""
 
+import gc
 import os
 from collections import defaultdict
 from itertools import combinations
@@ -69,6 +70,13 @@ def shared_cores():
 
     with spinning_only_on_free_cores(os.cpu_count()):
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_imports():
+    """Some of our code collects garbage, which would walk every library that any test has imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
+from streamlit.testing.v1 import local_script_runner
 from typer.testing import CliRunner
 
 from engine.cli.main import build
@@ -55,6 +56,18 @@ def shell_jobs(tmp_path, monkeypatch):
 def no_components(monkeypatch):
     """The app uses none, and `AppTest` would search every installed package for them at each opening."""
     monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *_, **__: None)
+
+
+@pytest.fixture(autouse=True)
+def no_polling(monkeypatch):
+    """`AppTest` would interrupt the page every millisecond, to see whether it has ended."""
+    poll = local_script_runner.require_widgets_deltas
+
+    def wait(runner, timeout):
+        runner._script_thread.join(timeout)
+        poll(runner, 0 if runner._script_thread.is_alive() else timeout)
+
+    monkeypatch.setattr(local_script_runner, "require_widgets_deltas", wait)
 
 
 @pytest.fixture
