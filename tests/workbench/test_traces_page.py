@@ -80,17 +80,19 @@ def test_before_and_after_sets_the_prediction_beside_what_happened():
     assert not charts(app) and "Next] Stop waiting" in words(app)
     app.selectbox("after").select("fixed")
     assert "The largest change is in “data loader”" in words(rerun(app)) and "was within 1%" in words(app)
-    assert "Next] Open the trace that is picked" in words(app)
+    assert "Next] Open the trace that you picked" in words(app)
     assert charts(app)[0]["layout"]["yaxis"]["ticktext"] == ["Before", "Predicted", "After"]
     assert chart_names(app)[2:] == ["change-by-cause", "change-by-operator"]
     app.selectbox("after").select("old")
     assert "cannot be compared" in rerun(app).error[0].value
+    app.selectbox("after").select("none")
+    assert "Next] Stop waiting" in words(rerun(app))
 
 
 def test_the_recording_that_ships_shows_advice_and_what_became_of_it():
     app = open_traces()
     assert "Predicted: " in words(app) and chart_names(app) == ["path", "causes"]
-    assert "The prediction, " in words(rerun(app, "Before and after")) and "Next] Open the" in words(app)
+    assert "The prediction, " in words(rerun(app, "Before and after"))
     for entry in library.entries(TraceProfile).values():
         assert not any(place in entry.path.read_bytes() for place in (b"/tmp/", b"/home/", b"site-packages"))
 

@@ -19,13 +19,20 @@ from workbench.widgets import url
 from workbench.widgets.charts import show_chart
 from workbench.widgets.markup import escape, escape_with_code
 
-AFTER, TAB = "after", "Before and after"
+AFTER = "after"
 
 _NONE = "none"
 _BEFORE, _PREDICTED, _AFTER = "Before", "Predicted", "After"
 
 
-def before_and_after(entry: Entry[TraceProfile]) -> None:
+def has_after(entry: Entry[TraceProfile]) -> bool:
+    """Whether the user has picked one, which the example is not."""
+    return url.get(AFTER) in entries(TraceProfile).keys() - {entry.key}
+
+
+def before_and_after(entry: Entry[TraceProfile], had_after: bool) -> None:
+    if has_after(entry) != had_after:
+        st.rerun()  # a pick redraws only this tab, but the page's next step depends on it
     left, right = st.columns(2, gap="medium")
     with left:
         other = pick_after(entry, offer_example=True)
@@ -48,7 +55,10 @@ def before_and_after(entry: Entry[TraceProfile]) -> None:
 
 
 def pick_after(entry: Entry[TraceProfile], offer_example: bool) -> Entry[TraceProfile] | None:
-    known, default = entries(TraceProfile), _find_example(entry) if offer_example else _NONE
+    """The first recording that ships is followed by one of its program with the best advice taken."""
+    known = entries(TraceProfile)
+    shipped = [key for key, each in known.items() if each.origin == "recorded"]
+    default = shipped[1] if offer_example and shipped[1:] and entry.key == shipped[0] else _NONE
     titles = {_NONE: "None"} | {key: each.title for key, each in known.items() if key != entry.key}
     key = st.selectbox(
         "Trace after the change",
@@ -58,18 +68,6 @@ def pick_after(entry: Entry[TraceProfile], offer_example: bool) -> Entry[TracePr
         **url.one_of(AFTER, titles, default),
     )
     return None if key == _NONE else known[key]
-
-
-def has_after(entry: Entry[TraceProfile]) -> bool:
-    """The example counts only while its tab shows it, since the user did not pick it."""
-    key = url.get(AFTER) or (_find_example(entry) if url.get("tab") == TAB else _NONE)
-    return key not in (_NONE, entry.key) and key in entries(TraceProfile)
-
-
-def _find_example(entry: Entry[TraceProfile]) -> str:
-    """The first recording that ships is followed by one of its program with the best advice taken."""
-    shipped = [key for key, each in entries(TraceProfile).items() if each.origin == "recorded"]
-    return shipped[1] if shipped[1:] and entry.key == shipped[0] else _NONE
 
 
 def pick_prediction(before: Explained) -> Predicted | None:

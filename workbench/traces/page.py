@@ -11,7 +11,7 @@ from workbench.store.explanations import Explained, explain
 from workbench.store.library import Entry
 from workbench.traces import evidence, heading
 from workbench.traces.advice import show_advice
-from workbench.traces.before_after import TAB, before_and_after, has_after
+from workbench.traces.before_after import before_and_after, has_after
 from workbench.traces.routes import routes
 from workbench.traces.timeline import timeline
 from workbench.traces.upload import uploader
@@ -38,7 +38,8 @@ def traces_page() -> None:
         return
     heading.verdict(found.verdict)
     heading.provenance(entry, shown)
-    layout.next_step(_next_step(entry, shown))
+    is_compared = has_after(entry)
+    layout.next_step(_next_step(shown, is_compared))
     has_waits = found.replayer is not None
     parts: dict[str, tuple[object, Callable[[], None]]] = {
         "Timeline": (True, partial(timeline, shown)),
@@ -48,19 +49,19 @@ def traces_page() -> None:
         "Kernels": (len(found.summary.kernels), partial(evidence.kernels, found)),
         "Ranges": (True, partial(evidence.ranges, shown)),
         "Python lines": (found.lines, partial(evidence.lines, found)),
-        TAB: (has_waits, partial(before_and_after, entry)),
+        "Before and after": (has_waits, partial(before_and_after, entry, is_compared)),
         "Make a trace": (True, routes),
         "Downloads": (True, partial(_downloads, entry, shown.profile)),
     }
     layout.tabs({name: draw for name, (has_any, draw) in parts.items() if has_any})
 
 
-def _next_step(entry: Entry[TraceProfile], shown: Explained) -> str:
+def _next_step(shown: Explained, is_compared: bool) -> str:
     found = shown.found
     if found.replayer is None:
         return escape_with_code(found.notes[-1])
-    if has_after(entry):
-        return f"Open the trace that is picked under **{TAB}** to see what holds the changed program back."
+    if is_compared:
+        return "Open the trace that you picked under **Before and after**, to see what holds it back."
     if not found.advice:
         return "No standard fix gains much here. Open **What if** to see what a faster part would gain."
     best = found.advice[0]
