@@ -69,6 +69,11 @@ def test_stopped_workers_keep_every_finished_round_with_its_timelines():
     assert set(dedup.spans["worker"]) == {0, 1} and dedup.matches
 
 
+def test_a_worker_can_watch_its_launcher_before_torch_has_loaded():
+    code = "import sys, engine.distributed.main; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
 def test_workers_end_when_their_launcher_is_killed(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     command = [
