@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
+from streamlit.testing.v1 import local_script_runner
 from typer.testing import CliRunner
 
 from engine.cli.main import build
@@ -26,6 +27,12 @@ import os, sys
 if sys.orig_argv[1:3] == ["-m", "engine"]:
     os.execv("/bin/sh", ["sh", "-c", *sys.orig_argv[3:]])
 """
+_OFFLINE = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+# Tabs that share a process compile the app's scripts once. None lives long enough to repay optimising them.
+_THRIFTY = (
+    "--process-per-site",
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode --min-semi-space-size=64",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +56,18 @@ def shell_jobs(tmp_path, monkeypatch):
 def no_components(monkeypatch):
     """The app uses none, and `AppTest` would search every installed package for them at each opening."""
     monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *_, **__: None)
+
+
+@pytest.fixture(autouse=True)
+def no_polling(monkeypatch):
+    """`AppTest` would interrupt the page every millisecond, to see whether it has ended."""
+    poll = local_script_runner.require_widgets_deltas
+
+    def wait(runner, timeout):
+        runner._script_thread.join(timeout)
+        poll(runner, 0 if runner._script_thread.is_alive() else timeout)
+
+    monkeypatch.setattr(local_script_runner, "require_widgets_deltas", wait)
 
 
 @pytest.fixture
@@ -121,9 +140,10 @@ def window(server):
 
     Playwright keeps an event loop running, which other files' tests cannot have.
     """
-    with chromium("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1") as browser:
+    with chromium(*_OFFLINE, *_THRIFTY) as browser:
         context = browser.new_context(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
         context.set_default_timeout(60_000)
+        context.new_page().goto(server[1].partition("?")[0] + "_stcore/health")  # keeps the tabs' process
         yield context
 
 

@@ -77,13 +77,16 @@ def test_before_and_after_sets_the_prediction_beside_what_happened():
     save_mock_trace("mine", train, load=4000, sync=True)
     shutil.copy(STORED / "trace.dgnn", home("profiles") / "old.dgnn")
     app = open_traces(profile="mine", tab="Before and after")
-    assert not charts(app)
+    assert not charts(app) and "Next] Stop waiting" in words(app)
     app.selectbox("after").select("fixed")
     assert "The largest change is in “data loader”" in words(rerun(app)) and "was within 1%" in words(app)
+    assert "Next] Open the trace that you picked" in words(app)
     assert charts(app)[0]["layout"]["yaxis"]["ticktext"] == ["Before", "Predicted", "After"]
     assert chart_names(app)[2:] == ["change-by-cause", "change-by-operator"]
     app.selectbox("after").select("old")
     assert "cannot be compared" in rerun(app).error[0].value
+    app.selectbox("after").select("none")
+    assert "Next] Stop waiting" in words(rerun(app))
 
 
 def test_the_recording_that_ships_shows_advice_and_what_became_of_it():

@@ -25,7 +25,14 @@ _NONE = "none"
 _BEFORE, _PREDICTED, _AFTER = "Before", "Predicted", "After"
 
 
-def before_and_after(entry: Entry[TraceProfile]) -> None:
+def has_after(entry: Entry[TraceProfile]) -> bool:
+    """Whether the user has picked one, which the example is not."""
+    return url.get(AFTER) in entries(TraceProfile).keys() - {entry.key}
+
+
+def before_and_after(entry: Entry[TraceProfile], had_after: bool) -> None:
+    if has_after(entry) != had_after:
+        st.rerun()  # a pick redraws only this tab, but the page's next step depends on it
     left, right = st.columns(2, gap="medium")
     with left:
         other = pick_after(entry, offer_example=True)
