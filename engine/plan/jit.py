@@ -1,10 +1,8 @@
 """The two ways in which this package compiles a function with Numba."""
 
-from functools import partial
 from typing import Any
 
 from numba import njit
-from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 from engine.plan.jit_cache import KernelFiles
@@ -17,16 +15,9 @@ def entry(**options: Any) -> Any:
         kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         if is_jitted(kernel):  # not under NUMBA_DISABLE_JIT
             kernel._cache._cache_file = KernelFiles(kernel)  # Numba has no public hook for this
-            kernel._cache.load_overload = partial(_load_cached, kernel._cache)
         return kernel
 
     return decorate
-
-
-def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba would first import its whole compiler, and SciPy. Cached code needs only the runtime."""
-    rtsys.initialize(context)
-    return cache._load_overload(signature, context)
 
 
 def inner(**options: Any) -> Any:
