@@ -100,7 +100,7 @@ def test_workers_end_when_their_launcher_is_killed(tmp_path, monkeypatch):
     ("options", "message"),
     [
         ({"model": "tgcn", "workers": 2}, "--workers has no meaning for tgcn"),
-        ({"model": "tgcn", "strategy": "stale"}, "a snapshot model has none"),
+        ({"model": "tgcn", "strategy": "stale"}, "this model has none"),
         ({"workers": 2, "backend": "nccl"}, "NCCL needs a GPU for each of the 2 workers"),
         ({"workers": 0}, "--workers must be a whole number from 1"),
     ],

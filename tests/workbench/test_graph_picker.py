@@ -121,7 +121,10 @@ def test_answers_given_once_reach_the_jobs_of_every_page(tmp_path, shown, comman
     assert list(app.dataframe[0].value.iloc[0]) == ["p0", "p0", "01/02/2024", "01/03/2024", "0,5"]
     assert app.selectbox("role-time").proto.HasField("default")  # or else Escape would empty it
     app.selectbox("role-time").select("settled_at")
+    empty = app.text_input("columns").id
     assert "could have the day or the month first" in words(rerun(app))
+    # It is a new field, so a quick click that brings back the empty one cannot undo the choice.
+    assert [field.id != empty for field in app.text_input if "time=settled_at" in field.value] == [True]
     app.button_group("asked-date_order").set_value("day-first")
     rerun(app).multiselect("feature-columns").select("amount")
     rerun(app).selectbox("role-src").select("to")

@@ -10,6 +10,7 @@ from tests.profiles import made_up_profile
 from tests.workbench.helpers import open_page, processes_of, rerun, wait_until, words
 from workbench.compare import controls
 from workbench.jobs.job import active_jobs, find_job, new_id, start_job
+from workbench.store import library
 from workbench.store.library import profile_path
 from workbench.widgets import job_status
 
@@ -115,3 +116,13 @@ def test_a_late_cancel_spares_the_next_job(blank, press_run):
     first.cancel()
     watcher.button("confirm").click()
     assert "Running: second" in bar(rerun(watcher)) and not second.cancelled
+
+
+def test_a_result_that_is_listed_between_its_jobs_failure_and_its_end_is_incomplete(
+    blank, press_run, made, monkeypatch
+):
+    job = press_run(blank(), "it", f"cp {made} $0; exit 1")
+    wait_until(lambda: not job.active)
+    library._list_entries.cache_clear()
+    monkeypatch.setattr(type(job), "active", True)
+    assert library.all_entries()[job.id].incomplete

@@ -16,6 +16,7 @@ from tests.traces import LOOP, loop_with_a_slow_loader, made_up_trace, save_mock
 from tests.workbench.helpers import chart_names, charts, open_alone, rerun, words
 from workbench.store import explanations, library
 from workbench.traces.upload import keep
+from workbench.widgets.pages import PAGES
 
 
 def open_traces(trace=None, **query):
@@ -50,7 +51,7 @@ def test_the_first_screen_has_the_verdict_the_best_advice_and_the_picture():
     assert timeline["layout"]["yaxis"]["ticktext"] == ["host", "GPU 0, stream 7"]
     assert {"idle, inferred", "critical path"} <= {each.get("meta") for each in timeline["data"]}
     assert "loss.detach()" in rerun(app, "Advice").code[0].value
-    assert "no-sync=True" in app.get("page_link")[6].proto.query_string
+    assert "no-sync=True" in app.get("page_link")[len(PAGES)].proto.query_string
     assert chart_names(rerun(app, "GPU time")) == ["gpus", "causes-ms"]
     assert rerun(app, "Operators").dataframe[0].value["gpu_ms"][0] == pytest.approx(2.5)
 

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.preview import Preview, preview
 from engine.graphs.questions import AmbiguityError
-from workbench.graph_picker.chosen import bind, choose
+from workbench.graph_picker.chosen import bind, choose, showing
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.reading import help_of, values_of
 from workbench.graph_picker.wording import CHOICES, LABELS, ROLES, answer_words
@@ -55,7 +55,7 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
                 _values(graph, option, offered.get(option) or values_of(option)),
                 format_func=partial(answer_words, option),
                 help=help_of(option),
-                **bind(graph, option, key=f"asked-{option}"),
+                **bind(graph, option, name=f"asked-{option}"),
             )
         if "snapshot_order" in doubts:
             _order_selector(graph, offered.get("snapshot_order", ()))
@@ -80,29 +80,27 @@ def _values(graph: str, option: str, offered: Iterable[Any]) -> list[Any]:
 
 
 def _member_selector(graph: str, members: list[str]) -> None:
-    def change() -> None:
+    def change(member: str) -> None:
         _reset(graph)  # what was chosen for one file would misread another
-        choose(graph, "member", st.session_state["asked-member"])
+        choose(graph, "member", member)
 
-    st.session_state["asked-member"] = member = load_reading(graph).get("member", _UNANSWERED)
+    member = load_reading(graph).get("member", _UNANSWERED)
     st.selectbox(
         LABELS["member"],
         members if member else [_UNANSWERED, *members],
         format_func=lambda name: name or "Choose a file",
-        key="asked-member",
-        on_change=change,
         width=360,
+        **showing("asked-member", member, change),
     )
 
 
 def _order_selector(graph: str, labels: Iterable[str]) -> None:
-    st.session_state["asked-order"] = given = _parse_option(graph, "snapshot_order").chosen_order()
+    given = _parse_option(graph, "snapshot_order").chosen_order()
     st.multiselect(
         LABELS["snapshot_order"],
         list(dict.fromkeys([*labels, *given])),
         placeholder="Choose each label, from the earliest",
-        key="asked-order",
-        on_change=lambda: choose(graph, "snapshot_order", ",".join(st.session_state["asked-order"])),
+        **showing("asked-order", list(given), lambda order: choose(graph, "snapshot_order", ",".join(order))),
     )
 
 
@@ -135,25 +133,22 @@ def _column_selectors(
             shown = {_UNANSWERED: "Choose a column"} | shown
         elif role in ("snapshot", "weight"):
             shown[_UNANSWERED] = "None"
-        st.session_state[f"role-{role}"] = roles.get(role, _UNANSWERED)
         st.selectbox(
             ROLES[role],
             list(shown),
             format_func=shown.__getitem__,
-            key=f"role-{role}",
-            on_change=_choose_role,
-            args=(graph, roles, role),
+            **showing(
+                f"role-{role}", roles.get(role, _UNANSWERED), partial(_choose_role, graph, roles, role)
+            ),
         )
     if with_features and of_events:
-        st.session_state["feature-columns"] = features
         st.multiselect(
             LABELS["features"],
             [name for name in found.columns if name in features or name not in roles.values()],
             format_func=labels.__getitem__,
             placeholder="Choose columns",
             help="Columns of numbers to use as edge features. They are standardised on the training split.",
-            key="feature-columns",
-            on_change=lambda: choose(graph, "features", ",".join(st.session_state["feature-columns"])),
+            **showing("feature-columns", features, lambda names: choose(graph, "features", ",".join(names))),
         )
     uses = dict.fromkeys(features if with_features else [], "feature")
     return uses | {
@@ -168,9 +163,8 @@ def _parse_option(graph: str, option: str) -> ReadOptions:
     return ReadOptions()
 
 
-def _choose_role(graph: str, before: dict[str, str], role: str) -> None:
+def _choose_role(graph: str, before: dict[str, str], role: str, column: str) -> None:
     """Fixes all that the selectors show, so that one choice changes no other, but by a swap."""
-    column = st.session_state[f"role-{role}"]
     roles = {other: before.get(role) if held == column else held for other, held in before.items()}
     roles[role] = column
     for excluded in {"snapshot": ["time"], "time": ["snapshot", *["weight"] * (column != _NONE)]}.get(

@@ -135,7 +135,8 @@ def _list_entries(
         kind = _kind(path := saved_in / name) or Profile
         if job := find_job(path.stem):
             # A job whose supervisor was killed has no exit code, and its command still saves.
-            incomplete = job.exit_code != 0 and job.state in ("failed", "cancelled")
+            # One that has a code is judged by it alone, since this list is kept from that moment on.
+            incomplete = not job.active if job.exit_code is None else job.exit_code != 0
             found.append(Entry(kind, path, "measured", job.request, incomplete))
         else:
             found.append(Entry(kind, path, "uploaded" if name.startswith(UPLOADED) else "copied"))
