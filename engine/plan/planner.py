@@ -212,12 +212,13 @@ class Planner:
     def _plan(self, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
         history, needs, (first, *upper) = self._history, self._needs, buffer.hops
         buffer = buffer._replace(hops=(first,))  # Numba would compile anew for each number of hops
-        plan_roots(history, request, buffer, scratch, steps)
+        if has_targets := bool(upper or needs.shared_neighbours):
+            plan_roots(history, request, buffer, scratch, steps)
         for hops, block in enumerate(reversed(upper), start=1):
             plan_hop(history, request, buffer, scratch, steps, block, hops)
         if needs.shared_neighbours:
             plan_shared(request, buffer, scratch, steps)
-        plan_rows(history, needs.spares, request, buffer, scratch, steps)
+        plan_rows(history, needs.spares, request, buffer, scratch, steps, has_targets)
         if needs.mails:
             mailbox.plan_mailboxes(needs.mails, history, needs.spares, request, buffer, scratch, steps)
         if buffer.pairs.present.size:

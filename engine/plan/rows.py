@@ -25,15 +25,24 @@ from engine.plan.parts import (
 from engine.plan.prefetch import prefetch_at
 from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds, ring_place
 from engine.plan.spares import Spares, locate
+from engine.plan.targets import find_roots
 
 
 @entry(_nrt=False)
 def plan_rows(
-    history: History, spares: Spares, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps
+    history: History,
+    spares: Spares,
+    request: PlanRequest,
+    buffer: Plan,
+    scratch: Scratch,
+    steps: Steps,
+    has_targets: bool,
 ) -> None:
-    """Go on from the targets and their neighbours."""
+    """Roots that nothing else needs are found here too, since a call holds the GIL for a good while."""
     seeds, block, memory = buffer.seeds, buffer.hops[0], buffer.memory
     for step in range(*steps):
+        if not has_targets:
+            find_roots(history, request, buffer, scratch, step)
         at, edges = step % len(buffer.position), bounds(history, request, step)
         counts = buffer.counts[at]
         count = counts[TARGETS + request.layers - 1]

@@ -20,18 +20,23 @@ _NODE_SIDES, _LAYER_SIDES = 1 << 32, 1 << 40
 
 @entry(_nrt=False)
 def plan_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
-    seeds, block, times = buffer.seeds, buffer.hops[0], scratch.times
     for step in range(*steps):
-        at, edges = step % len(buffer.position), bounds(history, request, step)
-        buffer.position[at, 0], buffer.counts[at] = step // request.rounds, 0
-        buffer.counts[at, TARGETS] = request.roots
-        _list_roots(history.src, request, seeds, at, edges)
-        _time_roots(request, times, edges.begin)
-        _draw_dropout(request, block.dropout_mask[at], seeds.row[at], times, 0, request.roots, 0)
-        for root in range(buffer.dropout_key.shape[1]):
-            side = root // request.local_batch
-            buffer.dropout_key[at, root] = draw_dropout_key(request.seed, request.epoch, times[root], side)
-        _find_neighbours(history, request, seeds, block, scratch, at, 0, request.roots)
+        find_roots(history, request, buffer, scratch, step)
+
+
+@inner()
+def find_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Scratch, step: int) -> None:
+    seeds, block, times = buffer.seeds, buffer.hops[0], scratch.times
+    at, edges = step % len(buffer.position), bounds(history, request, step)
+    buffer.position[at, 0], buffer.counts[at] = step // request.rounds, 0
+    buffer.counts[at, TARGETS] = request.roots
+    _list_roots(history.src, request, seeds, at, edges)
+    _time_roots(request, times, edges.begin)
+    _draw_dropout(request, block.dropout_mask[at], seeds.row[at], times, 0, request.roots, 0)
+    for root in range(buffer.dropout_key.shape[1]):
+        side = root // request.local_batch
+        buffer.dropout_key[at, root] = draw_dropout_key(request.seed, request.epoch, times[root], side)
+    _find_neighbours(history, request, seeds, block, scratch, at, 0, request.roots)
 
 
 @entry(_nrt=False)
