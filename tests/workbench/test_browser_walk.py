@@ -37,6 +37,7 @@ def test_upload_compare_what_if_and_runs_never_lose_the_users_place(visit, tmp_p
         page.get_by_test_id("stSidebar").get_by_text("Time: date").wait_for()
         page.get_by_text("2 runs to measure").wait_for()
         expect(field(page, "Batch size")).to_have_value("50")
+        expect(field(page, "Steps")).to_have_value("6")
         expect(field(page, "Repeats")).to_have_value(repeats)
 
     def shows_my_result(chart):
@@ -58,7 +59,9 @@ def test_upload_compare_what_if_and_runs_never_lose_the_users_place(visit, tmp_p
         page.get_by_text(f"{left} runs to measure").wait_for()
     for label, value in {"Batch size": "50", "Steps": "6", "Repeats": "1000"}.items():
         enter(page, label, value)
-    wait_until(lambda: "repeats=1000" in page.evaluate("location.search"), 60)
+        page.wait_for_function(
+            "part => location.search.includes(part)", arg=f"{label.lower().replace(' ', '_')}={value}"
+        )
     page.reload()
     has_my_settings("1000")
     expect(page.locator(".st-key-depth-disabled")).to_be_in_viewport(ratio=0.5)

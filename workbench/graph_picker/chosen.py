@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from workbench.store.readings import change_reading, load_reading
+from workbench.widgets.url import set_widget
 
 
 def showing(name: str, value: Any, change: Callable[[Any], None]) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def showing(name: str, value: Any, change: Callable[[Any], None]) -> dict[str, A
     keys = state.setdefault("reading-keys", {})
     if state.get(keys.setdefault(name, name), value) != value:
         keys[name] = f"{name}--{uuid.uuid4().hex}"
-    state[key := keys[name]] = value
+    set_widget(key := keys[name], value)
     return {"key": key, "on_change": lambda: change(state[key])}
 
 

@@ -107,7 +107,7 @@ def several_of(name: str, offered: Collection[Any], default: Sequence[Any]) -> d
         now = st.session_state[name]
         put(**{name: None if set(now) == set(default) else now or ""})
 
-    st.session_state[name] = chosen
+    set_widget(name, chosen)
     return {"key": name, "on_change": of_this_page(remember)}
 
 
@@ -129,12 +129,22 @@ def flag(name: str, default: bool) -> dict[str, Any]:
     return one_of(name, (True, False), default)
 
 
+def set_widget(key: str, value: object) -> None:
+    """Every value that is set goes to the browser, where it would undo an edit that is on its way here.
+
+    A fragment's redrawing follows a whole one, so the browser then has the values that we do.
+    """
+    context, state = get_script_run_ctx(), st.session_state
+    if not (context and context.fragment_ids_this_run and key in state and state[key] == value):
+        state[key] = value
+
+
 def _bind(name: str, value: object, default: object) -> dict[str, Any]:
     def remember() -> None:
         now = st.session_state[name]
         put(**{name: None if now == default else now})
 
-    st.session_state[name] = value
+    set_widget(name, value)
     return {"key": name, "on_change": of_this_page(remember)}
 
 
