@@ -5,8 +5,7 @@ It takes our models' layers and first weights. Sampling, co-occurrence, walks, d
 
 import dataclasses
 import time
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,6 +19,17 @@ from engine.models.find import find_model
 from engine.plan.walks import LENGTHS, WIDTH, Walks
 from engine.training.events.scoring import add_layers
 from engine.training.trainer import Trainer
+
+
+@dataclasses.dataclass
+class _TorchDropout:
+    rate: float
+
+    def next_window(self, *_: int) -> Self:
+        return self
+
+    def drop(self, values: Tensor) -> Tensor:
+        return F.dropout(values, self.rate)
 
 
 class Eager:
@@ -75,7 +85,7 @@ class Eager:
         around = Neighbourhood(
             self.features, model.frequencies, Slots(peers, unused, unused), events, ages, unused, 0
         )
-        dropout: Any = partial(F.dropout, p=self.config.dropout, training=model.training)
+        dropout: Any = _TorchDropout(self.config.dropout * model.training)
         roots = Roots(
             self.nodes[nodes], ages[:, 0], self.nodes, around, nodes, self.walks, dropout, unused, ()
         )

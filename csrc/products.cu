@@ -202,7 +202,7 @@ extern "C" __global__ void __launch_bounds__(SMALL_THREADS, 512 / SMALL_THREADS)
   run<SMALL_TILE, SMALL_DEPTH, SMALL_THREADS, SMALL_STAGES>(products);
 }
 
-extern "C" __global__ void __launch_bounds__(LARGE_THREADS, 512 / LARGE_THREADS)
+extern "C" __global__ void __launch_bounds__(LARGE_THREADS, RESIDENT_THREADS / LARGE_THREADS)
     large_products(const __grid_constant__ Products products) {
   run<LARGE_TILE, LARGE_DEPTH, LARGE_THREADS, LARGE_STAGES>(products);
 }

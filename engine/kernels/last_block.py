@@ -29,12 +29,14 @@ def whole_warps(width: int) -> int:
 class RowKernels:
     """A file of kernels that give each warp a row of one width."""
 
-    def __init__(self, source: str, device: torch.device, width: int) -> None:
-        self._module = cuda.module(source, device, DIM=width, ROW_THREADS=ROW_THREADS)
-        self._device = device
+    def __init__(
+        self, source: str, device: torch.device, width: int, threads: int = ROW_THREADS, **constants: int
+    ) -> None:
+        self._module = cuda.module(source, device, DIM=width, ROW_THREADS=threads, **constants)
+        self._device, self._threads = device, threads
 
     def launch(self, name: str, rows: int, *arguments: cuda.Argument) -> None:
-        self._module.launch(name, self._blocks(rows), ROW_THREADS, *arguments)
+        self._module.launch(name, self._blocks(rows), self._threads, *arguments)
 
     def summed(self, name: str, rows: int, columns: int, *arguments: cuda.Argument) -> Tensor:
         """Launch one that ends with `sum_grid`, and return its sums."""
@@ -44,9 +46,8 @@ class RowKernels:
             torch.empty(shape, dtype=torch.float32, device=self._device)
             for shape in ((columns,), (blocks, columns))
         )
-        self._module.launch(name, blocks, ROW_THREADS, sums, partials, tickets(self._device), *arguments)
+        self._module.launch(name, blocks, self._threads, sums, partials, tickets(self._device), *arguments)
         return sums
 
-    @staticmethod
-    def _blocks(rows: int) -> int:
-        return cuda.blocks_for(rows, ROW_THREADS // _WARP)
+    def _blocks(self, rows: int) -> int:
+        return cuda.blocks_for(rows, self._threads // _WARP)

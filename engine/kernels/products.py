@@ -7,10 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from engine.config import PRECISIONS
 from engine.kernels import cuda
 from engine.kernels.last_block import tickets
-from engine.kernels.precision import current_precision
+from engine.kernels.precision import choose_arithmetic
 
 _MOST_PRODUCTS = 16
 _PATCH, _WARP = 32, 32
@@ -18,6 +17,8 @@ _TILE_COST = 32  # starting and storing a tile takes about as long as this much 
 _MOST_SPLITS, _LEAST_SPLIT_DEPTH = 32, 128
 _WANTED_BLOCKS = 8  # for each multiprocessor
 _LARGE_FROM = 390  # the depth of large tiles for each multiprocessor, from which they beat small ones
+_TENSOR_CORES_FROM = 390
+_RESIDENT = 384
 
 
 class Product(NamedTuple):
@@ -73,14 +74,19 @@ class _Products(ctypes.Structure):
     _fields_ = (("of", _Product * _MOST_PRODUCTS), ("count", ctypes.c_int))
 
 
-def constants(precision: str) -> dict[str, int]:
+def constants(arithmetic: int) -> dict[str, int]:
     """The macros with which csrc/products.cu is built."""
     shapes = {
         f"{tiling.name}_{field}".upper(): getattr(tiling, field)
         for tiling in (_SMALL, _LARGE)
         for field in ("tile", "depth", "threads", "stages")
     }
-    return {"PRECISION": PRECISIONS.index(precision), "MOST_PRODUCTS": _MOST_PRODUCTS, **shapes}
+    return {
+        "PRECISION": arithmetic,
+        "MOST_PRODUCTS": _MOST_PRODUCTS,
+        "RESIDENT_THREADS": _RESIDENT if arithmetic == 3 else 512,
+        **shapes,
+    }
 
 
 def multiply(products: Sequence[Product]) -> None:
@@ -130,7 +136,8 @@ def _launch(products: Sequence[Product]) -> None:
             place.partials, place.tickets = held[-1].data_ptr(), ticket
             ticket += 4 * tiles
         blocks += tiles * place.splits
-    module = cuda.module("products", device, **constants(current_precision()))
+    arithmetic = choose_arithmetic(device, _LARGE.work(products) >= _TENSOR_CORES_FROM * multiprocessors)
+    module = cuda.module("products", device, **constants(arithmetic))
     module.launch(
         f"{tiling.name}_products", blocks, tiling.threads, described, shared_bytes=tiling.shared_bytes()
     )

@@ -8,6 +8,7 @@ from torch import Tensor
 from engine.kernels import cpu, cuda
 from engine.kernels import temporal_attention_cpu as cpu_kernels
 from engine.kernels.derivatives import first_order_only
+from engine.kernels.rows import describe_events
 from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
 
 _THREADS = 128
@@ -39,6 +40,13 @@ class Neighbourhood(NamedTuple):
 
     def ages(self) -> Tensor:
         return self.age.where(self.present(), -1)
+
+    def describe(self, ages: Tensor, *, fused: bool) -> Tensor:
+        """[features ‖ cos(frequencies × age)] of each, or 0. It gives the frequencies no gradient."""
+        out = ages.new_empty(ages.numel(), self.features.shape[1] + len(self.frequencies))
+        events = self.feature.where(self.present(), -1).flatten()
+        describe_events(out, self.features, events, ages.flatten(), self.frequencies, fused=fused)
+        return out.unflatten(0, ages.shape)
 
 
 def temporal_attention(

@@ -53,7 +53,7 @@ def _nvrtc() -> Check:
     major, minor = torch.cuda.get_device_capability() if present else (9, 0)
     try:
         # No other kernel asks as much of a GPU.
-        compile_cubin("products", 10 * major + minor, products.constants("float32"))
+        compile_cubin("products", 10 * major + minor, products.constants(0))
         built = f"{nvrtc_version()} built kernels for {compile_target(10 * major + minor)}"
         if not present:
             return Check("NVRTC", True, f"{built}; there is no GPU to run them")

@@ -6,8 +6,12 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.kernels.dropout import dropout_add
+from engine.kernels.self_attention import self_attention
 from engine.models.event_model import EventModel, Pairs, Roots
 from engine.nn.dropout import Dropout
+from engine.nn.layer_norm import LayerNorm
+from engine.nn.linear import Linear
 from engine.nn.link_scorer import LinkScorer
 from engine.nn.mixer import FeedForward, perceptron
 
@@ -23,13 +27,14 @@ class DyGFormer(EventModel):
         self.patch, width = -(-(1 + config.neighbours) // _MOST_PATCHES), _CHANNELS * _CHANNEL
         if width % config.heads:
             raise InputError(f"For dygformer, --heads ({config.heads}) must divide its width, {width}.")
-        self.count_code = perceptron(1, _CHANNEL, _CHANNEL)
+        fused = self.fused
+        self.count_code = perceptron(1, _CHANNEL, _CHANNEL, fused=fused)
         # A graph with no edge features has one that is always 0.
         widths = (self.dim, max(1, edge_features), len(self.frequencies), _CHANNEL)
-        self.channels = nn.ModuleList(nn.Linear(self.patch * each, _CHANNEL) for each in widths)
-        self.layers = nn.ModuleList(_Layer(width, config.heads) for _ in range(2))
-        self.output = nn.Linear(width, self.dim)
-        self.link = LinkScorer(self.dim, fused=self.fused)
+        self.channels = nn.ModuleList(Linear(self.patch * each, _CHANNEL, fused=fused) for each in widths)
+        self.layers = nn.ModuleList(_Layer(width, config.heads, fused) for _ in range(2))
+        self.output = Linear(width, self.dim, fused=fused)
+        self.link = LinkScorer(self.dim, fused=fused)
 
     def score_pairs(self, roots: Roots, pairs: Pairs) -> Tensor:
         around, (*of_roots, of_pairs) = roots.neighbours, self.channels
@@ -55,15 +60,18 @@ class DyGFormer(EventModel):
 
 
 class _Layer(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, fused: bool) -> None:
         super().__init__()
-        self.heads, self.norm = heads, nn.LayerNorm(width)
-        self.projections, self.output = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.feed_forward = FeedForward(width, 4 * width)
+        self.heads, self.fused, self.norm = heads, fused, LayerNorm(width, fused=fused)
+        self.projections = Linear(width, 3 * width, fused=fused)
+        self.output = Linear(width, width, fused=fused)
+        self.feed_forward = FeedForward(width, 4 * width, fused=fused)
 
     def forward(self, tokens: Tensor, dropout: Dropout) -> Tensor:
+        (pairs, length, _), fused = tokens.shape, self.fused
         projected = self.projections(self.norm(tokens)).unflatten(2, (3, self.heads, -1))
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
-        weights = dropout((queries * queries.shape[3] ** -0.5 @ keys.mT).softmax(dim=3))
-        tokens = tokens + dropout(self.output((weights @ values).transpose(1, 2).flatten(2)))
+        attended = self_attention(
+            projected, dropout.next_window(pairs, self.heads, length, length), fused=fused
+        )
+        tokens = dropout_add(self.output(attended), tokens, dropout.next_window(*tokens.shape), fused=fused)
         return self.feed_forward(tokens, dropout)

@@ -12,6 +12,7 @@ from engine.kernels.linear import linears
 from engine.kernels.temporal_attention import Neighbourhood
 from engine.models.event_model import EventModel, Roots
 from engine.models.specs import MAX_LAYERS
+from engine.nn.layer_norm import LayerNorm
 from engine.nn.linear import Linear
 from engine.nn.temporal_attention import NeighbourAttention
 
@@ -42,7 +43,7 @@ class _Layer(nn.Module):
         if width % heads:
             raise InputError(f"For tgat, --heads ({heads}) must divide the time code's width, {code}.")
         self.attention = NeighbourAttention(width, width + edge_features, heads, fused=fused)
-        self.output, self.norm = Linear(width, width, fused=fused), nn.LayerNorm(width)
+        self.output, self.norm = Linear(width, width, fused=fused), LayerNorm(width, fused=fused)
         self.merge, self.embedding = Linear(width + dim, dim, fused=fused), Linear(dim, dim, fused=fused)
 
     def forward(
@@ -50,7 +51,7 @@ class _Layer(nn.Module):
     ) -> Tensor:
         """With no features, the first layer's states are all 0. Leaving those out halves its arithmetic."""
         if is_blank:
-            own, table = own[:1], table[:, :1]
+            own, table = own[:1], table[:, :4]  # four, so that rows stay aligned for wide loads
         query = F.pad(own, (0, self.code), value=1.0)  # φ(0)
         attended = self.output(torch.cat([*self.attention.by_head(query, table, around)], dim=1))
         joined, weight = self.norm(query + attended), self.merge.weight

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from engine.config import RunConfig
+from engine.kernels.linear import linears
+from engine.kernels.walk_products import PRODUCTS, walk_products
 from engine.models.event_model import EventModel, Pairs, Roots
+from engine.nn.linear import Linear
 from engine.nn.mixer import MixerBlock, perceptron
-from engine.plan.walks import LENGTHS
-
-_PRODUCTS = (2 * LENGTHS) ** 2
 
 
 class TPNet(EventModel):
@@ -17,38 +17,33 @@ class TPNet(EventModel):
 
     def __init__(self, config: RunConfig, edge_features: int) -> None:
         super().__init__(config, edge_features)
-        dim, self.time_scale = self.dim, config.time_scale or 1
-        self.pair_code = perceptron(_PRODUCTS, 4 * _PRODUCTS, _PRODUCTS)
+        dim, fused, self.time_scale = self.dim, self.fused, config.time_scale or 1
+        self.pair_code = perceptron(PRODUCTS, 4 * PRODUCTS, PRODUCTS, fused=fused)
         # A token's first layer is in two parts, since the first does not depend on the other end.
-        self.of_neighbour = nn.Linear(dim + len(self.frequencies) + edge_features, 2 * dim)
-        self.of_walks = nn.Linear(2 * _PRODUCTS, 2 * dim, bias=False)
-        self.token = nn.Linear(2 * dim, dim)
-        self.blocks = nn.ModuleList(MixerBlock(config.neighbours, dim) for _ in range(2))
-        self.link = perceptron(2 * dim + _PRODUCTS, dim, 1)
+        self.of_neighbour = Linear(dim + len(self.frequencies) + edge_features, 2 * dim, fused=fused)
+        self.of_walks = Linear(2 * PRODUCTS, 2 * dim, bias=False, fused=fused)
+        self.token = Linear(2 * dim, dim, fused=fused)
+        self.blocks = nn.ModuleList(MixerBlock(config.neighbours, dim, fused=fused) for _ in range(2))
+        self.link = perceptron(2 * dim + PRODUCTS, dim, 1, fused=fused)
 
     def score_pairs(self, roots: Roots, pairs: Pairs) -> Tensor:
-        around = roots.neighbours
-        # `time_code` divides by the time scale, which has to come before the logarithm.
-        ages = ((around.age / self.time_scale).log1p() * self.time_scale).where(around.present(), -1)
-        own = torch.cat([around.states(roots.nodes), self.time_code(ages), around.edge_features()], dim=2)
-        ends = pairs.sides(roots.walks[roots.row])
-        neighbours = pairs.sides(around.states(roots.walks))
-        walks = self._code(neighbours.flatten(1, 2), ends).unflatten(1, (2, -1)).flatten(3)
-        tokens = self.token((pairs.sides(self.of_neighbour(own)) + self.of_walks(walks)).relu())
+        ends, neighbours = pairs.sides(roots.row), pairs.sides(roots.neighbours.slots.row).flatten(1)
+        codes = walk_products(roots.walks, neighbours, ends, fused=self.fused)
+        between = walk_products(roots.walks, ends[:, :1], ends[:, 1:], fused=self.fused)
+        walks = self.of_walks(self.pair_code(codes).unflatten(1, (2, -1)).flatten(3))
+        tokens = self.token((pairs.sides(self._of_neighbours(roots)) + walks).relu())
         for block in self.blocks:
             tokens = block(tokens, roots.dropout)
-        between = self._code(ends[:, :1], ends[:, 1:]).flatten(1)
-        return self.link(torch.cat([tokens.mean(dim=2).flatten(1), between], dim=1))[:, 0]
+        joined = [tokens.mean(dim=2).flatten(1), self.pair_code(between).flatten(1)]
+        return self.link(torch.cat(joined, dim=1))[:, 0]
 
-    def _code(self, left: Tensor, right: Tensor) -> Tensor:
-        """Of each of a pair's m left nodes with each of its n right ones: [pairs, m, n, width].
-
-        Each Gram matrix is put together from blocks, so that no two nodes' rows are copied side by side.
-        """
-        across = torch.einsum("pmaw,pnbw->pmnab", left, right)
-        lefts, rights = (
-            (left @ left.mT)[:, :, None].expand_as(across),
-            (right @ right.mT)[:, None].expand_as(across),
-        )
-        gram = torch.cat([torch.cat([lefts, across], dim=4), torch.cat([across.mT, rights], dim=4)], dim=3)
-        return self.pair_code(gram.flatten(3).nan_to_num_().relu_().log1p_())  # two hubs' may overflow
+    def _of_neighbours(self, roots: Roots) -> Tensor:
+        around, layer = roots.neighbours, self.of_neighbour
+        # The frequencies divide by the time scale, which has to come before the logarithm.
+        events = around.describe((around.age / self.time_scale).log1p() * self.time_scale, fused=self.fused)
+        weight = layer.weight[:, self.dim :].roll(-len(self.frequencies), dims=1)  # there φ comes first
+        if self.node_projection is not None:  # otherwise all states are 0
+            events = torch.cat([around.states(roots.nodes), events], dim=2)
+            weight = torch.cat([layer.weight[:, : self.dim], weight], dim=1)
+        (out,) = linears((events.flatten(0, 1), weight, layer.bias), fused=self.fused)
+        return out.unflatten(0, events.shape[:2])

@@ -15,4 +15,6 @@ class Linear(nn.Linear):
         return rows, self.weight, self.bias
 
     def forward(self, rows: Tensor) -> Tensor:
+        if self.fused and rows.is_cuda and rows.dim() > 2:
+            return self.forward(rows.flatten(0, -2)).unflatten(0, rows.shape[:-1])
         return linears(self.on(rows), fused=self.fused)[0]

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.layer_norm import relu_norm
 from engine.kernels.linear import product_by_head
-from engine.kernels.relu_norm import relu_norm
 from engine.kernels.take_rows import slots_taken
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
 from engine.nn.linear import Linear

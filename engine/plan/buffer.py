@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 NONE = -1
 """The index of nothing: a missing neighbour, a row with no event, or padding."""
+_LONG_WORDS = 2**20  # which cross PCIe in ten times the time that it takes to start a copy
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,27 @@ class Layout(ABC):
             return (words.view(float_type) if field.floats else words).reshape(self.batches, *field.shape)
 
         return map_fields(take, self.fields)
+
+    def used_words(self, shapes: Sequence[Any]) -> list[slice]:
+        """What to copy for batches of these shapes: all but the unused ends of long fields."""
+        start, parts = 0, []
+        for first, field in self._long_fields:
+            words, row = math.prod(field.shape), math.prod(field.shape[1:])
+            for at, shape in enumerate(shapes):
+                parts.append(slice(start, first + at * words + row * self.lengths(shape)[field.length]))
+                start = first + (at + 1) * words
+        return [*parts, slice(start, None)]
+
+    @cached_property
+    def _long_fields(self) -> list[tuple[int, Any]]:
+        """Each with its first word."""
+        fields = list_fields(self.fields)
+        firsts = accumulate((self.batches * math.prod(field.shape) for field in fields), initial=0)
+        return [
+            (first, field)
+            for first, field in zip(firsts, fields, strict=False)
+            if field.length and math.prod(field.shape) >= _LONG_WORDS
+        ]
 
     def cut(self, buffer: Any, index: int, shape: Any) -> Any:
         """One batch's plan."""

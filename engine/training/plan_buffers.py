@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from engine.plan.buffer import Layout
 from engine.util.resources import require_free_memory
@@ -26,7 +27,7 @@ class PlanBuffers:
         self._host = [torch.zeros(layout.words, dtype=torch.int32, pin_memory=on_gpu) for _ in range(2)]
         self._arrays = [layout.view(words.numpy(), np.float32) for words in self._host]
         self._device = [words.to(device) for words in self._host]
-        # A CUDA graph's addresses are fixed, so it reads copies: _CUED and _PREVIOUS.
+        # A CUDA graph's addresses are fixed, so it reads copies: _LOADED and _PREVIOUS.
         self._device += [torch.empty_like(words) for words in self._device]
         self._tensors = [layout.view(words, torch.float32) for words in self._device]
         self._plans: list[dict[int, Any]] = [{} for _ in self._device]
@@ -45,13 +46,13 @@ class PlanBuffers:
         self._shapes[which] = tuple(self._planner.fill(self._arrays[which], batches, self._replay))
         self._plans[which].clear()
         if self._device[which].is_cuda:
-            self._device[which].copy_(self._host[which])  # returns once the copy has landed
+            self._copy(self._device[which], self._host[which], which)  # returns once the copy has landed
 
     def load(self, batches: range, keep_previous: bool) -> list[Hashable]:
         """Copy a plan buffer to where CUDA graphs read it, and give the shapes of what they will see."""
         copies = [(_LOADED, _PREVIOUS)] * keep_previous + [(self._buffer_of(batches.start), _LOADED)]
         for source, target in copies:
-            self._device[target].copy_(self._device[source])
+            self._copy(self._device[target], self._device[source], source)
             self._shapes[target] = self._shapes[source]
             self._plans[target].clear()
         return [self._shapes[target] for _, target in copies]
@@ -65,6 +66,10 @@ class PlanBuffers:
         if batch not in plans:
             plans[batch] = self._layout.cut(self._tensors[which], batch % self.batches, self.shape(batch))
         return plans[batch]
+
+    def _copy(self, target: Tensor, source: Tensor, which: int) -> None:
+        for part in self._layout.used_words(self._shapes[which]):
+            target[part].copy_(source[part])
 
     def _holding(self, batch: int) -> int:
         return (_LOADED if batch >= 0 else _PREVIOUS) if self._replay else self._buffer_of(batch)

@@ -2,6 +2,13 @@
 
 import torch
 
+from engine.nn.dropout import Dropout, draw_masks
+
+
+def dropout_of(rate, roots):
+    keys = torch.randint(2**30, (roots,), generator=torch.Generator().manual_seed(0), dtype=torch.int32)
+    return Dropout(draw_masks(rate, "cuda") if rate else None, keys.cuda())
+
 
 def assert_near(got, expected, tolerance=1e-5):
     assert got.shape == expected.shape

@@ -4,11 +4,12 @@ import pytest
 import torch
 
 from engine.errors import SetupError
-from engine.kernels import cuda, nvrtc, products
+from engine.kernels import cuda, dropout, nvrtc, products, walk_products
 from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
 from engine.kernels.last_block import ROW_THREADS
+from engine.kernels.precision import TWO_TF32
 from engine.kernels.temporal_attention import constants
 from engine.util.files import find_shipped
 
@@ -26,14 +27,15 @@ def needs_nvrtc():
 
 def builds(source, architecture):
     """A file's macros, and its kernels' suffix. Attention's cover each pass, score and dtype."""
-    if (
-        source.stem == "products"
-    ):  # each takes a second or two, so the tensor cores' go only to their first GPUs
-        for precision in ("float32", "tf32", "bf16") if architecture == 80 else ("float32",):
-            yield products.constants(precision), ""
+    if "product_patch" in source.read_text():
+        # Each takes a second or two, so the tensor cores' go only to their first GPUs.
+        for arithmetic in range(TWO_TF32 + 1) if architecture == 80 else [0]:
+            yield products.constants(arithmetic), ""
         return
     if not source.stem.startswith("attention_"):
-        yield constants(100, 172, 100, 2, 10) | {"ROW_THREADS": ROW_THREADS, "MOST_WEIGHTS": MOST_WEIGHTS}, ""
+        macros = constants(100, 172, 100, 2, 10) | dropout.CONSTANTS | walk_products.CONSTANTS
+        macros |= {"ROW_THREADS": ROW_THREADS, "MOST_WEIGHTS": MOST_WEIGHTS, "RELU": 1}
+        yield macros | ({"DIM": 6, "HIDDEN": 3} if source.stem == "token_mixing" else {}), ""
         return
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
     for stage, suffix in enumerate(["_forward", "_backward_by_source", "_backward_by_target"]):

@@ -1,19 +1,20 @@
 import pytest
 import torch
 
-from engine.kernels.relu_norm import relu_norm
+from engine.kernels.layer_norm import layer_norm, relu_norm
 from tests.kernels.helpers import assert_matches_reference
 
 pytestmark = pytest.mark.gpu
 
 
+@pytest.mark.parametrize("operator", [layer_norm, relu_norm])
 @pytest.mark.parametrize(("rows", "dim"), [(1, 5), (600, 100), (5000, 33), (40, 1024)])
-def test_outputs_and_gradients_match_the_reference_in_float64(rows, dim):
+def test_outputs_and_gradients_match_the_reference_in_float64(operator, rows, dim):
     def normed(inputs, weight, bias, fused):
         norm = torch.nn.LayerNorm(dim, elementwise_affine=False)
         del norm.weight, norm.bias
         norm.weight, norm.bias = weight, bias
-        return relu_norm(inputs, norm, fused=fused)
+        return operator(inputs[None], norm, fused=fused)
 
     torch.manual_seed(0)
     inputs, (weight, bias) = torch.randn(rows, dim, device="cuda"), torch.randn(2, dim, device="cuda")

@@ -1,7 +1,8 @@
-// LayerNorm(ReLU(x)), a warp a row. Backward recomputes the row's statistics.
+// LayerNorm of x, or of ReLU(x), a warp a row. Backward recomputes the row's statistics.
 #include "warp_rows.cuh"
 
 constexpr int kDim = DIM;
+constexpr bool kRelu = RELU;
 using Row = Spread<kDim>;
 
 struct Normalised {
@@ -9,7 +10,7 @@ struct Normalised {
   float inverse_deviation;
 
   __device__ Normalised(const Row& x, float epsilon) {
-    row = Row::of([&](int i) { return relu(x.at[i]); });
+    row = Row::of([&](int i) { return kRelu ? relu(x.at[i]) : x.at[i]; });
     const float mean = row.sum() / kDim;
     row = Row::of([&](int i) { return row.at[i] - mean; });
     inverse_deviation = rsqrtf(Row::of([&](int i) { return row.at[i] * row.at[i]; }).sum() / kDim + epsilon);
@@ -18,8 +19,8 @@ struct Normalised {
 };
 
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    relu_norm_forward(float* __restrict__ out, const float* __restrict__ inputs, const float* __restrict__ weight,
-                      const float* __restrict__ bias, int rows, float epsilon) {
+    layer_norm_forward(float* __restrict__ out, const float* __restrict__ inputs, const float* __restrict__ weight,
+                       const float* __restrict__ bias, int rows, float epsilon) {
   const Row scale = Row::load(weight), shift = Row::load(bias);
   for_warps_rows(rows, [&](int row) {
     const Normalised unit(Row::load(row_of(inputs, row, kDim)), epsilon);
@@ -29,9 +30,9 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
 
 // `sums` gets the weight's gradient and then the bias's, each padded to whole warps.
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    relu_norm_backward(float* sums, float* partials, unsigned* ticket, float* __restrict__ d_inputs,
-                       const float* __restrict__ d_out, const float* __restrict__ inputs,
-                       const float* __restrict__ weight, int rows, float epsilon) {
+    layer_norm_backward(float* sums, float* partials, unsigned* ticket, float* __restrict__ d_inputs,
+                        const float* __restrict__ d_out, const float* __restrict__ inputs,
+                        const float* __restrict__ weight, int rows, float epsilon) {
   const Row scale = Row::load(weight);
   Spread<2 * Row::kHeld * kWarp> mine;
   for_warps_rows(rows, [&](int row) {
@@ -41,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
     const float mean = d_unit.sum() / kDim;
     const float along = Row::of([&](int i) { return d_unit.at[i] * unit.row.at[i]; }).sum() / kDim;
     Row::of([&](int i) {
-      return x.at[i] <= 0.f ? 0.f : unit.inverse_deviation * (d_unit.at[i] - mean - unit.row.at[i] * along);
+      return kRelu && x.at[i] <= 0.f ? 0.f : unit.inverse_deviation * (d_unit.at[i] - mean - unit.row.at[i] * along);
     }).store(row_of(d_inputs, row, kDim));
 #pragma unroll
     for (int i = 0; i < Row::kHeld; ++i) {
