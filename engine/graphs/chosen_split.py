@@ -59,14 +59,26 @@ def chosen_split(graph: EventGraph, given: str) -> tuple[int, int]:
     return training, validation
 
 
-def standardise_on(graph: EventGraph, training: int) -> EventGraph:
-    """The reader standardised `--features` on the usual training part, which may reach past this one."""
-    if not graph.feature_scales:
+def refit_features(graph: EventGraph, training: int) -> EventGraph:
+    """The reader filled gaps and standardised on the usual training part, which may reach past this one."""
+    if not graph.feature_scales and graph.filled is None:
         return graph
-    features, scales = np.array(graph.edge_features), []
-    for column, (name, mean, divisor) in enumerate(graph.feature_scales):
-        known = features[:training, column].astype(np.float64)
-        centre, spread = float(known.mean()), float(known.std()) if np.ptp(known) else 1 / divisor
-        features[:, column] = (features[:, column].astype(np.float64) - centre) / spread
-        scales.append((name, mean + centre * divisor, spread * divisor))
+    features, scales = np.array(graph.edge_features), list(graph.feature_scales)
+    filled = np.zeros((graph.events, len(scales)), bool) if graph.filled is None else graph.filled
+    for column, gaps in enumerate(filled.T):
+        values = features[:, column].astype(np.float64)
+        known = values[:training][~gaps[:training]]
+        if not len(known):
+            name = repr(graph.edge_feature_names[column]) if graph.edge_feature_names else column
+            raise InputError(
+                f"With this --split, no training event has a value of the feature {name}. Give training "
+                "more events, or choose other features."
+            )
+        values[gaps] = centre = float(known.mean())
+        if scales:
+            name, mean, divisor = scales[column]
+            spread = float(known.std()) if np.ptp(known) else 1 / divisor
+            values = (values - centre) / spread
+            scales[column] = (name, mean + centre * divisor, spread * divisor)
+        features[:, column] = values
     return dataclasses.replace(graph, edge_features=features, feature_scales=tuple(scales))

@@ -38,6 +38,8 @@ class EventGraph:
     """One for each column of `edge_features`, or none unless the source gives each a name of its own."""
     node_feature_names: tuple[str, ...] = ()
     """Likewise, of `node_features`."""
+    filled: NDArray[np.bool_] | None = None
+    """[events, leading columns of `edge_features`]: the values that `--missing fill` made up, if any."""
 
     @property
     def events(self) -> int:

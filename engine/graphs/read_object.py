@@ -131,7 +131,10 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
         node_names = feature_names(node_features, options.node_features)
     if own.edge_features is graph.edge_features:
         result = dataclasses.replace(
-            result, feature_scales=graph.feature_scales, edge_feature_names=graph.edge_feature_names
+            result,
+            feature_scales=graph.feature_scales,
+            edge_feature_names=graph.edge_feature_names,
+            filled=None if graph.filled is None else graph.filled[: result.events],
         )
     return dataclasses.replace(
         result,

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from engine.config import RunConfig
-from engine.graphs.chosen_split import chosen_split, standardise_on
+from engine.graphs.chosen_split import chosen_split, refit_features
 from engine.graphs.load import load_graph, require_events
 from engine.graphs.load_snapshots import as_snapshots
 from engine.training.events.dataset import Dataset
@@ -30,7 +30,7 @@ class Datasets:
             if config.split is None:
                 return Dataset(graph)
             ends = chosen_split(graph, config.split)
-            return Dataset(standardise_on(graph, ends[0]), ends=ends)
+            return Dataset(refit_features(graph, ends[0]), ends=ends)
         sequence = as_snapshots(self.graph, config.window, config.stride)
         if getattr(self.graph, "edge_features", None) is not None and self.graph.edge_features.shape[1]:
             unused = "Snapshot models do not read edge features, so the graph's are left out."

@@ -258,6 +258,33 @@ def test_a_chosen_split_also_decides_what_features_are_standardised_on(tmp_path,
     np.testing.assert_allclose(dataset.graph.edge_features[:2, 0], [-1, 1], atol=1e-3)
 
 
+def with_gaps(gaps, column="amount"):
+    """The training part of `HALF` has values of mean 1 and deviation 1, and later ones are far larger."""
+    amounts = np.r_[np.arange(50) % 2 * 2.0, np.full(50, 1000)]
+    amounts[gaps] = np.nan
+    ends = {"user_id": np.arange(100) % 7, "item_id": np.arange(100) % 5}
+    return pd.DataFrame({**ends, "timestamp": range(100), "state_label": 0, column: amounts})
+
+
+HALF, FILLING = "0.5,0.2,0.3", {"missing": "fill", "bipartite": True}
+
+
+@pytest.mark.parametrize(("features", "expected"), [(["amount"], [0, -1, 1, 0]), (None, [1, 0, 2, 1])])
+def test_gaps_get_the_mean_of_the_chosen_splits_training_part(tmp_path, features, expected):
+    """The columns that JODIE's layout brings are filled too, though not standardised."""
+    column = features[0] if features else "comma_separated_list_of_features"
+    with_gaps([0, 1, 80], column)[::-1].to_csv(path := tmp_path / "gaps.csv", index=False)
+    graph = engine.load_graph(path, features=features, **FILLING)
+    for source in (graph, engine.load_graph(graph, rows=90)):
+        made = Datasets(source)[RunConfig(split="49,69")].graph
+        np.testing.assert_allclose(made.edge_features[[0, 2, 3, 80], 0], expected, atol=1e-3)
+
+
+def test_a_split_whose_training_part_has_only_gaps_is_refused():
+    with pytest.raises(engine.InputError, match="no training event has a value of the feature 'amount'"):
+        engine.train(with_gaps(range(50)), features=["amount"], split=HALF, **FILLING)
+
+
 def write_negatives(path, rows):
     pd.DataFrame(rows, columns=["from", "to", "date"]).to_csv(path, index=False)
     return path

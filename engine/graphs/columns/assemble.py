@@ -24,7 +24,8 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         order = time_order(times, remarks)
         times = in_order(times, order)
         src, dst, ids, node_features = read_nodes(table, ends, layout.two_id_spaces, order, options, remarks)
-        edge_features, scales = _edge_features(table, layout, options, order, split_points(times)[0], remarks)
+        training = split_points(times)[0]
+        edge_features, scales, filled = _edge_features(table, layout, options, order, training, remarks)
     return EventGraph(
         name=name,
         src=src,
@@ -43,6 +44,7 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
             edge_features, options.edge_features, [table.name(column) for column in layout.features]
         ),
         node_feature_names=features.feature_names(node_features, options.node_features),
+        filled=filled,
     )
 
 
@@ -98,9 +100,9 @@ def _edge_features(
     order: np.ndarray | None,
     training: int,
     remarks: Remarks,
-) -> tuple[features.Features, Scales]:
-    from_columns, scales = column_features(table, layout, order, training, options, remarks)
+) -> tuple[features.Features, Scales, np.ndarray | None]:
+    from_columns, scales, filled = column_features(table, layout, order, training, options, remarks)
     if options.edge_features is None:
-        return from_columns, scales
+        return from_columns, scales, filled
     given = features.read_edge_features(options.edge_features, table, order, remarks)
-    return np.hstack([from_columns, given]) if layout.features else given, scales
+    return np.hstack([from_columns, given]) if layout.features else given, scales, filled

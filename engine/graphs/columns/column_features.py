@@ -26,12 +26,16 @@ def column_features(
     training: int,
     options: ReadOptions,
     remarks: Remarks,
-) -> tuple[Features, Scales]:
-    """The table's rows in the given order, of which the first `training` set each column's scale."""
+) -> tuple[Features, Scales, np.ndarray | None]:
+    """The table's rows in the given order, of which the first `training` set each column's scale.
+
+    The last result marks the values that were filled in, if any were.
+    """
     check_fits(4 * table.rows * len(layout.features))
     features = np.empty((table.rows, len(layout.features)), np.float32)
-    scales, filled = [], {}
+    scales, counts = [], {}
     fill, given = options.missing == "fill", options.given_scales()
+    filled = np.zeros(features.shape if fill else 0, bool)
     for start in range(0, len(layout.features), _COLUMNS_AT_ONCE):
         columns = layout.features[start : start + _COLUMNS_AT_ONCE]
         group = np.empty((len(columns), table.rows), np.float32)
@@ -44,7 +48,8 @@ def column_features(
                         table, column, values[:training]
                     )
                 if fill and (gaps := np.isnan(values)).any():
-                    values, filled[column] = np.where(gaps, mean, values), int(gaps.sum())
+                    values, counts[column] = np.where(gaps, mean, values), int(gaps.sum())
+                    filled[:, start + index] = gaps
                 if layout.standardise:
                     # In 64 bits, or a column of large, close values would lose their differences.
                     values = (values - mean) / divisor
@@ -54,11 +59,11 @@ def column_features(
                 row = int(np.argmin(finite) if order is None else order[~finite].min())
                 raise table.bad_value(column, row, "which is too large for float32", "Rescale it.")
         features[:, start : start + len(columns)] = group.T
-    if filled:
+    if counts:
         remarks.warnings.append(
-            f"Missing or infinite values get their column's training mean: {list_counts(table, filled)}."
+            f"Missing or infinite values get their column's training mean: {list_counts(table, counts)}."
         )
-    return features, tuple(scales)
+    return features, tuple(scales), filled if counts else None
 
 
 def _scale(table: Table, column: int, training: np.ndarray) -> tuple[float, float]:
