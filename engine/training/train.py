@@ -15,7 +15,7 @@ from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
 from engine.training.build import build_trainer
@@ -47,6 +47,8 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     reading, keeping = ReadOptions.take(options), CheckpointOptions.of(CheckpointOptions.take(options))
     config = starting_config(keeping, with_workers(options))
     reading = starting_reading(keeping, graph, reading)
+    if config.split and isinstance(scaled := reading.get("features"), ScaledFeatures):
+        reading["features"] = list(scaled)  # the split scales them again, and must round as it did at first
     report(0, "Reading the graph")
     workers = workers_to_start([config])
     if workers:

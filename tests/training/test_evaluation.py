@@ -285,6 +285,13 @@ def test_a_split_whose_training_part_has_only_gaps_is_refused():
         engine.train(with_gaps(range(50)), features=["amount"], split=HALF, **FILLING)
 
 
+def test_a_run_with_features_and_a_chosen_split_resumes(tmp_path):
+    events, options = with_gaps([0, 1, 80]), SMALL | FILLING | {"features": ["amount"], "split": HALF}
+    engine.train(events, epochs=1, checkpoint=tmp_path, **options)
+    resumed = engine.train(events, epochs=2, checkpoint=tmp_path, resume=True)
+    assert resumed.losses == engine.train(events, epochs=2, **options).losses
+
+
 def write_negatives(path, rows):
     pd.DataFrame(rows, columns=["from", "to", "date"]).to_csv(path, index=False)
     return path
