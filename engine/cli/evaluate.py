@@ -96,6 +96,7 @@ def _as_json(profile: "EvaluationProfile") -> dict[str, Any]:
             for run in profile.runs
         ],
         "metric": profile.metric,
+        "validation_metric": profile.validation_metric,
         "verdict": "".join(verdict(profile)),
         "missing": profile.missing,
         "warnings": profile.warnings,

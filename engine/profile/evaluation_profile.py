@@ -68,8 +68,13 @@ class EvaluationProfile(StoredProfile):
 
     @property
     def metric(self) -> str:
-        """The one that chose each run's best epoch, and that ranks the rows."""
+        """The one by whose test score the rows are judged."""
         return self.runs[0].metric
+
+    @property
+    def validation_metric(self) -> str:
+        """The one that chose each run's best epoch. It differs where a user's negatives cover only test."""
+        return "ap" if self.metric == "mrr" and "val_mrr" not in self.runs[0].scores else self.metric
 
     @property
     def missing(self) -> int:

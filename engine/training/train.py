@@ -120,6 +120,11 @@ def _train(
         result.warnings.append(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
+    if result.test_mrr is not None and result.val_mrr is None:
+        result.warnings.append(
+            f"{Path(config.eval_negatives).name} lacks negatives for events of validation, so it served only "
+            "for test. AP against one random negative chose the best epoch."
+        )
     result.warnings += result.compare_with_edgebank()
     result.setup_seconds = trainer.setup_seconds
     return result

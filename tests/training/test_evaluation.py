@@ -309,13 +309,26 @@ def test_a_table_that_lists_every_destination_ranks_as_all_does(tmp_path, short_
     assert (listed.test, listed.trivial) == (every.test, every.trivial) and listed.test_mrr < 1
 
 
+@pytest.mark.parametrize("options", [{}, {"pair_history": True, "withhold": 0.1}])
+def test_negatives_for_test_alone_leave_validation_the_default_ones(tmp_path, short_rounds, options):
+    events = write_payments(tmp_path / "payments.csv")
+    rows = pd.concat(pd.read_csv(events)[85:].assign(to=f"s{shop}") for shop in range(5))
+    listed, every, default = (
+        engine.train(events, eval_negatives=kind, epochs=1, **SMALL | options)
+        for kind in (write_negatives(tmp_path / "shown.csv", rows), "all", "random")
+    )
+    assert (listed.best, listed.test, listed.trivial) == (default.best, every.test, every.trivial)
+    assert listed.warnings[0].startswith("shown.csv lacks negatives for events of validation")
+    assert not any("lacks" in warning for warning in every.warnings + default.warnings)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"eval_negatives": "historic"}, "there is no file historic. Did you mean 'historical'"),
         ({"eval_negatives": 0}, "a whole number from 1, or a file, not '0'"),
         ({"eval_negatives": [("u1", "s9", "2024-04-01")]}, "In the negatives, .* has no destination 's9'"),
-        ({"eval_negatives": [("u0", "s2", "2024-03-11")]}, "no negative for 29 of the 30 events .* 'u1' at"),
+        ({"eval_negatives": [("u1", "s2", "2024-03-26")]}, "no negative for 14 of the 15 test .* 'u2' at"),
         ({"eval_negatives": "all", "steps": 2}, "--eval-negatives is for evaluation, which --steps skips"),
         ({"split": "0.7,0.2,0.2"}, "add up to 1 or to 100"),
         ({"split": "0.7,0.15"}, "leaves training no event: two values are times, .* from 2024-01-01"),

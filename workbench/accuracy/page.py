@@ -75,7 +75,7 @@ def _each_seed(profile: EvaluationProfile) -> None:
         {
             "Model": escape(run.label),
             "Seed": str(run.config.seed),
-            f"Validation {name}": f"{run.validation[run.best_epoch]:.4f}",
+            f"Validation {METRICS[profile.validation_metric]}": f"{run.validation[run.best_epoch]:.4f}",
             f"Test {name}": f"{run.scores[f'test_{metric}']:.4f}",
             "Best epoch": f"{run.best_epoch + 1} of {len(run.seconds)}",
             "Seconds to best": f"{run.seconds_to_best:,.2f}",

@@ -24,7 +24,7 @@ def needs_full_width(profile: EvaluationProfile) -> bool:
 
 def validation_figure(profile: EvaluationProfile) -> draw.Chart:
     """A line for each seed, in its row's colour, with a mark on its best epoch."""
-    rows, title = model_rows(profile), f"Validation {METRICS[profile.metric]}"
+    rows, title = model_rows(profile), f"Validation {METRICS[profile.validation_metric]}"
     records, traces = [], []
     for place, row in enumerate(rows):
         for run in row.runs:

@@ -10,7 +10,7 @@ from engine.training.build import build_trainer
 from engine.training.evaluator import Evaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.edgebank import score_edgebank
-from engine.training.events.negatives import choose_negatives
+from engine.training.events.negatives import ListedForTest, choose_negatives
 from engine.training.tasks.metrics import Scores
 from engine.training.tasks.task import EventRanking
 from engine.training.trainer import Trainer
@@ -39,6 +39,8 @@ class EventEvaluator(Evaluator):
             self._whole.model.load_state_dict(self._learning.model.state_dict())
             if self._whole.stages.has_state:
                 self._whole.evaluate(self._dataset.train)
+        if isinstance(self._sampler, ListedForTest):
+            return self._whole.scores(self._dataset.validation)
         return self._score(self._trainer.evaluate(self._dataset.validation).batches)
 
     def test(self) -> tuple[Scores, Scores]:

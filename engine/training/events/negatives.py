@@ -23,6 +23,14 @@ _NEIGHBOURS_A_ROUND, _LEAST_A_ROUND = 2**17, 4
 _SPELLING = ("date_order", "decimal")
 
 
+class ListedForTest(ListedRanking):
+    """A user's negatives, which leave out events of validation, and so cannot choose the best epoch."""
+
+
+def is_a_file(negatives: str) -> bool:
+    return negatives not in NAMED_NEGATIVES and not negatives.isdecimal()
+
+
 def choose_negatives(dataset: Dataset, config: RunConfig, reading: Mapping[str, Any]) -> Sampler:
     """For validation and test. `reading` is how the graph was read."""
     kind, history, random = config.eval_negatives, dataset.history, dataset.sampler
@@ -35,9 +43,11 @@ def choose_negatives(dataset: Dataset, config: RunConfig, reading: Mapping[str, 
     local_batch = -(-min(config.batch_size, dataset.graph.events) // config.workers)
     a_column = local_batch * math.prod(1 + each for each in config.fan_outs)
     a_round = max(_LEAST_A_ROUND, _NEIGHBOURS_A_ROUND // a_column)
-    if kind == "all" or kind.isdecimal():
+    if not is_a_file(kind):
         return DrawnRanking(history, random, events, None if kind == "all" else int(kind), a_round)
-    return ListedRanking(random, *_read_listed(dataset, events, kind, reading), events.start, a_round)
+    listed, low, high = _read_listed(dataset, events, kind, reading)
+    ranking = ListedRanking if (low < high).all() else ListedForTest
+    return ranking(random, listed, low, high, events.start, a_round)
 
 
 def _read_listed(
@@ -67,11 +77,12 @@ def _read_listed(
     true = pd.MultiIndex.from_arrays([asked, graph.dst[part]])
     rows = rows[~pd.MultiIndex.from_frame(rows).isin(true)].sort_values("key", kind="stable")
     low, high = (rows["key"].searchsorted(asked, side=side) for side in ("left", "right"))
-    if len(lacking := np.flatnonzero(low == high)):
-        event = events[lacking[0]]
+    if len(lacking := np.flatnonzero((low == high)[len(dataset.validation) :])):
+        event = dataset.test[lacking[0]]
         raise InputError(
-            f"{path} has no negative for {len(lacking):,} of the {len(events):,} events of validation and "
-            f"test, such as that of {names.ids.tolist()[graph.src[event]]!r} at {spell_time(graph, event)}. "
-            "Give each a row with its source, a destination that it did not reach, and its time."
+            f"{path} has no negative for {len(lacking):,} of the {len(dataset.test):,} test events, "
+            f"such as that of {names.ids.tolist()[graph.src[event]]!r} at {spell_time(graph, event)}. "
+            "Give each a row with its source, a destination that it did not reach, and its time; or give "
+            "--split the times that the file was made for."
         )
     return rows["node"].to_numpy(np.int32), low, high
