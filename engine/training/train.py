@@ -4,9 +4,11 @@ import json
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from engine.config import CheckpointOptions, RunConfig
 from engine.distributed.launch import launch
@@ -15,6 +17,7 @@ from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
 from engine.graphs.load import load_events
+from engine.graphs.node_names import NodeNames
 from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
@@ -27,6 +30,7 @@ from engine.training.datasets import AnyDataset, Datasets
 from engine.training.evaluator import Evaluator, SnapshotEvaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.evaluator import EventEvaluator
+from engine.training.events.negatives import is_a_file
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.result import TrainResult
 from engine.training.torch_defaults import torch_defaults
@@ -56,19 +60,26 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     with lock_folder(keeping.folder) if keeping.folder and is_main_rank() else nullcontext():
         if not workers:
             return _train(Datasets(graph, **reading)[config], kept_reading(reading), config, keeping, report)
-        job = {"config": asdict(config), "keeping": asdict(keeping), "reading": kept_reading(reading)}
-        with launch(
-            _as_worker, workers, [load_events(graph, **reading)], job, report, models=[config.model]
-        ) as folder:
+        job: dict[str, Any] = {
+            "config": asdict(config),
+            "keeping": asdict(keeping),
+            "reading": kept_reading(reading),
+        }
+        events = load_events(graph, **reading)
+        # The workers' copy of a graph has no ids, and a file of negatives names its nodes by them.
+        job["ids"] = NodeNames(events).ids.tolist() if is_a_file(config.eval_negatives) else None
+        with launch(_as_worker, workers, [events], job, report, models=[config.model]) as folder:
             result = TrainResult.from_dict(json.loads((folder / _RESULT).read_text(encoding="utf-8")))
             result.model = load_model(folder, config.model)
             return result
 
 
 def _as_worker(graphs: list[EventGraph], job: dict[str, Any], progress: Progress, out: Path) -> None:
-    config = RunConfig(**job["config"])
+    config, graph = RunConfig(**job["config"]), graphs[0]
+    if job["ids"]:
+        graph = replace(graph, node_ids=np.array(job["ids"], object))
     result = _train(
-        Datasets(graphs[0])[config], job["reading"], config, CheckpointOptions(**job["keeping"]), progress
+        Datasets(graph)[config], job["reading"], config, CheckpointOptions(**job["keeping"]), progress
     )
     if is_main_rank():
         result.model.save(out)

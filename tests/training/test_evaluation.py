@@ -1,5 +1,8 @@
 """Negatives, ranks, splits and early stopping, against brute force and the published figures."""
 
+import json
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ import torch
 
 import engine
 from engine.config import RunConfig
+from engine.graphs.stored import open_graph, store_graph
 from engine.plan.buffer import NONE
 from engine.plan.random import EVALUATION_EPOCH, permute
 from engine.plan.ranking import FIRST_RANKED
@@ -307,6 +311,22 @@ def test_a_table_that_lists_every_destination_ranks_as_all_does(tmp_path, short_
     table = write_negatives(tmp_path / "negatives.csv", [*rows[::-1], *rows[-9:]])
     listed, every = (engine.train(events, eval_negatives=kind, epochs=1, **SMALL) for kind in (table, "all"))
     assert (listed.test, listed.trivial) == (every.test, every.trivial) and listed.test_mrr < 1
+
+
+def test_workers_know_the_ids_in_a_file_of_negatives(tmp_path, monkeypatch):
+    @contextmanager
+    def launch_here(task, workers, graphs, job, progress, models):
+        store_graph(graphs[0], tmp_path / "graph")
+        job = json.loads(json.dumps(job))
+        job["config"]["workers"] = 1
+        task([open_graph(tmp_path / "graph", type(graphs[0]))], job, progress, tmp_path / "out")
+        yield tmp_path / "out"
+
+    monkeypatch.setattr("engine.training.train.launch", launch_here)
+    events = write_payments(tmp_path / "payments.csv")
+    rows = pd.concat(pd.read_csv(events).assign(to=shop) for shop in ("s1", "s3"))
+    options = SMALL | {"epochs": 1, "eval_negatives": write_negatives(tmp_path / "shown.csv", rows)}
+    assert engine.train(events, workers=2, **options).test == engine.train(events, **options).test
 
 
 @pytest.mark.parametrize("options", [{}, {"pair_history": True, "withhold": 0.1}])
