@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from engine.errors import InputError
-from engine.util.files import home
+from engine.util.files import checkpoints_beside, home
 from engine.util.options import flags
 from tests.support import ROOT
 from tests.workbench.helpers import living, processes_of, wait_until
@@ -78,6 +78,19 @@ def test_a_command_that_will_not_stop_is_killed_after_its_grace(shell_jobs, monk
     family = asleep(job)
     job.cancel()
     assert (job.state, living(family)) == ("cancelled", [])
+
+
+@pytest.mark.parametrize("has_a_run", [False, True])
+def test_a_cancelled_jobs_checkpoints_stay_only_with_a_result_to_resume(shell_jobs, has_a_run):
+    profile = library.profile_path(job_id := new_id())
+    (checkpoints_beside(profile) / "run-0").mkdir(parents=True)
+    if has_a_run:
+        profile.touch()
+    commands = [["exec sleep 600", *flags({"out": profile})]]
+    job = start_job(job_id, Request(kind="evaluate", title="test", commands=commands))
+    asleep(job)
+    job.cancel()
+    assert checkpoints_beside(profile).exists() == has_a_run
 
 
 def test_jobs_run_one_at_a_time_in_the_order_that_they_came(shell_jobs, tmp_path):

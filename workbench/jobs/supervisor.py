@@ -5,6 +5,7 @@ It is a process of its own, so that a job outlives the page and the server that 
 
 import ctypes
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -16,8 +17,9 @@ from pathlib import Path
 import psutil
 
 from engine.errors import DgnnError
+from engine.util.files import checkpoints_beside
 from workbench.jobs import processes as job_processes
-from workbench.jobs.job import EXIT_CODE, PROCESS, RESULT, Job, is_active
+from workbench.jobs.job import EXIT_CODE, PROCESS, RESULT, Job, Request, is_active
 from workbench.jobs.queue import standing_in_line
 
 _POLL_SECONDS, _BEAT_SECONDS = 0.2, 10.0
@@ -38,7 +40,9 @@ class Supervisor:
         with standing_in_line(self._machine, self._job.id, is_active):
             with suppress(OSError):  # whoever started the job may have gone
                 os.write(sys.stdout.fileno(), b"queued\n")
-            self._job.write(EXIT_CODE, self._run_in_turn())
+            request, code = self._job.request, self._run_in_turn()
+            _remove_stray_checkpoints(request)
+            self._job.write(EXIT_CODE, code)
 
     def _run_in_turn(self) -> int:
         if not self._wait(lambda: not self._job.ahead()):
@@ -78,6 +82,14 @@ class Supervisor:
     def _note(self, **facts: object) -> None:
         self._record |= facts
         self._job.write(PROCESS, self._record)
+
+
+def _remove_stray_checkpoints(request: Request) -> None:
+    """An evaluation that finished no run has no result, by which to resume it or to delete them."""
+    for word in request.commands[-1] if request.kind == "evaluate" else ():
+        flag, _, out = word.partition("=")
+        if flag == "--out" and not Path(out).exists():
+            shutil.rmtree(checkpoints_beside(Path(out)), ignore_errors=True)
 
 
 def _stop_with_parent() -> None:
