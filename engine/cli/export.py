@@ -21,7 +21,11 @@ def command(
     ] = None,
     figure: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="For svg and pdf: timeline, the default, speedups or stages."),
+        typer.Option(
+            metavar="NAME",
+            help="For svg and pdf: timeline, the default, speedups or stages; of an evaluation, test, the "
+            "default, or validation.",
+        ),
     ] = None,
     json: JsonFlag = False,
 ) -> None:

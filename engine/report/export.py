@@ -51,7 +51,7 @@ FORMATS = {
 _OF_EVALUATIONS = {
     "latex": Format(".tex", "The table for a paper, with the best in bold; needs booktabs", _text(to_latex)),
     "csv": Format(".csv", "The table for a spreadsheet, with every score and deviation", _text(to_csv)),
-    "html": FORMATS["html"],
+    **{name: FORMATS[name] for name in ("html", "svg", "pdf")},
 }
 _ALL = FORMATS | _OF_EVALUATIONS
 
@@ -69,7 +69,8 @@ def export(
 ) -> Path:
     """Write a profile, or the `.dgnn` file at a path, to `out`. The format defaults to that of its suffix.
 
-    `figure` is what an SVG or PDF draws: "timeline", which is the default, "speedups" or "stages".
+    `figure` is what an SVG or PDF draws: "timeline", which is the default, "speedups" or "stages"; or,
+    of an evaluation, "test", which is the default, or "validation".
     """
     path = output_path(out)
     if path.exists() and is_profile(path):
@@ -93,7 +94,7 @@ def export(
     if write is None:
         from engine.report.paper.write import write_figure  # brings matplotlib, which takes a second
 
-        write = partial(write_figure, format=format, figure=figure_name(figure))
+        write = partial(write_figure, format=format, figure=figure_name(profile, figure))
     with replacing(path) as scratch:
         write(legible(profile), scratch)
     return path
@@ -104,7 +105,7 @@ def why_empty(profile: AnyProfile, format: str, figure: str | None = None) -> st
     if isinstance(profile, EvaluationProfile):
         return None
     if FORMATS[format].write is None:
-        reason = why_no_figure(profile, name := figure_name(figure))
+        reason = why_no_figure(profile, name := figure_name(profile, figure))
         return reason and f"There is no figure {name!r}: {reason}."
     reason = None if format == "html" else why_no_spans(profile)
     return reason and f"There is nothing to export: {reason}."

@@ -2,7 +2,9 @@
 
 import sqlite3
 from contextlib import closing
+from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,6 +16,8 @@ from engine.errors import InputError
 from engine.measure.labels import run_labels
 from engine.report.evaluation_table import table_cells, to_latex
 from engine.report.figures.accuracy import final_figure, validation_figure
+from engine.report.paper.accuracy import draw_test, draw_validation
+from engine.report.paper.sheet import Sheet
 from tests.evaluation_profiles import ROWS, made_up_evaluation
 from tests.profiles import HOSTILE, made_up_profile
 
@@ -49,6 +53,27 @@ def test_the_charts_draw_cumulative_seconds_and_the_baseline():
     assert final.data[0].error_y.array[0] == pytest.approx(0.01)
 
 
+def test_the_papers_figures_draw_the_same_numbers():
+    draw_validation(sheet := Sheet("svg"), profile := made_up_evaluation())
+    curves = sheet.figure.axes[0].lines
+    assert len(curves) == 9 and curves[0].get_markevery() == [1]
+    np.testing.assert_allclose(curves[0].get_xydata(), [[2, 0.75], [4, 0.8], [6, 0.75]])
+    draw_test(sheet := Sheet("svg"), profile)
+    *points, baseline = (axes := sheet.figure.axes[0]).lines
+    np.testing.assert_allclose([each.get_xydata()[0] for each in points], [[4, 0.81], [6, 0.91], [2, 0.71]])
+    np.testing.assert_allclose(axes.collections[1].get_segments(), [[[4, 0.80], [4, 0.82]]])
+    assert baseline.get_ydata()[0] == 0.75
+
+
+def test_a_papers_figure_has_whole_names_and_plain_numbers_on_a_log_scale(tmp_path):
+    long = "$tgn$, pair history, batch size 2000, <b>"
+    profile = made_up_evaluation({long: ({}, 0.8, 0.1), "jodie": ({"model": "jodie"}, 0.7, 80)})
+    drawn = ElementTree.parse(engine.export(profile, tmp_path / "t.svg")).iterfind(".//{*}text")
+    words = {each.text for each in drawn}
+    assert {long, "EdgeBank", "Test AP", "Seconds to best (log scale)", "100"} <= words
+    assert not any("mathdefault" in each for each in words)
+
+
 def test_latex_has_the_best_in_bold_even_if_that_is_the_baseline():
     lines = [line.strip() for line in to_latex(made_up_evaluation(baseline=0.95)).splitlines()]
     assert lines[-6:-3] == [
@@ -72,9 +97,10 @@ def test_names_stay_text_in_every_export(tmp_path):
 
 
 def test_what_a_kind_of_profile_cannot_do_is_refused(tmp_path):
-    for suffix in ("json", "svg"):
-        with pytest.raises(InputError, match="one of: latex, csv, html"):
-            engine.export(made_up_evaluation(), tmp_path / f"t.{suffix}")
+    with pytest.raises(InputError, match="one of: latex, csv, html, svg, pdf"):
+        engine.export(made_up_evaluation(), tmp_path / "t.json")
+    with pytest.raises(InputError, match="test, validation"):
+        engine.export(made_up_evaluation(), tmp_path / "t.svg", figure="timeline")
     with pytest.raises(InputError, match="no export as latex"):
         engine.export(made_up_profile(), tmp_path / "t.tex")
     for ask in (engine.explain, engine.predict):

@@ -50,7 +50,7 @@ def test_a_result_opens_on_its_verdict_with_its_settings_but_none_of_its_paths(l
     assert "/some/" not in " ".join(command)
     assert len(rerun(app, "Each seed").table[0].value) == 9
     offered = [button.proto.label for button in rerun(app, "Downloads").get("download_button")]
-    assert offered == ["dgnn", "latex", "csv", "html"]
+    assert offered == ["dgnn", "latex", "csv", "html", "svg", "pdf"]
     assert "Evaluation: 3 rows from 9 runs" in words(open_alone("runs"))
 
 

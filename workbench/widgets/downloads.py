@@ -11,12 +11,13 @@ from engine.errors import DgnnError
 from engine.interop import nsight
 from engine.profile.profile import AnyProfile
 from engine.report.export import FORMATS, export, formats_of, why_empty
-from engine.report.paper.names import FIGURES, figures_of
+from engine.report.paper.names import figure_choices, figures_of
 from workbench.store.library import Entry
 from workbench.widgets import url
 from workbench.widgets.markup import escape, file_stem
 
 _ICON = ":material/download:"
+_FIGURE_TITLES = {"test": "Test scores", "validation": "Validation curves"}
 
 
 def downloads(entry: Entry, profile: AnyProfile) -> None:
@@ -49,15 +50,16 @@ def export_bytes(profile: AnyProfile, format: str, figure: str | None = None) ->
 
 
 def _figures(entry: Entry, profile: AnyProfile) -> None:
+    choices = figure_choices(profile)
     with _row():
         buttons = st.container(horizontal=True, width="content", wrap=False)
         figure = st.selectbox(
             "Figure",
-            FIGURES,
-            format_func=lambda name: f"{name.capitalize()}, for a paper",
+            choices,
+            format_func=lambda name: f"{_FIGURE_TITLES.get(name, name.capitalize())}, for a paper",
             label_visibility="collapsed",
-            width=220,
-            **url.one_of("figure", FIGURES, next(iter(figures_of(profile)), FIGURES[0])),
+            width=250,
+            **url.one_of("figure", choices, next(iter(figures_of(profile)), choices[0])),
         )
         if reason := why_empty(profile, "svg", figure):
             st.caption(escape(reason))

@@ -1,5 +1,6 @@
 """Score against training time: epoch by epoch on validation, and at the end on test."""
 
+from collections.abc import Collection
 from itertools import accumulate
 from typing import Any
 
@@ -20,6 +21,10 @@ def needs_full_width(profile: EvaluationProfile) -> bool:
     """Whether a legend above half a page's width would leave the plot no room."""
     labels = [row.label for row in model_rows(profile)]
     return len(labels) * max(map(len, labels)) > _LEGEND_LETTERS
+
+
+def needs_log_scale(times: Collection[float]) -> bool:
+    return bool(max(times) > _WIDE_SPREAD * min(times) > 0)
 
 
 def validation_figure(profile: EvaluationProfile) -> draw.Chart:
@@ -108,14 +113,13 @@ def _chart(
     x_title: str,
     y_title: str,
 ) -> draw.Chart:
-    times = table[x_title].dropna()
-    is_wide = times.max() > _WIDE_SPREAD * times.min() > 0
+    is_wide = needs_log_scale(table[x_title].dropna())
     scale = {"type": "log", "dtick": "D2", "tickformat": "~g"} if is_wide else {"rangemode": "tozero"}
     layout: dict[str, Any] = {"height": _HEIGHT, "showlegend": True}
     if needs_full_width(profile):
         layout = draw.side_legend([trace for trace in traces if trace.showlegend is not False])
     axes = {
-        "xaxis": {"title_text": x_title + " (log scale)" * bool(is_wide), **scale},
+        "xaxis": {"title_text": x_title + " (log scale)" * is_wide, **scale},
         "yaxis_title_text": y_title,
     }
     return draw.chart(table, traces, reading=reading, **layout).update_layout(legend_tracegroupgap=0, **axes)

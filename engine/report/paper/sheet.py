@@ -82,10 +82,11 @@ class Sheet:
         axes.set_ylim(len(names) - 0.5, -0.5)
         return axes
 
-    def legend(self, entries: Mapping[str, Artist]) -> None:
-        labels = [self.text(name, _LEGEND_CHARACTERS, 1) for name in entries]
+    def legend(self, entries: Mapping[str, Artist], width: int = _LEGEND_CHARACTERS, lines: int = 1) -> None:
+        labels = [self.text(name, width, lines) for name in entries]
+        wrapped = sum(label.count("\n") for label in labels)
         columns = max(1, min(5, (LINE_CHARACTERS + 4) // (max(map(len, labels)) + 5)))
-        self._grow(-(-len(labels) // columns) * LINE_INCHES + 0.06)
+        self._grow((-(-len(labels) // columns) + wrapped) * LINE_INCHES + 0.06)
         self.figure.legend(list(entries.values()), labels, loc="outside upper center", ncols=columns)
 
     def note(self, words: str) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.profile.profile import AnyProfile
+from engine.report.paper.accuracy import draw_test, draw_validation
 from engine.report.paper.breakdown import draw_stages
 from engine.report.paper.sheet import Sheet, drawing
 from engine.report.paper.speedups import draw_speedups
@@ -14,6 +15,8 @@ _DRAWERS: dict[str, Callable[[Sheet, Any], None]] = {
     "timeline": draw_timeline,
     "speedups": draw_speedups,
     "stages": draw_stages,
+    "test": draw_test,
+    "validation": draw_validation,
 }
 
 
