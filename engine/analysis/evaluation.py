@@ -94,7 +94,8 @@ def findings(profile: EvaluationProfile) -> list[str]:
     def noise(row: Row) -> float:
         return max(each.figures[score].deviation or 0 for each in (row, best))
 
-    if close := [_quoted(row) for row in rows if row is not best and gap(row) < noise(row)]:
+    beaten = [row for row in baseline_rows(profile) if row.label not in best.loses_to]
+    if close := [_quoted(row) for row in (*rows, *beaten) if row is not best and gap(row) < noise(row)]:
         said.append(f"The lead over {listed(close)} is within the deviation between seeds.")
     if soonest is not best:
         said.append(

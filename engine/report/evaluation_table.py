@@ -73,24 +73,36 @@ def caption(profile: EvaluationProfile) -> str:
     config, counts = profile.runs[0].config, sorted({len(row.runs) for row in model_rows(profile)})
     negatives = config.eval_negatives
     if negatives.isdecimal():
-        against = f", against {negatives} negatives"
+        against = f", against {pluralise(int(negatives), 'negative')}"
     elif negatives not in NAMED_NEGATIVES:
         against = f", against the negatives in {negatives}"
     else:
         against = ", against all destinations" if config.ranks else f", against one {negatives} negative"
     settings = [f"split {config.split}"] * bool(config.split)
-    settings += [f"{config.withhold:.0%} of nodes withheld"] * bool(config.withhold)
+    settings += [f"{100 * config.withhold:g}% of nodes withheld"] * bool(config.withhold)
     seeds = f"the mean ± standard deviation over {' or '.join(map(str, counts))} seeds"
+    unfinished = f" Incomplete: {len(profile.runs)} of {pluralise(len(profile.asked.configs), 'run')}."
     return (
         f"Test scores on {profile.graph.name}{against * (profile.metric != 'mse')}"
         f"{f', with {listed(settings)}' * bool(settings)}: {'one seed' if counts == [1] else seeds}."
+        f"{unfinished * bool(profile.missing)}"
     )
 
 
-def table_notes(profile: EvaluationProfile) -> list[str]:
-    notes = [caption(profile), SECONDS_NOTE]
+def protocol_notes(profile: EvaluationProfile) -> list[str]:
+    """The caption, and where a column departs from it."""
+    notes = [caption(profile)]
+    if profile.validation_metric != profile.metric:
+        notes.append("AP is against one random negative, and on validation it chose the best epoch.")
+    elif profile.metric == "mrr":
+        notes.append("AP is against one random negative.")
     if any(name.startswith("new_node") for run in profile.runs for name in run.scores):
         notes.append("New-node scores are of the test events with an end that training never saw.")
+    return notes
+
+
+def table_notes(profile: EvaluationProfile) -> list[str]:
+    notes = [*protocol_notes(profile), SECONDS_NOTE]
     if any("edgebank" in run.trivial for run in profile.runs):
         notes.append("EdgeBank is a lookup table: it predicts the pairs that it has seen before.")
     elif any(run.trivial for run in profile.runs):
@@ -141,12 +153,13 @@ def to_latex(profile: EvaluationProfile) -> str:
         line([_latex(label), *(cell(text, at in best.get(title, ())) for title, text in row.items())])
         for at, (label, row) in enumerate(cells.iterrows())
     ]
-    machine = f"They were timed on {hardware(profile.machine, profile.on_gpu)}."
+    machine = f"The runs were timed on {hardware(profile.machine, profile.on_gpu)}."
+    notes = " ".join([*protocol_notes(profile), "The best is in bold.", SECONDS_NOTE, machine])
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}",
         r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"  \caption{{{_latex(f'{caption(profile)} The best is in bold. {SECONDS_NOTE} {machine}')}}}",
+        rf"  \caption{{{_latex(notes)}}}",
         rf"  \begin{{tabular}}{{l{'c' * len(cells.columns)}}}",
         r"    \toprule",
         line(["Model", *cells.columns]),

@@ -81,6 +81,6 @@ def define(word: str) -> str:
         **SCHEDULES,
         **{strategy.name: strategy.summary for strategy in (*STRATEGIES.values(), AUTO)},
         **{stage_words(stage).name: stage_words(stage).meaning for stage in STAGES},
-        **{name.lower(): meaning for names, meaning in TERMS.items() for name in names.split(", ")},
+        **{name.lower(): meaning for names, meaning in TERMS.items() for name in (names, *names.split(", "))},
     }
     return meanings[word.lower()].removesuffix(".")

@@ -109,6 +109,7 @@ def _train(
             *dataset.graph.warnings,
             *unused_gpu_warnings(config),
             *placement_warnings(config, trainer.config),
+            *(evaluator.warnings if isinstance(evaluator, EventEvaluator) else ()),
         ],
     )
     if config.steps is None:  # before training, so that a failure here loses nothing
@@ -130,11 +131,6 @@ def _train(
     if config.steps is not None and steps < config.steps:
         result.warnings.append(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
-        )
-    if result.test_mrr is not None and result.val_mrr is None:
-        result.warnings.append(
-            f"{Path(config.eval_negatives).name} lacks negatives for events of validation, so it served only "
-            "for test. AP against one random negative chose the best epoch."
         )
     result.warnings += result.compare_with_edgebank()
     result.setup_seconds = trainer.setup_seconds

@@ -14,7 +14,7 @@ from engine.analysis.evaluation import findings, verdict
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.measure.labels import run_labels
-from engine.report.evaluation_table import table_cells, to_latex
+from engine.report.evaluation_table import caption, table_cells, to_latex
 from engine.report.figures.accuracy import final_figure, validation_figure
 from engine.report.paper.accuracy import draw_test, draw_validation
 from engine.report.paper.sheet import Sheet
@@ -43,6 +43,31 @@ def test_the_words_say_who_wins_who_loses_to_a_baseline_and_what_speed_costs():
     ]
     gist, rest = verdict(made_up_evaluation(metric="mse", baseline=0.5))
     assert gist == "jodie has the best test MSE, 0.7100" and rest.endswith("but loses to “mean”.")
+
+
+@pytest.mark.parametrize(("baseline", "said"), [(0.805, True), (0.79, False), (0.815, False)])
+def test_a_lead_over_a_baseline_that_a_seed_could_undo_is_pointed_out(baseline, said):
+    found = findings(made_up_evaluation({"tgn": ROWS["tgn"]}, baseline=baseline))
+    assert ("The lead over EdgeBank is within the deviation between seeds." in found) == said
+
+
+def test_the_caption_states_the_protocol_exactly_and_owns_up_to_missing_runs():
+    profile = made_up_evaluation(metric="mrr", eval_negatives="1", withhold=0.025)
+    assert caption(profile) == (
+        "Test scores on communities, against 1 negative, with 2.5% of nodes withheld: the mean ± standard "
+        "deviation over 3 seeds."
+    )
+    del profile.runs[3:]
+    assert "one seed. Incomplete: 3 of 9 runs. AP is against one random negative. The" in to_latex(profile)
+
+
+def test_where_only_test_was_ranked_validation_goes_by_its_own_name():
+    profile = made_up_evaluation(metric="mrr", eval_negatives="shown.csv")
+    assert validation_figure(profile).layout.yaxis.title.text == "Validation MRR"
+    for run in profile.runs:
+        run.scores["val_ap"] = run.scores.pop("val_mrr")
+    assert validation_figure(profile).layout.yaxis.title.text == "Validation AP"
+    assert "on validation it chose the best epoch" in to_latex(profile)
 
 
 def test_the_charts_draw_cumulative_seconds_and_the_baseline():

@@ -313,6 +313,13 @@ def test_a_table_that_lists_every_destination_ranks_as_all_does(tmp_path, short_
     assert (listed.test, listed.trivial) == (every.test, every.trivial) and listed.test_mrr < 1
 
 
+@pytest.mark.parametrize(("count", "warned"), [(4, False), (5, True)])
+def test_more_negatives_than_there_are_get_a_warning(tmp_path, count, warned):
+    config = RunConfig(eval_negatives=str(count))
+    evaluator = EventEvaluator(Datasets(write_payments(tmp_path / "payments.csv"))[config], config, {})
+    assert any("has only 5 destinations" in each for each in evaluator.warnings) == warned
+
+
 def test_workers_know_the_ids_in_a_file_of_negatives(tmp_path, monkeypatch):
     @contextmanager
     def launch_here(task, workers, graphs, job, progress, models):

@@ -38,17 +38,21 @@ def test_with_no_result_the_controls_make_the_command_or_name_the_field_at_fault
 
 def test_a_result_opens_on_its_verdict_with_its_settings_but_none_of_its_paths(launched):
     profile = made_up_evaluation(name="*mine*")
+    profile.runs[0].seconds = [0.012] * 3
     profile.command += " --eval-negatives=/some/file.csv --strategy=/some/file.toml --split=0.6,0.2,0.2"
     profile.save(library.profile_path("mine"))
     app = open_alone("accuracy")
     assert words(app.main).startswith("tgn (pair history) has the best test AP, 0.9100")
     assert "jodie loses to EdgeBank" in words(app.main) and r"\*mine\*" in app.main.markdown[1].value
     assert chart_names(app) == ["validation", "test"]
+    text = words(app.main)
+    assert text.rindex("over 3 seeds") < text.rindex("Seconds to best is") and "AP, AUC: Average" in text
     assert [cell.startswith("**") for cell in app.table[0].value["Test AP"]] == [False, True, False, False]
     command = press_for_command(app, launched)
     assert {"--model=tgn,jodie", "--pair-history", "--dim=16", "--split=0.6,0.2,0.2"} <= set(command)
     assert "/some/" not in " ".join(command)
-    assert len(rerun(app, "Each seed").table[0].value) == 9
+    seeds = rerun(app, "Each seed").table[0].value
+    assert len(seeds) == 9 and seeds["Seconds to best"][0] == "0.0240"
     offered = [button.proto.label for button in rerun(app, "Downloads").get("download_button")]
     assert offered == ["dgnn", "latex", "csv", "html", "svg", "pdf"]
     assert "Evaluation: 3 rows from 9 runs" in words(open_alone("runs"))

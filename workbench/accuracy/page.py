@@ -6,6 +6,7 @@ import streamlit as st
 from engine.profile.evaluation_profile import METRICS, EvaluationProfile
 from engine.report import evaluation_table as words
 from engine.report.figures.accuracy import final_figure, needs_full_width, validation_figure
+from engine.util.words import three_digits
 from workbench.accuracy.controls import controls
 from workbench.accuracy.summary import show_summary
 from workbench.store.library import Entry
@@ -56,7 +57,7 @@ def _overview(profile: EvaluationProfile) -> None:
     for title, best in words.best_cells(profile).items():
         cells.loc[best, title] = "**" + cells.loc[best, title] + "**"
     _show_table(cells)
-    st.caption(words.SECONDS_NOTE)
+    st.caption(escape(" ".join(protocol := words.protocol_notes(profile))))
     left, right = (
         (st.container(), st.container()) if needs_full_width(profile) else st.columns(2, gap="medium")
     )
@@ -64,8 +65,8 @@ def _overview(profile: EvaluationProfile) -> None:
         show_chart(validation_figure(profile), "validation")
     with right:
         show_chart(final_figure(profile), "test")
-    st.caption("  \n".join(escape(note) for note in words.table_notes(profile) if note != words.SECONDS_NOTE))
-    terms.explain(*{"mrr": ["MRR", "AP"], "ap": ["AP"], "mse": ["MSE"]}[profile.metric])
+    st.caption("  \n".join(escape(note) for note in words.table_notes(profile) if note not in protocol))
+    terms.explain(*{"mrr": ["MRR", "AP, AUC"], "ap": ["AP, AUC"], "mse": ["MSE"]}[profile.metric])
 
 
 def _each_seed(profile: EvaluationProfile) -> None:
@@ -78,8 +79,8 @@ def _each_seed(profile: EvaluationProfile) -> None:
             f"Validation {METRICS[profile.validation_metric]}": f"{run.validation[run.best_epoch]:.4f}",
             f"Test {name}": f"{run.scores[f'test_{metric}']:.4f}",
             "Best epoch": f"{run.best_epoch + 1} of {len(run.seconds)}",
-            "Seconds to best": f"{run.seconds_to_best:,.2f}",
-            "Seconds in all": f"{sum(run.seconds):,.2f}",
+            "Seconds to best": three_digits(run.seconds_to_best),
+            "Seconds in all": three_digits(sum(run.seconds)),
         }
         for run in sorted(profile.runs, key=lambda run: order.index(run.label))
     ]

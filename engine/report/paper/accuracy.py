@@ -14,7 +14,7 @@ from engine.report.figures.accuracy import needs_log_scale
 from engine.report.figures.style import GREY, SERIES_COLOURS
 from engine.report.paper.sheet import LINE_CHARACTERS, Sheet
 
-_MARKERS, _DASHES = "osD^X*", ("-", "--", ":", "-.")
+_MARKERS, _DASHES = "osD^Xv", ("-", "--", ":", "-.")
 _HEIGHT_INCHES = 1.7
 
 

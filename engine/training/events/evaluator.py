@@ -10,7 +10,7 @@ from engine.training.build import build_trainer
 from engine.training.evaluator import Evaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.edgebank import score_edgebank
-from engine.training.events.negatives import ListedForTest, choose_negatives
+from engine.training.events.negatives import ListedForTest, choose_negatives, negatives_warnings
 from engine.training.tasks.metrics import Scores
 from engine.training.tasks.task import EventRanking
 from engine.training.trainer import Trainer
@@ -24,6 +24,7 @@ class EventEvaluator(Evaluator):
         self._dataset, self._sampler = dataset, choose_negatives(dataset, config, reading)
         self._score = (EventRanking(self._sampler.count) if config.ranks else dataset.task).score
         self.known = dataset.withhold(config.withhold)
+        self.warnings = negatives_warnings(dataset, config.eval_negatives, self._sampler)
 
     def attach(self, trainer: Trainer) -> None:
         self._learning = trainer

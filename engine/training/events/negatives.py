@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,21 @@ def choose_negatives(dataset: Dataset, config: RunConfig, reading: Mapping[str, 
     listed, low, high = _read_listed(dataset, events, kind, reading)
     ranking = ListedRanking if (low < high).all() else ListedForTest
     return ranking(random, listed, low, high, events.start, a_round)
+
+
+def negatives_warnings(dataset: Dataset, asked: str, chosen: Sampler) -> list[str]:
+    """Where the negatives are not all that was asked for."""
+    if isinstance(chosen, ListedForTest):
+        return [
+            f"{Path(asked).name} lacks negatives for events of validation, so it serves only for test. "
+            "AP against one random negative chooses the best epoch."
+        ]
+    if asked.isdecimal() and int(asked) >= (destinations := len(dataset.sampler.in_evaluation)):
+        return [
+            f"{dataset.graph.name} has only {destinations:,} destinations, so an event is ranked among all "
+            f"of them, and not against {int(asked):,} negatives."
+        ]
+    return []
 
 
 def _read_listed(
