@@ -23,10 +23,12 @@ def draw_validation(sheet: Sheet, profile: EvaluationProfile) -> None:
     axes = _axes(sheet, times, "Seconds of training", f"Validation {METRICS[profile.validation_metric]}")
     legend: dict[str, Artist] = {}
     for place, row in enumerate(model_rows(profile)):
-        style = _style(place) | {"lw": 0.8, "ls": _DASHES[place // len(SERIES_COLOURS) % len(_DASHES)]}
+        dash = _DASHES[place // len(SERIES_COLOURS) % len(_DASHES)]
         for run in row.runs:
             seconds = list(accumulate(run.seconds))
-            (legend[row.label],) = axes.plot(seconds, run.validation, markevery=[run.best_epoch], **style)
+            (legend[row.label],) = axes.plot(
+                seconds, run.validation, lw=0.8, ls=dash, markevery=[run.best_epoch], **_style(place)
+            )
     _finish(sheet, axes, legend, "A line is a seed, and its mark is its best epoch.")
 
 
