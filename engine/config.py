@@ -24,6 +24,7 @@ _MODELS_TAKING = {
 OWN_MODELS: dict[str, type] = {}
 """The classes that this process has been given as a model, by the names that configurations hold."""
 
+MAX_CHUNKS = 32
 USE_OPTIONS = ("batch_size", "device", "placement", "kernels", "threads")
 """The options of a run that a trained model takes too."""
 
@@ -64,7 +65,7 @@ class RunConfig(Options):
         None,
         "The chunks in which microbatch and hierarchical move rows; by default, a probe's fastest.",
         int,
-        limits=(1, 32),
+        limits=(1, MAX_CHUNKS),
     )
     workers: int = option(1, "Processes that share each batch, and the memory.", int, limits=(1, 1024))
     partition: str = option(
@@ -110,8 +111,7 @@ class RunConfig(Options):
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
         "auto",
-        "Where node memory, features and signals live; host is pinned memory. "
-        "auto is device if they fit, and with workers.",
+        "Where node memory, features and signals live; host is pinned memory. auto is device if they fit.",
         choices=("auto", "device", "host"),
     )
     kernels: str = option(
@@ -123,7 +123,9 @@ class RunConfig(Options):
         choices=PRECISIONS,
     )
     replay: str = option(
-        "auto", "Replay steps as CUDA graphs. auto is on for a GPU.", choices=("auto", "on", "off")
+        "auto",
+        "Replay steps as CUDA graphs. auto is on for a GPU, unless workers use Gloo.",
+        choices=("auto", "on", "off"),
     )
     threads: int | None = option(
         None, "CPU threads for each worker; by default, its share of the usable cores.", int, limits=(1, 1024)

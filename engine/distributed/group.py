@@ -22,8 +22,20 @@ class ProcessGroup:
     def broadcast(self, tensors: Iterable[Tensor]) -> None:
         """From rank 0, in place, on the host."""
 
-    def all_reduce(self, lane: str, stage: str, values: Tensor) -> None:
-        """A sum, in place."""
+    def all_reduce(self, values: Tensor) -> None:
+        """`sync`'s sum, in place."""
+
+    def ring_bytes(self, summed: int) -> int:
+        """What one worker sends to sum so many bytes, if each sends to the next."""
+        return 2 * (self.size - 1) * summed // self.size
+
+    def agree_on_largest(self, values: np.ndarray) -> np.ndarray:
+        """Of whole numbers, each over all ranks, for the `plan` lane."""
+        return values
+
+    def guard_replay(self) -> AbstractContextManager[None]:
+        """Around capturing and launching a graph that holds collectives."""
+        return nullcontext()
 
     def all_gather(self, array: np.ndarray) -> list[np.ndarray]:
         """Every rank's array, of any shape."""
@@ -39,9 +51,6 @@ class ProcessGroup:
     def guard_pass(self) -> AbstractContextManager[Callable[[BaseException], None] | None]:
         """Around a pass. It yields what a failing lane calls."""
         return nullcontext()
-
-    def start_pass(self) -> None:
-        """All start together, and count their bytes afresh."""
 
     def combine_traffic(self, mine: Traffic) -> Traffic:
         return mine

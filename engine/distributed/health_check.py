@@ -50,10 +50,9 @@ class HealthCheck:
         answers = self._call()[:members]
         if absent := [rank for rank, answer in enumerate(answers) if answer is None]:
             return f"{named(absent)} died or froze: {waited}, and got no answer."
-        behind = [
-            rank for rank, answer in enumerate(answers) if (answer or {}).get(group, 0) < self.entered[group]
-        ]
-        if behind:
+        entered = [(answer or {}).get(group, 0) for answer in answers]
+        if min(entered) < max(entered):  # a GPU's host runs ahead, so those that wait need not be level
+            behind = [rank for rank, count in enumerate(entered) if count == min(entered)]
             return f"{named(behind)} hung: {waited}. If a step can take that long, raise --timeout."
         return f"Every worker is alive, but {waited}. Check the network between them, or raise --timeout."
 

@@ -9,11 +9,7 @@ from engine.distributed.rank import current_rank
 from engine.distributed.worker_group import WorkerGroup
 from engine.errors import InputError
 from engine.models.find import refuse_while_loading
-from engine.strategies.grid import auto_choices
-from engine.strategies.named import AUTO, evaluation_strategy, strategy_of
 from engine.util.options import as_list
-
-_SENDING = ("read", "relay", "write", "sync")
 
 
 def with_workers(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,17 +41,7 @@ def workers_to_start(configs: Sequence[RunConfig]) -> int:
 
 def process_group_for(config: RunConfig) -> ProcessGroup:
     """`config` is resolved. Every worker of the job must call this, even one that sits the run out."""
-    if not config.distributed:
-        return ProcessGroup()
-    # Those that sit it out do not hear `auto`'s choice, so it gets the groups of every candidate.
-    possible = [
-        strategy_of(each) for each in (auto_choices(config) if config.strategy == AUTO.name else [config])
-    ]
-    if config.eval_negatives != "random":
-        possible.append(evaluation_strategy(config))
-    return WorkerGroup(
-        config, [one.lanes[stage] for one in possible for stage in _SENDING if stage in one.lanes]
-    )
+    return WorkerGroup(config) if config.distributed else ProcessGroup()
 
 
 def takes_part(config: RunConfig) -> bool:

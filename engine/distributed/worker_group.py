@@ -1,10 +1,9 @@
-"""The workers of one run, and their collectives. Every byte that one sends another is counted here."""
+"""The workers of one run, and their collectives."""
 
 import dataclasses
 import io
 import json
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -17,44 +16,35 @@ from torch import Tensor
 
 from engine.config import RunConfig
 from engine.distributed.group import ProcessGroup, Trace
-from engine.distributed.world import join
+from engine.distributed.world import Channel, join
 from engine.errors import InputError
 from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, Traffic
 from engine.util.options import flag
 
-CONTROL = "control"
-"""The group for all that is not a stage. Like `plan`'s, it carries host tensors."""
 _CLOCK_ROUNDS = 16
 
 
 class WorkerGroup(ProcessGroup):
-    """Each lane has a group of its own, since threads that shared one would issue in differing orders."""
+    """It has three channels: for the stages, which take turns; for the `plan` lane; and for all else.
 
-    def __init__(self, config: RunConfig, lanes: Iterable[str]) -> None:
+    The last two carry host tensors through Gloo, so they never compete with the stages for a GPU.
+    """
+
+    def __init__(self, config: RunConfig) -> None:
         """Every worker of the job makes it, but only the first `config.workers` may use it."""
         self.world, self.size = join(config.timeout), config.workers
         self.rank = self.world.rank
-        self.sent: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self.size, np.int64))
-        """Stage → the bytes that it has sent to each other worker."""
-        self._groups = {
-            name: self.world.group(name, self.size, "gloo", config.timeout) for name in (CONTROL, "plan")
-        }
-        member = self.rank < self.size
-        if member:  # each machine resolves `auto` for itself
+        self._control, self._plan = (
+            self.world.channel(name, self.size, "gloo", config.timeout) for name in ("control", "plan")
+        )
+        if self.rank < self.size:  # each machine resolves `auto` for itself
             own = {
                 "threads": None,
                 "device": config.device.partition(":")[0],
                 "model": Path(config.model).name,
             }
             self.require_alike({flag(name): value for name, value in (vars(config) | own).items()})
-        for lane in dict.fromkeys(lanes):
-            self._groups[lane] = self.world.group(lane, self.size, config.backend, config.timeout)
-            if (
-                member and config.backend == "nccl"
-            ):  # it connects on first use, which threads must not race to
-                probe, ones = torch.zeros(self.size, device=config.device), [1] * self.size
-                self.all_to_all(lane, CONTROL, probe.clone(), ones, probe, ones)
-                self.all_reduce(lane, CONTROL, probe)
+        self._stages = self.world.channel("stages", self.size, config.backend, config.timeout)
 
     def require_alike(self, facts: Mapping[str, object]) -> None:
         first, *others = (json.loads(text.item()) for text in self.all_gather(np.array(json.dumps(facts))))
@@ -67,65 +57,61 @@ class WorkerGroup(ProcessGroup):
                     )
 
     def broadcast(self, tensors: Iterable[Tensor]) -> None:
-        with self._watching(CONTROL, CONTROL):
+        with self._between_passes():
             for tensor in tensors:
-                dist.broadcast(held := tensor.contiguous(), 0, self._groups[CONTROL][1])
+                dist.broadcast(held := tensor.contiguous(), 0, self._control.group)
                 tensor.copy_(held)
 
     def all_to_all(
-        self,
-        lane: str,
-        stage: str,
-        out: Tensor,
-        out_counts: Sequence[int],
-        rows: Tensor,
-        counts: Sequence[int],
+        self, stage: str, out: Tensor, expected: Sequence[int], rows: Tensor, counts: Sequence[int]
     ) -> None:
         """Send each worker its count of `rows`, in order, and receive theirs."""
-        row_bytes = rows.element_size() * rows.shape[1:].numel()
-        self.sent[stage] += row_bytes * np.multiply(counts, np.arange(self.size) != self.rank)
-        with self._watching(lane, stage):
-            dist.all_to_all_single(out, rows, list(out_counts), list(counts), group=self._groups[lane][1])
+        with self.world.watching(self._stages, f"in {stage}"):
+            dist.all_to_all_single(out, rows, list(expected), list(counts), group=self._stages.group)
 
-    def all_reduce(self, lane: str, stage: str, values: Tensor) -> None:
-        """Its bytes are those of a ring, in which each worker sends to the next."""
-        self.sent[stage][(self.rank + 1) % self.size] += 2 * (self.size - 1) * values.nbytes // self.size
-        with self._watching(lane, stage):
-            dist.all_reduce(values, group=self._groups[lane][1])
+    def all_reduce(self, values: Tensor) -> None:
+        with self.world.watching(self._stages, "in sync"):
+            dist.all_reduce(values, group=self._stages.group)
+
+    def guard_replay(self) -> AbstractContextManager[None]:
+        return self.world.awaiting(self._stages, "for replayed steps")
+
+    def agree_on_largest(self, values: np.ndarray) -> np.ndarray:
+        largest = torch.tensor(values, dtype=torch.int64)
+        with self.world.watching(self._plan, "in plan"):
+            dist.all_reduce(largest, dist.ReduceOp.MAX, group=self._plan.group)
+        return largest.numpy()
+
+    def swap_plans(self, values: np.ndarray, counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """As `all_to_all`, for the `plan` lane."""
+        with self.world.watching(self._plan, "in plan"):
+            return _swap(self._plan, values, counts, expected)
 
     def all_gather(self, array: np.ndarray) -> list[np.ndarray]:
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-        mine = torch.frombuffer(bytearray(buffer.getvalue()), dtype=torch.uint8)
-        lengths, ones = torch.empty(self.size, dtype=torch.int64), [1] * self.size
-        self.all_to_all(CONTROL, CONTROL, lengths, ones, torch.full_like(lengths, len(mine)), ones)
-        everyone, counts = mine.new_empty(int(lengths.sum())), lengths.tolist()
-        self.all_to_all(CONTROL, CONTROL, everyone, counts, mine.repeat(self.size), [len(mine)] * self.size)
-        return [np.load(io.BytesIO(part.numpy()), allow_pickle=False) for part in everyone.split(counts)]
+        mine, ones = np.frombuffer(buffer.getvalue(), np.uint8), np.ones(self.size, np.int64)
+        with self._between_passes():
+            lengths = _swap(self._control, ones * len(mine), ones, ones)
+            everyone = _swap(self._control, np.tile(mine, self.size), ones * len(mine), lengths)
+        parts = np.split(everyone, lengths.cumsum()[:-1])
+        return [np.load(io.BytesIO(part.data), allow_pickle=False) for part in parts]
 
     def all_reduce_max(self, value: float) -> float:
         values = torch.tensor([value], dtype=torch.float64)
-        with self._watching(CONTROL, CONTROL):
-            dist.all_reduce(values, dist.ReduceOp.MAX, group=self._groups[CONTROL][1])
+        with self._between_passes():
+            dist.all_reduce(values, dist.ReduceOp.MAX, group=self._control.group)
         return float(values)
 
     def guard_pass(self) -> AbstractContextManager[Callable[[BaseException], None]]:
         return self.world.ending_on_failure()
 
-    def start_pass(self) -> None:
-        self.barrier()
-        self.sent.clear()
-
     def combine_traffic(self, mine: Traffic) -> Traffic:
-        counts = {name: value for name, value in vars(mine).items() if isinstance(value, int)}
-        totals = np.sum(self.all_gather(np.array(list(counts.values()))), axis=0).tolist()
-        sent = np.stack([self.sent[stage] for stage in ("read", "write", "relay", "sync", "plan")])
-        read, write, relay, gradients, routes = np.stack(self.all_gather(sent), axis=1)  # each [from, to]
-        return dataclasses.replace(
-            Traffic(**dict(zip(counts, totals, strict=True))),
-            row_bytes_between=(read + write + relay).tolist(),
-            bytes_served=(read.sum(axis=1) + write.sum(axis=0)).tolist(),
-            gradient_bytes=int(gradients.sum()),
-            route_bytes=int(routes.sum()),
+        if not mine.bytes_served:  # a model without memory sends no rows
+            nothing = [0] * self.size
+            mine = dataclasses.replace(mine, bytes_served=nothing, row_bytes_between=[nothing] * self.size)
+        everyone = [json.loads(text.item()) for text in self.all_gather(np.array(json.dumps(vars(mine))))]
+        return Traffic(
+            **{name: np.sum([one[name] for one in everyone], axis=0).tolist() for name in vars(mine)}
         )
 
     def combine_trace(self, mine: Trace, origin_ns: int) -> Trace:
@@ -146,9 +132,9 @@ class WorkerGroup(ProcessGroup):
 
     def _clock_offset(self) -> int:
         """From this worker's `perf_counter_ns` to worker 0's, by the quickest of some round trips."""
-        control, stamp = self._groups[CONTROL][1], torch.zeros(1, dtype=torch.int64)
+        control, stamp = self._control.group, torch.zeros(1, dtype=torch.int64)
         trips = [(np.inf, 0)]
-        with self._watching(CONTROL, CONTROL):
+        with self._between_passes():
             for peer in range(1, self.size) if self.rank == 0 else [0]:
                 for _ in range(_CLOCK_ROUNDS):
                     if self.rank == 0:
@@ -164,6 +150,12 @@ class WorkerGroup(ProcessGroup):
                     trips.append((answered - asked, 0 if shared else int(stamp) - (asked + answered) // 2))
         return min(trips)[1]
 
-    def _watching(self, lane: str, stage: str) -> AbstractContextManager[None]:
-        purpose = "between passes" if stage == CONTROL else f"in {stage}"
-        return self.world.watching(self._groups[lane][0], self.size, purpose)
+    def _between_passes(self) -> AbstractContextManager[None]:
+        return self.world.watching(self._control, "between passes")
+
+
+def _swap(channel: Channel, values: np.ndarray, counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    out = np.empty(expected.sum(), values.dtype)
+    received, sent = map(torch.from_numpy, (out, values))
+    dist.all_to_all_single(received, sent, expected.tolist(), counts.tolist(), group=channel.group)
+    return out

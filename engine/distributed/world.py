@@ -7,20 +7,43 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
 
 from engine.distributed.health_check import HealthCheck, named
 from engine.distributed.rank import FOLDER_VARIABLE, Rank, current_rank
+from engine.distributed.watchdog import Watchdog
 from engine.errors import SetupError, WorkerError
 
 _MEETING_SECONDS = 120  # at least, since some workers may still be importing torch
 _GRACE_SECONDS = 3.0
+_ENDS_ON_ERRORS = "TORCH_NCCL_ASYNC_ERROR_HANDLING"
+
+
+class Channel(NamedTuple):
+    """One of torch's process groups, of the job's first workers."""
+
+    key: str
+    members: int
+    group: Any = None
+    watchdog: Watchdog | None = None
+
+
+def _new_group(members: int, backend: str, timeout: float) -> Any:
+    # Torch would end a worker that NCCL leaves waiting, before we could ask whom it waits for.
+    users, os.environ[_ENDS_ON_ERRORS] = os.environ.get(_ENDS_ON_ERRORS), "0"
+    try:
+        limit = timedelta(seconds=timeout + _MEETING_SECONDS * (backend == "nccl"))
+        return dist.new_group(list(range(members)), timeout=limit, backend=backend)
+    finally:
+        del os.environ[_ENDS_ON_ERRORS]
+        os.environ.update({} if users is None else {_ENDS_ON_ERRORS: users})
 
 
 def _print_and_exit(error: BaseException) -> None:
@@ -34,7 +57,7 @@ class World:
 
     def __init__(self, here: Rank, timeout: float) -> None:
         self.rank, self.size = here.rank, here.size
-        self._groups: dict[str, Any] = {}
+        self._channels: dict[str, Channel] = {}
         self._turns, self._failed = 0, False
         self._introductions: list[Any] = []
         if not dist.is_available():
@@ -54,7 +77,7 @@ class World:
         self._owns_groups = not dist.is_initialized()
         atexit.register(self._close)
         if self._owns_groups:
-            with self.watching("world", here.size, "to start"):
+            with self.watching(Channel("world", here.size), "to start"):
                 groups = dist.PrefixStore("groups", self._store)
                 dist.init_process_group(
                     "gloo", store=groups, rank=here.rank, world_size=here.size, timeout=patience
@@ -63,35 +86,53 @@ class World:
     def _close(self) -> None:
         """A thread that is inside torch when Python ends would abort the process."""
         self.health_check.close()
+        for watchdog in filter(None, (channel.watchdog for channel in self._channels.values())):
+            watchdog.close()
         if self._owns_groups and dist.is_initialized() and not self._failed:
             dist.destroy_process_group()
-        self._groups.clear()
+        self._channels.clear()
 
-    def group(self, name: str, members: int, backend: str, timeout: float) -> tuple[str, Any]:
-        """A group of the first workers, and its key. Every worker, member or not, must ask in one order."""
+    def channel(self, name: str, members: int, backend: str, timeout: float) -> Channel:
+        """Among the first workers. Every worker, member or not, must ask in one order."""
         key = f"{name} {members} {backend} {timeout}"
-        if key not in self._groups:
-            limit = timedelta(seconds=timeout)
-            with self.watching(key, members, "to connect"):
-                self._groups[key] = dist.new_group(list(range(members)), timeout=limit, backend=backend)
-        return key, self._groups[key]
+        if key not in self._channels:
+            channel = Channel(key, members)
+            with self.watching(channel, "to connect"):
+                channel = channel._replace(group=_new_group(members, backend, timeout))
+            if backend == "nccl":
+                channel = channel._replace(watchdog=Watchdog(timeout, partial(self._give_up, channel)))
+            self._channels[key] = channel
+        return self._channels[key]
+
+    def awaiting(self, channel: Channel, purpose: str) -> AbstractContextManager[None]:
+        """Around issuing what waits for the others. A worker that has done so less often is behind."""
+        self.health_check.entered[channel.key] += 1
+        return channel.watchdog.watching(purpose) if channel.watchdog else nullcontext()
 
     @contextmanager
-    def watching(self, group: str, members: int, purpose: str) -> Iterator[None]:
+    def watching(self, channel: Channel, purpose: str) -> Iterator[None]:
         """Around a collective: turns its failure into an error that names the worker at fault."""
-        self.health_check.entered[group] += 1
         start = time.monotonic()
         try:
-            yield
+            with self.awaiting(channel, purpose):
+                yield
         except RuntimeError as error:
-            self._failed = True
-            waited = f"worker {self.rank} waited {time.monotonic() - start:.0f} s {purpose}"
-            raise WorkerError(self.health_check.verdict(group, members, waited)) from error
+            # Gloo fails because of another worker, but NCCL also for reasons of its own.
+            cause = f" ({str(error).strip().splitlines()[-1]})" if channel.watchdog else ""
+            raise self._blame(channel, purpose + cause, time.monotonic() - start) from error
+
+    def _give_up(self, channel: Channel, purpose: str, seconds: float) -> None:
+        self.abandon(self._blame(channel, purpose, seconds))
+
+    def _blame(self, channel: Channel, purpose: str, seconds: float) -> WorkerError:
+        self._failed = True
+        waited = f"worker {self.rank} waited {seconds:.0f} s {purpose}"
+        return WorkerError(self.health_check.verdict(channel.key, channel.members, waited))
 
     def introductions(self, own: object) -> list[Any]:
         """What each worker says of itself, the first time that it asks."""
         if not self._introductions:
-            with self.watching("introductions", self.size, "to meet"):
+            with self.watching(Channel("introductions", self.size), "to meet"):
                 self._store.set(f"worker {self.rank}", json.dumps(own))
                 self._introductions = [json.loads(self._store.get(f"worker {n}")) for n in range(self.size)]
         return self._introductions
@@ -111,11 +152,11 @@ class World:
 
     def broadcast_bytes(self, data: bytes, timeout: float) -> bytes:
         """Worker 0's bytes, for every worker."""
-        key, group = self.group("everyone", self.size, "gloo", timeout)
-        with self.watching(key, self.size, "for the results"):
-            dist.broadcast(length := torch.tensor([len(data)]), 0, group)
+        everyone = self.channel("everyone", self.size, "gloo", timeout)
+        with self.watching(everyone, "for the results"):
+            dist.broadcast(length := torch.tensor([len(data)]), 0, everyone.group)
             held = bytearray(data if self.rank == 0 else int(length))
-            dist.broadcast(torch.frombuffer(held, dtype=torch.uint8), 0, group)
+            dist.broadcast(torch.frombuffer(held, dtype=torch.uint8), 0, everyone.group)
         return bytes(held)
 
     @contextmanager

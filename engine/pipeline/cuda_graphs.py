@@ -1,6 +1,8 @@
 """Captures tasks as one CUDA graph, with lanes as streams and edges as events."""
 
+import atexit
 import gc
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
@@ -12,11 +14,21 @@ from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy
 from engine.strategies.unroll import Task
 
+_alive: weakref.WeakSet[torch.cuda.CUDAGraph] = weakref.WeakSet()
+
+
+def _release_graphs() -> None:
+    """NCCL's process groups cannot end while a graph holds their collectives."""
+    for graph in _alive:
+        graph.reset()
+
 
 class CudaGraphs:
     def __init__(self, strategy: Strategy, device: torch.device) -> None:
         self._strategy, self._device = strategy, device
         self._pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share memory
+        atexit.unregister(_release_graphs)
+        atexit.register(_release_graphs)  # anew, so that it comes before the end of any group made so far
 
     def wait(self) -> None:
         torch.cuda.current_stream().synchronize()
@@ -37,6 +49,7 @@ class CudaGraphs:
                     with torch.cuda.stream(stream), span:
                         work.run(stage, batch)
                 ended[stage, batch] = stream.record_event()
+        _alive.add(graph)
         return graph.replay
 
 

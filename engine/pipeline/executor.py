@@ -31,6 +31,7 @@ class Pass:
     """Told how many batches have been issued."""
     on_failure: Callable[[BaseException], None] | None = None
     """Told at once when a lane fails, for lanes that wait on something which the executor cannot end."""
+    guard_replay: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 class Executor:
@@ -59,6 +60,10 @@ class Executor:
                     waits=tuple((stage, at - self._strategy.depth) for stage, at in task.waits)
                 )
             yield task
+        if self._strategy.late_gradients:  # the caller takes the last step, once the lanes have ended
+            yield Task(
+                "step", range(job.batches, job.batches + 1), self._compute_lane, (("sync", job.batches - 1),)
+            )
 
     def run(self, job: Pass) -> None:
         """Return when every stage has ended, on the device too. The first lane to fail stops the rest."""
@@ -144,7 +149,8 @@ class Executor:
             if stage == REPLAY:
                 assert self._replayer is not None
                 stamps = job.tracer.stamps if job.tracer else None
-                self._replayer.replay(job.work, task.batches, job.batches, stamps)
+                with job.guard_replay():
+                    self._replayer.replay(job.work, task.batches, job.batches, stamps)
                 return
             with job.tracer.around(stage, batch) if job.tracer else nullcontext():
                 if stage == "plan":

@@ -35,9 +35,10 @@ class Stamps:
 
 class Tracer:
     def __init__(self, strategy: Strategy, batches: int, device: torch.device) -> None:
-        self._column = _columns(strategy)
-        self._host_times = np.zeros((batches, len(self._column), 2), np.int64)
-        self.stamps = Stamps(strategy, batches, device) if device.type == "cuda" else None
+        self._column, self._batches = _columns(strategy), batches
+        # Late gradients take one more step after the last batch.
+        self._host_times = np.zeros((batches + 1, len(self._column), 2), np.int64)
+        self.stamps = Stamps(strategy, batches + 1, device) if device.type == "cuda" else None
         self._offset = clock_offset(device) if self.stamps else 0
 
     def around(self, stage: str, batch: int) -> AbstractContextManager[None]:
@@ -79,10 +80,11 @@ class Tracer:
             start = max(start - origin, lane_end.get(lane, 0))
             end = lane_end[lane] = max(end - origin, start)
             span = len(spans)
-            covered = (first_batch + batches.start, len(batches))
+            covered = (first_batch + min(batches.start, self._batches - 1), len(batches))
             name = parse_chunk(stage)[0]
             chunk, count = chunks[name].index(stage), len(chunks[name])  # chunks are alike to within a row
-            shares = [total * (chunk + 1) // count - total * chunk // count for total in moved(name, batches)]
+            totals = moved(name, batches) if batches.start < self._batches else (0, 0)
+            shares = [total * (chunk + 1) // count - total * chunk // count for total in totals]
             spans.append((span, name, *covered, lane, 0, start, end, *shares))
             waits += [(span, span_of[key]) for key in waited if key in span_of]
             span_of.update({(stage, batch): span for batch in batches})

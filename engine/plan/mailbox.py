@@ -130,6 +130,8 @@ def _plan_reads(
                 relay[own + 1 + j] = ring_place(request, mail // 2, mail % 2)
             else:
                 read[own + 1 + j] = node * UNITS + 1 + (high - 1 - j - low) % SLOTS
+                if memory.version.size:
+                    memory.version[at, own + 1 + j] = mail // 2
 
 
 @inner()

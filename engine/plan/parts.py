@@ -50,6 +50,7 @@ class Memory(NamedTuple):
 
     read: Any  # [rows × units]; NONE where the row is forwarded
     relay: Any  # where in the ring of outputs a forwarded row is
+    version: Any  # with workers, the event that wrote each of those, or NONE
     feature: Any  # [rows] of its last event
     gap: Any  # before that event
     write: Any  # [2 × events], for each event's two ends; NONE unless it is the node's last
@@ -76,6 +77,7 @@ class Plan(NamedTuple):
     pairs: Pairs
     dropout_key: Any  # [roots]
     row_walks: Any  # [rows, walk lengths, width]
+    routes: tuple[Any, ...] = ()  # between workers; see routes.py
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class PlanLayout(Layout):
     """Its fields' shapes."""
     dropout_keys: int
     walks: tuple[int, int]
+    versions: bool
 
     def describe(self) -> Plan:
         rows = Field((self.max_rows,), length="rows")
@@ -136,6 +139,7 @@ class PlanLayout(Layout):
         return Memory(
             read=units,
             relay=units,
+            version=units if self.versions else Field((0,)),
             feature=rows,
             gap=replace(rows, floats=True),
             write=Field((self.writes,)),

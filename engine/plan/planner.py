@@ -1,6 +1,7 @@
 """Fills plan buffers in bulk, on several threads, and pads them to the few shapes that replay captures."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -89,6 +90,7 @@ def _plan_layout(
         ),
         dropout_keys=roots * needs.dropout_keys,
         walks=(LENGTHS, WIDTH) if needs.walks else (0, 0),
+        versions=config.distributed,
     )
 
 
@@ -108,8 +110,10 @@ class Planner:
         needs: Needs,
         threads: int,
         worker: int = 0,
+        agree: Callable[[np.ndarray], np.ndarray] = lambda shape: shape,
     ) -> None:
-        self._history, self._needs = history, needs
+        """`agree` gives the largest of all workers' shapes: under NCCL they must capture together."""
+        self._history, self._needs, self._agree = history, needs, agree
         self.batch_size = min(config.batch_size, len(history.src))
         self.layout = _plan_layout(history, config, strategy, needs, -(-self.batch_size // config.workers))
         self._training = PlanRequest(
@@ -146,15 +150,15 @@ class Planner:
 
     def begin(self, events: range, epoch: int) -> None:
         dropout = 0.0 if epoch == EVALUATION_EPOCH else self._training.dropout
-        self._request = self._training._replace(
+        self.request = self._training._replace(
             start=events.start, stop=events.stop, epoch=epoch, dropout=dropout
         )
-        self.counts = np.zeros((-(-len(events) // self.batch_size) * self._request.rounds, COUNTS), np.int64)
+        self.counts = np.zeros((-(-len(events) // self.batch_size) * self.request.rounds, COUNTS), np.int64)
         """`Plan.counts` of each step of the pass."""
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> list[tuple[int, ...]]:
         threads = self._threads_for(len(steps))
-        request = self._request._replace(candidates=self._sample(steps), first_step=steps.start)
+        request = self.request._replace(candidates=self._sample(steps), first_step=steps.start)
         parts = [
             (request, buffer, scratch, (first, steps.stop, threads))
             for scratch, first in zip(self._scratches[:threads], steps, strict=False)
@@ -171,12 +175,12 @@ class Planner:
                 nodes, seen = buffer.row_node[at, : counts[at, ROWS]], seen_by(self._history, request, step)
                 self._needs.walks.fill(buffer.row_walks[at], nodes, seen)
         shapes = counts[:, [ROWS, STAGED, *range(TARGETS + 1, TARGETS + request.layers)]]
-        return (
-            [_pad(self.layout, buffer, shapes)] * len(steps) if padded else list(map(tuple, shapes.tolist()))
-        )
+        if not padded:
+            return list(map(tuple, shapes.tolist()))
+        return [_pad(self.layout, buffer, shapes, self._agree(shapes.max(axis=0)))] * len(steps)
 
     def _sample(self, steps: range) -> np.ndarray:
-        request, size, sampler = self._request, self.batch_size, self._needs.sampler
+        request, size, sampler = self.request, self.batch_size, self._needs.sampler
         events = range(request.start, request.stop)
         if request.rounds == 1:
             return sampler.sample(events[steps.start * size : steps.stop * size], request.seed, request.epoch)
@@ -233,11 +237,11 @@ def capacity(count: int, limit: int, steps_an_octave: int) -> int:
     return min(limit, max(1, -(-count // step)) * step)
 
 
-def _pad(layout: PlanLayout, buffer: Plan, shapes: np.ndarray) -> tuple[int, ...]:
+def _pad(layout: PlanLayout, buffer: Plan, shapes: np.ndarray, largest: np.ndarray) -> tuple[int, ...]:
     """Give the buffer's batches one shape, and return it."""
     limits = (layout.max_rows, layout.max_staged, *layout.max_targets[1:])
     # A padded row or target costs arithmetic, and a padded event only a skipped copy.
-    shape = tuple(map(capacity, shapes.max(axis=0).tolist(), limits, (4, 1, 4, 4)))
+    shape = tuple(map(capacity, largest.tolist(), limits, (4, 1, 4, 4)))
     padded, used = layout.lengths(shape), list(map(layout.lengths, shapes.tolist()))
     for field, array in zip(list_fields(layout.fields), list_fields(buffer), strict=True):
         for at in range(len(shapes) if field.length in padded else 0):

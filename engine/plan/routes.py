@@ -1,33 +1,197 @@
-"""Divides the rows that a worker's plan names into those that it holds and those that others do."""
+"""Adds to a worker's plans the routes by which their rows travel: one for each all-to-all."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from engine.plan.buffer import NONE
-from engine.plan.jit import entry
+from engine.config import MAX_CHUNKS
+from engine.plan.buffer import NONE, Field, Layout
+from engine.plan.capacities import Capacities, least_capacities
+from engine.plan.partition import Owners
+from engine.plan.parts import Plan, PlanLayout
+from engine.plan.planner import Planner
+from engine.plan.transfers import (
+    CACHE,
+    COLUMNS,
+    Cache,
+    Turn,
+    count_transfers,
+    list_transfers,
+    load_routes,
+    regroup,
+)
+
+RELAY, WRITE = -2, -1
+"""Among a step's routes, after those of `read`'s chunks."""
+_CACHED_BATCHES = 2  # of the most rows that a batch could need, which is several times what it does
 
 
-@entry()
-def split_by_holder(
-    keys: np.ndarray, holder: np.ndarray, local: np.ndarray, group: int, me: int, workers: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Key k is row local[k // group] × group + k % group of worker holder[k // group].
+class Peers(Protocol):
+    """The workers, as the `plan` lane reaches them. All call these together."""
 
-    This worker's keys become those rows, and the others NONE. For those others, in order of holder, it
-    returns their rows and their positions in `keys`; and how many each worker holds.
-    """
-    counts = np.zeros(workers, np.int64)
-    for key in keys:
-        if key != NONE:
-            counts[holder[key // group]] += 1
-    counts[me] = 0
-    cursor = np.cumsum(counts) - counts
-    rows, positions = np.empty(counts.sum(), np.int32), np.empty(counts.sum(), np.int32)
-    for position, key in enumerate(keys):
-        if key == NONE:
-            continue
-        worker, row = holder[key // group], local[key // group] * group + key % group
-        keys[position] = row if worker == me else NONE
-        if worker != me:
-            rows[cursor[worker]], positions[cursor[worker]] = row, position
-            cursor[worker] += 1
-    return rows, positions, counts
+    rank: int
+    size: int
+
+    def agree_on_largest(self, values: np.ndarray) -> np.ndarray: ...
+
+    def swap_plans(self, values: np.ndarray, counts: np.ndarray, expected: np.ndarray) -> np.ndarray: ...
+
+
+class Route(NamedTuple):
+    """Rows in order of worker, with NONE for padding: those that this worker's plan names, and others'."""
+
+    mine: Any
+    mine_counts: tuple[int, ...]
+    theirs: Any
+    theirs_counts: tuple[int, ...]
+
+
+class RoutedShape(NamedTuple):
+    local: tuple[int, ...]
+    mine: tuple[tuple[int, ...], ...]
+    theirs: tuple[tuple[int, ...], ...]
+    """These two count each route's rows for each worker."""
+
+
+@dataclass(frozen=True)
+class RoutedLayout(Layout):
+    local: PlanLayout
+    workers: int
+
+    @property
+    def most_rows(self) -> tuple[int, int, int]:
+        """That one message of `read`, `relay` and `write` can hold."""
+        rows = self.local.max_rows * self.local.units
+        return rows, rows, self.local.writes
+
+    def describe(self) -> Plan:
+        words = (self.workers * (sum(self.most_rows) + MAX_CHUNKS * self.local.units),)
+        routes = (Field(words, length="mine"), Field(words, length="theirs"))
+        return self.local.describe()._replace(routes=routes)
+
+    def lengths(self, shape: RoutedShape) -> dict[str, int]:
+        routed = {name: sum(map(sum, getattr(shape, name))) for name in ("mine", "theirs")}
+        return self.local.lengths(shape.local) | routed
+
+    def cut(self, buffer: Plan, index: int, shape: RoutedShape) -> Plan:
+        plan: Plan = super().cut(buffer, index, shape)
+        mine, theirs = (
+            [
+                rows[start:stop]
+                for start, stop in pairwise(
+                    [0, *np.cumsum(counts)[self.workers - 1 :: self.workers].tolist()]
+                )
+            ]
+            for rows, counts in zip(plan.routes, (shape.mine, shape.theirs), strict=True)
+        )
+        return plan._replace(routes=tuple(map(Route, mine, shape.mine, theirs, shape.theirs)))
+
+
+class Tally(NamedTuple):
+    """Of one worker's plans in a pass. It leaves out what stays on the worker."""
+
+    rows: np.ndarray
+    """[`read`, `relay` and `write`; the other worker]"""
+    padding: np.ndarray
+    """[the same three]"""
+    indices: np.ndarray
+    """[1]: those that it told others."""
+
+
+class Router:
+    """It fills plan buffers in their order, since its cache carries over from one to the next."""
+
+    def __init__(self, planner: Planner, owners: Owners, peers: Peers, caches: bool) -> None:
+        self._planner, self._owners, self._peers = planner, owners, peers
+        self.layout = RoutedLayout(planner.layout.batches, local := planner.layout, peers.size)
+        slots = caches * local.units * min(len(owners.worker), _CACHED_BATCHES * local.max_rows)
+        self._cache = Cache(np.empty(slots, np.int32), np.empty(slots, np.int32), np.empty(slots, np.int64))
+        self.inbox_rows = CACHE + slots + local.max_rows * local.units
+        self._transfers = np.empty(
+            (local.batches * (local.max_rows * local.units + local.writes) + 1, COLUMNS), np.int32
+        )
+        self._capacities = Capacities()
+
+    def begin(self, chunks: int, reads: range, writes: range) -> None:
+        """A pass, which takes only those steps' reads and writes. Its cache starts empty."""
+        self._turn = Turn(0, chunks, reads.start, reads.stop, writes.start, writes.stop)
+        self._cache.key[:] = self._cache.used[:] = NONE
+        self.tally = Tally(
+            np.zeros((3, self._peers.size), np.int64), np.zeros(3, np.int64), np.zeros(1, np.int64)
+        )
+
+    def fill(self, buffer: Plan, steps: range, padded: bool) -> list[RoutedShape]:
+        shapes = self._planner.fill(buffer._replace(routes=()), steps, padded)
+        transfers, counts = self.list_transfers(buffer, steps, shapes)
+        mine, theirs = self._pad(counts) if padded else self._measure(counts)
+        here, there = np.full((2, mine.sum()), NONE, np.int32)
+        loads, chunks = np.zeros_like(mine), self._turn.chunks
+        load_routes(here, there, loads, transfers, mine, _starts(mine), chunks, padded)
+        told = self._peers.swap_plans(_by_column(there, mine), mine.sum(axis=0), theirs.sum(axis=0))
+
+        by_step = [lengths.reshape(len(steps), chunks + 2, -1) for lengths in (mine, theirs)]
+        for field, rows, lengths in zip(
+            buffer.routes, (here, _by_column(told, theirs.T)), by_step, strict=True
+        ):
+            for out, part in zip(field, np.split(rows, lengths.sum(axis=(1, 2)).cumsum()[:-1]), strict=False):
+                out[: len(part)] = part
+        self._count(steps, loads.reshape(by_step[0].shape), by_step[0])
+        return [
+            RoutedShape(shape, tuple(map(tuple, own)), tuple(map(tuple, others)))
+            for shape, own, others in zip(shapes, *(lengths.tolist() for lengths in by_step), strict=True)
+        ]
+
+    def list_transfers(
+        self, buffer: Plan, steps: range, shapes: list[tuple[int, ...]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those of a planned buffer, and their counts by [earliest route, route, worker]."""
+        rows, turn = np.array([shape[0] for shape in shapes]), self._turn._replace(first_step=steps.start)
+        request, routes = self._planner.request, len(steps) * (turn.chunks + 2)
+        count = list_transfers(self._transfers, buffer.memory, rows, request, turn, self._owners, self._cache)
+        count_transfers(
+            counts := np.zeros((routes, routes, self._peers.size), np.int32), self._transfers[:count]
+        )
+        return self._transfers[:count], counts
+
+    def _measure(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each message's length, as [route, worker], both for this worker's plan and for the others'."""
+        mine = counts.sum(axis=0)
+        each = np.full(self._peers.size, len(mine))
+        told = self._peers.swap_plans(mine.T.astype(np.int32).ravel(), each, each)
+        return mine, told.reshape(mine.T.shape).T.astype(np.int64, order="C")
+
+    def _pad(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Likewise, where a message's length depends only on its stage and its sender."""
+        rank, chunks, (most, *others) = self._peers.rank, self._turn.chunks, self.layout.most_rows
+        needed = self._peers.agree_on_largest(least_capacities(counts, chunks, rank))
+        limits = np.array([most // chunks + self.layout.local.units, *others])[:, None]
+        read, relay, write = np.minimum(self._capacities.choose(needed), limits)
+        senders = np.stack([*[read] * chunks, relay, write])
+        own = np.broadcast_to(senders[:, rank, None], senders.shape)
+        mine, theirs = np.vstack([senders[:WRITE], own[WRITE]]), np.vstack([own[:WRITE], senders[WRITE]])
+        steps = len(counts) // len(senders)
+        return np.tile(mine, (steps, 1)), np.tile(theirs, (steps, 1))
+
+    def _count(self, steps: range, loads: np.ndarray, lengths: np.ndarray) -> None:
+        turn, numbers = self._turn, np.array(steps)[:, None, None]
+        crosses = np.arange(self._peers.size) != self._peers.rank
+        self.tally.indices[0] += (lengths * crosses).sum()
+        reads = (turn.first_read <= numbers) & (numbers < turn.reads_end)
+        writes = (turn.first_write <= numbers) & (numbers < turn.writes_end)
+        relays = writes & (self._planner.request.forwarded_batches > 0)
+        parts = (slice(RELAY), slice(RELAY, WRITE), slice(WRITE, None))
+        for stage, (routes, runs) in enumerate(zip(parts, (reads, relays, writes), strict=True)):
+            self.tally.rows[stage] += (loads[:, routes] * crosses).sum(axis=(0, 1))
+            self.tally.padding[stage] += ((lengths - loads)[:, routes] * crosses * runs).sum()
+
+
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    return lengths.cumsum().reshape(lengths.shape) - lengths
+
+
+def _by_column(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    lengths = np.ascontiguousarray(lengths)
+    regroup(out := np.empty_like(values), values, lengths, _starts(lengths))
+    return out

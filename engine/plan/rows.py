@@ -137,6 +137,8 @@ def _plan_reads(
         node, last = nodes[row], row_event[row]
         gap[row] = 0.0 if previous[row] == NONE else history.elapsed[last] - history.elapsed[previous[row]]
         read[row], relay[row] = node, NONE
+        if memory.version.size:
+            memory.version[at, row * request.units] = last
         if last >= in_flight:
             read[row], relay[row] = NONE, ring_place(request, last, 0 if history.src[last] == node else 1)
             forwarded += 1

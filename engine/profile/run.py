@@ -107,9 +107,11 @@ class Traffic:
     """First aggregations that were computed, of those requested. DySAT has none."""
 
     row_bytes_between: list[list[Count]] = field(default_factory=list)
-    """[from][to]: memory rows that crossed between workers. This and the rest are counted at collectives."""
+    """[from][to]: memory rows that crossed between workers. Without their padding."""
     bytes_served: list[Count] = field(default_factory=list)
     """For each worker, the rows of its shard that others read or wrote."""
+    padding_bytes: Count = 0
+    """What crossed beside those rows, so that replay's messages had one length."""
     gradient_bytes: Count = 0
     route_bytes: Count = 0
     """The indices with which workers tell each other which rows they need."""

@@ -1,13 +1,14 @@
 """Refuses a strategy that could hang, or race on a buffer, and names the stages."""
 
+import dataclasses
 import graphlib
 import math
+from itertools import pairwise
 
 from engine.errors import InputError
-from engine.strategies.strategy import Edge, Strategy
+from engine.strategies.strategy import COMPUTING, Edge, Strategy
 from engine.strategies.unroll import unroll
 
-_COMPUTING = ("update", "embed", "backward", "step")
 # (stage, what it follows, in this batch or so many before, why)
 _DATA_FLOW = (
     ("update", "fetch", 0, "whose features it uses"),
@@ -29,7 +30,8 @@ _WITHOUT_PLAN = ("plan", "sync", "step")
 def check(strategy: Strategy) -> None:
     """`strategy` is as a run has it: at its depth, and fitted to its workers or snapshots."""
     checks = (_lanes, _cycle, _data_flow, _memory, _buffers, _tapes)
-    if fault := next(filter(None, (find(strategy) for find in checks)), None):
+    alone = dataclasses.replace(strategy, takes_turns=False)
+    if fault := next(filter(None, (find(alone) for find in checks)), None) or _turns(strategy):
         depth = f" at depth {strategy.depth}" * strategy.uses_depth
         raise InputError(f"The strategy {strategy.name} cannot run{depth}: {fault}")
 
@@ -44,7 +46,7 @@ def _lanes(strategy: Strategy) -> str | None:
     def beside(stage: str) -> str:
         return ", ".join(other for other in lanes if other != stage and lanes[other] == lanes[stage])
 
-    if apart := [stage for stage in _COMPUTING if lanes[stage] != lanes["update"]]:
+    if apart := [stage for stage in COMPUTING if lanes[stage] != lanes["update"]]:
         return f"{', '.join(apart)} must share update's lane, since one hands its tensors to the next."
     if next(iter(lanes)) != "plan":
         return "plan must be listed first."
@@ -85,6 +87,18 @@ def _cycle(strategy: Strategy) -> str | None:
             f"it has a cycle, in which each waits for the next: {' → '.join(names)}. A lane's order counts."
         )
     return early and f"{early[0]} waits for {early[1]}, so list it after that stage."
+
+
+def _turns(strategy: Strategy) -> str | None:
+    """With no cycle, each collective comes. With each after the last, they come in one order everywhere."""
+    if not strategy.sending_stages:
+        return None
+    chunked, batches = strategy.in_chunks(2), strategy.depth + 2
+    sending = [task for task in unroll(chunked, 3 * batches, batches) if task.stage in chunked.sending_stages]
+    for earlier, later in pairwise(sending):
+        if (earlier.stage, earlier.batches.start) not in later.waits:
+            return f"{later.stage} and {earlier.stage} may send in another order on each worker."
+    return _cycle(chunked)
 
 
 def _data_flow(strategy: Strategy) -> str | None:

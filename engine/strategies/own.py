@@ -51,10 +51,10 @@ def _parse(text: str) -> Strategy:
         if stage not in STAGES:
             raise unknown("stage", stage, STAGES)
         lanes[stage] = _checked(entry, _STAGE_KEYS, stage).get("lane", "compute")
-        if not _LANE.fullmatch(lanes[stage]) or lanes[stage] == "control":
+        if not _LANE.fullmatch(lanes[stage]):
             raise InputError(
                 f"{stage} cannot have the lane {lanes[stage]!r}. Name it in up to 15 small letters, digits "
-                "and dashes, and not `control`, which workers use."
+                "and dashes."
             )
         edges += [Edge.parse(stage, term) for term in entry.get("after", [])]
     if missing := [stage for stage in STAGES if stage not in lanes and stage != "relay"]:

@@ -25,6 +25,8 @@ STAGES = {
 
 MEMORY_STAGES = ("read", "relay", "update", "write")
 """They have nothing to do for an event model without memory."""
+COMPUTING = ("update", "embed", "backward", "step")
+_SENDING = ("read", "relay", "write", "sync")
 _CHUNKED = ("read", "update")
 _TERM = re.compile(r"(\w+)(?:\[i(?:(?:-([0-8]))?(-d)?|(\+d))\])?")
 
@@ -89,6 +91,8 @@ class Strategy:
     chunked: bool = False
     """Whether rows are read and updated in chunks, so that reading one overlaps updating the last."""
     depth: int = 0
+    takes_turns: bool = False
+    """Whether its stages send between workers, and so wait for each other's turn on the one link."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.lanes, dict) or not isinstance(self.edges, tuple | list):
@@ -128,6 +132,13 @@ class Strategy:
         return self.depth if any(edge.ahead for edge in self.edges) else 0
 
     @property
+    def sending_stages(self) -> set[str]:
+        """Those that take turns. On one lane they do so anyway."""
+        names = set(_SENDING) - (set() if self.forwarded_batches else {"relay"})
+        stages = {stage for stage in self.lanes if self.takes_turns and parse_chunk(stage)[0] in names}
+        return stages if len({self.lanes[stage] for stage in stages}) > 1 else set()
+
+    @property
     def late_gradients(self) -> bool:
         return Edge("step", "sync", 1) in self.edges
 
@@ -152,7 +163,7 @@ class Strategy:
         """
         lanes = {stage: stage if stage == "relay" else lane for stage, lane in self.lanes.items()}
         rows_first = [Edge("sync", "read", -1)] * self.late_gradients
-        return dataclasses.replace(self, lanes=lanes, edges=(*self.edges, *rows_first))
+        return dataclasses.replace(self, lanes=lanes, edges=(*self.edges, *rows_first), takes_turns=True)
 
     def at_depth(self, depth: int) -> Self:
         return dataclasses.replace(self, depth=depth if self.uses_depth else 0)

@@ -31,8 +31,8 @@ class Gradients:
         if self._views:
             torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
 
-    def all_reduce(self, batch: int, lane: str) -> None:
-        self._group.all_reduce(lane, "sync", self._flat[batch % len(self._flat)])
+    def all_reduce(self, batch: int) -> None:
+        self._group.all_reduce(self._flat[batch % len(self._flat)])
 
     def step(self, batch: int, first: bool) -> None:
         if not (self._late and first):

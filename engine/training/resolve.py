@@ -31,8 +31,12 @@ def resolve(config: RunConfig) -> RunConfig:
     can_replay = torch.device(device).type in GRAPH_BACKENDS
     if config.replay == "on" and not can_replay:
         raise InputError("--replay on needs a GPU, since it replays CUDA graphs. Leave it out on the CPU.")
-    if config.replay == "on" and config.distributed:
-        raise InputError("--replay on cannot go with workers, whose rows travel in messages of varying size.")
+    if backend == "gloo" and device != "cpu":
+        if config.replay == "on":
+            raise InputError(
+                "--replay on needs --backend nccl with workers: a CUDA graph cannot hold Gloo's work."
+            )
+        can_replay = False
     if config.rounds_products and (device == "cpu" or torch.cuda.get_device_capability(device) < (8, 0)):
         raise InputError(
             f"--precision {config.precision} needs the tensor cores of an NVIDIA GPU from Ampere on. "
@@ -46,7 +50,7 @@ def resolve(config: RunConfig) -> RunConfig:
         config,
         device=device,
         backend=backend,
-        replay="on" if can_replay and config.replay != "off" and not config.distributed else "off",
+        replay="on" if can_replay and config.replay != "off" else "off",
         threads=config.threads or max(1, cores // on_cores),
     )
 

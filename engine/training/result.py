@@ -56,7 +56,8 @@ class TrainResult:
     bytes_moved: int = 0
     gradient_bytes: int = 0
     row_bytes_sent: int = 0
-    """These two crossed between workers, so they are 0 where there is one."""
+    padding_bytes: int = 0
+    """These three crossed between workers, so they are 0 where there is one."""
     imbalance: float | None = None
     """What the busiest worker served as an owner, over the mean, since the last epoch or checkpoint."""
     exact: bool = True
@@ -102,7 +103,7 @@ class TrainResult:
         self.losses += passed.values.tolist()
         self.position += len(passed.batches)
         self.ms_per_step = milliseconds / len(self.losses)
-        for name in ("rows_moved", "bytes_moved", "gradient_bytes", "row_bytes_sent"):
+        for name in ("rows_moved", "bytes_moved", "gradient_bytes", "row_bytes_sent", "padding_bytes"):
             setattr(self, name, getattr(self, name) + getattr(passed.traffic, name))
         self.imbalance = passed.traffic.imbalance
 

@@ -36,6 +36,7 @@ class Segment:
 
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         self._whole.begin(self._epoch, epoch, replay)
+        self._whole.limit_to(self._steps, self._reads)
 
     def plan(self, batches: range) -> None:
         self._whole.plan(self._buffer_at(batches))

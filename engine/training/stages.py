@@ -125,6 +125,9 @@ class Stages(ABC):
         )
         self.stages = self._strategy.in_chunks(self.chunks).lanes.keys() - idle
 
+    def limit_to(self, steps: range, reads: range) -> None:  # noqa: B027 (only sharded memory needs to know)
+        """In the pass just begun, `read` will run only for `reads`, and the rest only for `steps`."""
+
     def end(self, batches: int) -> None:
         if self.model.training:
             self._gradients.drain(batches)
@@ -157,7 +160,7 @@ class Stages(ABC):
         if name == "backward":
             self._gradients.compute(self._carried.pop(), batch)
         elif name == "sync":
-            self._gradients.all_reduce(batch, self._strategy.lanes["sync"])
+            self._gradients.all_reduce(batch)
         elif name == "step":
             self._gradients.step(batch, first=batch == self._first_batch)
         else:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
@@ -166,11 +167,14 @@ class Trainer:
                 label_from=first_batch if labelled else None,
                 on_progress=on_progress,
                 on_failure=on_failure,
+                guard_replay=group.guard_replay,
             )
-            group.start_pass()
+            group.barrier()
             start = time.perf_counter() - self.capture_seconds
             self._executor.run(whole)
-            stages.end(batches)
+            drains = self.strategy.late_gradients and self.model.training
+            with tracer.around("step", batches) if tracer and drains else nullcontext():
+                stages.end(batches)
             if self._on_gpu:
                 torch.cuda.synchronize()
             seconds = time.perf_counter() - self.capture_seconds - start

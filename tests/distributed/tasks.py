@@ -1,5 +1,6 @@
 """What the tests' workers run. Starting workers is slow, so one job makes many runs."""
 
+import functools
 import json
 import os
 import random
@@ -7,6 +8,7 @@ import signal
 import time
 
 import numpy as np
+import pytest
 
 from engine.config import RunConfig
 from engine.distributed.launch import launch
@@ -20,6 +22,7 @@ from engine.training.events.dataset import Dataset
 from engine.training.events.event_stages import EventStages
 from engine.training.resolve import resolve
 from engine.training.train import train
+from tests.training.rehearsal import rehearse_replay
 
 
 class FailingOnWorker1(JODIE):
@@ -37,15 +40,47 @@ class DrawnByRank(JODIE):
         self.cell.bias.data += current_rank().rank if current_rank() else 0
 
 
+def once(job):
+    """As `functools.cache`, but a failure is kept too, or every test would start the job again."""
+
+    @functools.cache
+    def attempt(*arguments):
+        try:
+            return job(*arguments), None
+        except Exception as error:
+            return None, error
+
+    def kept(*arguments):
+        result, error = attempt(*arguments)
+        if error:
+            raise error
+        return result
+
+    return kept
+
+
 def in_workers(task, workers, graph, **options):
     with launch(task, workers, [graph], options, lambda *_: None) as result:
         return json.loads(result.read_text())
 
 
+def count_bytes_sent(group):
+    sent, plain = [], getattr(group, "all_to_all", None)
+
+    def counting(stage, out, expected, rows, counts):
+        sent.append(4 * rows.shape[1] * (sum(counts) - counts[group.rank]))
+        plain(stage, out, expected, rows, counts)
+
+    group.all_to_all = counting
+    return sent
+
+
 def outcome(dataset, options):
     """An epoch's losses and traffic, the memory that it leaves, and the validation logits."""
     trainer = build_trainer(dataset, RunConfig(**options))
+    sent = count_bytes_sent(trainer.group)
     trained, stages = trainer.train(dataset.train, epoch=0), trainer.stages
+    sent = int(np.sum(trainer.group.all_gather(np.array(sum(sent)))))
     rows = stages.memory.rows.cpu().numpy().copy()
     rows, shards = rows.reshape(-1, stages._layout.units * rows.shape[1]), None
     last_shares = [int(stages.plan_buffers[len(trained.batches) - 1].seeds.weight.count_nonzero())]
@@ -55,12 +90,16 @@ def outcome(dataset, options):
         shards = np.bincount(stages.memory.owners.worker[: dataset.graph.nodes]).tolist()
         assert [len(shard) for shard in held] == np.bincount(stages.memory.owners.worker).tolist()
         last_shares = np.concatenate(trainer.group.all_gather(np.array(last_shares))).tolist()
+    validated = trainer.evaluate(dataset.validation)
     return {
+        "replay": trainer.config.replay,
+        "sent": sent,
+        "ap": dataset.task.score(validated.batches).ap,
         "losses": trained.values.tolist(),
         "rows": rows.tolist(),
         "last_shares": last_shares,
         "mean_gradient": stages.learned_state()["mean.scorer.score.weight"].flatten().tolist(),
-        "logits": trainer.evaluate(dataset.validation).values.tolist(),
+        "logits": validated.values.tolist(),
         "traffic": vars(trained.traffic),
         "shards": shards,
     }
@@ -70,23 +109,38 @@ def resumed_runs(graph, options, folder):
     """For each strategy that leaves something pending, the losses with a pause and without."""
     found = {}
     for name in ("lookahead", "stale", "hierarchical"):
-        run = options | {"strategy": name, "model": "jodie"}
+        run = options | {"strategy": name, "model": "jodie", "replay": "auto"}
         for steps in (5, 9):
             resumed = train(graph, checkpoint=folder / name, resume=True, steps=steps, **run)
         found[name] = resumed.losses, train(graph, steps=9, **run).losses
     return found
 
 
-def many_runs(graphs, job, _progress, out):
-    dataset, world, outcomes = Dataset(graphs[0]), join(300), {}
-    run, chance, delays = EventStages.run, random.Random(current_rank().rank), [False]
+def join_as_asked(job):
+    """NCCL refuses two ranks on one GPU, unless it takes them for machines of their own."""
+    if job.get("share_a_gpu"):
+        own = {"NCCL_HOSTID": f"host{current_rank().rank}", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
+        os.environ.update(own, NCCL_IB_DISABLE="1")
+    if job.get("rehearse"):
+        rehearse_replay(pytest.MonkeyPatch())
+    return join(300)
 
-    def late_run(self, stage, batch):
-        if delays[0] and chance.random() < 0.03:
+
+def delay_at_random(owner, method, is_on):
+    plain, chance = getattr(owner, method), random.Random(f"{method} {current_rank().rank}")
+
+    def late(*arguments, **named):
+        if is_on() and chance.random() < (0.03 if method == "run" else 0.2):
             time.sleep(0.03)
-        run(self, stage, batch)
+        return plain(*arguments, **named)
 
-    EventStages.run = late_run
+    setattr(owner, method, late)
+
+
+def many_runs(graphs, job, _progress, out):
+    dataset, world, outcomes, delays = Dataset(graphs[0]), join_as_asked(job), {}, [False]
+    for method in ("run", "plan", "load"):  # under replay, only the last two are called for every buffer
+        delay_at_random(EventStages, method, lambda: delays[0])
     for name, options in job["runs"].items():
         delays[0] = name.endswith("delayed")
         world.follow_first(300)
@@ -118,6 +172,7 @@ def faulty(graphs, job, progress, _out):
             os.kill(os.getpid(), {"dies": signal.SIGKILL, "freezes": signal.SIGSTOP}[job["fault"]])
         run(self, stage, batch)
 
+    join_as_asked(job)
     # Both load their kernels first, so that only the fault can outlast a short timeout.
     train(graphs[0], **job["options"] | {"steps": 1, "timeout": 300})
     EventStages.run = failing

@@ -1,6 +1,5 @@
 """Workers train and rank as one does, with whatever a model has planned for it."""
 
-import functools
 import json
 from dataclasses import asdict
 
@@ -10,7 +9,7 @@ import pytest
 from engine.distributed.rank import is_main_rank
 from engine.training.events import negatives
 from engine.training.train import train
-from tests.distributed.tasks import in_workers
+from tests.distributed.tasks import in_workers, join_as_asked, once
 from tests.training.helpers import SMALL, VARIANTS, random_graph
 
 # Training's last batch has three events, which leaves the second worker none.
@@ -30,21 +29,25 @@ def outcome(graph, name, **options):
     return {"losses": result.losses, "scores": [asdict(result.best), asdict(result.test)]}
 
 
-def every_run(graphs, _job, _progress, out):
+def every_run(graphs, job, _progress, out):
+    join_as_asked(job)
     negatives._NEIGHBOURS_A_ROUND = 1
-    outcomes = {name: outcome(graphs[0], name) for name in RUNS}
+    outcomes = {name: outcome(graphs[0], name, **job["options"]) for name in RUNS}
     if is_main_rank():
         out.write_text(json.dumps(outcomes))
 
 
-@functools.cache
-def outcomes():
-    return in_workers(every_run, 2, GRAPH)
+@once
+def outcomes(backend):
+    """Both replay, the CPU by rehearsal."""
+    options = {"backend": backend, "device": "cuda" if backend == "nccl" else "cpu"}
+    return in_workers(every_run, 2, GRAPH, options=options, rehearse=True, share_a_gpu=backend == "nccl")
 
 
+@pytest.mark.parametrize("backend", ["gloo", pytest.param("nccl", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", RUNS)
-def test_workers_train_and_evaluate_as_one_does(name):
-    got, expected = outcomes()[name], outcome(GRAPH, name)
+def test_workers_train_and_evaluate_as_one_does(name, backend):
+    got, expected = outcomes(backend)[name], outcome(GRAPH, name)
     np.testing.assert_allclose(got["losses"], expected["losses"], rtol=0, atol=1e-5)
     for scores, alone in zip(got["scores"], expected["scores"], strict=True):
         assert scores["mrr"] == pytest.approx(alone["mrr"], abs=1e-6)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from engine.training.events.dataset import Dataset
-from tests.distributed.tasks import in_workers, many_runs, outcome
+from tests.distributed.tasks import in_workers, many_runs, once, outcome
 from tests.support import ROOT
 from tests.training.helpers import SMALL, assert_exact, random_graph
 
@@ -46,16 +46,35 @@ def runs_of(sizes):
     return {name: BASE | options for name, options in runs.items()}
 
 
+def on_a_gpu(workers, backend):
+    own = {"device": "cuda:0", "workers": workers, "backend": backend}
+    return {name: run | own for name, run in runs_of([max(2, workers)]).items()}
+
+
+def half_rehearsed(runs):
+    """A CPU can replay as a GPU would, with padded routes. The runs whose bytes are counted do not."""
+    return {
+        name: run | {"replay": "off" if name in INSPECTED[3:] or number % 3 == 1 else "on"}
+        for number, (name, run) in enumerate(runs.items())
+    }
+
+
+def with_delays(runs):
+    """Twenty more, which have to end however their ranks are held up, with and without replay."""
+    chosen = itertools.islice(itertools.cycle([name for name in runs if name[0].isdigit()]), 20)
+    late = {
+        f"{number} {name} delayed": runs[name] | {"replay": "off" if number % 4 == 3 else "on"}
+        for number, name in enumerate(chosen)
+    }
+    return late | runs
+
+
 SETUPS = {
-    "cpu": (4, runs_of([2, 3, 4])),
-    "gloo on a gpu": (4, {name: run | {"device": "cuda:0"} for name, run in runs_of([4]).items()}),
-    "nccl": (
-        1,
-        {
-            name: run | {"device": "cuda", "workers": 1, "backend": "nccl"}
-            for name, run in runs_of([3]).items()
-        },
-    ),
+    "cpu": (4, half_rehearsed(runs_of([2, 3, 4]))),
+    "gloo on a gpu": (4, on_a_gpu(4, "gloo")),
+    "nccl at 1": (1, on_a_gpu(1, "nccl")),
+    "nccl at 2": (2, with_delays(on_a_gpu(2, "nccl"))),
+    "nccl at 4": (4, on_a_gpu(4, "nccl")),
 }
 CASES = [
     pytest.param(setup, name, marks=[pytest.mark.gpu] * (setup != "cpu"))
@@ -64,9 +83,16 @@ CASES = [
 ]
 
 
-@functools.cache
+@once
 def outcomes(setup):
-    return in_workers(many_runs, SETUPS[setup][0], GRAPH, runs=SETUPS[setup][1])
+    return in_workers(
+        many_runs,
+        SETUPS[setup][0],
+        GRAPH,
+        runs=SETUPS[setup][1],
+        rehearse=setup == "cpu",
+        share_a_gpu="nccl" in setup,
+    )
 
 
 @functools.cache
@@ -97,6 +123,11 @@ def test_workers_train_the_model_that_one_does(setup, name):
     tolerance = 1e-3 if run["learning_rate"] else 1e-5
     np.testing.assert_allclose(got["rows"], expected["rows"], rtol=0, atol=tolerance)
     np.testing.assert_allclose(got["logits"], expected["logits"], rtol=0, atol=tolerance)
+    assert got["replay"] == run.get("replay", "on" if "nccl" in setup else "off")
+    assert (got["traffic"]["padding_bytes"] > 0) == (got["replay"] == "on" and run["workers"] > 1)
+    if setup == "cpu":  # where Python sees every collective
+        assert got["sent"] == got["traffic"]["padding_bytes"] + np.sum(got["traffic"]["row_bytes_between"])
+    assert got["ap"] == pytest.approx(expected["ap"], abs=0.005)
     # A row that several workers would write is written once.
     assert got["traffic"]["rows_written"] == expected["traffic"]["rows_written"]
     assert sum(got["shards"]) == GRAPH.nodes and max(got["shards"]) < 1.2 * GRAPH.nodes / run["workers"]
@@ -116,7 +147,7 @@ def test_workers_that_disagree_say_so():
     assert "disagree on --seed: worker 0 has 0, and worker 1 has 1" in outcomes("cpu")["unlike seeds"]
 
 
-def test_the_collectives_count_what_crosses_between_workers():
+def test_the_plans_count_what_crosses_between_workers():
     serial, dedup, ahead = (
         outcomes("cpu")[f"3 tgn {name}"]["traffic"] for name in ("serial", "dedup", "lookahead")
     )
@@ -125,8 +156,9 @@ def test_the_collectives_count_what_crosses_between_workers():
         between = np.array(traffic["row_bytes_between"])
         handled = row_bytes * (traffic["rows_read"] + traffic["rows_forwarded"] + traffic["rows_written"])
         assert between.trace() == 0 and between.sum() % row_bytes == 0
-        assert between.sum() / handled == pytest.approx(2 / 3, abs=0.07)
-        assert max(traffic["bytes_served"]) < 1.01 * np.mean(traffic["bytes_served"])
+        assert (between.sum() / handled == pytest.approx(2 / 3, abs=0.07)) == (traffic is serial)
+        assert max(traffic["bytes_served"]) < 1.1 * np.mean(traffic["bytes_served"])
+    assert max(serial["bytes_served"]) < 1.01 * np.mean(serial["bytes_served"])
     assert (
         np.sum(dedup["row_bytes_between"])
         == sum(dedup["bytes_served"])

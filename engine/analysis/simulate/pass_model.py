@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from engine.analysis.simulate.simulator import Operation, Phase, simulate
-from engine.strategies.strategy import Strategy, parse_chunk
+from engine.strategies.strategy import COMPUTING, Strategy, parse_chunk
 from engine.strategies.unroll import Task, graph_tasks, unroll
 
 # The three constants that no single run shows. They come from TGN on Wikipedia, on an H200's host.
@@ -13,7 +13,6 @@ _BRANCHING = 2.25  # starting a pass, or launching a graph, with several lanes o
 _CONTENDED_INTERPRETER = 0.8  # what is left of Python's speed when lanes' threads contend for it
 _PARALLEL_PLANNING = 0.5  # the share of a plan buffer's plan that its threads divide
 
-_COMPUTING = ("update", "embed", "backward", "step")
 _LAUNCHER, _PLANNER, _GRAPHS = "the launcher", "the planner", "the graphs"  # no lane has a space in its name
 
 
@@ -108,7 +107,7 @@ def _phases(costs: Costs, stage: str, batches: int, parts: int) -> tuple[Phase, 
         divided = _PARALLEL_PLANNING * costs.measured_buffer_batches * rounds / measured_rounds
         return (Phase(ms * (divided + (1 - _PARALLEL_PLANNING) * batches), side),)
     # Without replay a GPU waits for Python, so the one interpreter is what the lanes share.
-    cores = {"cpu": costs.threads if stage in _COMPUTING else side, "eager": 1, "replay": 0}[costs.mode]
+    cores = {"cpu": costs.threads if stage in COMPUTING else side, "eager": 1, "replay": 0}[costs.mode]
     phases = (
         Phase(ms, cores),
         Phase(costs.latency.get(stage, 0.0)),

@@ -85,13 +85,19 @@ class EventStages(Stages):
     def _plan_for(self, needs: Needs) -> None:
         self._needs, self.rounds, history = needs, needs.sampler.rounds, self._dataset.history
         self._planner = Planner(
-            history, self._config, self._strategy, needs, self._planners, self._group.rank
+            history,
+            self._config,
+            self._strategy,
+            needs,
+            self._planners,
+            self._group.rank,
+            self._group.agree_on_largest,
         )
         self._layout, self.batch_size = self._planner.layout, self._planner.batch_size
 
     def _allocate(self) -> None:
         layout, sampler = self._layout, self._needs.sampler
-        self.plan_buffers = PlanBuffers(layout, self.memory, self._device)
+        self.plan_buffers = PlanBuffers(self.memory.layout, self.memory, self._device)
         widths = (2 * self.model.dim, self.model.input_width) if self.has_state else (0, 0)
         self._ring = Ring(self._zeros, self._strategy.slots(), layout, self._features, *widths)
         batches = -(-self._dataset.graph.events // self.batch_size)
@@ -144,7 +150,6 @@ class EventStages(Stages):
         # Other batches would start within times whose writes have no spare rows to go to.
         assert self._memory_held or items.start in self._dataset.batch_starts(self.batch_size)
         self._planner.begin(items, epoch)
-        self.memory.chunks = self.chunks
         if not self._strategy.forwarded_batches:
             self.stages.discard("relay")
         if self._memory_held:
@@ -153,6 +158,10 @@ class EventStages(Stages):
             self.stages -= set(MEMORY_STAGES)
         if self._ranks:
             self._logits.zero_()
+        self.limit_to(*[range(len(self._planner.counts))] * 2)
+
+    def limit_to(self, steps: range, reads: range) -> None:
+        self.memory.begin(self.chunks, reads, steps if "write" in self.stages else range(0))
 
     def results(self) -> list[np.ndarray]:
         starts = range(0, len(self._events), self.batch_size)
@@ -170,7 +179,8 @@ class EventStages(Stages):
         features, counts = self._features, self._planner.counts[batches]
         widths = (2 * self.model.dim, features.edges.shape[1], features.nodes.shape[1])
         counter = TrafficCounter(counts, *widths, self._gradients.bytes, features.staged)
-        return Account(counter.traffic(), counter.moved)
+        summed = len(counts) * self._group.ring_bytes(self._gradients.bytes) * ("sync" in self.stages)
+        return Account(counter.traffic(self.memory.traffic(), summed), counter.moved)
 
     @property
     def _results(self) -> Tensor:
@@ -197,10 +207,10 @@ class EventStages(Stages):
         part = chunk_of(len(plan.row_node), chunk, self.chunks, self._layout.units)
         # Through `data`, or autograd would take this for a change to the chunks that it has saved.
         inputs = self._ring[batch].inputs.data[part]
-        self.memory.read(inputs, plan.memory.read[part], batch, chunk)
+        self.memory.read(inputs, plan, part, chunk)
 
     def _relay(self, plan: Plan, batch: int) -> None:
-        self.memory.relay(self._ring[batch].inputs, self._ring.outputs, plan.memory, batch)
+        self.memory.relay(self._ring[batch].inputs, self._ring.outputs, plan)
 
     def _update(self, plan: Plan, batch: int, chunk: int = -1) -> None:
         slot, model = self._ring[batch], self.model
@@ -223,7 +233,7 @@ class EventStages(Stages):
         rows = outputs = self._ring[batch].outputs
         if self.model.has_mailbox:  # a mail goes to several slots
             gather_rows(rows := self._ring.mailed, outputs, plan.memory.write_source, fused=self._fused)
-        self.memory.write(rows, outputs, plan.memory, batch)
+        self.memory.write(rows, plan)
 
     def _embed(self, plan: Plan, batch: int) -> None:
         result = score_batch(self.model, self._roots(plan, self._ring[batch]), plan, self._needs.sampler)

@@ -1,6 +1,6 @@
 """The rows and bytes that stages move, counted from the plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,11 +34,14 @@ class TrafficCounter:
             stage in ("sync", "step")
         )
 
-    def traffic(self) -> Traffic:
+    def traffic(self, sent: Traffic, gradient_bytes: int) -> Traffic:
+        """`sent` and those bytes crossed between workers."""
         whole = range(len(self.counts))
         fetch, read, write = (self.moved(stage, whole) for stage in ("fetch", "read", "write"))
         total = self._total(whole)
-        return Traffic(
+        return replace(
+            sent,
+            gradient_bytes=gradient_bytes,
             rows_requested=total[REQUESTED],
             rows_distinct=total[DISTINCT],
             rows_updated=total[ROWS],
