@@ -72,9 +72,9 @@ def with_delays(runs):
 SETUPS = {
     "cpu": (4, half_rehearsed(runs_of([2, 3, 4]))),
     "gloo on a gpu": (4, on_a_gpu(4, "gloo")),
-    "nccl at 1": (1, on_a_gpu(1, "nccl")),
-    "nccl at 2": (2, with_delays(on_a_gpu(2, "nccl"))),
-    "nccl at 4": (4, on_a_gpu(4, "nccl")),
+    "nccl1": (1, on_a_gpu(1, "nccl")),
+    "nccl2": (2, with_delays(on_a_gpu(2, "nccl"))),
+    "nccl4": (4, on_a_gpu(4, "nccl")),
 }
 CASES = [
     pytest.param(setup, name, marks=[pytest.mark.gpu] * (setup != "cpu"))
