@@ -50,6 +50,8 @@ def measure(name: str, dataset: Dataset, config: RunConfig, steps: int, repeats:
 
     ms: list[list[float]] = [[], []]
     for _ in range(repeats):
+        # TPNet's walks catch up with the stretch's start outside the clock, as the eager loop's do.
+        ours.evaluate(range(events.start - config.batch_size, events.start))
         ours.restart()
         ms[0].append(1e3 * ours.train(events, 0).seconds / ours.batches_in(events))
         ms[1] += [1e3 * eager.time()[0] / ours.batches_in(events)] if eager else []

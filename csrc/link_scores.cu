@@ -1,5 +1,6 @@
 // logit = weight . ReLU(source + candidate) + bias, a warp an event, and the logits' cross-entropy.
-// sources is [events, kDim]. candidates is [2, events, kDim] and logits [2, events]: true links, then negatives.
+// sources is [events, kDim]. candidates is [SIDES, events, kDim] and logits [SIDES, events], true links
+// first. Null sources stand for zeros.
 #include "warp_rows.cuh"
 
 constexpr int kDim = DIM;
@@ -16,9 +17,9 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
                         const float* __restrict__ bias, int events) {
   const Row scale = Row::load(weight);
   for_warps_rows(events, [&](int event) {
-    const Row source = Row::load(row_of(sources, event, kDim));
+    const Row source = sources ? Row::load(row_of(sources, event, kDim)) : Row{};
 #pragma unroll
-    for (int side = 0; side < 2; ++side) {
+    for (int side = 0; side < SIDES; ++side) {
       const Row hidden = hidden_of(source, candidates, side * events + event);
       const float logit = Row::of([&](int i) { return hidden.at[i] * scale.at[i]; }).sum() + *bias;
       if (threadIdx.x % kWarp == 0) logits[side * events + event] = logit;
@@ -35,10 +36,10 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
   const Row scale = Row::load(weight);
   Spread<Row::kHeld * kWarp + 1> mine;
   for_warps_rows(events, [&](int event) {
-    const Row source = Row::load(row_of(sources, event, kDim));
+    const Row source = sources ? Row::load(row_of(sources, event, kDim)) : Row{};
     Row d_source;
 #pragma unroll
-    for (int side = 0; side < 2; ++side) {
+    for (int side = 0; side < SIDES; ++side) {
       const int link = side * events + event;
       const Row hidden = hidden_of(source, candidates, link);
       const float d = d_logits[link];
@@ -51,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
       }
       mine.at[Row::kHeld] += d;
     }
-    d_source.store(row_of(d_sources, event, kDim));
+    if (sources) d_source.store(row_of(d_sources, event, kDim));
   });
   sum_grid(sums, mine, partials, ticket);
 }
@@ -70,5 +71,24 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
   });
   Spread<1> mine;
   mine.at[0] = warp_sum(total);
+  sum_grid(loss, mine, partials, ticket);
+}
+
+// The first candidate's cross-entropy among the last `negatives`, and its slopes. A warp takes an event.
+extern "C" __global__ void __launch_bounds__(kRowThreads)
+    ranking_loss(float* loss, float* partials, unsigned* ticket, float* __restrict__ slopes,
+                 const float* __restrict__ logits, const float* __restrict__ present, const float* __restrict__ offsets,
+                 const float* __restrict__ weights, int events, int candidates, int negatives) {
+  const int lane = threadIdx.x % kWarp, unranked = candidates - negatives - 1;
+  Spread<1> mine;
+  for_warps_rows(events, [&](int event) {
+    const int link = (lane ? lane + unranked : 0) * events + event;
+    const bool counts = lane == 0 || (lane <= negatives && present[link] > 0.f);
+    const float logit = counts ? logits[link] + (lane ? offsets[lane - 1] : 0.f) : -3.4e38f;
+    const float top = warp_max(logit), power = counts ? expf(logit - top) : 0.f, total = warp_sum(power);
+    if (lane <= negatives) slopes[link] = weights[event] * (power / total - (lane == 0));
+    for (int other = 1 + lane; other <= unranked; other += kWarp) slopes[other * events + event] = 0.f;
+    mine.at[0] += weights[event] * (logf(total) + top - __shfl_sync(kAllLanes, logit, 0));
+  });
   sum_grid(loss, mine, partials, ticket);
 }

@@ -1,27 +1,11 @@
-// Several matrix products in one launch: out = left x right + bias, with the left's row sums if asked.
+// Several matrix products in one launch.
 //
 // A layer's backward pass is then one launch. Its products are too small to fill a GPU one at a time,
 // and a weight's gradient is a few tiles of great depth. So that depth is split among blocks, of which
 // the last to finish sums the parts in a fixed order. A block's warps may split their depth again.
 #include "last_block.cuh"
-#include "product_operand.cuh"
+#include "product.cuh"
 #include "product_patch.cuh"
-
-constexpr int kMostProducts = MOST_PRODUCTS;
-
-struct Product {
-  Operand left, right;
-  float *out, *row_sums, *partials;
-  const float* bias;
-  unsigned* tickets;  // one a tile
-  int out_row_stride, out_column_stride;
-  int depth, splits, split_depth, first_block;
-};
-
-struct Products {
-  Product of[kMostProducts];
-  int count;
-};
 
 // A block's kTile by kTile of one product, over one split of its depth, taken kDepth at a time.
 template <int kTile, int kDepth, int kThreads, int kStages>
@@ -98,10 +82,6 @@ struct Tile {
     patch.visit([&](int i, int j, float sum) { sums[i * kSumStride + j] = sum; });
     shared[kGroups * kSumFloats + threadIdx.x] = summed;
     __syncthreads();
-  }
-
-  __device__ __forceinline__ static void add(float4& total, float4 part) {
-    total.x += part.x, total.y += part.y, total.z += part.z, total.w += part.w;
   }
 
   __device__ __forceinline__ void sum_groups() {
@@ -184,9 +164,7 @@ struct Tile {
 template <int kTile, int kDepth, int kThreads, int kStages>
 __device__ __forceinline__ void run(const Products& products) {
   extern __shared__ float4 shared[];
-  int which = 0;
-  while (which + 1 < products.count && products.of[which + 1].first_block <= blockIdx.x) ++which;
-  const Product& product = products.of[which];
+  const Product& product = products.of_this_block();
   Tile<kTile, kDepth, kThreads, kStages> tile(product, reinterpret_cast<float*>(shared));
   const float4 bias = make_float4(tile.bias(0), tile.bias(1), tile.bias(2), tile.bias(3));  // early, to arrive in time
   // The launcher copies a left that lies across the depth if the right lies along it, which no layer needs.
@@ -202,7 +180,7 @@ extern "C" __global__ void __launch_bounds__(SMALL_THREADS, 512 / SMALL_THREADS)
   run<SMALL_TILE, SMALL_DEPTH, SMALL_THREADS, SMALL_STAGES>(products);
 }
 
-extern "C" __global__ void __launch_bounds__(LARGE_THREADS, RESIDENT_THREADS / LARGE_THREADS)
+extern "C" __global__ void __launch_bounds__(LARGE_THREADS, 512 / LARGE_THREADS)
     large_products(const __grid_constant__ Products products) {
   run<LARGE_TILE, LARGE_DEPTH, LARGE_THREADS, LARGE_STAGES>(products);
 }

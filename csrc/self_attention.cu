@@ -7,7 +7,6 @@
 #include "product_patch.cuh"
 
 constexpr int kMost = 2 * kPatch, kThreads = 4 * kWarp, kDepth = 32;
-constexpr int kResident = PRECISION == TWO_TF32 ? 3 : 4;  // blocks a multiprocessor, as their registers allow
 using Along = Slab<kMost, kDepth, true>;
 using Across = Slab<kMost, kMost, false>;
 static_assert(Across::kFloats <= 2 * Along::kFloats);
@@ -101,7 +100,7 @@ __device__ __forceinline__ Head take_head(int tokens, int heads, int width) {
   return {tokens, heads, width, reinterpret_cast<float*>(slabs), {reinterpret_cast<float*>(square)}};
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, kResident)
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
     self_attention_forward(float* __restrict__ out, float* __restrict__ weights, const float* projected, Window window,
                            int tokens, int heads, int width, float scale) {
   const Head head = take_head(tokens, heads, width);
@@ -118,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResident)
   head.mix<true>(head.part(out, 0, 1), 1, head.part(projected, 2, 3), 3);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, kResident)
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
     self_attention_backward(float* __restrict__ d_projected, const float* d_out, const float* __restrict__ weights,
                             const float* projected, Window window, int tokens, int heads, int width, float scale) {
   const Head head = take_head(tokens, heads, width);

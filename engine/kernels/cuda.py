@@ -30,6 +30,11 @@ def multiprocessors(device: torch.device) -> int:
     return count
 
 
+@functools.cache
+def is_hopper(device: torch.device) -> bool:
+    return bool(torch.cuda.get_device_capability(device) == (9, 0))
+
+
 class Module:
     """One file of `csrc`, built for one device with one set of constants."""
 

@@ -54,7 +54,8 @@ def compile_target(architecture: int) -> str:
 def compile_cubin(source: str, architecture: int, constants: Mapping[str, int]) -> bytes:
     """`csrc/<source>.cu` as a GPU of `sm_<architecture>` can load it, with the constants as macros."""
     folder = find_shipped("csrc")
-    options = [f"--gpu-architecture={compile_target(architecture)}", "--std=c++17", "--generate-line-info"]
+    target = compile_target(architecture) + "a" * source.startswith("hopper_")  # for that GPU alone
+    options = [f"--gpu-architecture={target}", "--std=c++17", "--generate-line-info"]
     options += [f"-D{name}={value}" for name, value in sorted(constants.items())]
     text = (folder / f"{source}.cu").read_bytes()
     headers = {path.name.encode(): path.read_bytes() for path in sorted(folder.glob("*.cuh"))}

@@ -1,6 +1,7 @@
-"""Several matrix products at once: on a GPU in one launch of csrc/products.cu, on a CPU one by one."""
+"""Several matrix products at once: on a GPU in one launch, on a CPU one by one."""
 
 import ctypes
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,16 +10,13 @@ from torch import Tensor
 
 from engine.kernels import cuda
 from engine.kernels.last_block import tickets
-from engine.kernels.precision import choose_arithmetic
+from engine.kernels.precision import current_precision
+from engine.kernels.tilings import HOPPER, LARGE, MOST_PRODUCTS, SMALL, Size, Tiling
 
-_MOST_PRODUCTS = 16
-_PATCH, _WARP = 32, 32
-_TILE_COST = 32  # starting and storing a tile takes about as long as this much depth
 _MOST_SPLITS, _LEAST_SPLIT_DEPTH = 32, 128
-_WANTED_BLOCKS = 8  # for each multiprocessor
-_LARGE_FROM = 390  # the depth of large tiles for each multiprocessor, from which they beat small ones
-_TENSOR_CORES_FROM = 390
-_RESIDENT = 384
+# The depth of large tiles for each multiprocessor, from which they beat small ones, and Hopper's beat them.
+_LARGE_FROM, _HOPPER_FROM = 390, 800
+_LEFT_COST = 40  # loading a tile's left side takes as long as multiplying so many columns
 
 
 class Product(NamedTuple):
@@ -29,32 +27,6 @@ class Product(NamedTuple):
     right: Tensor
     bias: Tensor | None = None
     row_sums: Tensor | None = None
-
-
-class Tiling(NamedTuple):
-    name: str
-    tile: int
-    depth: int
-    """Taken at a time."""
-    threads: int
-    stages: int
-
-    def tiles(self, product: Product) -> int:
-        rows, columns = product.out.shape
-        return cuda.blocks_for(rows, self.tile) * cuda.blocks_for(columns, self.tile)
-
-    def work(self, products: Sequence[Product]) -> int:
-        return sum(self.tiles(product) * (product.left.shape[1] + _TILE_COST) for product in products)
-
-    def shared_bytes(self) -> int:
-        """The stages of two slabs, and afterwards the sums of each group of warps."""
-        slab = max(self.tile * (self.depth + 4), self.depth * (self.tile + 8))
-        groups = self.threads // _WARP // (self.tile // _PATCH) ** 2
-        return 4 * max(2 * self.stages * slab, groups * self.tile * (self.tile + 4) + self.threads)
-
-
-_SMALL = Tiling("small", tile=32, depth=32, threads=128, stages=3)
-_LARGE = Tiling("large", tile=64, depth=32, threads=128, stages=2)
 
 
 class _Operand(ctypes.Structure):
@@ -71,29 +43,14 @@ class _Product(ctypes.Structure):
 
 
 class _Products(ctypes.Structure):
-    _fields_ = (("of", _Product * _MOST_PRODUCTS), ("count", ctypes.c_int))
-
-
-def constants(arithmetic: int) -> dict[str, int]:
-    """The macros with which csrc/products.cu is built."""
-    shapes = {
-        f"{tiling.name}_{field}".upper(): getattr(tiling, field)
-        for tiling in (_SMALL, _LARGE)
-        for field in ("tile", "depth", "threads", "stages")
-    }
-    return {
-        "PRECISION": arithmetic,
-        "MOST_PRODUCTS": _MOST_PRODUCTS,
-        "RESIDENT_THREADS": _RESIDENT if arithmetic == 3 else 512,
-        **shapes,
-    }
+    _fields_ = (("of", _Product * MOST_PRODUCTS), ("count", ctypes.c_int))
 
 
 def multiply(products: Sequence[Product]) -> None:
     """None may read what another writes. On a GPU the first ones start first, so put the deepest there."""
     if products[0].out.is_cuda:
-        for first in range(0, len(products), _MOST_PRODUCTS):
-            _launch([_readable(product) for product in products[first : first + _MOST_PRODUCTS]])
+        for first in range(0, len(products), MOST_PRODUCTS):
+            _launch([_readable(product) for product in products[first : first + MOST_PRODUCTS]])
         return
     for out, left, right, bias, row_sums in products:
         if bias is None:
@@ -113,16 +70,32 @@ def _readable(product: Product) -> Product:
     return product._replace(left=left, right=right, bias=None if bias is None else bias.contiguous())
 
 
+def _choose_tiling(products: Sequence[Product], sizes: Sequence[Size]) -> Tiling:
+    device = products[0].out.device
+    work = LARGE.work(sizes) / cuda.multiprocessors(device)
+    if work >= _HOPPER_FROM and cuda.is_hopper(device) and all(map(_is_in_fours, products)):
+        return min(HOPPER, key=lambda tiling: tiling.work(sizes) * (tiling.columns + _LEFT_COST))
+    return LARGE if work >= _LARGE_FROM else SMALL
+
+
+def _is_in_fours(product: Product) -> bool:
+    left, right = product.left, product.right
+    dense = (left if left.stride(1) == 1 else left.T, right if right.stride(1) == 1 else right.T)
+    return all(side.data_ptr() % 16 == side.stride(0) % 4 == side.shape[1] % 4 == 0 for side in dense)
+
+
 def _launch(products: Sequence[Product]) -> None:
     device = products[0].out.device
-    multiprocessors = cuda.multiprocessors(device)
-    tiling = _LARGE if _LARGE.work(products) >= _LARGE_FROM * multiprocessors else _SMALL
+    sizes = [(len(one.out), one.out.shape[1], one.left.shape[1]) for one in products]
+    tiling = _choose_tiling(products, sizes)
     # Only products deeper than a block's share are split, so they have fewer tiles than there are tickets.
-    share = max(_LEAST_SPLIT_DEPTH, tiling.work(products) // (_WANTED_BLOCKS * multiprocessors))
+    share = max(
+        _LEAST_SPLIT_DEPTH, tiling.work(sizes) // (tiling.wanted_blocks * cuda.multiprocessors(device))
+    )
     described, blocks, ticket, held = _Products(count=len(products)), 0, tickets(device).data_ptr(), []
     for place, product in zip(described.of, products, strict=False):
         out, left, right, bias, row_sums = product
-        depth, tiles = left.shape[1], tiling.tiles(product)
+        depth, tiles = left.shape[1], tiling.tiles(*out.shape)
         splits = max(1, min(_MOST_SPLITS, round(depth / share)))
         place.depth, place.first_block = depth, blocks
         place.split_depth = tiling.depth * max(1, cuda.blocks_for(depth, splits * tiling.depth))
@@ -132,15 +105,18 @@ def _launch(products: Sequence[Product]) -> None:
         place.out, (place.out_row_stride, place.out_column_stride) = out.data_ptr(), out.stride()
         place.bias, place.row_sums = (None if part is None else part.data_ptr() for part in (bias, row_sums))
         if place.splits > 1:
-            held.append(out.new_empty(tiles * place.splits, tiling.tile + 1, tiling.tile))
+            held.append(out.new_empty(tiles * place.splits, tiling.partial_floats()))
             place.partials, place.tickets = held[-1].data_ptr(), ticket
             ticket += 4 * tiles
         blocks += tiles * place.splits
-    arithmetic = choose_arithmetic(device, _LARGE.work(products) >= _TENSOR_CORES_FROM * multiprocessors)
-    module = cuda.module("products", device, **constants(arithmetic))
-    module.launch(
+    _module(tiling, device, current_precision()).launch(
         f"{tiling.name}_products", blocks, tiling.threads, described, shared_bytes=tiling.shared_bytes()
     )
+
+
+@functools.cache
+def _module(tiling: Tiling, device: torch.device, precision: str) -> cuda.Module:
+    return cuda.module(tiling.source, device, **tiling.constants(precision))
 
 
 def _operand(by_line: Tensor, along_depth: bool) -> _Operand:

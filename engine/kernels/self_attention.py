@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from engine.config import PRECISIONS
 from engine.kernels import cuda
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.dropout import Window
-from engine.kernels.precision import choose_arithmetic
+from engine.kernels.precision import current_precision
 
 _MOST_TOKENS, _THREADS = 64, 128
 
@@ -24,9 +25,7 @@ def self_attention(projected: Tensor, window: Window, *, fused: bool) -> Tensor:
 
 def _launch(kernel: str, projected: Tensor, window: Window, *operands: Tensor) -> None:
     sequences, tokens, _, heads, width = projected.shape
-    module = cuda.module(
-        "self_attention", projected.device, PRECISION=choose_arithmetic(projected.device, True)
-    )
+    module = cuda.module("self_attention", projected.device, PRECISION=PRECISIONS.index(current_precision()))
     shape = (tokens, heads, width, width**-0.5)
     module.launch(kernel, sequences * heads, _THREADS, *operands, projected, window.argument(), *shape)
 

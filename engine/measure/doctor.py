@@ -14,7 +14,7 @@ from engine.interop.nsight import (
     find_nsys,
     find_qdstrm_importer,
 )
-from engine.kernels import products
+from engine.kernels import tilings
 from engine.kernels.nvrtc import compile_cubin, compile_target, nvrtc_version
 from engine.kernels.stamp import clock_offset
 from engine.training.resolve import why_no_gpu
@@ -53,7 +53,7 @@ def _nvrtc() -> Check:
     major, minor = torch.cuda.get_device_capability() if present else (9, 0)
     try:
         # No other kernel asks as much of a GPU.
-        compile_cubin("products", 10 * major + minor, products.constants(0))
+        compile_cubin("products", 10 * major + minor, tilings.SMALL.constants("float32"))
         built = f"{nvrtc_version()} built kernels for {compile_target(10 * major + minor)}"
         if not present:
             return Check("NVRTC", True, f"{built}; there is no GPU to run them")

@@ -1,16 +1,17 @@
 """Scores a pair from its planned counts and ages alone."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.link_scores import ranking_loss, relu_logits
 from engine.nn.linear import Linear
 from engine.plan.candidates import EASY, HARD
 from engine.plan.pair_history import FEATURES
 
 _WIDTH = 64
-_ABSENT = -1e4
 
 
 class PairScorer(nn.Sequential):
@@ -25,12 +26,15 @@ class PairScorer(nn.Sequential):
             nn.ReLU(),
             nn.Linear(_WIDTH, 1),
         )
+        self.fused = fused
         weights = torch.tensor([0.0] * HARD + [math.log(destinations / EASY)] * EASY)
         self.register_buffer("log_weights", weights[:, None], persistent=False)
 
     def forward(self, numbers: Tensor) -> Tensor:
         """From [candidates, events, features] to logits, [candidates, events]."""
-        return super().forward(numbers.flatten(0, 1).log1p().div_(4).sub_(1)).view(numbers.shape[:2])
+        first, _, second, _, score = self
+        hidden = second(first(numbers.flatten(0, 1).log1p().div_(4).sub_(1)).relu())
+        return relu_logits(hidden, cast(nn.Linear, score), fused=self.fused).view(numbers.shape[:2])
 
     def learning_rate(self, of_model: float) -> float:
         """It is so small that at a model's usual rate it would take dozens of epochs."""
@@ -38,5 +42,4 @@ class PairScorer(nn.Sequential):
 
     def ranking_loss(self, logits: Tensor, present: Tensor, weights: Tensor) -> Tensor:
         """The true destination's cross-entropy among all. An easy negative stands for many of those."""
-        negatives = (logits[-HARD - EASY :] + self.log_weights).where(present[-HARD - EASY :] > 0, _ABSENT)
-        return -torch.cat([logits[:1], negatives]).log_softmax(dim=0)[0] @ weights
+        return ranking_loss(logits, present, self.log_weights, weights, fused=self.fused)

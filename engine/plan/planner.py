@@ -28,6 +28,7 @@ from engine.strategies.strategy import Strategy
 
 _DEMAND_BUFFERS = 64
 _EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as planning so many
+_PAIR_HISTORY_EFFORT = 7  # times that of an event's one hop
 
 
 class Needs(NamedTuple):
@@ -209,7 +210,9 @@ class Planner:
 
     def _threads_for(self, batches: int) -> int:
         """Threads wake one after another, so the time is least at a square root of the work."""
-        worthwhile = math.ceil(math.sqrt(batches * self.layout.local_batch / _EVENTS_A_WAKING))
+        layout, history = self.layout, _PAIR_HISTORY_EFFORT * bool(self._needs.pair_history)
+        effort = layout.max_targets[-1] // layout.max_targets[0] + history
+        worthwhile = math.ceil(math.sqrt(batches * layout.local_batch * effort / _EVENTS_A_WAKING))
         each = math.ceil(batches / min(worthwhile, len(self._scratches)))
         return math.ceil(batches / each)
 

@@ -7,12 +7,13 @@ from tests.kernels.helpers import assert_matches_reference, dropout_of
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.parametrize("rate", [0, 0.4]),
-    pytest.mark.parametrize("shape", [(1, 1), (7, 2, 5, 33), (60, 20, 688)], ids=str),
+    pytest.mark.parametrize("shape", [(1, 9), (7, 2, 5, 33), (60, 20, 688)], ids=str),
 ]
 
 
 def test_after_gelu_it_matches_the_reference_in_float64(shape, rate):
     window = dropout_of(rate, shape[0]).next_window(*shape)
+    torch.manual_seed(0)
     values = 3 * torch.randn(shape, device="cuda")
     assert_matches_reference(lambda values, fused: gelu_dropout(values, window, fused=fused), values)
 

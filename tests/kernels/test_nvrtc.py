@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from engine.errors import SetupError
-from engine.kernels import cuda, dropout, nvrtc, products, walk_products
+from engine.kernels import cuda, dropout, nvrtc, tilings, walk_products
 from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
 from engine.kernels.last_block import ROW_THREADS
-from engine.kernels.precision import TWO_TF32
 from engine.kernels.temporal_attention import constants
 from engine.util.files import find_shipped
 
@@ -27,14 +26,18 @@ def needs_nvrtc():
 
 def builds(source, architecture):
     """A file's macros, and its kernels' suffix. Attention's cover each pass, score and dtype."""
+    if source.stem == "hopper_products":
+        for tiling, precision in zip(tilings.HOPPER, ("tf32", "bf16", "float32"), strict=True):
+            yield tiling.constants(precision), ""
+        return
     if "product_patch" in source.read_text():
         # Each takes a second or two, so the tensor cores' go only to their first GPUs.
-        for arithmetic in range(TWO_TF32 + 1) if architecture == 80 else [0]:
-            yield products.constants(arithmetic), ""
+        for precision in ("float32", "tf32", "bf16") if architecture == 80 else ("float32",):
+            yield tilings.SMALL.constants(precision), ""
         return
     if not source.stem.startswith("attention_"):
         macros = constants(100, 172, 100, 2, 10) | dropout.CONSTANTS | walk_products.CONSTANTS
-        macros |= {"ROW_THREADS": ROW_THREADS, "MOST_WEIGHTS": MOST_WEIGHTS, "RELU": 1}
+        macros |= {"ROW_THREADS": ROW_THREADS, "MOST_WEIGHTS": MOST_WEIGHTS, "RELU": 1, "SIDES": 2}
         yield macros | ({"DIM": 6, "HIDDEN": 3} if source.stem == "token_mixing" else {}), ""
         return
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
@@ -45,6 +48,8 @@ def builds(source, architecture):
 
 def architectures_of(source):
     """The oldest and the newest, and those between if the source or a header of its own tells them apart."""
+    if source.stem.startswith("hopper_"):
+        return [90]
     text = source.read_text()
     text += "".join(source.with_name(name).read_text() for name in re.findall(r'#include "(.+)"', text))
     return [75, 80, 90, 120] if "__CUDA_ARCH__" in text else [75, 120]

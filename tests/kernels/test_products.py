@@ -15,6 +15,10 @@ SIZES = [
     (3000, 472, 300),
     (300, 3000, 472),
     (5, 0, 3),
+    # On Hopper these take each of its tilings.
+    (12004, 172, 688),
+    (200, 12004, 800),
+    (32000, 260, 60),
 ]
 LAYOUTS = {
     "by rows": lambda matrix: matrix,
@@ -40,14 +44,19 @@ def assert_right(one, rounded=lambda matrix: matrix):
     assert_near(one.row_sums, one.left.double().sum(1))
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("size", SIZES, ids=str)
+@pytest.mark.parametrize(
+    ("device", "size"),
+    [("cpu", size) for size in SIZES[:-3]]
+    + [pytest.param("cuda", size, marks=pytest.mark.gpu) for size in SIZES],
+    ids=str,
+)
 @pytest.mark.parametrize(
     "layouts",
     [
         ("by rows", "by rows", "by rows"),
         ("by rows", "by columns", "unaligned"),
         ("by columns", "unaligned", "by columns"),
+        ("by columns", "by rows", "by columns"),
         ("by columns", "by columns", "by rows"),
         ("unaligned", "gapped", "gapped"),
         ("gapped", "by rows", "by rows"),
@@ -74,6 +83,15 @@ def test_more_products_than_one_launch_holds(device):
         assert_right(one)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("depth", [172, 800, 12000])
+def test_large_products_keep_float32s_accuracy_even_where_errors_cannot_cancel(depth):
+    rows = 4 * (600_000 // depth)
+    left, right = torch.rand(rows, depth, device="cuda"), torch.rand(depth, 688, device="cuda")
+    multiply([Product(out := left.new_empty(rows, 688), left, right)])
+    assert_near(out, left.double() @ right.double(), 1e-6)
+
+
 def to_tf32(matrix):
     return ((matrix.contiguous().view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
 
@@ -83,7 +101,8 @@ def to_tf32(matrix):
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_a_precision_rounds_the_operands_and_nothing_else(precision, rounded, size):
     torch.manual_seed(0)
-    sides = [("by rows", "by rows"), ("by rows", "by columns"), ("by columns", "unaligned")]
+    odd = "by rows" if size in SIZES[-3:] else "unaligned"
+    sides = [("by rows", "by rows"), ("by rows", "by columns"), ("by columns", odd)]
     products = [product("cuda", size, *layouts) for layouts in sides]
     with rounding_to(precision):
         multiply(products)

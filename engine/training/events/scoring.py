@@ -61,7 +61,7 @@ def score_batch(model: EventModel, roots: Roots, plan: Plan, sampler: Sampler) -
         return logits
     loss = require_shape(model, "link_loss", model.link_loss(logits, weights))
     if len(history):
-        loss = loss + sampler.count * pair_scorer.ranking_loss(of_pairs, plan.pairs.present, weights)
+        loss = loss.add(pair_scorer.ranking_loss(of_pairs, plan.pairs.present, weights), alpha=sampler.count)
     return loss
 
 
