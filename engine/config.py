@@ -111,8 +111,9 @@ class RunConfig(Options):
     device: str = option("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU where there is one.")
     placement: str = option(
         "auto",
-        "Where node memory, features and signals live; host is pinned memory. auto is device if they fit.",
-        choices=("auto", "device", "host"),
+        "Where node memory, features and signals live. host is pinned memory, and disk leaves edge features "
+        "in their file. auto takes the first that has room.",
+        choices=("auto", "device", "host", "disk"),
     )
     kernels: str = option(
         "fused", "Our kernels, or their PyTorch references.", choices=("fused", "reference")
@@ -205,6 +206,10 @@ class RunConfig(Options):
             raise InputError(
                 f"--neighbours must be a whole number from 1 to {self.spec.most_neighbours} for "
                 f"{self.model}, not {self.neighbours}."
+            )
+        if self.placement == "disk" and self.on_snapshots:
+            raise InputError(
+                f"--placement disk is for edge features, which {self.model} does not read. Use host."
             )
         if self.pair_lag > 1 and not self.pair_history:
             raise InputError("--pair-lag delays the pair history. Add --pair-history, or leave it out.")

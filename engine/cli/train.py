@@ -61,9 +61,12 @@ def command(
         results.print(f"Moved {megabytes} of features")
     else:
         results.print(f"Moved {result.rows_moved:,} rows; {megabytes} with features")
+    if result.hit_rate is not None:
+        results.print(f"The cache held {result.hit_rate:.0%} of the features, and the rest came from disk")
     if result.imbalance is not None:
+        padding = f", {result.padding_bytes / 1e6:,.1f} MB of padding" * bool(result.padding_bytes)
         results.print(
-            f"{result.config.workers} workers sent {result.row_bytes_sent / 1e6:,.1f} MB of rows and "
-            f"{result.gradient_bytes / 1e6:,.1f} MB of gradients; the busiest served {result.imbalance:.3f} "
-            "times the mean"
+            f"{result.config.workers} workers sent {result.row_bytes_sent / 1e6:,.1f} MB of rows{padding} "
+            f"and {result.gradient_bytes / 1e6:,.1f} MB of gradients; the busiest served "
+            f"{result.imbalance:.3f} times the mean"
         )

@@ -129,12 +129,17 @@ class World:
         waited = f"worker {self.rank} waited {seconds:.0f} s {purpose}"
         return WorkerError(self.health_check.verdict(channel.key, channel.members, waited))
 
+    def tell_each_other(self, topic: str, own: object, members: int) -> list[Any]:
+        """What each of the first workers says. It needs no process group, so the others need not know."""
+        channel = Channel(f"{topic} {members}", members)
+        with self.watching(channel, "to meet"):
+            prefix = f"{channel.key} {self.health_check.entered[channel.key]}"
+            self._store.set(f"{prefix} {self.rank}", json.dumps(own))
+            return [json.loads(self._store.get(f"{prefix} {rank}")) for rank in range(members)]
+
     def introductions(self, own: object) -> list[Any]:
         """What each worker says of itself, the first time that it asks."""
-        if not self._introductions:
-            with self.watching(Channel("introductions", self.size), "to meet"):
-                self._store.set(f"worker {self.rank}", json.dumps(own))
-                self._introductions = [json.loads(self._store.get(f"worker {n}")) for n in range(self.size)]
+        self._introductions = self._introductions or self.tell_each_other("introductions", own, self.size)
         return self._introductions
 
     def follow_first(self, timeout: float) -> None:

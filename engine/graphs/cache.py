@@ -27,6 +27,7 @@ from filelock import FileLock, Timeout
 
 from engine.errors import InputError
 from engine.graphs.columns.kinds import Graph
+from engine.graphs.file_features import FileFeatures
 from engine.graphs.stored import open_graph, store_graph
 from engine.util.files import checksum, home
 
@@ -42,10 +43,19 @@ _CHECKED_BYTES_A_ROW = 1000
 _ABANDONED_SECONDS = 24 * 3600
 
 
-def read_cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Callable[[], Graph]) -> Graph:
-    """What `read` gives, which must depend on nothing but those files and `settings`."""
+def read_cached(
+    paths: Iterable[Path],
+    settings: Any,
+    rows: int | None,
+    read: Callable[[], Graph],
+    left: Path | None = None,
+) -> Graph:
+    """What `read` gives, which must depend on nothing but those files and `settings`.
+
+    The edge features may stay in one of them, `left`. The entry then holds none of it, so a sample will do.
+    """
     capacity, paths = _capacity(), list(paths)
-    key = _key(paths, settings, rows) if capacity else None
+    key = _key(paths, settings, rows, left) if capacity else None
     if key is None:
         return read()
     with suppress(OSError, InputError):
@@ -54,8 +64,11 @@ def read_cached(paths: Iterable[Path], settings: Any, rows: int | None, read: Ca
                 return _open(entry)
             _remove(entry)
     graph = read()
+    features = getattr(graph, "edge_features", None)
+    if left and isinstance(features, np.ndarray) and features.size:
+        return graph
     size = sum(array.nbytes for array in _arrays(graph))
-    if size >= LEAST_BYTES and _key(paths, settings, rows) == key:  # or a file changed as it was read
+    if size >= LEAST_BYTES and _key(paths, settings, rows, left) == key:  # or a file changed as it was read
         # JSON's ids may mix names and numbers of any size, which no Arrow column holds.
         with suppress(OSError, ValueError, OverflowError, pa.ArrowTypeError):
             _store(graph, paths, home(_FOLDER) / key, size, capacity)
@@ -87,19 +100,22 @@ def _reader_version() -> list[int]:
     return [checksum(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
-def _key(paths: list[Path], settings: Any, rows: int | None) -> str | None:
+def _key(paths: list[Path], settings: Any, rows: int | None, left: Path | None) -> str | None:
     """None for a pipe, which can be read only once, and for a few rows of a long file."""
     with suppress(OSError):  # the reader will say what is wrong
         size = sum(path.stat().st_size for path in paths)
         if all(map(Path.is_file, paths)) and not (rows and size > rows * _CHECKED_BYTES_A_ROW):
             # All the bytes count, since writing to a mapped file need not change its times.
-            files = [(path.resolve(), path.stat().st_mtime_ns, checksum(path)) for path in paths]
+            files = [
+                (path.resolve(), path.stat().st_mtime_ns, checksum(path, path == left)) for path in paths
+            ]
             return hashlib.sha256(repr([_reader_version(), settings, size, files]).encode()).hexdigest()[:32]
     return None
 
 
 def _arrays(graph: Graph) -> list[np.ndarray]:
-    return [value for value in vars(graph).values() if isinstance(value, np.ndarray)]
+    values = (value.rows if isinstance(value, FileFeatures) else value for value in vars(graph).values())
+    return [value for value in values if isinstance(value, np.ndarray)]
 
 
 def _checksums(folder: Path) -> dict[str, int]:

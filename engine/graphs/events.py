@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.graphs.file_features import FileFeatures
+
 _HASHED_AT_ONCE = 1 << 20
 
 
@@ -19,8 +21,8 @@ class EventGraph:
     dst: NDArray[np.int32]
     times: NDArray[np.int64] | NDArray[np.float64]
     nodes: int
-    edge_features: NDArray[np.float32]
-    """[events, width], contiguous. The width is 0 where the graph has none."""
+    edge_features: NDArray[np.float32] | FileFeatures
+    """[events, width], contiguous, or still in their file. The width is 0 where the graph has none."""
     node_features: NDArray[np.float32]
     """[nodes, width], likewise."""
     bipartite: bool = False

@@ -16,6 +16,7 @@ from engine.graphs.datasets.samples import samples
 from engine.graphs.datasets.shapes import generate_sample, static_samples
 from engine.graphs.datasets.signals import generate_snapshot_sample, snapshot_samples
 from engine.graphs.events import EventGraph
+from engine.graphs.file_features import FileFeatures
 from engine.graphs.options import ReadOptions
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.read_file import read_file
@@ -23,6 +24,9 @@ from engine.graphs.read_object import read_object
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
 from engine.util.files import expand_user
+from engine.util.resources import free_bytes
+
+_MOST_OF_FREE_MEMORY = 0.75
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
@@ -35,7 +39,14 @@ def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
     `snapshot_order`, `decimal`, `missing` and `member`. What the reader decided is in the graph's `notes`,
     and what it changed is in its `warnings`.
     """
-    return read_source(source, reading_options, times_wanted=True)
+    graph = read_source(source, reading_options, times_wanted=True)
+    if not (isinstance(graph, EventGraph) and isinstance(features := graph.edge_features, FileFeatures)):
+        return graph
+    if features.nbytes > _MOST_OF_FREE_MEMORY * free_bytes():
+        note = "The edge features stay in their file, since they would fill the memory."
+        return dataclasses.replace(graph, notes=tuple(dict.fromkeys((*graph.notes, note))))
+    with reading(_name(source)):
+        return dataclasses.replace(graph, edge_features=features.read())
 
 
 def load_events(source: Any, **reading_options: Any) -> EventGraph:
@@ -58,7 +69,10 @@ def require_events(graph: Graph) -> EventGraph:
 
 
 def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool) -> Graph:
-    """Where times are wanted, a table with a column that might hold them is never taken to be static."""
+    """Where times are wanted, a table with a column that might hold them is never taken to be static.
+
+    It leaves edge features in their file where it can, for a run to put where it wants them.
+    """
     options = ReadOptions.of(reading_options)
     if isinstance(source, str | os.PathLike):
         source = _find(source)
@@ -67,8 +81,7 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
 
         graph = read_source(fetch_graph(source, read_download), reading_options, times_wanted)
         return dataclasses.replace(graph, name=source.name, notes=(f"Credit: {source.credit}.", *graph.notes))
-    shown = source.name if isinstance(source, Graph) else f"the {type(source).__name__}"
-    with reading(source if isinstance(source, Path) else shown):
+    with reading(_name(source)):
         if isinstance(source, StaticGraph | SnapshotSequence):
             refuse_options(options)
             return source
@@ -77,6 +90,12 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
         if isinstance(graph, EventGraph) and options.random_edge_features is not None:
             return with_random_features(graph, options.random_edge_features)
         return graph
+
+
+def _name(source: Any) -> object:
+    if isinstance(source, str | os.PathLike):
+        return expand_user(source)
+    return source.name if isinstance(source, Graph) else f"the {type(source).__name__}"
 
 
 def read_download(path: Path) -> EventGraph:

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.graphs.cache import read_cached
 from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.formats.containers import Contents, Format, find_contents
-from engine.graphs.formats.sidecars import find_sidecars, with_sidecars
+from engine.graphs.formats.sidecars import find_dyglib_edges, find_sidecars, with_sidecars
 from engine.graphs.formats.snapshot_json import read_snapshot_json
 from engine.graphs.formats.tables import read_table
 from engine.graphs.formats.tu import read_tu
@@ -42,7 +42,17 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
     paths = [file.path for file in (*contents.files.values(), *find_sidecars(contents.file))]
     paths += map(expand_user, matrices)
     key = (contents.name, [*contents.files], settings, times_wanted)
-    return read_cached(dict.fromkeys(paths), key, options.rows, read)
+    return read_cached(dict.fromkeys(paths), key, options.rows, read, _find_left_file(contents, options))
+
+
+def _find_left_file(contents: Contents, options: ReadOptions) -> Path | None:
+    """The one that the edge features are expected to stay in."""
+    if options.chosen_features() or options.random_edge_features is not None:
+        return None
+    if options.edge_features is None:
+        beside = find_dyglib_edges(contents.file)
+        return beside.path if beside and beside.is_plain() else None
+    return path if (path := expand_user(options.edge_features)).suffix == ".npy" else None
 
 
 def _read_whole(contents: Contents) -> Graph:

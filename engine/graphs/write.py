@@ -4,6 +4,7 @@ import gzip
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -25,7 +26,7 @@ def write_csv(graph: EventGraph, path: Path) -> None:
     check_csv_path(path)
     names = ["user", "item", "time"] if graph.bipartite else ["src", "dst", "time"]
     names += [f"feature_{index}" for index in range(graph.edge_features.shape[1])]
-    table = pa.table([graph.src, graph.dst, graph.times, *graph.edge_features.T], names=names)
+    table = pa.table([graph.src, graph.dst, graph.times, *np.asarray(graph.edge_features).T], names=names)
     packed = path.suffix.lower() == ".gz"
     with (
         replacing(path) as scratch,

@@ -17,8 +17,8 @@ STAGE_COLOURS = {
     "sync": "#9BE08A",
     "step": "#8E3552",
 }
-SPAN_COLOURS = {**STAGE_COLOURS, "forward": "#F0A93B"}
-"""Those of the stages, and that of a kernel profile's forward pass."""
+SPAN_COLOURS = {**STAGE_COLOURS, "forward": "#F0A93B", "disk": "#46566E"}
+"""Those of the stages, of a kernel profile's forward pass, and of reading features from disk."""
 
 # For any other name: from Okabe and Ito's and Paul Tol's palettes for colour-blind readers.
 _OTHER_COLOURS = (

@@ -30,6 +30,7 @@ from engine.profile.legible import legible
 from engine.profile.redact import redact
 from engine.profile.run import GraphInfo
 from engine.strategies.grid import expand_evaluation
+from engine.training.auto_placement import choose_placements
 from engine.training.checkpoint.folder import holds_checkpoint
 from engine.training.checkpoint.provenance import Provenance
 from engine.training.datasets import Datasets
@@ -119,9 +120,16 @@ def _read(source: Any, reading: dict[str, Any], config: RunConfig) -> tuple[Trai
             f"{dataset.graph.name} has too few events or distinct times for training, validation and test "
             "each to have their own. Give more events, or finer times."
         )
-    known, negatives = Provenance.of(dataset.graph, {}, hashed=True), expand_user(config.eval_negatives)
+    on_disk = choose_placements([(dataset, config)])[0].placement == "disk"
+    known = Provenance.of(dataset.graph, {}, hashed="sample" if on_disk else "whole")
+    negatives = expand_user(config.eval_negatives)
     is_file = config.eval_negatives not in NAMED_NEGATIVES and negatives.is_file()
-    read = (known.fingerprint, known.features, known.bipartite, is_file and checksum(negatives))
+    read = (
+        known.fingerprint,
+        known.features or known.sampled_features,
+        known.bipartite,
+        is_file and checksum(negatives),
+    )
     # A file of negatives is read as the graph is, which a graph that has been read no longer tells.
     train_one = partial(train, source, **reading) if is_file else partial(train, datasets.graph)
     return train_one, dataset.info(), hashlib.sha256(repr(read).encode()).hexdigest()[:16]

@@ -13,7 +13,7 @@ from engine.pipeline.replay import GraphBackend, Replayer
 from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
-from engine.strategies.strategy import Strategy, parse_chunk
+from engine.strategies.strategy import DISK, Strategy, parse_chunk
 from engine.strategies.unroll import Task, unroll
 
 
@@ -59,7 +59,15 @@ class Executor:
                 task = task._replace(
                     waits=tuple((stage, at - self._strategy.depth) for stage, at in task.waits)
                 )
-            yield task
+            if DISK not in job.work.stages:
+                yield task
+            elif task.stage == "plan":  # one thread does both, in turn
+                yield task._replace(waits=(*task.waits, (DISK, task.batches.start - 1)))
+                yield Task(DISK, task.batches, DISK, (("plan", task.batches.start),))
+            else:
+                yield task._replace(
+                    waits=tuple((DISK if stage == "plan" else stage, at) for stage, at in task.waits)
+                )
         if self._strategy.late_gradients:  # the caller takes the last step, once the lanes have ended
             yield Task(
                 "step", range(job.batches, job.batches + 1), self._compute_lane, (("sync", job.batches - 1),)
@@ -109,6 +117,8 @@ class Executor:
                 for task in (self._replayed if job.replay else self._unroll)(job.batches, lane):
                     self._wait(table, task, stream)
                     self._do(job, task)
+                    if task.stage == "plan":
+                        self._do(job, task._replace(stage=DISK))
                     event = stream.record_event() if stream is not None and task.stage != "plan" else None
                     table.post(task.stage, task.batches, event)
                     if job.on_progress and task.stage in ("step", REPLAY):
@@ -155,5 +165,7 @@ class Executor:
             with job.tracer.around(stage, batch) if job.tracer else nullcontext():
                 if stage == "plan":
                     job.work.plan(task.batches)
+                elif stage == DISK:
+                    job.work.read_disk()
                 else:
                     job.work.run(stage, batch)

@@ -10,12 +10,12 @@ import torch
 
 from engine.kernels.stamp import clock_offset, stamp
 from engine.profile.run import SPAN_COLUMNS, WAIT_COLUMNS, table
-from engine.strategies.strategy import Strategy, parse_chunk
+from engine.strategies.strategy import DISK, Strategy, parse_chunk
 from engine.strategies.unroll import Task
 
 
 def _columns(strategy: Strategy) -> dict[str, int]:
-    return {stage: column for column, stage in enumerate(strategy.lanes)}
+    return {stage: column for column, stage in enumerate([*strategy.lanes, DISK])}
 
 
 class Stamps:
@@ -42,7 +42,7 @@ class Tracer:
         self._offset = clock_offset(device) if self.stamps else 0
 
     def around(self, stage: str, batch: int) -> AbstractContextManager[None]:
-        if self.stamps and stage != "plan":
+        if self.stamps and stage not in ("plan", DISK):
             return self.stamps.around(stage, batch)
         return self._on_host(stage, batch)
 

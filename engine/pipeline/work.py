@@ -12,6 +12,9 @@ class Work(Protocol):
     def plan(self, batches: range) -> None:
         """Plan one plan buffer of batches on the host, and have it on the device on return."""
 
+    def read_disk(self) -> None:
+        """Where `stages` has `DISK`: bring the features that the buffer just planned needs to the device."""
+
     def run(self, stage: str, batch: int) -> None:
         """Do one stage, on the current stream, without waiting for the device."""
 

@@ -15,7 +15,7 @@ from engine.models.specs import MAX_LAYERS
 from engine.plan.buffer import Field, Layout
 
 # The columns of `Plan.counts`.
-REQUESTED, ROWS, READ, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT, DISTINCT, TARGETS = range(9)
+REQUESTED, ROWS, READ, FORWARDED, WRITTEN, STAGED, ROWS_WITH_EVENT, DISTINCT, FROM_DISK, TARGETS = range(10)
 COUNTS = TARGETS + MAX_LAYERS
 """Column TARGETS + k counts the targets within k hops of a root."""
 

@@ -119,6 +119,14 @@ class Traffic:
     rows_distinct: Count = 0
     """What deduplication leaves, or would leave, of the rows requested. 0 where that was not counted."""
 
+    features_from_disk: Count = 0
+    """Of those fetched, the events whose features the cache lacked."""
+
+    @property
+    def hit_rate(self) -> float:
+        """With disk placement, the share of the fetched features that were on the device already."""
+        return 1 - self.features_from_disk / max(1, self.features_fetched)
+
     @property
     def row_bytes_sent(self) -> int:
         return sum(map(sum, self.row_bytes_between))

@@ -1,5 +1,6 @@
 """What every drawn timeline is made from: a window of time, with a panel for each run, schedule or trace."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +23,8 @@ class Panel:
     title: str
     side_rows: frozenset[int] = field(default=frozenset(), kw_only=True)
     """Those of the lanes that only help the one that computes, so that their idle time costs nothing."""
+    lane_notes: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """What follows a lane's name in its label."""
     lanes: list[tuple[int, str]]
     """The worker and the lane of each row. A lane whose spans nest takes a row for each depth."""
     spans: pd.DataFrame

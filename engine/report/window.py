@@ -10,6 +10,7 @@ from engine.analysis.compare.headline import Headline
 from engine.analysis.timeline.span_arrays import per_run, span_arrays
 from engine.profile.run import Run
 from engine.report.view import MAX_SPANS, Panel, Window, in_ms
+from engine.strategies.strategy import DISK
 
 _SLOWEST_STEPS, _FASTEST_STEPS = 2.2, 12
 _DEFAULT_RUNS, _DEFAULT_LANES = 16, 96
@@ -166,4 +167,5 @@ def _panel(run: Run, lanes: list[tuple[int, str]], positions: np.ndarray, origin
     )
     side = frozenset(row for row, (_, lane) in enumerate(lanes) if lane != run.definition.lanes["step"])
     end_ms = (arrays.end.max(initial=0) - origin) / 1e6
-    return Panel(run.label, lanes, in_ms(spans, origin), end_ms, origin, side_rows=side)
+    notes = {DISK: f", {run.traffic.hit_rate:.0%} hits"} if run.traffic.features_from_disk else {}
+    return Panel(run.label, lanes, in_ms(spans, origin), end_ms, origin, side_rows=side, lane_notes=notes)

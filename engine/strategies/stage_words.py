@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from engine.strategies.strategy import STAGES
+from engine.strategies.strategy import DISK, STAGES
 
 
 class StageWords(NamedTuple):
@@ -13,9 +13,13 @@ class StageWords(NamedTuple):
 
 
 _NAMES = {"step": "optimiser"}  # since a step is also the unit that holds every stage
+_MEANINGS = STAGES | {
+    DISK: "Reads from their file the features that the next batches need and the cache lacks"
+}
 # Each stage's gist, and its activity.
 _ON_EVENTS = {
     "plan": ("pick neighbours", "sampling neighbours and negatives"),
+    DISK: ("read the file", "reading features from disk"),
     "fetch": ("load features", "loading the batch's features"),
     "read": ("node memory", "reading node memory"),
     "relay": ("fix early reads", "correcting node memory that was read early"),
@@ -38,7 +42,7 @@ _ON_SNAPSHOTS = {
 def stage_words(stage: str, on_snapshots: bool = False) -> StageWords:
     """Any other name, such as a range in a user's trace, is shown as it is and has no meaning."""
     gist, activity = _look_up(stage, on_snapshots)
-    meaning = activity.capitalize() if on_snapshots and stage in _ON_SNAPSHOTS else STAGES.get(stage, "")
+    meaning = activity.capitalize() if on_snapshots and stage in _ON_SNAPSHOTS else _MEANINGS.get(stage, "")
     return StageWords(_NAMES.get(stage, stage), gist, meaning)
 
 

@@ -23,6 +23,8 @@ STAGES = {
     "step": "Updates the weights with Adam",
 }
 
+DISK = "disk"
+"""With disk placement, the end of each `plan` task, which reads features. A timeline gives it a lane."""
 MEMORY_STAGES = ("read", "relay", "update", "write")
 """They have nothing to do for an event model without memory."""
 COMPUTING = ("update", "embed", "backward", "step")

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.config import RunConfig
 from engine.graphs.chosen_split import chosen_split, refit_features
-from engine.graphs.load import load_graph, require_events
+from engine.graphs.load import read_source, require_events
 from engine.graphs.load_snapshots import as_snapshots
 from engine.training.events.dataset import Dataset
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
@@ -15,7 +15,7 @@ AnyDataset = Dataset | SnapshotDataset
 
 class Datasets:
     def __init__(self, source: Any, **reading_options: Any) -> None:
-        self.graph = load_graph(source, **reading_options)
+        self.graph: Any = read_source(source, reading_options, times_wanted=True)
         self._made: dict[object, AnyDataset] = {}
 
     def __getitem__(self, config: RunConfig) -> AnyDataset:

@@ -60,6 +60,8 @@ class TrainResult:
     """These three crossed between workers, so they are 0 where there is one."""
     imbalance: float | None = None
     """What the busiest worker served as an owner, over the mean, since the last epoch or checkpoint."""
+    hit_rate: float | None = None
+    """Likewise, with disk placement, the share of the features that did not have to be read."""
     exact: bool = True
     """Whether the run promises to train the model that `serial` does."""
     warnings: list[str] = field(default_factory=list)
@@ -106,6 +108,7 @@ class TrainResult:
         for name in ("rows_moved", "bytes_moved", "gradient_bytes", "row_bytes_sent", "padding_bytes"):
             setattr(self, name, getattr(self, name) + getattr(passed.traffic, name))
         self.imbalance = passed.traffic.imbalance
+        self.hit_rate = passed.traffic.hit_rate if self.config.placement == "disk" else None
 
     def add_epoch(self, validation: Scores, test: Scores | None, steps: int) -> None:
         """Close the epoch that the last steps have filled. Only the best so far has test scores."""

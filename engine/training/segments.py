@@ -41,6 +41,9 @@ class Segment:
     def plan(self, batches: range) -> None:
         self._whole.plan(self._buffer_at(batches))
 
+    def read_disk(self) -> None:
+        self._whole.read_disk()
+
     def load(self, batches: range, keep_previous: bool) -> Hashable:
         buffer = self._buffer_at(batches)
         self._loaded = buffer.start

@@ -143,6 +143,9 @@ class Stages(ABC):
     def plan(self, batches: range) -> None:
         self.plan_buffers.plan(batches)
 
+    def read_disk(self) -> None:
+        raise NotImplementedError
+
     def load(self, batches: range, keep_previous: bool) -> Hashable:
         self._first_batch = 0 if batches.start == 0 else None
         skips_a_step = self._strategy.late_gradients and batches.start == 0

@@ -16,7 +16,7 @@ from engine.distributed.membership import with_workers, workers_to_start
 from engine.distributed.rank import is_main_rank
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
-from engine.graphs.load import load_events
+from engine.graphs.load import require_events
 from engine.graphs.node_names import NodeNames
 from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.strategies.named import is_exact
@@ -65,7 +65,7 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
             "keeping": asdict(keeping),
             "reading": kept_reading(reading),
         }
-        events = load_events(graph, **reading)
+        events = require_events(Datasets(graph, **reading).graph)
         # The workers' copy of a graph has no ids, and a file of negatives names its nodes by them.
         job["ids"] = NodeNames(events).ids.tolist() if is_a_file(config.eval_negatives) else None
         with launch(_as_worker, workers, [events], job, report, models=[config.model]) as folder:
@@ -122,7 +122,7 @@ def _train(
             "`dgnn compare` shows what that costs in accuracy."
         )
     checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None
-    trained_on = Provenance.of_dataset(dataset, reading, resumable=bool(checkpointer))
+    trained_on = Provenance.of_dataset(dataset, reading, checkpointer.hashing() if checkpointer else None)
     if checkpointer:
         result = checkpointer.restore(result, trained_on)
     _take_steps(trainer, evaluator, result, trained_on, checkpointer, report)

@@ -15,6 +15,7 @@ from engine.errors import InputError
 AnyPath = str | os.PathLike[str]
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 _PIECE_BYTES = 1 << 20
 _NAME_KEPT = 40  # a name has at most 255 bytes
 
@@ -93,12 +94,13 @@ def _is_part_of_checkpoint(path: Path) -> bool:
     return manifest.exists() and (path.name in (manifest.name, ".lock") or path.suffix == ".safetensors")
 
 
-def checksum(path: Path) -> int:
-    """A file's CRC-32."""
-    total = 0
+def checksum(path: Path, sampled: bool = False) -> int:
+    """A file's CRC-32, or that of some pieces that are spread over it."""
+    total, gap = 0, sampled * path.stat().st_size // _SAMPLES
     with path.open("rb") as file:
-        while piece := file.read(_PIECE_BYTES):
+        while piece := file.read(_SAMPLE_BYTES if sampled else _PIECE_BYTES):
             total = zlib.crc32(piece, total)
+            file.seek(gap, os.SEEK_CUR)
     return total
 
 

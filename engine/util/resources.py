@@ -32,8 +32,12 @@ def require_free_memory(size: int, what: str) -> None:
 
 
 def free_bytes() -> int:
-    """The machine's, or less under the limit of a container or a batch job."""
+    """The machine's, or less under the limit of a container, a batch job or `ulimit -d`."""
     free: int = psutil.virtual_memory().available + psutil.swap_memory().free
+    with suppress(AttributeError):  # only Linux tells these
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_DATA)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, limit - process.memory_info().data)
     with suppress(OSError, IndexError):
         own = Path(Path("/proc/self/cgroup").read_text().split("0::/")[1].strip())
         for group in (own, *own.parents):

@@ -24,7 +24,7 @@ MIB = 2**20
         ([{}] * 8, 20, ["host"] * 8),  # they share the features, and not the memory
         ([{}] * 3, 20, ["device"] * 3),
         ([{"placement": "device"}, {}], 1, ["device", "host"]),
-        ([{"workers": 2}], 1, ["device"]),
+        ([{"workers": 2}], 1, ["host"]),
         ([{"model": "missing.py:Model"}], 20, ["device"]),
         ([{"batch_size": 200}], 40, ["device"]),
         ([{"batch_size": 200, "strategy": "serial"}], 40, ["host"]),  # a row for each request
@@ -37,7 +37,9 @@ def test_tables_that_would_crowd_the_gpu_go_to_the_host(monkeypatch, runs, room,
     monkeypatch.setattr(
         auto_placement, "resolve", lambda config: dataclasses.replace(config, device="cuda:0")
     )
-    monkeypatch.setattr(auto_placement, "free_gpu_memory", lambda device: room * MIB)
+    monkeypatch.setattr(
+        auto_placement, "free_memory", lambda device: (room if device.type == "cuda" else 999) * MIB
+    )
     chosen = auto_placement.choose_placements(
         [(dataset, RunConfig(**{"batch_size": 1} | run)) for run in runs]
     )

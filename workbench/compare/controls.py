@@ -114,7 +114,9 @@ def _hardware(settings: Settings, with_workers: bool) -> dict[str, Any]:
     # Where both of a pair are chosen, the first is the baseline.
     options = {
         "device": device,
-        "placement": several("placement", "Placement", ["auto", "device", "host"], ["auto"], one_memory),
+        "placement": several(
+            "placement", "Placement", ["auto", "device", "host", "disk"], ["auto"], one_memory
+        ),
         "kernels": several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
         "precision": several("precision", "Precision", PRECISIONS, ["float32"], no_tensor_cores),
         "replay": several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),

@@ -11,7 +11,7 @@ import pandas as pd
 from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
 from engine.config import RunConfig
 from engine.strategies.planning import compute_threads_of, planners
-from engine.strategies.strategy import MEMORY_STAGES, Strategy, parse_chunk
+from engine.strategies.strategy import DISK, MEMORY_STAGES, Strategy, parse_chunk
 
 MAX_STEPS = 256
 """A longer pass is simulated for so many steps."""
@@ -92,7 +92,8 @@ def _stage_ms(run: Measured) -> dict[str, float]:
     """Workers wait for the slowest at each collective. So the last to arrive shows what it really costs."""
     spans = run.spans
     lengths = (spans["end_ns"] - spans["start_ns"]) / 1e6
-    each = lengths.groupby([spans["stage"], spans["batch"], spans["worker"]]).sum().groupby(level=[0, 1])
+    stages = spans["stage"].replace(DISK, "plan")  # they are one task
+    each = lengths.groupby([stages, spans["batch"], spans["worker"]]).sum().groupby(level=[0, 1])
     least, most = (part.groupby(level=0).sum() / run.steps for part in (each.min(), each.max()))
     return {stage: float((least if stage in COLLECTIVES else most)[stage]) for stage in most.index}
 
@@ -108,7 +109,8 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
         on_link = {stage: local[stage] for stage in OVER_THE_LINK if stage in local}
 
     first = run.spans[run.spans["worker"] == 0].sort_values("start_ns")
-    plans, staged = first[first["stage"] == "plan"], first[first["stage"] != "plan"]
+    planning = first["stage"].isin(("plan", DISK))
+    plans, staged = first[planning].drop_duplicates("batch", keep="last"), first[~planning]
     computing = staged[staged["lane"] == run.definition.lanes["update"]]
     gaps = computing["start_ns"].to_numpy()[1:] - computing["end_ns"].to_numpy()[:-1]
     launch = (staged["start_ns"].iloc[0] - plans["end_ns"].iloc[0]) / 1e6 if replay else 0.0

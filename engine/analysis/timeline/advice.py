@@ -13,7 +13,7 @@ from engine.analysis.timeline.timeline import LAUNCHING, SLOWER_WORKER, START_AN
 from engine.config import applies
 from engine.profile.run import Run
 from engine.strategies.planning import planners
-from engine.strategies.strategy import Edge
+from engine.strategies.strategy import DISK, Edge
 
 _MOVING = ("plan", "fetch", "read", "write")
 _DEPTHS = (0, 1, 2, 4, 8, 16)
@@ -32,7 +32,7 @@ class Remedy(NamedTuple):
 def overdue(run: Run) -> Iterator[Remedy]:
     """What helps whichever stage is the longest."""
     config = run.config
-    if config.device != "cpu" and config.replay == "off" and not config.distributed:
+    if config.device != "cpu" and config.replay == "off" and config.backend != "gloo":
         reason = "steps then run as CUDA graphs, so the GPU no longer waits for Python"
         yield Remedy(Change("replay", "on"), reason)
     if not run.definition.dedup:
@@ -51,6 +51,11 @@ def remedies(run: Run, cause: str, cores: int) -> Iterator[Remedy]:
     if cause in _MOVING:
         yield from _hide(run, cause, cores)
         yield from _plan_faster(run, cores) if cause == "plan" else _move_less(run, cause)
+    elif cause == DISK:
+        reason = "if the features fit in host memory, they need not be read from their file"
+        yield Remedy(Change("placement", "host"), reason)
+        if run.definition.lanes["plan"] == run.definition.lanes["step"]:
+            yield Remedy(Change("strategy", "lookahead"), "the file is then read while the model computes")
     elif cause == "relay" and run.depth:
         shallower = max(depth for depth in _DEPTHS if depth < run.depth)
         yield Remedy(Change("depth", shallower), "less node memory is then read too early and corrected")
@@ -72,7 +77,7 @@ def remedies(run: Run, cause: str, cores: int) -> Iterator[Remedy]:
         yield from _larger_batch(run, "Python's overhead is then shared by more events")
     elif cause == START_AND_DRAIN:
         yield from _longer_stretch(run, "starting and finishing happen only once, so they then count less")
-    if cause not in ("plan", "sync", SLOWER_WORKER, LAUNCHING, START_AND_DRAIN):
+    if cause not in ("plan", DISK, "sync", SLOWER_WORKER, LAUNCHING, START_AND_DRAIN):
         yield from _compute_faster(run, cause, cores)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from engine.profile.run import Run
+from engine.strategies.strategy import DISK
 
 Result = TypeVar("Result")
 
@@ -59,7 +60,8 @@ def span_arrays(run: Run) -> SpanArrays:
     )
     stage, stages = pd.factorize(spans["stage"], use_na_sentinel=False)
     named, names = pd.factorize(spans["lane"], use_na_sentinel=False)
-    order = list(dict.fromkeys([*run.definition.lanes.values(), *names]))
+    leading = [lane for lane in ("plan", DISK) if lane in names]
+    order = list(dict.fromkeys([*leading, *run.definition.lanes.values(), *names]))
     ranks = np.array([order.index(name) for name in names], np.int64)
     lane, pairs = pd.factorize(worker * len(order) + ranks[named], sort=True)
     lanes = [(pair // len(order), order[pair % len(order)]) for pair in pairs.tolist()]

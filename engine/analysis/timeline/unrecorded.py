@@ -8,7 +8,7 @@ import pandas as pd
 from engine.analysis.timeline.span_arrays import SpanArrays
 from engine.analysis.timeline.timeline import NONE, latest
 from engine.profile.run import Run
-from engine.strategies.strategy import Edge, Strategy
+from engine.strategies.strategy import DISK, Edge, Strategy
 
 COLLECTIVES = ("plan", "read", "relay", "write", "sync")
 
@@ -52,18 +52,16 @@ def _bridges(strategy: Strategy, traced: set[str]) -> list[Edge]:
 
 def between_graphs(run: Run, spans: SpanArrays) -> tuple[np.ndarray, np.ndarray]:
     """Under replay, for each span: its CUDA graph's `plan`, and the last span of the graph before."""
-    is_plan = spans.of("plan")
-    plans, held = np.flatnonzero(is_plan), np.flatnonzero(~is_plan)
-    plan, before = np.full((2, len(is_plan)), NONE)
-    if run.config.replay != "on" or not len(plans):
-        return plan, before
-    plans = plans[np.argsort(spans.batch[plans], kind="stable")]
+    plan, before = np.full((2, len(spans.start)), NONE)
+    is_plan, is_held = spans.of(DISK if DISK in spans.stages else "plan"), ~spans.of("plan", DISK)
     # All but the leading stages trail their plan buffer by the depth.
-    trailing = ~spans.of(*run.definition.leading_stages())[held]
-    graph = np.searchsorted(spans.batch[plans], spans.batch[held] + run.depth * trailing, "right") - 1
-    graph = graph.clip(0)
-    last = latest(graph + 1, held, spans.end, len(plans) + 1)
-    plan[held], before[held] = plans[graph], last[graph]
+    buffered = spans.batch + run.depth * ~spans.of(*run.definition.leading_stages())
+    for worker in np.unique(spans.worker[is_plan]) if run.config.replay == "on" else ():
+        plans, held = (np.flatnonzero(chosen & (spans.worker == worker)) for chosen in (is_plan, is_held))
+        plans = plans[np.argsort(spans.batch[plans], kind="stable")]
+        graph = (np.searchsorted(spans.batch[plans], buffered[held], "right") - 1).clip(0)
+        last = latest(graph + 1, held, spans.end, len(plans) + 1)
+        plan[held], before[held] = plans[graph], last[graph]
     return plan, before
 
 

@@ -55,6 +55,10 @@ def run_verdict(run: Run, profile: Profile, controls: Controls) -> Verdict:
         f"If {cause_name(bound)} took half as long, training would be at most {best:.2f}× as fast.",
         *_computing_lane(run),
     ]
+    if run.traffic.features_from_disk:
+        details.append(
+            f"The cache held {run.traffic.hit_rate:.0%} of the features, and the rest came from disk."
+        )
     if (waiting := _waiting_for_workers(run)) is not None:
         shares[SLOWER_WORKER], slowest = waiting
         details.append(

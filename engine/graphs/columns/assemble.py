@@ -10,6 +10,7 @@ from engine.graphs.columns.missing import whole_rows_of
 from engine.graphs.columns.ordering import in_order, time_order
 from engine.graphs.columns.times import read_times, time_parts
 from engine.graphs.events import EventGraph
+from engine.graphs.file_features import Features, FileFeatures
 from engine.graphs.numbering import Nodes, is_bipartite, number_nodes
 from engine.graphs.options import ReadOptions
 from engine.graphs.questions import AmbiguityError
@@ -55,7 +56,7 @@ def read_nodes(
     order: np.ndarray | None,
     options: ReadOptions,
     remarks: Remarks,
-) -> tuple[Nodes, Nodes, np.ndarray, features.Features]:
+) -> tuple[Nodes, Nodes, np.ndarray, Features]:
     """The rows' sources and destinations in the given order, and each node's id and features."""
     src, dst, ids, _ = read_ends(table, ends, two_id_spaces, remarks)
     src = in_order(src, order)
@@ -100,9 +101,9 @@ def _edge_features(
     order: np.ndarray | None,
     training: int,
     remarks: Remarks,
-) -> tuple[features.Features, Scales, np.ndarray | None]:
+) -> tuple[Features | FileFeatures, Scales, np.ndarray | None]:
     from_columns, scales, filled = column_features(table, layout, order, training, options, remarks)
     if options.edge_features is None:
         return from_columns, scales, filled
     given = features.read_edge_features(options.edge_features, table, order, remarks)
-    return np.hstack([from_columns, given]) if layout.features else given, scales, filled
+    return np.hstack([from_columns, np.asarray(given)]) if layout.features else given, scales, filled

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 
 from engine.errors import InputError
-from engine.graphs.columns.features import Features
 from engine.graphs.columns.layout import Layout
 from engine.graphs.columns.missing import list_counts
 from engine.graphs.columns.values import missing_values, read_numbers
+from engine.graphs.file_features import Features
 from engine.graphs.limits import check_fits
 from engine.graphs.options import ReadOptions
 from engine.graphs.table import Remarks, Table

@@ -8,12 +8,13 @@ from engine.errors import InputError
 from engine.graphs.columns import names
 from engine.graphs.columns.assemble import read_ends
 from engine.graphs.columns.ends import add_named_ends, add_other_ends, free_columns, two_id_spaces
-from engine.graphs.columns.features import Features, read_node_features
+from engine.graphs.columns.features import read_node_features
 from engine.graphs.columns.guess import distinct, signs_of_time
 from engine.graphs.columns.layout import chosen_roles
 from engine.graphs.columns.missing import whole_rows_of
 from engine.graphs.columns.times import holds_dates
 from engine.graphs.columns.values import read_numbers
+from engine.graphs.file_features import Features
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.static import StaticGraph, no_features
 from engine.graphs.table import Remarks, Table

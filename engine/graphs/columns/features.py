@@ -6,21 +6,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.errors import InputError
 from engine.graphs.columns.values import read_numbers
 from engine.graphs.events import EventGraph
+from engine.graphs.file_features import Features, FileFeatures, take_rows
 from engine.graphs.formats.matrix_files import check_matrix, read_matrix
 from engine.graphs.formats.objects import as_array
 from engine.graphs.formats.unpack import File
 from engine.graphs.limits import check_fits
 from engine.graphs.table import Remarks, Table
 from engine.util.files import expand_user
-
-Features = NDArray[np.float32]
-
-_VALUES_AT_ONCE = 1 << 20
 
 
 class FoundMatrix(NamedTuple):
@@ -32,8 +28,13 @@ class FoundMatrix(NamedTuple):
     """For edge features, the column that gives each event's row."""
 
 
-def read_edge_features(source: Any, table: Table, order: np.ndarray | None, remarks: Remarks) -> Features:
-    """The rows of a matrix that belong to the table's, in the given order."""
+def read_edge_features(
+    source: Any, table: Table, order: np.ndarray | None, remarks: Remarks
+) -> Features | FileFeatures:
+    """The rows of a matrix that belong to the table's, in the given order. A plain file's stay in it."""
+    if isinstance(source, FileFeatures):  # of a graph that is read again
+        kept = source[: table.rows] if table.kept is None else source[table.kept]
+        return kept if order is None else kept[order]
     matrix, label = _matrix(source, "--edge-features")
     if isinstance(source, FoundMatrix) and source.column is not None:
         rows = read_numbers(table, source.column)
@@ -54,7 +55,8 @@ def read_edge_features(source: Any, table: Table, order: np.ndarray | None, rema
                 f"{label} has {len(matrix):,} rows, but the graph has {table.source_rows:,}. "
                 "Give one row for each event, in the graph's own order."
             )
-    return take_rows(matrix, rows if order is None else rows[order], label)
+    rows = rows if order is None else rows[order]
+    return FileFeatures.of(matrix, rows, label) or take_rows(matrix, rows, label)
 
 
 def read_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
@@ -78,29 +80,13 @@ def read_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Featur
     return take_rows(matrix, ids, label)
 
 
-def feature_names(features: Features, source: Any, leading: Sequence[str] = ()) -> tuple[str, ...]:
+def feature_names(
+    features: Features | FileFeatures, source: Any, leading: Sequence[str] = ()
+) -> tuple[str, ...]:
     """The `leading` names and then a DataFrame's, if they tell all the columns apart."""
     names = (*leading, *getattr(source, "columns", ()))
     distinct = {name for name in names if name and isinstance(name, str)}
     return names if len(distinct) == len(names) == features.shape[1] else ()
-
-
-def take_rows(matrix: np.ndarray, rows: np.ndarray, what: str) -> Features:
-    """The given rows, as contiguous and finite float32."""
-    check_fits(4 * len(rows) * matrix.shape[1])
-    features = np.empty((len(rows), matrix.shape[1]), np.float32)
-    step, bad = _VALUES_AT_ONCE // max(1, matrix.shape[1]) + 1, 0
-    for start in range(0, len(rows), step):
-        part = features[start : start + step]
-        with np.errstate(all="ignore"):
-            part[:] = matrix[rows[start : start + step]]
-        bad += part.size - int(np.count_nonzero(np.isfinite(part)))
-    if bad:
-        raise InputError(
-            f"{what} has {bad:,} value(s) that are NaN, infinite or too large for float32, the first in row "
-            f"{rows[~np.isfinite(features).all(axis=1)].min()}. Replace them."
-        )
-    return features
 
 
 def with_random_features(graph: EventGraph, width: int) -> EventGraph:
@@ -120,7 +106,7 @@ def _matrix(source: Any, option: str) -> tuple[np.ndarray, str]:
     if isinstance(source, str | os.PathLike):
         return read_matrix(File(expand_user(source)), f"{option} {source}"), option
     try:
-        matrix = as_array(source)
+        matrix = source if isinstance(source, np.memmap) else as_array(source)
     except ValueError as error:
         raise InputError(f"The rows of {option} differ in length.") from error
     return check_matrix(matrix, option), option

@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse
 
 from engine.errors import InputError
-from engine.graphs.columns.features import take_rows
+from engine.graphs.file_features import take_rows
 from engine.graphs.formats.decode import read_text
 from engine.graphs.formats.matrix_files import DAMAGED_ARRAY
 from engine.graphs.formats.unpack import File, check_entry

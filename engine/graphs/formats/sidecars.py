@@ -19,6 +19,10 @@ def find_sidecars(file: File) -> list[File]:
     return [found for name in (*_dyglib_files(file), *_TGL_FILES) if (found := file.find_sibling(name))]
 
 
+def find_dyglib_edges(file: File) -> File | None:
+    return file.find_sibling(_dyglib_files(file)[0])
+
+
 def feature_row_column(table: Table) -> int | None:
     """The column that gives each event's row of the edge features."""
     header = table.names or []

@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from engine.errors import InputError
-from engine.graphs.columns.features import take_rows
+from engine.graphs.file_features import take_rows
 from engine.graphs.formats.containers import TU_EDGES
 from engine.graphs.formats.decode import read_text
 from engine.graphs.formats.unpack import File

@@ -24,7 +24,7 @@ from engine.report.figures.timeline_stack import stack_panels
 from engine.report.follow import gap_words
 from engine.report.view import IDLE, NARROWEST_GAP, Panel, Window, follow_path
 from engine.report.window import rows_of
-from engine.strategies.strategy import STAGES
+from engine.strategies.strategy import DISK, STAGES
 from engine.strategies.summaries import summary_for
 from engine.util.words import milliseconds, pluralise
 
@@ -75,7 +75,7 @@ def timeline_figure(
 def batch_figure(run: Run, window: Window, followed: Collection[int], chosen: int) -> draw.Chart:
     """One run's timeline, in which the `followed` spans stand out and the `chosen` one is ringed."""
     made = timeline_figure([run], window, gaps=True)
-    for bars in made.select_traces(lambda trace: trace.meta in run.definition.lanes):
+    for bars in made.select_traces(lambda trace: trace.meta in (*run.definition.lanes, DISK)):
         positions = [span_of(name)[1] for name in bars.ids]
         bars.marker.opacity = [1 if position in followed else 0.22 for position in positions]
         if chosen in positions:

@@ -85,7 +85,10 @@ def _label_lanes(
     labels: dict[float, str] = {}
     bands, several = [], len({worker for worker, _ in panel.lanes}) > 1
     for worker, group in groupby(enumerate(panel.lanes), key=lambda row: row[1][0]):
-        own = {top + 0.5 + row: shorten(lane, _LABEL_LETTERS) for row, (_, lane) in group}
+        own = {
+            top + 0.5 + row: shorten(lane, _LABEL_LETTERS) + panel.lane_notes.get(lane, "")
+            for row, (_, lane) in group
+        }
         first, last = min(own), max(own)
         labels |= own | ({first: f"<b>worker {worker}</b>  {own[first]}"} if several and name_workers else {})
         if several and len(own) > 1 and worker % 2 == 0:

@@ -18,7 +18,7 @@ from engine.strategies.grid import settle
 from engine.strategies.named import named_strategy
 from engine.training.checkpoint import folder as stored
 from engine.training.checkpoint import format1
-from engine.training.checkpoint.provenance import Provenance
+from engine.training.checkpoint.provenance import Hashing, Provenance
 from engine.training.checkpoint.trained_model import commit_model, own_model, read_model
 from engine.training.result import TrainResult
 from engine.training.trainer import Trainer
@@ -87,6 +87,14 @@ class Checkpointer:
         self._part = f"state{self._group.rank}"
         self._epoch_steps = trainer.batches_in(trainer.dataset.train)
         self._saving_seconds = 0.0
+
+    def hashing(self) -> Hashing:
+        """On disk the features are known by a sample, unless the checkpoint knows them only whole."""
+        if self._trainer.config.placement != "disk":
+            return "whole"
+        with stored.reading_checkpoint(self._folder):
+            saved = _training_manifest(self._folder)["graph"] if _resumes(self._keeping) else None
+            return "sample" if saved is None or saved.get("sampled_features") else "whole"
 
     def restore(self, fresh: TrainResult, graph: Provenance) -> TrainResult:
         """Put the trainer where the checkpoint left off, and give the result so far."""

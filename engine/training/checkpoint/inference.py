@@ -193,7 +193,7 @@ def inference(
     dataset = Datasets(graph)[config]
     assert isinstance(dataset, SnapshotDataset)
     trained_on.require_same(
-        Provenance.of(dataset.graph, {}, hashed=True), "A snapshot model knows its nodes by their numbers"
+        Provenance.of(dataset.graph, {}, hashed="whole"), "A snapshot model knows its nodes by their numbers"
     )
     return _OnSnapshots(config, weights, dataset)
 

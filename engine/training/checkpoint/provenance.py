@@ -5,13 +5,14 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
+from engine.graphs.file_features import FileFeatures
 from engine.graphs.load import load_graph
 from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.graphs.snapshots import SnapshotSequence
@@ -19,9 +20,12 @@ from engine.training.checkpoint.trained_times import TrainedTimes
 from engine.training.datasets import AnyDataset
 from engine.training.events.dataset import Dataset
 
-_HASHED_ROWS = 2**16
+_HASHED_VALUES, _SAMPLED_ROWS = 2**22, 1024
 # What a file's values mean holds for the next file too. Its delimiter, rows and other files do not.
 _MEANINGS = ("columns", "bipartite", "random_edge_features", "date_order", "decimal", "missing")
+
+
+Hashing = Literal["whole", "sample", None]
 
 
 def kept_reading(reading: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,20 +53,23 @@ class Provenance:
     times: TrainedTimes | None
     """None for a snapshot model, and for one of format 1."""
     reading: dict[str, Any]
+    sampled_features: str | None = None
+    """Likewise a hash, of a few events' features. It stands alone where they stayed on disk."""
 
     @classmethod
     def of(
         cls,
         graph: EventGraph | SnapshotSequence,
         reading: dict[str, Any],
-        hashed: bool,
+        hashed: Hashing,
         times: TrainedTimes | None = None,
     ) -> Self:
         return cls(
             name=graph.name,
             fingerprint=graph.fingerprint,
             bipartite=bool(graph.bipartite),
-            features=_hash_of_features(graph) if hashed else None,
+            features=_hash_features(graph) if hashed == "whole" else None,
+            sampled_features=_hash_features(graph, _SAMPLED_ROWS) if hashed else None,
             edge_features=graph.edge_features.shape[1] if isinstance(graph, EventGraph) else 0,
             node_features=graph.node_features.shape[1],
             feature_scales=graph.feature_scales if isinstance(graph, EventGraph) else (),
@@ -73,10 +80,12 @@ class Provenance:
         )
 
     @classmethod
-    def of_dataset(cls, dataset: AnyDataset, reading: dict[str, Any], resumable: bool) -> Self:
+    def of_dataset(cls, dataset: AnyDataset, reading: dict[str, Any], hashed: Hashing) -> Self:
         if isinstance(dataset, Dataset):
-            return cls.of(dataset.graph, reading, hashed=resumable, times=TrainedTimes.of(dataset))
-        return cls.of(dataset.graph, reading, hashed=True)  # a snapshot model answers only on this very graph
+            return cls.of(dataset.graph, reading, hashed, times=TrainedTimes.of(dataset))
+        return cls.of(
+            dataset.graph, reading, hashed="whole"
+        )  # a snapshot model answers only on this very graph
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -119,7 +128,8 @@ class Provenance:
                 f"{other.name} has {other.fingerprint}. {why}: give the same file and reading options."
             )
         self._require_like_features(other)
-        if other.features != self.features:
+        hashes = [(self.features, other.features), (self.sampled_features, other.sampled_features)]
+        if any(own != theirs for own, theirs in hashes if own and theirs):
             raise InputError(
                 f"{other.name} has other feature values than the model was trained on. {why}: give the same "
                 "files and reading options."
@@ -127,7 +137,7 @@ class Provenance:
 
     def fit_features(self, graph: EventGraph) -> EventGraph:
         """Put columns that have names in training's order, and standardised ones on training's scale."""
-        self._require_like_features(self.of(graph, {}, hashed=False))
+        self._require_like_features(self.of(graph, {}, hashed=None))
         trained, own = self.edge_feature_names, graph.edge_feature_names
         if not (trained and own):  # the standardised columns, which lead, always have names
             trained, own = (tuple(name for name, _, _ in each.feature_scales) for each in (self, graph))
@@ -154,7 +164,7 @@ class Provenance:
         return f"{self.edge_features} edge features{named} and {self.node_features} node features"
 
 
-def _reorder(table: np.ndarray, own: Sequence[str], trained: Sequence[str], what: str) -> np.ndarray:
+def _reorder(table: Any, own: Sequence[str], trained: Sequence[str], what: str) -> Any:
     """The leading columns, from their own order to training's. Those without names go by position."""
     if not own or not trained or own == trained:
         return table
@@ -167,11 +177,12 @@ def _reorder(table: np.ndarray, own: Sequence[str], trained: Sequence[str], what
     return np.take(table, [*map(own.index, trained), *range(len(own), table.shape[1])], axis=1)
 
 
-def _hash_of_features(graph: EventGraph | SnapshotSequence) -> str:
+def _hash_features(graph: EventGraph | SnapshotSequence, sample: int | None = None) -> str:
     digest = hashlib.sha256()
-    for table in (
-        [graph.edge_features, graph.node_features] if isinstance(graph, EventGraph) else [graph.node_features]
-    ):
-        for start in range(0, len(table), _HASHED_ROWS):
-            digest.update(table[start : start + _HASHED_ROWS].astype("<f4").tobytes())
+    tables: list[np.ndarray | FileFeatures] = [graph.edge_features] if isinstance(graph, EventGraph) else []
+    for table in [*tables, graph.node_features]:
+        rows = table[:: -(-len(table) // sample) or 1] if sample else table
+        step = _HASHED_VALUES // max(1, table.shape[1]) + 1
+        for start in range(0, len(rows), step):
+            digest.update(np.asarray(rows[start : start + step], "<f4").tobytes())
     return digest.hexdigest()[:16]

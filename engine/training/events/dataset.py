@@ -9,8 +9,10 @@ from contextlib import suppress
 import numpy as np
 
 from engine.config import RunConfig, applies, is_own_model
+from engine.distributed.group import ProcessGroup
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
+from engine.graphs.file_features import FileFeatures
 from engine.graphs.split import has_three_times, split_points
 from engine.models.find import find_model
 from engine.models.specs import ATTENDED_NEIGHBOURS
@@ -55,7 +57,7 @@ class Dataset:
         self.task = EventPrediction(self.sampler.count)
         self.mails = functools.cache(functools.partial(index_mails, self.history))
         self._spares: dict[tuple[int, int | None], Spares] = {}
-        self._features: dict[Placement, Features] = {}
+        self._features: dict[tuple[Placement, int], Features] = {}
 
     def settle(self, config: RunConfig) -> RunConfig:
         """With the options that follow from the graph."""
@@ -143,15 +145,21 @@ class Dataset:
             history, np.r_[nodes * UNITS, slots], np.r_[history.events[places], events], UNITS
         )
 
-    def features(self, placement: Placement) -> Features:
-        if placement not in self._features:
-            self._features[placement] = Features(self.graph, placement)
-        return self._features[placement]
+    def features(self, placement: Placement, group: ProcessGroup) -> Features:
+        """Workers fill a host's copy together, so each size of group has its own."""
+        key = (placement, group.size if placement.on_host or placement.device.type == "cpu" else 1)
+        if key not in self._features:
+            self._features[key] = Features(self.graph, placement, group)
+        return self._features[key]
 
     def bytes_to_place(self, placement: Placement) -> int:
         """Those that runs share, and that are not there yet."""
-        tables = (self.graph.edge_features, self.graph.node_features)
-        return 0 if placement in self._features else 4 * sum(table.size for table in tables)
+        tables: tuple[np.ndarray | FileFeatures, ...] = (self.graph.edge_features, self.graph.node_features)
+        if placement.device.type == "cpu":  # which uses an array where it is
+            tables = tuple(table for table in tables if isinstance(table, FileFeatures))
+        return (
+            0 if any(key[0] == placement for key in self._features) else sum(table.nbytes for table in tables)
+        )
 
     def state_bytes(self, config: RunConfig) -> int:
         """A run's own: its nodes' rows, its logits and, roughly, its largest batch's buffers."""
@@ -163,12 +171,12 @@ class Dataset:
             2 * config.dim * {"mailbox": UNITS, "memory": 1, None: 0}[spec.state],
             self.sampler.count,
         )
-        roots = (1 + candidates) * min(config.batch_size, graph.events)
+        roots = (1 + candidates) * -(-min(config.batch_size, graph.events) // config.workers)
         requests = roots * math.prod(1 + each for each in spec.fan_outs(config.neighbours, config.layers))
         rows = min(requests, graph.nodes) if strategy_of(config).dedup else requests
         in_a_batch = 2 * (row + config.dim + graph.edge_features.shape[1]) + _STEP_WIDTHS * config.dim
         nodes = graph.nodes + len(self.spares(config).nodes)
-        return 4 * (nodes * row + candidates * graph.events + rows * in_a_batch)
+        return 4 * ((nodes * row + candidates * graph.events) // config.workers + rows * in_a_batch)
 
     def info(self) -> GraphInfo:
         graph = self.graph

@@ -23,10 +23,11 @@ from engine.plan.candidates import Sampler
 from engine.plan.parts import Plan, chunk_of
 from engine.plan.planner import Needs, Planner
 from engine.plan.ranking import FIRST_RANKED, Ranking
+from engine.state.disk import DiskFeatures
 from engine.state.memory import NodeMemory
 from engine.state.placement import Placement
 from engine.state.sharded import ShardedMemory
-from engine.strategies.strategy import MEMORY_STAGES, Strategy
+from engine.strategies.strategy import DISK, MEMORY_STAGES, Strategy
 from engine.training.events.dataset import Dataset
 from engine.training.events.ring import Ring, Slot
 from engine.training.events.scoring import add_layers, rank_round, require_shape, score_batch
@@ -62,8 +63,8 @@ class EventStages(Stages):
             return add_layers(model_class(config, edge_width), node_width, pool)
 
         super().__init__(build, dataset.task, config, strategy, group)
-        self._placement = Placement(self._device, on_host=config.placement == "host")
-        self._features, self._planners = dataset.features(self._placement), planners
+        self._placement = Placement(self._device, config.placement == "host", config.placement == "disk")
+        self._features, self._planners = dataset.features(self._placement, group), planners
         self.has_state = spec.state is not None
         needs = dataset.needs(config, self._features.staged)
         self.spares, self._memory_held = needs.spares, False
@@ -97,7 +98,11 @@ class EventStages(Stages):
 
     def _allocate(self) -> None:
         layout, sampler = self._layout, self._needs.sampler
-        self.plan_buffers = PlanBuffers(self.memory.layout, self.memory, self._device)
+        source = self._dataset.graph.edge_features
+        self._disk = (
+            DiskFeatures(source, self.memory, self._planner, self._device) if self._features.on_disk else None
+        )
+        self.plan_buffers = PlanBuffers(self.memory.layout, self._disk or self.memory, self._device)
         widths = (2 * self.model.dim, self.model.input_width) if self.has_state else (0, 0)
         self._ring = Ring(self._zeros, self._strategy.slots(), layout, self._features, *widths)
         batches = -(-self._dataset.graph.events // self.batch_size)
@@ -121,6 +126,15 @@ class EventStages(Stages):
             owners = getattr(partition, f"by_{self._config.partition}")(nodes, group.size)
         owners = owners.with_spares(self.spares.nodes)
         return ShardedMemory(planner, owners, width, placement, self._fused, group, self._strategy)
+
+    def restart(self) -> None:
+        super().restart()
+        if self._disk:  # or a comparison's repeats would find all that they need
+            self._disk.cache.clear()
+
+    def read_disk(self) -> None:
+        assert self._disk is not None
+        self._disk.read()
 
     def new_epoch(self) -> None:
         self.memory.rows.zero_()
@@ -156,6 +170,8 @@ class EventStages(Stages):
             self.stages.discard("write")
         if not self.has_state:
             self.stages -= set(MEMORY_STAGES)
+        if self._disk:
+            self.stages.add(DISK)
         if self._ranks:
             self._logits.zero_()
         self.limit_to(*[range(len(self._planner.counts))] * 2)
@@ -189,7 +205,8 @@ class EventStages(Stages):
     def _fetch(self, plan: Plan, batch: int) -> None:
         slot, features, fused = self._ring[batch], self._features, self._fused
         if features.staged:
-            gather_rows(slot.edge_features, features.edges, plan.staged_event, fused=fused, on_host=True)
+            table = self._disk.table if self._disk else features.edges
+            gather_rows(slot.edge_features, table, plan.staged_event, fused=fused, on_host=not self._disk)
         if features.nodes.shape[1]:
             on_host = self._placement.on_host
             gather_rows(slot.node_features, features.nodes, plan.row_node, fused=fused, on_host=on_host)

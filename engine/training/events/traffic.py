@@ -4,8 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.plan.parts import DISTINCT, FORWARDED, READ, REQUESTED, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN
+from engine.plan.parts import (
+    DISTINCT,
+    FORWARDED,
+    FROM_DISK,
+    READ,
+    REQUESTED,
+    ROWS,
+    ROWS_WITH_EVENT,
+    STAGED,
+    WRITTEN,
+)
 from engine.profile.run import Traffic
+from engine.strategies.strategy import DISK
 
 _FLOAT_BYTES = 4
 
@@ -27,6 +38,8 @@ class TrafficCounter:
             # Features that are on the device are copied only into the update's input.
             events = total[STAGED if self.staged else ROWS_WITH_EVENT] if self.edge_features else 0
             return events, _FLOAT_BYTES * (events * self.edge_features + total[ROWS] * self.node_features)
+        if stage == DISK:
+            return total[FROM_DISK], _FLOAT_BYTES * total[FROM_DISK] * self.edge_features
         moving = {"read": total[READ], "relay": total[FORWARDED], "write": total[WRITTEN]}
         if stage in moving:
             return moving[stage], _FLOAT_BYTES * moving[stage] * self.row_width
@@ -49,6 +62,7 @@ class TrafficCounter:
             rows_forwarded=total[FORWARDED],
             rows_written=write[0],
             features_fetched=fetch[0],
+            features_from_disk=total[FROM_DISK],
             bytes_moved=fetch[1] + read[1] + write[1],
         )
 
