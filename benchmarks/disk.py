@@ -67,6 +67,11 @@ def _forget(path: Path) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def _peak_mib() -> float:
+    """Of resident memory. `getrusage` would give the parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def _train(events: int, path: Path, batch_size: int, limit: int | None) -> tuple[list[float], str]:
     """`limit` bounds the process's memory. The page cache then loses the file ten times a second."""
     done = threading.Event()
@@ -91,7 +96,7 @@ def _train(events: int, path: Path, batch_size: int, limit: int | None) -> tuple
     read = (1 - (result.hit_rate or 0)) * (result.bytes_moved - 800 * result.rows_moved) / _MIB / seconds
     return result.losses, (
         f"{result.config.placement}: {result.ms_per_step:.1f} ms a step, a peak of "
-        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MiB"
+        f"{_peak_mib():,.0f} MiB"
         + f", {result.hit_rate or 0:.0%} hits, {read:,.0f} MiB/s from the file"
         * bool(limit)
     )
@@ -120,9 +125,8 @@ def beyond_memory(path: Path, limit_mib: int, width: int, batch_size: int) -> No
             losses, words = pool.submit(_train, events, path, batch_size, limit).result()
         found.append(losses)
         print(f"  {words}", flush=True)
-    print(
-        f"  The largest gap between their {len(losses):,} losses is {np.abs(np.diff(found, axis=0)).max():.0e}."
-    )
+    gap = np.abs(np.diff(found, axis=0)).max()
+    print(f"  The largest gap between their {len(losses):,} losses is {gap:.0e}.")
 
 
 def main() -> None:

@@ -30,8 +30,8 @@ def predict(
     """Predict a trace's step after a `change` or several; or a comparison's run with other `options`.
 
     Those are `run`, by its label or index; `strategy`, `depth` and `workers`; `speed`, which says how many
-    times as fast some stages become; `bandwidth` in GB/s and `latency` in microseconds; and the `graph`,
-    which other workers need unless it is a sample.
+    times as fast some stages become; the workers' `link`, or `bandwidth` in GB/s and `latency` in
+    microseconds; and the `graph`, which other workers need unless it is a sample.
     """
     opened = open_explainable(profile)
     if isinstance(opened, Profile):

@@ -67,7 +67,7 @@ def _show_and_save(profile: "Profile", out: Path | None, json: bool) -> None:
 
 
 def _as_json(run: "Run") -> dict[str, Any]:
-    moved = ("bytes_moved", "row_bytes_sent", "gradient_bytes", "imbalance")
+    moved = ("bytes_moved", "row_bytes_sent", "padding_bytes", "gradient_bytes", "imbalance")
     sources = ((run, _JSON_KEYS), (run.config, ("model", "workers", "chunks")), (run.traffic, moved))
     fields = {key: getattr(source, key) for source, keys in sources for key in keys}
     return fields | dict.fromkeys(("speedup_low", "speedup_high")) if run.timed_once else fields

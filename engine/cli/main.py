@@ -16,7 +16,7 @@ from engine.util.startup import collect_seldom
 # Each is a module of this package with a function `command`, which imports heavy things when it runs.
 COMMANDS = (
     *("app", "inspect", "download", "generate", "train", "evaluate", "score", "embed", "compare", "explain"),
-    *("predict", "kernels", "export", "capture", "record", "import_", "doctor"),
+    *("predict", "scale", "kernels", "export", "capture", "record", "import_", "doctor"),
 )
 
 

@@ -8,6 +8,7 @@ import typer
 from engine.analysis.simulate.changes import Changes
 from engine.cli.options import JsonFlag, with_options
 from engine.cli.output import print_json, results
+from engine.cli.scale import report_scaling
 from engine.errors import InputError
 from engine.graphs.options import ReadOptions
 
@@ -40,8 +41,11 @@ def command(
     ] = None,
     graph: Annotated[
         str | None,
-        typer.Option("--graph", metavar="GRAPH", help="The graph that was measured, for --workers."),
+        typer.Option("--graph", metavar="GRAPH", help="The graph that was measured, for other workers."),
     ] = None,
+    scaling: Annotated[
+        bool, typer.Option("--scaling", help="Predict 1 to 64 workers, and say where more stop paying.")
+    ] = False,
     change: Annotated[
         list[str] | None,
         typer.Option(
@@ -63,15 +67,22 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Predict a run that was not measured, or your own program's step after a change."""
-    from engine.analysis.questions import predict
+    from engine.analysis.questions import open_explainable, predict
+    from engine.analysis.simulate.scaling import predict_scaling
     from engine.analysis.trace.predict import TracePrediction
     from engine.cli.trace_output import report_prediction
-    from engine.graphs.load import load_events
+    from engine.graphs.load import read_source
+    from engine.profile.profile import Profile
 
     if reading and graph is None:
         raise InputError("Reading options need a graph to read. Give --graph.")
-    loaded = None if graph is None else load_events(graph, **reading)
+    loaded = None if graph is None else read_source(graph, reading, times_wanted=True)
     asked = {"strategy": strategy, "run": run, "speed": _speeds(speed) or None, "graph": loaded, **changes}
+    if scaling:
+        if change or against or not isinstance(opened := open_explainable(profile), Profile):
+            raise InputError("--scaling is for a profile of `dgnn compare`, and takes no option for a trace.")
+        report_scaling(predict_scaling(opened, **asked), json)
+        return
     found = predict(profile, change=change, **asked)
     if isinstance(found, TracePrediction):
         report_prediction(found, against, json)

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from engine.profile.run import Machine
 
 _PACKAGES = ("dgnn-workbench", "torch", "numba", "numpy", "cuda-bindings")
-_PRINT_FIRST_GPU = """
+_PRINT_GPUS = """
 from cuda.bindings import driver
 if not driver.cuInit(0)[0]:
-    print(driver.cuDeviceGetName(256, driver.cuDeviceGet(0)[1])[1].partition(b"\\0")[0].decode())
+    for number in range(driver.cuDeviceGetCount()[1]):
+        print(driver.cuDeviceGetName(256, driver.cuDeviceGet(number)[1])[1].partition(b"\\0")[0].decode())
 """
 
 
@@ -38,17 +39,21 @@ def torch_cuda_version() -> str | None:
 
 def gpu_name() -> str | None:
     """The GPU that a run would use as `cuda:0`, if any."""
-    return _first_cuda_device(os.environ.get("CUDA_VISIBLE_DEVICES")) if torch_cuda_version() else None
+    return next(iter(gpu_names()), None)
+
+
+def gpu_names() -> list[str]:
+    return _cuda_devices(os.environ.get("CUDA_VISIBLE_DEVICES")) if torch_cuda_version() else []
 
 
 @functools.cache
-def _first_cuda_device(_visible: str | None) -> str | None:
+def _cuda_devices(_visible: str | None) -> list[str]:
     """Only CUDA knows: NVML lists hidden GPUs too, and in another order.
 
     Another process asks, since one that has started CUDA cannot use it in the children that it forks.
     """
-    asked = subprocess.run([sys.executable, "-P", "-c", _PRINT_FIRST_GPU], capture_output=True, text=True)
-    return asked.stdout.strip() or None
+    asked = subprocess.run([sys.executable, "-P", "-c", _PRINT_GPUS], capture_output=True, text=True)
+    return asked.stdout.splitlines()
 
 
 def gpu_available() -> bool:

@@ -12,6 +12,7 @@ from engine.analysis.simulate.choice import best_exact, simulate_config
 from engine.config import RunConfig
 from engine.distributed.membership import process_group_for
 from engine.instrument.machine import usable_cores
+from engine.profile.run import Traffic
 from engine.strategies.grid import auto_choices
 from engine.strategies.named import AUTO
 from engine.strategies.strategy import Strategy
@@ -34,6 +35,7 @@ class _Probe:
     ms_per_step: float
     traced_seconds: float | None
     spans: pd.DataFrame
+    traffic: Traffic
 
 
 def build_trainer(dataset: AnyDataset, config: RunConfig) -> Trainer:
@@ -55,7 +57,9 @@ def _choose_strategy(probing: Trainer) -> RunConfig:
     config, passed = probing.config, min(_probe(probing, traced=True), key=lambda each: each.seconds)
     assert passed.trace is not None
     steps, seconds = len(passed.batches), passed.seconds
-    probe = _Probe(config, probing.strategy, steps, 1e3 * seconds / steps, seconds, passed.trace[0])
+    probe = _Probe(
+        config, probing.strategy, steps, 1e3 * seconds / steps, seconds, passed.trace[0], passed.traffic
+    )
     costs, options = calibrate(probe, usable_cores()), auto_choices(config)
     ahead = min(config.steps or MAX_STEPS, probing.batches_in(probing.dataset.train))
     best = best_exact([simulate_config(costs, option, ahead, {}).ms for option in options])

@@ -114,7 +114,8 @@ def test_a_snapshot_profile_is_predicted_too():
 @pytest.mark.parametrize(
     ("which", "options", "message"),
     [
-        ("on_gpu", {"workers": 2}, "Replay set to off"),
+        ("on_gpu", {"link": "nvlink"}, "Add --workers"),
+        ("on_gpu", {"workers": 2, "link": "wifi"}, "nvlink"),
         ("on_gpu", {"run": "dedpu"}, "Did you mean 'dedup'"),
         ("on_gpu", {"speed": {"backwards": 2}}, "Did you mean 'backward'"),
         ("on_gpu", {"speed": {"read": 0}}, "speed of read must be from"),

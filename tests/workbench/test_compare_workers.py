@@ -20,7 +20,7 @@ def test_workers_enable_the_partition_and_turn_replay_off(blank, launched, monke
     assert {"--workers=1,3", "--partition=range,balanced", "--replay=off"} <= set(
         press_for_command(app, launched)
     )
-    assert all(text in words(app.sidebar) for text in ("24 runs to measure", "Workers cannot replay"))
+    assert all(text in words(app.sidebar) for text in ("24 runs to measure", "share a GPU cannot replay"))
     assert "would share" not in words(app.sidebar)
     app.button_group("workers").select(4)
     assert "4 workers would share 3 cores" in words(rerun(app).sidebar)

@@ -62,7 +62,7 @@ def controls() -> None:
         options = {"model": models, **_strategies(settings, models)}
     options |= model_options(settings, models, graphs.sequences())
     options |= _workers(settings, models)
-    options |= _hardware(settings, with_workers=bool(options.get("workers")))
+    options |= _hardware(settings, max(options.get("workers") or [1]))
     options |= _method(settings, options["device"], repeats_place)
     if not all(named_strategy(name).exact for name in options["strategy"]) or (
         set(options["precision"] or ()) - {"float32"}
@@ -103,12 +103,13 @@ def _workers(settings: Settings, models: list[str]) -> dict[str, Any]:
     return {} if counts == [1] else {"workers": counts, "partition": partitions}
 
 
-def _hardware(settings: Settings, with_workers: bool) -> dict[str, Any]:
+def _hardware(settings: Settings, workers: int) -> dict[str, Any]:
     device = device_field(settings.one("device", "cuda"))
     on_cpu = device == "cpu"
     one_memory = "A CPU has only one memory." if on_cpu else None
     no_tensor_cores = "Lower precisions need a GPU." if on_cpu else None
-    no_replay = "Workers cannot replay, so no run does." if with_workers else None
+    shared_gpu = not on_cpu and workers > max(1, len(machine.gpu_names()))
+    no_replay = "Workers that share a GPU cannot replay, so no run does." if shared_gpu else None
     no_replay = "CUDA graphs need a GPU." if on_cpu else no_replay
     several = partial(_several, settings)
     # Where both of a pair are chosen, the first is the baseline.
@@ -122,7 +123,7 @@ def _hardware(settings: Settings, with_workers: bool) -> dict[str, Any]:
         "replay": several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
     }
     # Left to itself, one worker would replay, and the comparison would change two things at once.
-    return options | ({"replay": "off"} if with_workers and not on_cpu else {})
+    return options | ({"replay": "off"} if shared_gpu else {})
 
 
 def _is_noisy(entry: Entry[Profile]) -> bool:

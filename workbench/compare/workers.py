@@ -36,7 +36,7 @@ def workers(profile: Profile) -> None:
     ]
     if mixes_replay(lines):
         notes.append(
-            "One worker used CUDA graphs (replay), which several cannot, so that favours one worker."
+            "Only some runs used CUDA graphs (replay), which favours them: workers that share a GPU cannot."
         )
     fold_method(notes)
 

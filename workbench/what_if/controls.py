@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from engine.analysis.simulate.changes import SPEED_LIMITS, Changes
+from engine.analysis.simulate.links import LINKS
 from engine.analysis.simulate.scenario import why_no_link, why_no_workers
 from engine.errors import InputError, SetupError
 from engine.profile.profile import Profile
@@ -34,15 +35,19 @@ def controls(entry: Entry[Profile], profile: Profile) -> tuple[Question, Choice]
     speed = _speeds(run, choice)
     workers = _number("workers", "Workers", run.config.workers, why_workers_stay(run, graph))
     no_link = why_no_link(run, workers or run.config.workers)
+    link = _pick_link() if (workers or run.config.workers) > 1 and run.config.device != "cpu" else None
     bandwidth = _number("bandwidth", "Bandwidth (GB/s)", None, no_link and "", step=1.0, format="%g")
     latency = _number("latency", "Latency (µs)", None, no_link and "", step=10.0, format="%g")
     between = "between workers" if (workers or run.config.workers) > 1 else "from CPU to GPU"
-    st.caption(no_link or f"Of the link {between}. Left empty, they stay as measured.")
+    st.caption(
+        no_link or f"Of the link {between}. Left empty, they {'follow Link' if link else 'stay as measured'}."
+    )
     question = Question(
         run=profile.runs.index(run),
         strategy=choice.given,
         depth=depth,
         workers=None if workers == run.config.workers else workers,
+        link=link,
         bandwidth=bandwidth,
         latency=latency,
         speed=speed,
@@ -71,6 +76,18 @@ def why_workers_stay(run: Run, graph: tuple[str, ...]) -> str | None:
         "Run it on the Compare page first."
     )
     return why_no_workers(run) or (None if graph else missing)
+
+
+def _pick_link() -> str | None:
+    titles = {"usual": "As measured, or else PCIe", **{name: link.title for name, link in LINKS.items()}}
+    link = st.selectbox(
+        "Link",
+        list(titles),
+        format_func=titles.__getitem__,
+        help=field_of(Changes, "link").metadata["help"],
+        **url.one_of("link", titles, "usual"),
+    )
+    return link if link in LINKS else None
 
 
 def _pick_run(profile: Profile) -> Run:

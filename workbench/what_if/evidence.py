@@ -5,9 +5,9 @@ from typing import Literal
 
 import streamlit as st
 
-from engine.analysis.simulate.changes import MAX_WORKERS
 from engine.analysis.simulate.predict import Prediction
 from engine.analysis.simulate.prediction_error import along_depth, along_workers
+from engine.analysis.simulate.scaling import WORKER_COUNTS, judge_scaling
 from engine.config import MAX_DEPTH
 from engine.errors import InputError
 from engine.profile.run import Run
@@ -23,7 +23,6 @@ from workbench.widgets.markup import escape
 
 _PARTS = {"steps": "A few steps", "start": "The first steps", "whole": "All steps"}
 _DEPTHS = (0, 1, 2, 4, 8)
-_WORKERS = tuple(2**power for power in range(MAX_WORKERS.bit_length()))
 
 
 def timelines(shown: Outcome) -> None:
@@ -66,12 +65,14 @@ def sweeps(asked: Outcome, shown: Outcome) -> None:
         _draw_sweep("depth", shown, swept, along_depth(runs, shown.prediction), real)
     if not no_workers:
         with right:
-            counts = sorted({*_WORKERS, config.workers})
+            counts = sorted({*WORKER_COUNTS, config.workers})
             questions = {count: fixed.with_workers(count, start.config.workers) for count in counts}
             swept = _predict_each("workers", shown, questions)
             others = [asked.prediction.config, *(each.config for each in swept.values())]
             real = real_runs(asked, others, shown.profile.machine)
             _draw_sweep("workers", shown, swept, along_workers(runs, config, start), real)
+            if len(swept) > 1:
+                st.markdown(judge_scaling(swept))
     st.caption(
         "Dashed lines and open points are predicted. Solid ones were measured"
         + ", without your changes to speeds or the link" * fixed.imaginary

@@ -10,7 +10,7 @@ import streamlit as st
 
 from engine.analysis.simulate.predict import Prediction, predict
 from engine.graphs.events import EventGraph
-from engine.graphs.load import load_events
+from engine.graphs.load import read_source, require_events
 from engine.graphs.options import ReadOptions
 from engine.profile.profile import Profile
 from workbench.widgets.fields import field_of
@@ -25,6 +25,7 @@ class Question:
     depth: int | None = None
     workers: int | None = None
     """This and the link are `None` where they stay as measured."""
+    link: str | None = None
     bandwidth: float | None = None
     latency: float | None = None
     speed: tuple[tuple[str, float], ...] = ()
@@ -33,19 +34,19 @@ class Question:
 
     @property
     def changes(self) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in ("depth", "workers", "bandwidth", "latency")}
+        given = {name: getattr(self, name) for name in ("depth", "workers", "link", "bandwidth", "latency")}
         return {name: value for name, value in given.items() if value is not None}
 
     @property
     def imaginary(self) -> bool:
         """Whether it changes what no run's options could."""
-        return bool(self.speed) or self.bandwidth is not None or self.latency is not None
+        return bool(self.speed or self.link) or self.bandwidth is not None or self.latency is not None
 
     def with_workers(self, workers: int, measured: int) -> "Question":
         """A link to host memory does not stand for one between workers, nor the other way round."""
         other = dataclasses.replace(self, workers=None if workers == measured else workers)
         same_link = (workers > 1) == ((self.workers or measured) > 1)
-        return other if same_link else dataclasses.replace(other, bandwidth=None, latency=None)
+        return other if same_link else dataclasses.replace(other, link=None, bandwidth=None, latency=None)
 
 
 @functools.lru_cache(maxsize=64)
@@ -72,4 +73,4 @@ def _graph(arguments: tuple[str, ...], modified_ns: int) -> EventGraph:
         name = flag.removeprefix("no-").replace("-", "_")
         kind = field_of(ReadOptions, name).metadata["kind"]
         reading[name] = kind(value) if valued else not flag.startswith("no-")
-    return load_events(arguments[0], **reading)
+    return require_events(read_source(arguments[0], reading, times_wanted=True))

@@ -71,8 +71,8 @@ def _refuse_what_cannot_run(question: Question, prediction: Prediction) -> None:
     workers = max(config.workers, prediction.based_on.config.workers)
     if question.imaginary:
         raise InputError(
-            "No real run can change a stage's speed or the link. To run it, empty Faster stages, Bandwidth "
-            "and Latency."
+            "No real run can change a stage's speed or the link. To run it, empty Faster stages, Link, "
+            "Bandwidth and Latency."
         )
     if is_own_model(config.model):
         raise InputError("This result names a model's own code, which the app does not run.")
@@ -81,6 +81,8 @@ def _refuse_what_cannot_run(question: Question, prediction: Prediction) -> None:
             "This was measured on a GPU, and this machine has none. To check predictions here, first press "
             "Run on the Compare page."
         )
+    if config.replay == "on" and workers > (gpus := max(1, len(machine.gpu_names()))):
+        raise InputError(f"Replayed workers need a GPU each, and this machine has {gpus}.")
     if not question.graph:
         raise InputError(f"The graph {graph.name} is not on this machine. Run it on the Compare page first.")
     if lacks_cores(workers):

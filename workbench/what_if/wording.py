@@ -1,6 +1,7 @@
 """The page's sentences: what is predicted, how that turned out, and what to do next."""
 
 from engine.analysis.compare.across import step_interval
+from engine.analysis.simulate.links import LINKS
 from engine.analysis.simulate.predict import Prediction
 from engine.analysis.simulate.prediction_error import relative_error
 from engine.analysis.workloads import listed
@@ -96,5 +97,6 @@ def _drift(shown: Outcome) -> str | None:
 def _imagined(shown: Outcome) -> list[str]:
     question = shown.question
     changes = [f"{stage_words(stage).name} {factor:g}× as fast" for stage, factor in question.speed]
+    changes += [LINKS[question.link].title] if question.link else []
     changes += [f"a link of {question.bandwidth:g} GB/s"] if question.bandwidth is not None else []
     return changes + ([f"{question.latency:g} µs of latency"] if question.latency is not None else [])

@@ -115,4 +115,4 @@ def _merit(chain: list[Step]) -> tuple[object, ...]:
 def _why_no_replay(config: RunConfig) -> str | None:
     if config.device == "cpu":
         return "Replay (CUDA graphs) does not apply to a CPU run."
-    return "Replay (CUDA graphs) does not work with several workers." if config.distributed else None
+    return "Replay (CUDA graphs) needs a GPU for each worker." if config.backend == "gloo" else None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
 from engine.config import RunConfig
+from engine.profile.run import Traffic
 from engine.strategies.planning import compute_threads_of, planners
 from engine.strategies.strategy import DISK, MEMORY_STAGES, Strategy, parse_chunk
 
@@ -29,6 +30,7 @@ class Measured(Protocol):
     ms_per_step: float
     traced_seconds: float | None
     spans: pd.DataFrame
+    traffic: Traffic
 
 
 def is_whole(run: Measured) -> bool:
@@ -45,15 +47,23 @@ def by_stage(run: Measured, column: str) -> dict[str, float]:
     return (run.spans.groupby("stage")[column].sum() / run.steps / run.config.workers).to_dict()
 
 
-def sent_bytes(moved: Mapping[str, float], workers: int) -> dict[str, float]:
-    """What one worker puts on the link in each stage: the rows that others own, and a ring's gradients."""
-    remote = 1 - 1 / workers
-    return {stage: remote * moved.get(stage, 0) * (1 + (stage == "sync")) for stage in COLLECTIVES}
+def sent_bytes(run: Measured) -> dict[str, float]:
+    """What one worker sent in each stage of a step. Rows are shared out as the stages handle them."""
+    moved, workers, rows = by_stage(run, "bytes"), run.config.workers, COLLECTIVES[:-1]
+    crossed = (run.traffic.row_bytes_sent + run.traffic.padding_bytes) / run.steps / workers
+    share = crossed / (sum(moved.get(stage, 0) for stage in rows) or 1)
+    return {stage: share * moved.get(stage, 0) for stage in rows} | {
+        "sync": ring_bytes(moved.get("sync", 0), workers)
+    }
+
+
+def ring_bytes(gradients: float, workers: int) -> float:
+    return 2 * (1 - 1 / workers) * gradients
 
 
 def link_bytes_per_ms(run: Measured) -> float | None:
     """Between workers, as `sync` shows it, since that stage only sends."""
-    sent = sent_bytes(by_stage(run, "bytes"), run.config.workers)["sync"]
+    sent = sent_bytes(run)["sync"]
     return sent / _stage_ms(run)["sync"] if sent else None
 
 
@@ -103,7 +113,7 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
     on_gpu, replay = config.device != "cpu", config.replay == "on"
     on_link = {}
     if speed := link_bytes_per_ms(run):
-        sent = sent_bytes(by_stage(run, "bytes"), config.workers)
+        sent = sent_bytes(run)
         on_link = {stage: min(local[stage], sent[stage] / speed) for stage in sent if stage in local}
     elif replay and config.placement == "host" and not config.on_snapshots:
         on_link = {stage: local[stage] for stage in OVER_THE_LINK if stage in local}

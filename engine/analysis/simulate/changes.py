@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engine.analysis.simulate.links import LINKS
 from engine.config import MAX_DEPTH
 from engine.util.options import Options, option
 
@@ -17,6 +18,7 @@ class Changes(Options):
     workers: int | None = option(
         None, "Processes that split each batch. Needs the graph.", int, limits=(1, MAX_WORKERS)
     )
+    link: str | None = option(None, "What joins the workers' GPUs.", choices=tuple(LINKS))
     bandwidth: float | None = option(
         None, "GB/s of the link between workers, or else from CPU to GPU.", float, limits=(0.001, 10_000)
     )

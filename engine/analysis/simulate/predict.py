@@ -61,8 +61,8 @@ def predict(
 ) -> Prediction:
     """Simulate one of a profile's runs, given by its label or index, with some things changed.
 
-    `speed` says how many times as fast some stages become. `changes` are `depth`, `workers`, `bandwidth`
-    in GB/s and `latency` in microseconds. Other workers need the `graph`, unless it is a sample.
+    `speed` says how many times as fast some stages become. `changes` are `depth`, `workers`, `link`,
+    `bandwidth` in GB/s and `latency` in microseconds. Other workers need the `graph`, unless a sample.
     """
     loaded = load_profile(profile) if isinstance(profile, str | os.PathLike) else profile
     if not isinstance(loaded, Profile):

@@ -11,15 +11,17 @@ from engine.analysis.simulate.calibration import (
     calibrate,
     cores_each,
     link_bytes_per_ms,
+    ring_bytes,
     sent_bytes,
 )
 from engine.analysis.simulate.changes import Changes
+from engine.analysis.simulate.links import LINKS, NCCL_START_MICROSECONDS, USUAL_LINKS, Link, count_hops
 from engine.analysis.simulate.pass_model import Costs
 from engine.analysis.simulate.resizing import resize, rows_with_other_dedup, stage_ratios
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.datasets.samples import samples
-from engine.graphs.load import load_events
+from engine.graphs.load import read_source, require_events
 from engine.profile.profile import Profile
 from engine.profile.run import Run
 from engine.strategies.named import strategy_of
@@ -27,9 +29,6 @@ from engine.util.words import pluralise
 
 if TYPE_CHECKING:
     from engine.analysis.simulate.shares import ShareCounter
-
-# GB/s and microseconds between workers: about Gloo on loopback, and PCIe between GPUs.
-_USUAL_LINKS = {"cpu": (1.0, 100.0), "eager": (25.0, 20.0)}
 
 
 def why_no_link(run: Run, workers: int) -> str | None:
@@ -42,11 +41,6 @@ def why_no_link(run: Run, workers: int) -> str | None:
 def why_no_workers(run: Run) -> str | None:
     if "workers" not in run.config.spec.options:
         return "A snapshot model trains on one worker."
-    if run.config.replay == "on":
-        return (
-            "Several workers cannot replay recorded GPU steps, as this run did. "
-            "To predict them, first compare with Replay set to off."
-        )
     if not by_stage(run, "bytes").get("step"):
         return "This run did not record the size of its gradients, which workers exchange. Measure it again."
     return None
@@ -60,7 +54,9 @@ class Scenario:
 
     def costs(self, config: RunConfig) -> Costs:
         base, asked, costs = self._base, self._asked, self._measured
-        relinked = asked.bandwidth is not None or asked.latency is not None
+        relinked = any(given is not None for given in (asked.link, asked.bandwidth, asked.latency))
+        if asked.link and config.workers == 1:
+            raise InputError("--link names what joins several workers. Add --workers, or leave it out.")
         if relinked and (reason := why_no_link(base, config.workers)):
             raise InputError(f"{reason} Leave --bandwidth and --latency out.")
         moved, strategy = by_stage(base, "bytes"), strategy_of(config)
@@ -74,13 +70,15 @@ class Scenario:
             if reason := why_no_workers(base):
                 raise InputError(reason)
             return self._between_workers(*self._shared_out(config, moved), config.workers)
+        sent = sent_bytes(base)
         if strategy.dedup != base.definition.dedup:
             ratios = stage_ratios(costs, base.config, rows_with_other_dedup(base), events=1.0)
             costs, moved = resize(costs, ratios), {stage: moved[stage] * ratios[stage] for stage in moved}
+            sent = {stage: size * ratios[stage] for stage, size in sent.items()}
         if not relinked:
             return costs
         if config.workers > 1:
-            return self._between_workers(costs, moved, config.workers)
+            return self._between_workers(costs, sent, config.workers)
         return self._to_host_memory(costs, moved)
 
     @functools.cached_property
@@ -90,7 +88,7 @@ class Scenario:
         info = self._base.graph
         if self._graph is None and info.name not in samples():
             raise InputError(f"Counting other workers' traffic needs the graph. Give {info.name} as --graph.")
-        graph = load_events(info.name if self._graph is None else self._graph)
+        graph = require_events(read_source(info.name if self._graph is None else self._graph, {}, True))
         if graph.fingerprint != info.fingerprint:
             raise InputError(
                 f"{graph.name} is not the graph that was measured, which had {info.events:,} events and the "
@@ -99,7 +97,7 @@ class Scenario:
         return ShareCounter(graph, self._base)
 
     def _shared_out(self, config: RunConfig, moved: Mapping[str, float]) -> tuple[Costs, dict[str, float]]:
-        """One worker's costs and bytes. Its rows fall more slowly than its events: it merges fewer."""
+        """One worker's costs and bytes sent. Its rows fall more slowly than its events: it merges fewer."""
         base, costs = self._base, self._measured
         before = self._counter.count(base.definition, base.config.workers)
         after = self._counter.count(strategy_of(config), config.workers)
@@ -108,37 +106,48 @@ class Scenario:
         gathered = (moved.get("read", 0) + moved.get("relay", 0)) * rows
         relayed = gathered * after.forwarded / after.rows
         sizes = {"read": gathered - relayed, "relay": relayed, "write": moved.get("write", 0) * events}
-        own = "a GPU" if costs.mode == "eager" else pluralise(config.threads or 1, "core")
+        own = "a GPU" if costs.mode != "cpu" else pluralise(config.threads or 1, "core")
         self.assumptions.append(
             f"Each worker has {own} of its own, as fast as the measured one's, and an equal share of nodes."
         )
         costs = dataclasses.replace(costs, cores=cores_each(config, self._cores))
-        return costs, sizes | {"sync": moved["step"]}
+        sent = {stage: size * after.sent[stage] for stage, size in sizes.items()}
+        return costs, sent | {"sync": ring_bytes(moved["step"], config.workers)}
 
-    def _between_workers(self, costs: Costs, moved: Mapping[str, float], workers: int) -> Costs:
+    def _between_workers(self, costs: Costs, sent: Mapping[str, float], workers: int) -> Costs:
         local = {stage: ms for stage, ms in costs.local.items() if stage != "sync"}
         if workers == 1:
             return dataclasses.replace(costs, local=local, on_link={})
-        asked, measured = self._asked, link_bytes_per_ms(self._base)
-        usual_bandwidth, usual_latency = _USUAL_LINKS[costs.mode]
-        bandwidth = asked.bandwidth or (measured / 1e6 if measured else usual_bandwidth)
-        # The measured bandwidth already pays for the measured latency.
-        latency = asked.latency if asked.latency is not None else 0.0 if measured else usual_latency
-        source = "as measured while workers summed gradients" if measured else "which is a guess"
-        source = "as given" if asked.bandwidth else source
-        self.assumptions.append(
-            f"The link between workers moves {bandwidth:.3g} GB/s, {source}, and delays each message by "
-            f"{latency:.3g} µs."
-        )
-        sent = sent_bytes(moved, workers)
+        link, has_nccl = self._choose_link(costs), costs.mode != "cpu"
+        start = NCCL_START_MICROSECONDS * (costs.mode == "replay" and not self._base.config.distributed)
+        # The workers' link takes the place of that to host memory, on which stages then no longer queue.
+        for stage, ms in costs.on_link.items() if self._base.config.workers == 1 else ():
+            local[stage] += ms
         return dataclasses.replace(
             costs,
             local=local | {"sync": 0.0},
-            on_link={stage: size / bandwidth / 1e6 for stage, size in sent.items()},
-            # A ring's all-reduce goes round twice.
-            latency={stage: latency / 1e3 * (2 * (workers - 1) if stage == "sync" else 1) for stage in sent},
-            link_takes_a_core=costs.mode == "cpu" and asked.bandwidth is None,
+            on_link={stage: size / link.bandwidth / 1e6 for stage, size in sent.items()},
+            latency={
+                stage: (start + link.latency * count_hops(stage, workers, has_nccl)) / 1e3 for stage in sent
+            },
+            link_takes_a_core=costs.mode == "cpu" and (self._asked.bandwidth or self._asked.link) is None,
         )
+
+    def _choose_link(self, costs: Costs) -> Link:
+        asked, link = self._asked, USUAL_LINKS[costs.mode]
+        source = f"which is a guess: {link.title}"
+        if asked.link:
+            link, source = LINKS[asked.link], f"as is usual for {LINKS[asked.link].title}"
+        elif measured := link_bytes_per_ms(self._base):  # which already pays for the measured latency
+            link, source = Link("", measured / 1e6, 0.0), "as measured while workers summed gradients"
+        if asked.bandwidth:
+            link, source = link._replace(bandwidth=asked.bandwidth), "as given"
+        link = link if asked.latency is None else link._replace(latency=asked.latency)
+        self.assumptions.append(
+            f"The link between workers moves {link.bandwidth:.3g} GB/s, {source}, and delays each message by "
+            f"{link.latency:.3g} µs."
+        )
+        return link
 
     def _to_host_memory(self, costs: Costs, moved: Mapping[str, float]) -> Costs:
         stages, asked = [stage for stage in OVER_THE_LINK if moved.get(stage)], self._asked
