@@ -9,8 +9,10 @@ import gc
 import multiprocessing
 import resource
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import torch
 
 import engine
@@ -23,7 +25,7 @@ from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 
-_EVENTS_A_NODE, _FEATURES, _BATCH_SIZE = 10, 32, 2000
+_EVENTS_A_NODE, _BATCH_SIZE = 10, 2000
 _CHECKED_STEPS = 5
 _MIB = 2**20
 _CAPPED_SHARE, _LEAST_CAP = 0.75, 2048 * _MIB  # of the features; and ample for a batch's buffers
@@ -74,30 +76,35 @@ def _capped(graph: EventGraph, config: RunConfig, steps: int, cap: float) -> str
     )
 
 
-def measure(events: int, config: RunConfig, steps: int, repeats: int, capped_steps: int) -> None:
+def measure(events: int, config: RunConfig, given: argparse.Namespace) -> None:
     engine.train("hubs", steps=1, device=config.device)  # loads the libraries and kernels
-    before = _peak()
+    before, times = _peak(), [time.perf_counter()]
     graph = engine.generate_graph(
-        "hubs", events=events, nodes=events // _EVENTS_A_NODE, edge_features=_FEATURES
+        "hubs", events=events, nodes=given.nodes or events // _EVENTS_A_NODE, edge_features=given.features
     )
+    times.append(time.perf_counter())
     data = sum(part.nbytes for part in (graph.src, graph.dst, graph.times, graph.edge_features))
     dataset = Dataset(graph)
     _check(dataset, config)
+    generating, indexing = np.diff([*times, time.perf_counter()])
     gc.collect()
-    timed = _timed(dataset, config, steps, repeats)
+    timed = _timed(dataset, config, given.steps, given.repeats)
     print(
-        f"{events:,} events, {data / _MIB:,.0f} MiB: {timed}, the host's {(_peak() - before) / _MIB:,.0f}",
+        f"{events:,} events, {data / _MIB:,.0f} MiB: {timed}, the host's {(_peak() - before) / _MIB:,.0f}; "
+        f"{generating:.0f} s to generate, and {indexing:.0f} s from there to the first steps",
         flush=True,
     )
     del dataset
     if config.device != "cpu" and (cap := _CAPPED_SHARE * graph.edge_features.nbytes) >= _LEAST_CAP:
-        print(_capped(graph, config, capped_steps, cap), flush=True)
+        print(_capped(graph, config, given.capped_steps, cap), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--events", type=int, nargs="+", default=[10**6, 10**7, 10**8])
+    parser.add_argument("--nodes", type=int, help="by default, one for every 10 events")
+    parser.add_argument("--features", type=int, default=32)
     parser.add_argument("--steps", type=int, default=128)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--capped-steps", type=int, default=3500)
@@ -106,7 +113,7 @@ def main() -> None:
     print_machine(config.device)
     for events in given.events:  # each in a new process, for its peak
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(measure, events, config, given.steps, given.repeats, given.capped_steps).result()
+            pool.submit(measure, events, config, given).result()
 
 
 if __name__ == "__main__":

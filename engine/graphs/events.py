@@ -49,7 +49,7 @@ class EventGraph:
 
     def elapsed(self) -> NDArray[np.float64]:
         """Times since the first event, subtracted before any rounding."""
-        return (self.times - self.times[0]).astype(np.float64)
+        return np.subtract(self.times, self.times[0], out=np.empty(self.events), dtype=self.times.dtype)
 
     @cached_property
     def fingerprint(self) -> str:

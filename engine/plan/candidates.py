@@ -39,9 +39,11 @@ class RandomNegatives(Sampler):
 
     def __init__(self, dst: np.ndarray, training_events: int, negatives: int = 1) -> None:
         self._dst, self.count = np.require(dst, np.int32, ["C", "W"]), 1 + negatives
-        self.in_training, self.in_evaluation = (
-            np.flatnonzero(np.bincount(ends)).astype(np.int32) for ends in (dst[:training_events], dst)
-        )
+        is_reached = np.zeros(int(dst.max()) + 1, bool)
+        is_reached[dst[:training_events]] = True
+        self.in_training = np.flatnonzero(is_reached).astype(np.int32)
+        is_reached[dst[training_events:]] = True
+        self.in_evaluation = np.flatnonzero(is_reached).astype(np.int32)
 
     def sample(self, events: range, seed: int, epoch: int, round_: int = 0) -> np.ndarray:
         """Evaluation's are the same under every seed, so that runs differ only in their models."""

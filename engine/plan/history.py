@@ -1,6 +1,8 @@
 """Each node's events in time order: the index that answers "what came before?"."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +10,12 @@ import numpy as np
 from engine.graphs.events import EventGraph
 from engine.plan.jit import entry, inner
 from engine.plan.prefetch import prefetch_at
+from engine.util.resources import usable_cores
 
 AHEAD = 12
 """How many turns of a loop it takes for memory to arrive. On a large graph, planning mostly waits for it."""
 _SAMPLED_AGES = 2048
+_EVENTS_A_THREAD, _EVENTS_AT_ONCE = 2**22, 512
 
 
 class History(NamedTuple):
@@ -28,20 +32,23 @@ class History(NamedTuple):
 
 def build_history(graph: EventGraph) -> History:
     src, dst = (np.require(ends, np.int32, ["C", "W"]) for ends in (graph.src, graph.dst))
-    others = dst[src != dst]  # a self-loop is one entry
-    degrees = np.bincount(src, minlength=graph.nodes) + np.bincount(others, minlength=graph.nodes)
-    offsets = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int64)
-    events, peers = np.empty((2, offsets[-1]), np.int32)
-    _fill_entries(src, dst, offsets[:-1].copy(), events, peers)
-    return History(
-        src=src,
-        dst=dst,
-        elapsed=graph.elapsed(),
-        first_at_time=np.searchsorted(graph.times, graph.times).astype(np.int32),
-        offsets=offsets,
-        events=events,
-        peers=peers,
-    )
+    # A thread takes its own nodes through all the events, so that the waits for memory overlap.
+    threads = min(usable_cores(), 1 + graph.events // _EVENTS_A_THREAD)
+    degrees, first_at_time = np.zeros(graph.nodes, np.int64), np.empty(graph.events, np.int32)
+    with ThreadPoolExecutor(threads, thread_name_prefix="dgnn index") as pool:
+
+        def list_entries(cursor: np.ndarray, entries: np.ndarray, work_before: np.ndarray) -> None:
+            ends = np.searchsorted(work_before, np.arange(threads + 1) * work_before[-1] // threads).tolist()
+            list(
+                pool.map(partial(_list_entries, src, dst, cursor, *entries), ends, [*ends[1:-1], graph.nodes])
+            )
+
+        elapsed = pool.submit(graph.elapsed)
+        list_entries(degrees, np.empty((2, 0), np.int32), np.arange(graph.nodes + 1))
+        offsets = np.concatenate([[0], np.cumsum(degrees)])
+        _find_first_at_time(first_at_time, np.require(graph.times, requirements=["C", "W"]))
+        list_entries(offsets[:-1].copy(), entries := np.empty((2, offsets[-1]), np.int32), offsets)
+    return History(src, dst, elapsed.result(), first_at_time, offsets, *entries)
 
 
 def entries_where(offsets: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,16 +70,38 @@ def typical_age(history: History, events: int) -> float | None:
 
 
 @entry()
-def _fill_entries(
-    src: np.ndarray, dst: np.ndarray, cursor: np.ndarray, events: np.ndarray, peers: np.ndarray
+def _list_entries(
+    src: np.ndarray,
+    dst: np.ndarray,
+    cursor: np.ndarray,
+    events: np.ndarray,
+    peers: np.ndarray,
+    low: int,
+    high: int,
 ) -> None:
-    for event in range(len(src)):
-        node, peer = src[event], dst[event]
-        for _ in range(1 if node == peer else 2):
-            events[cursor[node]] = event
-            peers[cursor[node]] = peer
+    """Those of the nodes from `low` to `high`. With no `events`, it only counts. A self-loop is one entry."""
+    own = np.empty(2 * _EVENTS_AT_ONCE + 1, np.int64)
+    for first in range(0, len(src), _EVENTS_AT_ONCE):
+        count = 0
+        for event in range(first, min(first + _EVENTS_AT_ONCE, len(src))):  # without a branch to mispredict
+            source, destination = src[event], dst[event]
+            own[count] = 2 * event
+            count += (low <= source) & (source < high)
+            own[count] = 2 * event + 1
+            count += (low <= destination) & (destination < high) & (destination != source)
+        for end in own[:count]:
+            event, ends = end >> 1, (src[end >> 1], dst[end >> 1])
+            node = ends[end & 1]
+            if len(events):
+                events[cursor[node]], peers[cursor[node]] = event, ends[1 - (end & 1)]
             cursor[node] += 1
-            node, peer = peer, node
+
+
+@entry(_nrt=False)
+def _find_first_at_time(out: np.ndarray, times: np.ndarray) -> None:
+    first = 0
+    for event in range(len(times)):
+        out[event] = first = first if times[event] == times[first] else event
 
 
 @inner(forceinline=True)

@@ -4,7 +4,7 @@ A seed gives the same graph for ever: `RandomState` is the one NumPy stream that
 arithmetic here avoids `pow`, `log` and `exp`, whose last bit differs between machines.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.random import RandomState
@@ -22,6 +22,7 @@ _MEAN_GAP_SECONDS = 30
 _BURST_EVENTS = 60
 _COMMUNITY_SIZE = 50
 _FAVOURITES = 4
+_AT_ONCE = 1 << 16
 
 
 def generate_graph(
@@ -53,9 +54,12 @@ def _generate(kind: str, size: GenerateOptions) -> EventGraph:
     wanted = size.nodes or max(2, size.events // _EVENTS_A_NODE)
     codes = min(wanted, 2 * size.events)
     src, dst = _ENDPOINTS[kind](random, size.events, codes)
-    times = np.cumsum(random.randint(0, 2 * _MEAN_GAP_SECONDS + 1, size.events, np.int64))
-    topics = np.zeros_like(dst) if kind == "uniform" else dst % _community_count(codes)
-    features = _features(random, topics, size.edge_features)
+    times = random.randint(0, 2 * _MEAN_GAP_SECONDS + 1, size.events, np.int64)
+    np.cumsum(times, out=times)
+    features = np.zeros((size.events, 0), np.float32)
+    if size.edge_features:
+        topics = np.zeros_like(dst) if kind == "uniform" else dst % _community_count(codes)
+        features = _features(random, topics, size.edge_features)
     src, dst, used = number_nodes(src, dst, codes)
     nodes = len(used)
     shortfall = f"{size.events:,} events reach only {nodes:,} of the {wanted:,} nodes."
@@ -127,40 +131,65 @@ def _community_count(nodes: int) -> int:
     return max(2, nodes // _COMMUNITY_SIZE)
 
 
+def _parts(count: int) -> Iterator[slice]:
+    """Drawing in parts takes the same numbers from the stream, and keeps temporary arrays in the cache."""
+    return (slice(first, min(first + _AT_ONCE, count)) for first in range(0, count, _AT_ONCE))
+
+
+def _draw(count: int, kind: type, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+    out: np.ndarray = np.empty(count, kind)
+    for part in _parts(count):
+        out[part] = draw(part.stop - part.start)
+    return out
+
+
 def _any(random: RandomState, draws: int, count: int) -> np.ndarray:
-    return random.randint(0, count, draws, np.int64)
+    return _draw(draws, np.int32, lambda size: random.randint(0, count, size, np.int64))
 
 
 def _popular(random: RandomState, draws: int, count: int, skew: int) -> np.ndarray:
     """Draws from [0, count) by a power law: rank r comes in proportion to r^(1/skew − 1)."""
-    uniform = random.random_sample(draws)
-    scaled = uniform * count
-    for _ in range(skew - 1):
-        scaled *= uniform
-    return scaled.astype(np.int64)
+
+    def draw(size: int) -> np.ndarray:
+        uniform = random.random_sample(size)
+        scaled = uniform * count
+        for _ in range(skew - 1):
+            scaled *= uniform
+        return scaled
+
+    return _draw(draws, np.int32, draw)
 
 
 def _bursts(random: RandomState, events: int, share: float) -> np.ndarray:
     """The event that opened each event's burst, when `share` of the events follow up a recent one."""
-    follows = random.random_sample(events) < share
-    back = follows * (1 + _popular(random, events, _BURST_EVENTS, skew=2))
-    opener = np.maximum(np.arange(events) - back, 0)
-    while not np.array_equal(earlier := opener[opener], opener):  # each pass halves every chain
-        opener = earlier
+    follows, opener = (
+        _draw(events, bool, lambda size: random.random_sample(size) < share),
+        np.empty(events, np.int32),
+    )
+    for part in _parts(events):
+        back = follows[part] * (1 + _popular(random, part.stop - part.start, _BURST_EVENTS, skew=2))
+        opener[part] = np.maximum(np.arange(part.start, part.stop) - back, 0)
+        while not np.array_equal(earlier := opener.take(opener[part]), opener[part]):  # it halves every chain
+            opener[part] = earlier
     return opener
 
 
 def _one_id_space(src: np.ndarray, dst: np.ndarray, nodes: int) -> Endpoints:
     """Remove self-loops, and give every node an event."""
-    dst = np.where(src == dst, (dst + 1) % nodes, dst)
-    endpoints = _covering(np.column_stack([src, dst]).ravel(), nodes)
-    return endpoints[0::2], endpoints[1::2]
+    endpoints, loops = np.column_stack([src, dst]), np.flatnonzero(src == dst)
+    endpoints[loops, 1] = (dst[loops] + 1) % nodes
+    _covering(endpoints.ravel(), nodes)
+    return endpoints[:, 0], endpoints[:, 1]
 
 
 def _covering(draws: np.ndarray, count: int) -> np.ndarray:
     """Put values of [0, count) that were never drawn in place of repeated ones, evenly over time."""
-    last = np.full(count, -1)
-    np.maximum.at(last, draws, np.arange(len(draws)))
+    last, unseen = np.full(count, -1), count
+    for part in reversed(list(_parts(len(draws)))):
+        new = np.flatnonzero(last.take(draws[part]) < 0)
+        np.maximum.at(last, draws[part][new], part.start + new)
+        if not (unseen := unseen - int((last.take(draws[part][new]) == part.start + new).sum())):
+            return draws
     repeated = np.ones(len(draws), bool)
     repeated[last[last >= 0]] = False
     spare = np.flatnonzero(repeated)

@@ -17,7 +17,7 @@ from engine.graphs.split import has_three_times, split_points
 from engine.models.find import find_model
 from engine.models.specs import ATTENDED_NEIGHBOURS
 from engine.plan.candidates import HardNegatives, RandomNegatives
-from engine.plan.history import build_history, entries_where, typical_age
+from engine.plan.history import build_history, typical_age
 from engine.plan.mailbox import UNITS, index_mails, slots_written
 from engine.plan.pair_history import PairHistory, count_variety
 from engine.plan.pairs import PairIndex, index_pairs
@@ -137,13 +137,12 @@ class Dataset:
     def _index_spares(self, batch_size: int, mailed_neighbours: int | None) -> Spares:
         history = self.history
         held = find_held_events(history, self.batch_starts(batch_size))
-        nodes, places = entries_where(history.offsets, held[history.events])
+        own = np.flatnonzero(held)
+        nodes, own = np.r_[history.src[own], history.dst[own]], np.tile(own, 2)
         if mailed_neighbours is None:
-            return index_spares(history, nodes, history.events[places], 1)
+            return index_spares(history, nodes, own, 1)
         slots, events = slots_written(self.mails(mailed_neighbours), held)
-        return index_spares(
-            history, np.r_[nodes * UNITS, slots], np.r_[history.events[places], events], UNITS
-        )
+        return index_spares(history, np.r_[nodes.astype(np.int64) * UNITS, slots], np.r_[own, events], UNITS)
 
     def features(self, placement: Placement, group: ProcessGroup) -> Features:
         """Workers fill a host's copy together, so each size of group has its own."""
