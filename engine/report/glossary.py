@@ -40,7 +40,7 @@ TERMS = {
     "Operator": "One of PyTorch's functions on tensors, such as `aten::mm`",
     "Pair history": "The counts and ages of a pair's earlier events, and of its two ends'",
     "Pipeline": "A strategy that prepares later batches while this one trains",
-    "Placement": "Whether node memory and features live on the device or on the host",
+    "Placement": "Whether node memory and features live on the device, on the host or on disk",
     "Plan": "The indices that a batch needs, worked out ahead from the graph and the seed",
     "Plan buffer": "The plans of several consecutive batches, which move to the device together",
     "Process group": "A channel through which all workers exchange tensors",

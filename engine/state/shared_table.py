@@ -1,11 +1,13 @@
 """One table in host memory for all of a machine's workers."""
 
+import ctypes
 import json
 import math
 import mmap
 import os
 import secrets
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -31,9 +33,10 @@ def share_table(
         return np.ndarray(shape, np.float32, mmap.mmap(file, size))
 
     with ExitStack() as opened:
-        if group.rank == first and hasattr(os, "memfd_create"):
+        if group.rank == first and sys.platform == "linux":
             require_free_memory(size, "the graph's features")
-            opened.callback(os.close, file := os.memfd_create(token))
+            file = ctypes.CDLL(None).memfd_create(token.encode(), 0)  # conda's Python lacks it in `os`
+            opened.callback(os.close, file)
             os.ftruncate(file, size)
             fill(table := mapped(file))
             offer = [f"/proc/{os.getpid()}/fd/{file}", token]

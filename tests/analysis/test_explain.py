@@ -164,7 +164,8 @@ GPU = {"device": "cuda:0", "replay": "on"}
     ("stage", "strategy", "config", "cores", "advice"),
     [
         ("backward", "dedup", {"device": "cuda:0"}, 8, "--replay on"),
-        ("backward", "dedup", {"device": "cuda:0", "workers": 2}, 8, "a larger --batch-size"),
+        ("backward", "dedup", {"device": "cuda:0", "workers": 2, "backend": "nccl"}, 8, "--replay on"),
+        ("backward", "dedup", {"device": "cuda:0", "workers": 2, "backend": "gloo"}, 8, "a larger --batch"),
         ("backward", "dedup", GPU | {"kernels": "reference"}, 8, "--kernels fused"),
         ("backward", "dedup", GPU | {"model": "tgcn"}, 8, "a smaller --dim"),
         ("backward", "dedup", {"threads": 2}, 8, "more --threads"),

@@ -5,7 +5,10 @@ import statistics
 import pytest
 
 import engine
+from engine.analysis.simulate.scaling import judge_scaling, last_paying, predict_scaling
+from engine.analysis.simulate.shares import ShareCounter
 from engine.errors import InputError
+from engine.strategies.named import named_strategy
 from tests.kernel_profiles import made_up_kernel_profile
 from tests.profiles import made_up_profile, made_up_snapshot_profile, made_up_worker_profile
 from tests.support import ROOT, dgnn
@@ -102,6 +105,42 @@ def test_workers_divide_the_work_and_pay_for_the_link(on_cpu):
     ring = 2 * 63 / 64 * GRADIENT_BYTES / 1e4 + 2 * 63 * 0.05
     assert spans_ms("sync", workers=64, bandwidth=0.01, latency=50) == pytest.approx(ring, rel=1e-3)
     assert any("a guess" in text for text in engine.predict(on_cpu, workers=2).assumptions)
+
+
+def test_replayed_workers_gain_until_their_link_or_their_fixed_costs_prevail(real_graph):
+    profile, graph = engine.load_profile(SHIPPED), engine.load_graph(real_graph("wikipedia.csv"))
+
+    def pace(**link):
+        scaling = predict_scaling(profile, run="lookahead d=1", graph=graph, **link)
+        assert {each.config.replay for each in scaling.predicted.values()} == {"on"} and list(
+            scaling.measured
+        ) == [1]
+        return {count: each.ms_per_step for count, each in scaling.predicted.items()}, judge_scaling(
+            scaling.predicted
+        )
+
+    (fast, verdict), (slow, hopeless) = pace(link="nvlink"), pace(link="pcie", bandwidth=0.5)
+    assert (
+        list(fast) == [1, 2, 4, 8, 16, 32, 64]
+        and fast[1] == slow[1]
+        and fast[1] / 8 < fast[8] < fast[2] < fast[1]
+    )
+    assert verdict.startswith(f"Simulated: at batch 2,000, adding GPUs stops paying at {last_paying(fast)},")
+    assert "no number of GPUs gains" in hopeless and slow[2] > slow[1]
+
+
+def test_more_workers_stop_paying_where_none_gains_a_tenth():
+    assert last_paying({1: 10, 2: 6, 4: 5.9, 8: 4.2, 16: 4, 32: 5}) == 8
+
+
+def test_the_cache_and_the_padding_are_in_what_workers_are_predicted_to_send(on_cpu):
+    (run,), graph = on_cpu.runs, engine.load_graph("communities")
+    serial, dedup = (
+        ShareCounter(graph, run).count(named_strategy(name), 4).sent for name in ("serial", "dedup")
+    )
+    assert serial["read"] == pytest.approx(3 / 4, abs=0.05) and dedup["read"] < 0.8 * serial["read"]
+    replayed = dataclasses.replace(run, config=dataclasses.replace(run.config, replay="on"))
+    assert ShareCounter(graph, replayed).count(named_strategy("serial"), 4).sent["read"] > serial["read"]
 
 
 def test_a_snapshot_profile_is_predicted_too():

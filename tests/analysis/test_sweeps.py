@@ -54,13 +54,17 @@ def test_runs_that_differ_in_two_techniques_make_no_step():
 
 @pytest.mark.parametrize(
     ("options", "impossible"),
-    [({}, []), ({"device": "cpu"}, ["replay"]), ({"workers": 2, "batch_size": 600}, ["replay"])],
+    [
+        ({}, []),
+        ({"device": "cpu"}, ["replay"]),
+        ({"workers": 2, "batch_size": 600, "backend": "gloo"}, ["replay"]),
+    ],
 )
 def test_the_offered_comparison_has_every_step_that_can_exist(options, impossible):
     runs = made_up_grid(strategy="serial", kernels="fused", replay="off", **options).runs
     assert list(waterfall(runs).impossible) == impossible
     offered = measuring_options(runs)
-    complete = made_up_grid(**{**offered, "replay": offered["replay"] or "off"}).runs
+    complete = made_up_grid(**{**options, **offered, "replay": offered["replay"] or "off"}).runs
     assert waterfall(complete).missing == []
     assert {(run.config.workload, run.config.workers) for run in complete} == {
         (runs[0].config.workload, runs[0].config.workers)

@@ -62,7 +62,7 @@ def test_doctor_reports_each_part():
     [
         (("train", "[bold]nowhere.csv"), "no file or sample named '[bold]nowhere.csv'"),
         (("export", "\x1b[2Jnone.dgnn", "--out", "x.csv"), "\N{REPLACEMENT CHARACTER}[2Jnone.dgnn"),
-        (("train", "hubs", "--placement", "disk"), "Choose from: auto, device, host"),
+        (("train", "hubs", "--placement", "tape"), "Choose from: auto, device, host, disk"),
         (("compare", "hubs", "--depth", "1,x"), "--depth takes whole numbers"),
         (("compare", "hubs", "--strategy", "serial,fast"), "Unknown strategy 'fast'"),
         (("compare", "hubs", "--out", "missing/p.dgnn"), "the folder missing does not exist"),

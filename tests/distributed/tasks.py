@@ -17,6 +17,7 @@ from engine.distributed.rank import current_rank, is_main_rank
 from engine.distributed.world import join
 from engine.errors import InputError
 from engine.models.jodie import JODIE
+from engine.training import auto_placement
 from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
 from engine.training.events.event_stages import EventStages
@@ -157,12 +158,34 @@ def many_runs(graphs, job, _progress, out):
         out.write_text(json.dumps(outcomes))
 
 
-def faulty(graphs, job, progress, _out):
-    """Worker 1 meets its fault in a stage of the third batch, and notes the time."""
-    run = EventStages.run
+def as_sharers(graphs, job, _progress, out):
+    """What only several workers show: their one copy of features, `auto`'s one choice, and a timeline."""
+    world, found = join_as_asked(job), {}
+    auto_placement.free_memory = lambda device: 2**40 if world.rank == 0 else 0
+    found["auto"] = build_trainer(Dataset(graphs[0]), RunConfig(**job["options"])).config.placement
+    trainer = build_trainer(
+        Dataset(graphs[0]), RunConfig(**job["options"], placement="host", strategy="hierarchical", chunks=2)
+    )
+    traced = trainer.train(trainer.dataset.train[:200], 0, traced=True)
+    found["spans"], found["waits"] = (frame.to_dict("list") for frame in traced.trace)
+    features = trainer.stages._features.edges
+    found["features"] = features.tolist()
+    trainer.group.barrier()
+    if world.rank == 1:
+        features[0, 0] = 12345
+        features[0, 0].item()
+    trainer.group.barrier()
+    found["planted"] = features[0, 0].item()
+    if is_main_rank():
+        out.write_text(json.dumps(found))
 
-    def failing(self, stage, batch):
-        if (current_rank().rank, stage, batch) == (1, job["stage"], 2):
+
+def faulty(graphs, job, progress, _out):
+    """Worker 1 meets its fault in a stage or a replay, by default of the third batch, and notes the time."""
+    run, load = EventStages.run, EventStages.load
+
+    def meet_fault(stage, batch):
+        if (current_rank().rank, stage) == (1, job["stage"]) and batch >= job.get("batch", 2):
             with open(job["note"], "w") as note:  # noqa: PTH123
                 note.write(str(time.time()))
             if job["fault"] == "raises":
@@ -170,10 +193,22 @@ def faulty(graphs, job, progress, _out):
             if job["fault"] == "sticks":
                 time.sleep(1000)
             os.kill(os.getpid(), {"dies": signal.SIGKILL, "freezes": signal.SIGSTOP}[job["fault"]])
-        run(self, stage, batch)
 
     join_as_asked(job)
     # Both load their kernels first, so that only the fault can outlast a short timeout.
-    train(graphs[0], **job["options"] | {"steps": 1, "timeout": 300})
-    EventStages.run = failing
+    train(
+        graphs[0],
+        **job["options"] | {"steps": 1, "timeout": 300, "checkpoint": None, "checkpoint_every": None},
+    )
+    EventStages.run = lambda self, stage, batch: meet_fault(stage, batch) or run(self, stage, batch)
+    EventStages.load = lambda self, batches, *more, **named: (
+        meet_fault("replay", batches.start) or load(self, batches, *more, **named)
+    )
     train(graphs[0], progress=progress, **job["options"])
+
+
+def trained(graphs, job, _progress, out):
+    join_as_asked(job)
+    losses = [train(graphs[0], **options).losses for options in job["runs"]]
+    if is_main_rank():
+        out.write_text(json.dumps(losses))

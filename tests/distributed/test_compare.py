@@ -69,3 +69,15 @@ def test_workers_agree_on_autos_choice_and_run_a_users_strategy():
     counter = ShareCounter(engine.load_graph("hubs"), one)
     assert counter.count(two.definition, 2).rows == pytest.approx(two.traffic.rows_updated / 2 / 4, rel=0.03)
     assert engine.predict(profile, run=1, workers=2).based_on is one
+
+
+def test_scale_prints_what_was_measured_beside_what_one_worker_predicts(tmp_path):
+    options = ("--workers=2", "--steps=4", "--dim=8", "--device=cpu", "--link=pcie", "--json")
+    printed = json.loads(dgnn("scale", "communities", *options, "--out", tmp_path / "p.dgnn").stdout)
+    runs, rows = engine.load_profile(tmp_path / "p.dgnn").runs, printed["rows"]
+    assert [row["measured_ms_per_step"] for row in rows] == [run.ms_per_step for run in runs] + [None] * 5
+    assert runs[0].config.threads == runs[1].config.threads and printed["verdict"].startswith("Simulated")
+    assert (
+        rows[1]["predicted_ms_per_step"]
+        == engine.predict(tmp_path / "p.dgnn", run=0, workers=2, link="pcie").ms_per_step
+    )

@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import asdict
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from engine.distributed.rank import is_main_rank
 from engine.training.events import negatives
+from engine.training.tasks import metrics
 from engine.training.train import train
 from tests.distributed.tasks import in_workers, join_as_asked, once
 from tests.training.helpers import SMALL, VARIANTS, random_graph
@@ -24,8 +26,15 @@ RUNS = {
 }
 
 
+def score_with_ties(logits, plain=metrics.ap_and_auc):
+    """A random negative may be the true destination, and rounding would then decide their order."""
+    return plain(np.where(np.abs(logits - logits[0]) < 2e-6, logits[0], logits))
+
+
 def outcome(graph, name, **options):
-    result = train(graph, epochs=1, **SMALL | VARIANTS[name] | RUNS[name] | {"learning_rate": 1e-4} | options)
+    options = SMALL | VARIANTS[name] | RUNS[name] | {"learning_rate": 1e-4} | options
+    with mock.patch.object(metrics, "ap_and_auc", score_with_ties):
+        result = train(graph, epochs=1, **options)
     return {"losses": result.losses, "scores": [asdict(result.best), asdict(result.test)]}
 
 
@@ -51,5 +60,4 @@ def test_workers_train_and_evaluate_as_one_does(name, backend):
     np.testing.assert_allclose(got["losses"], expected["losses"], rtol=0, atol=1e-5)
     for scores, alone in zip(got["scores"], expected["scores"], strict=True):
         assert scores["mrr"] == pytest.approx(alone["mrr"], abs=1e-6)
-        # A random negative may be the true destination, and rounding then decides their order.
         assert scores == pytest.approx(alone, abs=0.005)

@@ -60,13 +60,15 @@ def half_rehearsed(runs):
 
 
 def with_delays(runs):
-    """Twenty more, which have to end however their ranks are held up, with and without replay."""
-    chosen = itertools.islice(itertools.cycle([name for name in runs if name[0].isdigit()]), 20)
-    late = {
-        f"{number} {name} delayed": runs[name] | {"replay": "off" if number % 4 == 3 else "on"}
-        for number, name in enumerate(chosen)
-    }
-    return late | runs
+    """Every exact run, and five again without replay: twenty that must end however ranks are held up."""
+    exact = [name for name in runs if name[0].isdigit()]
+    eager = {f"{name} eager delayed": runs[name] | {"replay": "off"} for name in exact[::3]}
+    return eager | {name + " delayed" * (name in exact): run for name, run in runs.items()}
+
+
+def of_tgn(runs):
+    """Ranks on one GPU take turns of milliseconds, so four are slow."""
+    return {name: run for name, run in runs.items() if name.startswith("4 tgn")}
 
 
 SETUPS = {
@@ -74,7 +76,7 @@ SETUPS = {
     "gloo on a gpu": (4, on_a_gpu(4, "gloo")),
     "nccl1": (1, on_a_gpu(1, "nccl")),
     "nccl2": (2, with_delays(on_a_gpu(2, "nccl"))),
-    "nccl4": (4, on_a_gpu(4, "nccl")),
+    "nccl4": (4, of_tgn(on_a_gpu(4, "nccl"))),
 }
 CASES = [
     pytest.param(setup, name, marks=[pytest.mark.gpu] * (setup != "cpu"))

@@ -9,7 +9,7 @@ import pytest
 import engine
 from engine.analysis.compare.speedups import speedup
 from engine.errors import TrainingError
-from tests.distributed.tasks import faulty, in_workers
+from tests.distributed.tasks import faulty, in_workers, trained
 from tests.support import ROOT
 from tests.training.helpers import SMALL, random_graph
 
@@ -34,6 +34,36 @@ def test_a_failing_worker_is_named_and_none_is_left(tmp_path, fault, stage, mess
         in_workers(faulty, 2, random_graph(), fault=fault, stage=stage, note=str(note), options=options)
     assert time.time() - float(note.read_text()) < 30
     assert not workers_of(psutil.Process())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("dies", "Worker 1 died with signal 9"),
+        ("sticks", r"Worker 1 hung: worker \d waited \d+ s"),
+        ("freezes", "Worker 1 died or froze"),
+    ],
+)
+def test_under_replay_too_and_its_checkpoint_resumes(tmp_path, fault, message):
+    whole = {**SMALL, "workers": 2, "device": "cuda", "backend": "nccl", "model": "jodie", "steps": 60}
+    kept, note = whole | {"checkpoint": str(tmp_path / "kept"), "checkpoint_every": 0}, tmp_path / "when"
+    job = {
+        "fault": fault,
+        "stage": "replay",
+        "batch": 30,
+        "note": str(note),
+        "options": kept | {"timeout": 10},
+    }
+    with pytest.raises(TrainingError, match=message):
+        in_workers(faulty, 2, random_graph(), share_a_gpu=True, **job)
+    assert time.time() - float(note.read_text()) < 30
+    assert not workers_of(psutil.Process()) and engine.load_model(tmp_path / "kept").config.replay == "on"
+    if fault == "sticks":
+        resumed, expected = in_workers(
+            trained, 2, random_graph(), share_a_gpu=True, runs=[kept | {"resume": True}, whole]
+        )
+        assert resumed == expected
 
 
 def test_a_comparison_starts_its_workers_again_without_the_run_that_failed():

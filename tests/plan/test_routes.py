@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from benchmarks.thread_workers import thread_workers
 from engine.config import RunConfig
 from engine.plan import routes
 from engine.plan.capacities import Capacities, least_capacities
@@ -18,30 +19,6 @@ from engine.training.events.dataset import Dataset
 from tests.training.helpers import random_graph
 
 DATASET, WORKERS = Dataset(random_graph(events=900, nodes=400, edge_features=0)), 3
-
-
-class Threads:
-    """Stands in for one worker's group."""
-
-    size = WORKERS
-
-    def __init__(self, rank, barrier, board):
-        self.rank, self.barrier, self.board = rank, barrier, board
-
-    def gather(self, mine):
-        self.board[self.rank] = mine
-        self.barrier.wait(60)
-        everyone = list(self.board)
-        self.barrier.wait(60)
-        return everyone
-
-    def agree_on_largest(self, values):
-        return np.max(self.gather(values), axis=0)
-
-    def swap_plans(self, values, counts, expected):
-        parts = [sent[self.rank] for sent in self.gather(np.split(values, np.cumsum(counts)[:-1]))]
-        assert list(map(len, parts)) == list(expected)
-        return np.concatenate(parts)
 
 
 def put(table, places, values):
@@ -103,13 +80,13 @@ def follow(peers, config, padded, chunks):
 
 def follow_all(padded, chunks=1, **options):
     config = RunConfig(**{"workers": WORKERS, "batch_size": 15, "neighbours": 3, "device": "cuda"} | options)
-    meeting = (threading.Barrier(WORKERS), [None] * WORKERS)
+    workers = thread_workers(WORKERS)
 
     def one(rank):
         try:
-            return follow(Threads(rank, *meeting), config, padded, chunks)
+            return follow(workers[rank], config, padded, chunks)
         except AssertionError:
-            meeting[0].abort()
+            workers[rank].barrier.abort()
             raise
 
     with ThreadPoolExecutor(WORKERS) as pool:

@@ -14,6 +14,7 @@ names = ["NVIDIA H100", "NVIDIA T4"]
 by_word = {"0": names[0], "1": names[1], "GPU-f1": names[0], "MIG-5e": "NVIDIA H100 MIG 1g.10gb"}
 first = by_word.get(os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
 cuInit = lambda flags: (0 if first else 100,)
+cuDeviceGetCount = lambda: (0, 1)
 cuDeviceGet = lambda number: (0, number)
 cuDeviceGetName = lambda size, device: (0, (first.encode() + bytes(1)).ljust(size))
 """

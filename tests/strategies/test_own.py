@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import pytest
 
@@ -6,6 +7,7 @@ import engine
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.models.specs import SNAPSHOTS
+from engine.strategies import unroll
 from engine.strategies.check import check
 from engine.strategies.grid import expand_runs
 from engine.strategies.named import STRATEGIES, named_strategy, refusal, strategy_of
@@ -31,6 +33,27 @@ def test_a_built_in_strategy_passes_the_check_and_survives_its_file(name, depth)
     check(strategy), check(strategy.for_workers())
     if not refusal(strategy, stateless=True):
         check(strategy.for_stateless(SNAPSHOTS.stateless_lacks))
+
+
+@pytest.mark.parametrize("name", ["prefetch", "hierarchical", "lookahead", "stale"])
+def test_however_a_user_shares_out_the_lanes_workers_can_take_turns(name):
+    passed = 0
+    for chosen in itertools.product(["compute", "a", "b"], repeat=3):
+        lanes = STRATEGIES[name].lanes | dict(zip(("read", "write", "sync"), chosen, strict=True))
+        strategy = dataclasses.replace(STRATEGIES[name], lanes=lanes).at_depth(1).for_workers()
+        try:
+            check(dataclasses.replace(strategy, takes_turns=False))
+        except InputError:
+            continue
+        check(strategy)
+        passed += bool(strategy.sending_stages)
+    assert passed >= 2
+
+
+def test_the_check_refuses_collectives_in_no_one_order(monkeypatch):
+    monkeypatch.setattr(unroll, "_take_turns", lambda strategy, tasks: tasks)
+    with pytest.raises(InputError, match="may send in another order on each worker"):
+        check(named_strategy("lookahead", 1).for_workers())
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from itertools import pairwise, product
+
 import pytest
 
 from engine.errors import InputError
@@ -84,6 +86,34 @@ def test_hierarchical_sums_gradients_during_the_whole_next_batch():
     before = ancestors(named_strategy("hierarchical", 1).for_workers(), 8, 4)
     assert ("read", 5) in before["sync", 4]
     assert ("sync", 4) in before["step", 5] and ("sync", 4) not in before["backward", 5]
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("depth", [0, 2])
+def test_workers_send_in_one_order_with_replay_and_without(name, depth):
+    strategy = named_strategy(name, depth).for_workers().in_chunks(2)
+    names, buffer = ("read", "write", "sync", *["relay"] * bool(depth)), 2 * strategy.slots()
+    before = ancestors(strategy, 2 * buffer, buffer)
+    sending = [key for key in before if key[0].partition("/")[0] in names]
+    assert all(earlier in before[later] for earlier, later in pairwise(sending))
+    for lane in set(strategy.lanes.values()):
+        assert list(unroll(strategy, 9, buffer, lane)) == [
+            t for t in unroll(strategy, 9, buffer) if t.lane == lane
+        ]
+    for ends in product([False, True], repeat=2):
+        held = [
+            task
+            for task in graph_tasks(strategy, buffer, buffer, *ends)
+            if task.stage.partition("/")[0] in names
+        ]
+        for earlier, later in pairwise(held):
+            assert earlier.lane == later.lane or (earlier.stage, earlier.batches.start) in later.waits
+
+
+@pytest.mark.parametrize("depth", [0, 2])
+def test_taking_turns_leaves_lookaheads_read_ahead(depth):
+    before = ancestors(named_strategy("lookahead", depth).for_workers(), 30, 30)
+    assert ("embed", 19 - depth) not in before["read", 20] and ("read", 20) in before["sync", 19 - depth]
 
 
 def test_serial_does_one_thing_at_a_time():

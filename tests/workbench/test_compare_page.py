@@ -65,6 +65,7 @@ def test_the_default_choice_is_the_command_lines(blank, launched, monkeypatch):
         "--depth=1,2,4",
         f"--batch-size={RunConfig().batch_size}",
         "--device=cpu",
+        "--placement=auto",
         f"--kernels={RunConfig().kernels}",
         "--repeats=5",
         "--json",
@@ -77,11 +78,11 @@ def test_a_control_that_does_not_apply_is_disabled_with_the_reason(blank, monkey
     app.button_group("strategy").set_value(["serial", "dedup"])
     sidebar = rerun(app).sidebar
     enabled = [group.label for group in sidebar.button_group if not group.disabled]
-    assert enabled == ["Strategies", "Models", "Workers", "Kernels"]
+    assert enabled == ["Strategies", "Models", "Workers", "Placement", "Kernels"]
+    assert sidebar.button_group("placement").options == ["auto", "device", "disk"]
     for text in (
         "No chosen strategy works ahead",
         "No NVIDIA GPU",
-        "only one memory",
         "need a GPU",
         "2 runs to measure",
     ):

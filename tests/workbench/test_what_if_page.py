@@ -129,7 +129,7 @@ def test_controls_that_do_not_apply_say_why_and_a_bad_url_is_reset():
     }
     app = open_what_if(strategy="auto", **bad)
     assert [field.label for field in app.number_input if not field.disabled] == ["embed: times as fast"]
-    for reason in ("auto picks its own depth", "Replay set to off", "uses no link"):
+    for reason in ("auto picks its own depth", "the size of its gradients", "uses no link"):
         assert reason in words(app.sidebar)
     assert "auto would pick" in words(app.main)
     assert len(app.toast) == 2

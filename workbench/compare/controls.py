@@ -106,7 +106,7 @@ def _workers(settings: Settings, models: list[str]) -> dict[str, Any]:
 def _hardware(settings: Settings, workers: int) -> dict[str, Any]:
     device = device_field(settings.one("device", "cuda"))
     on_cpu = device == "cpu"
-    one_memory = "A CPU has only one memory." if on_cpu else None
+    placements = ["auto", "device", *["host"] * (not on_cpu), "disk"]
     no_tensor_cores = "Lower precisions need a GPU." if on_cpu else None
     shared_gpu = not on_cpu and workers > max(1, len(machine.gpu_names()))
     no_replay = "Workers that share a GPU cannot replay, so no run does." if shared_gpu else None
@@ -115,9 +115,7 @@ def _hardware(settings: Settings, workers: int) -> dict[str, Any]:
     # Where both of a pair are chosen, the first is the baseline.
     options = {
         "device": device,
-        "placement": several(
-            "placement", "Placement", ["auto", "device", "host", "disk"], ["auto"], one_memory
-        ),
+        "placement": several("placement", "Placement", placements, ["auto"], None),
         "kernels": several("kernels", "Kernels", ["reference", "fused"], ["fused"], None),
         "precision": several("precision", "Precision", PRECISIONS, ["float32"], no_tensor_cores),
         "replay": several("replay", "Replay", ["off", "on"], ["off" if no_replay else "on"], no_replay),
