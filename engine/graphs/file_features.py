@@ -103,19 +103,19 @@ def take_rows(matrix: np.ndarray, rows: np.ndarray, what: str, out: Features | N
     if out is None:
         check_fits(4 * len(rows) * matrix.shape[1])
         out = np.empty((len(rows), matrix.shape[1]), np.float32)
-    step, bad = _VALUES_AT_ONCE // max(1, matrix.shape[1]) + 1, 0
-    for start in range(0, len(rows), step):
-        part = out[start : start + step]
-        with np.errstate(all="ignore"):
-            part[:] = matrix[rows[start : start + step]]
-        bad += part.size - int(np.count_nonzero(np.isfinite(part)))
-    if bad:
-        raise not_finite(what, bad, rows[~np.isfinite(out).all(axis=1)].min())
+    step = _VALUES_AT_ONCE // max(1, matrix.shape[1]) + 1
+    with np.errstate(all="ignore"):
+        for start in range(0, len(rows), step):
+            out[start : start + step] = matrix[rows[start : start + step]]
+        if not np.isfinite(out.sum()):
+            require_finite(out, rows, what)
     return out
 
 
-def not_finite(what: str, count: int, first_row: int) -> InputError:
-    return InputError(
-        f"{what} has {count:,} value(s) that are NaN, infinite or too large for float32, the first in row "
-        f"{first_row}. Replace them."
-    )
+def require_finite(values: Features, rows: np.ndarray, what: str) -> None:
+    """`rows` gives each one's number in the file."""
+    if (bad := np.count_nonzero(~np.isfinite(values), axis=1)).any():
+        raise InputError(
+            f"{what} has {bad.sum():,} value(s) that are NaN, infinite or too large for float32, the first "
+            f"in row {rows[bad > 0].min()}. Replace them."
+        )

@@ -15,7 +15,7 @@ from engine.kernels.tilings import HOPPER, LARGE, MOST_PRODUCTS, SMALL, Size, Ti
 
 _MOST_SPLITS, _LEAST_SPLIT_DEPTH = 32, 128
 # The depth of large tiles for each multiprocessor, from which they beat small ones, and Hopper's beat them.
-_LARGE_FROM, _HOPPER_FROM = 390, 800
+_LARGE_FROM, _HOPPER_FROM = 390, 600
 _LEFT_COST = 40  # loading a tile's left side takes as long as multiplying so many columns
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.plan.buffer import NONE
 from engine.plan.jit import entry
+from engine.plan.prefetch import prefetch_at
 
 BUFFERS_IN_USE = 3
 """The one being planned, the one running, and the one before, whose last batches may trail into its graph."""
@@ -39,6 +40,7 @@ class FeatureCache:
 
 
 _FILLED, _HAND, _BUFFER = range(3)
+_AHEAD = 16
 
 
 @entry(_nrt=False)
@@ -55,13 +57,20 @@ def _assign(
 ) -> None:
     filled, hand, buffer = state[_FILLED], state[_HAND], state[_BUFFER] + 1
     for at in range(len(counts)):
-        for event in staged[at, : counts[at]]:
-            if slot_after[event]:
-                used[slot_after[event] - 1] = buffer
+        events = staged[at, : counts[at]]
+        for i in range(len(events)):
+            prefetch_at(slot_after, events[min(i + _AHEAD, len(events) - 1)])
+            after = slot_after[events[i]]
+            if after:
+                events[i], used[after - 1] = after - 1, buffer
+            else:
+                events[i] = -1 - events[i]  # it waits until every slot that is needed has been marked
     count, unseen = 0, max(filled, wanted)  # the hand goes round once at most
     for at in range(len(counts)):
         for i in range(counts[at]):
-            event = staged[at, i]
+            event = -1 - staged[at, i]
+            if event < 0:
+                continue
             if not slot_after[event]:
                 slot = NONE
                 while filled >= wanted and unseen and slot == NONE:

@@ -1,8 +1,8 @@
 """Edge features that stay in their file. A plan buffer's are read ahead, into a cache on the device."""
 
+import math
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numba import types
 
-from engine.graphs.file_features import FileFeatures, not_finite
+from engine.graphs.file_features import FileFeatures, require_finite
 from engine.plan.feature_cache import FeatureCache
 from engine.plan.jit import entry
 from engine.plan.parts import FROM_DISK, STAGED, Plan
@@ -20,10 +20,8 @@ from engine.state.placement import free_memory
 
 _CACHE_SHARE, _LARGEST_CACHE = 1 / 8, 8 << 30  # of the device's free memory
 _STAGING_BYTES = 32 << 20
-_READERS, _LEAST_ROWS = (
-    16,
-    512,
-)  # a disk is fastest with many reads at once, and a thread must earn its waking
+_READERS = 16  # a disk is fastest with many reads at once
+_READS_A_WAKING, _BYTES_A_READ = 256, 8192  # a thread must earn its waking, and copying so much costs a read
 
 # Not through a mapping, in which a file that has been cut short ends the process without a word.
 _pread = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
@@ -42,6 +40,7 @@ class DiskFeatures:
         self.table = torch.empty(self.cache.slots, width, device=device)
         rows = min(events, max(1, _STAGING_BYTES // (4 * width)))
         self._staging = torch.empty(rows, width, pin_memory=device.type == "cuda")
+        self._staged_slots = torch.empty(rows, dtype=torch.int64, pin_memory=device.type == "cuda")
         self._readers = ThreadPoolExecutor(_READERS, thread_name_prefix="dgnn disk")
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> Sequence[Hashable]:
@@ -56,26 +55,34 @@ class DiskFeatures:
 
     def read(self) -> None:
         """What the last buffer lacks. It is on the device on return."""
-        source, staging = self._source, self._staging.numpy()
+        source, device = self._source, self.table.device
         places = source.rows[self._events] if isinstance(source, FileFeatures) else self._events
         in_order = np.sort(places.astype(np.int64) << 31 | self._slots)  # faster than an argsort
-        for first in range(0, len(in_order), len(staging)):
-            rows, slots = np.divmod(in_order[first : first + len(staging)], 1 << 31)
-            parts = min(_READERS, -(-len(rows) // _LEAST_ROWS))
-            pieces = [
-                slice(*ends) for ends in pairwise(len(rows) * part // parts for part in range(parts + 1))
-            ]
-            list(self._readers.map(partial(self._read_piece, staging, rows), pieces))
-            arrived = self._staging[: len(rows)].to(self.table.device)
-            self.table.index_copy_(0, torch.from_numpy(slots).to(self.table.device), arrived)
+        for first in range(0, len(in_order), len(self._staging)):
+            part = in_order[first : first + len(self._staging)]
+            rows, staged, slots = part >> 31, self._staging[: len(part)], self._staged_slots[: len(part)]
+            np.bitwise_and(part, (1 << 31) - 1, out=slots.numpy())
+            self._stage(staged.numpy(), rows)
+            arrived = staged.to(device, non_blocking=True)
+            self.table.index_copy_(0, slots.to(device, non_blocking=True), arrived)
+            # A sum is the cheapest check of every value, and waiting for it frees the staging buffers.
+            if not math.isfinite(arrived.sum()) and isinstance(source, FileFeatures):
+                require_finite(staged.numpy(), rows, source.label)
         if isinstance(source, FileFeatures):  # afterwards, so that a change in between shows too
             source.require_unchanged()
-        if self.table.is_cuda:
-            torch.cuda.current_stream().synchronize()
 
-    def _read_piece(self, staging: np.ndarray, rows: np.ndarray, piece: slice) -> None:
-        source, out, rows = self._source, staging[piece], rows[piece]
-        if not isinstance(source, FileFeatures):  # in memory or in the reader's cache, and so checked already
+    def _stage(self, out: np.ndarray, rows: np.ndarray) -> None:
+        """Threads wake one after another, so the time is least at a square root of the work."""
+        reads = np.count_nonzero(np.diff(rows) != 1) + out.nbytes / _BYTES_A_READ
+        parts = min(_READERS, math.ceil(math.sqrt(reads / _READS_A_WAKING)))
+        own, *others = (slice(*ends) for ends in pairwise(len(rows) * at // parts for at in range(parts + 1)))
+        helping = [self._readers.submit(self._read_piece, out[piece], rows[piece]) for piece in others]
+        self._read_piece(out[own], rows[own])
+        for helper in helping:
+            helper.result()
+
+    def _read_piece(self, out: np.ndarray, rows: np.ndarray) -> None:
+        if not isinstance(source := self._source, FileFeatures):  # in memory, or in the reader's cache
             np.take(source, rows, axis=0, out=out, mode="clip")
             return
         stored = out if source.stored_type == out.dtype.str else np.empty(out.shape, source.stored_type)
@@ -87,10 +94,9 @@ class DiskFeatures:
         if not is_whole:
             source.require_unchanged()
             raise source.lost("cannot be read")
-        with np.errstate(all="ignore"):
-            out[:] = stored
-        if not (finite := np.isfinite(out)).all():
-            raise not_finite(source.label, int((~finite).sum()), rows[~finite.all(axis=1)][0])
+        if stored is not out:
+            with np.errstate(all="ignore"):
+                out[:] = stored
 
 
 @entry(_nrt=False)

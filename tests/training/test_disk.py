@@ -41,7 +41,7 @@ def train(saved, **options):
 def small_cache(monkeypatch):
     monkeypatch.setattr(disk, "_LARGEST_CACHE", 50 * 4 * WIDTH)
     monkeypatch.setattr(disk, "_STAGING_BYTES", 16 * 4 * WIDTH)
-    monkeypatch.setattr(disk, "_LEAST_ROWS", 5)
+    monkeypatch.setattr(disk, "_READS_A_WAKING", 1)
 
 
 @pytest.mark.pairwise

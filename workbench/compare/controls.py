@@ -144,7 +144,7 @@ def _several(
     settings: Settings, name: str, label: str, values: Sequence[Any], default: list[Any], reason: str | None
 ) -> list[Any] | None:
     """Values to compare; or `None`, with the control disabled, where there is a `reason` against it."""
-    description = field_of(RunConfig, name).metadata["help"].removesuffix(" auto is on for a GPU.")
+    description = field_of(RunConfig, name).metadata["help"].partition(" auto is on")[0]
     hint = f"{description} Choose several to compare them."
     with st.container(gap="xxsmall"):
         if reason is not None:  # it shows the default, and not a choice that would be ignored
