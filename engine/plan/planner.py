@@ -17,7 +17,7 @@ from engine.plan.pair_history import FEATURES, PairHistory, mark_present, plan_p
 from engine.plan.parts import COUNTS, ROWS, STAGED, TARGETS, Pairs, Plan, PlanLayout
 from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.ranking import Ranking
-from engine.plan.request import PlanRequest, Scratch, seen_by
+from engine.plan.request import PlanRequest, Scratch, Steps, seen_by
 from engine.plan.rows import plan_rows
 from engine.plan.shared import plan_shared
 from engine.plan.spares import NO_SPARES, Spares
@@ -158,10 +158,11 @@ class Planner:
         """`Plan.counts` of each step of the pass."""
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> list[tuple[int, ...]]:
-        request, each = self.request, self._steps_a_thread(len(steps))
+        threads = self._threads_for(len(steps))
+        request = self.request._replace(candidates=self._sample(steps), first_step=steps.start)
         parts = [
-            (buffer, scratch, steps[first : first + each])
-            for scratch, first in zip(self._scratches, range(0, len(steps), each), strict=False)
+            (request, buffer, scratch, (first, steps.stop, threads))
+            for scratch, first in zip(self._scratches[:threads], steps, strict=False)
         ]
         helping = [self._helpers.submit(self._plan, *part) for part in parts[1:]]
         self._plan(*parts[0])
@@ -207,16 +208,15 @@ class Planner:
         demand[self._needs.spares.nodes] += demand[nodes:]
         return demand[:nodes]
 
-    def _steps_a_thread(self, batches: int) -> int:
+    def _threads_for(self, batches: int) -> int:
         """Threads wake one after another, so the time is least at a square root of the work."""
         layout, history = self.layout, _PAIR_HISTORY_EFFORT * bool(self._needs.pair_history)
         effort = layout.max_targets[-1] // layout.max_targets[0] + history
         worthwhile = math.ceil(math.sqrt(batches * layout.local_batch * effort / _EVENTS_A_WAKING))
-        return math.ceil(batches / min(worthwhile, len(self._scratches)))
+        each = math.ceil(batches / min(worthwhile, len(self._scratches)))
+        return math.ceil(batches / each)
 
-    def _plan(self, buffer: Plan, scratch: Scratch, own: range) -> None:
-        request = self.request._replace(candidates=self._sample(own), first_step=own.start)
-        steps = (own.start, own.stop)
+    def _plan(self, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
         history, needs, (first, *upper) = self._history, self._needs, buffer.hops
         buffer = buffer._replace(hops=(first,))  # Numba would compile anew for each number of hops
         if has_targets := bool(upper or needs.shared_neighbours):

@@ -41,7 +41,7 @@ class PlanRequest(NamedTuple):
     """Memory reflects no event from this one on."""
 
 
-Steps = tuple[int, int]
+Steps = tuple[int, int, int]
 """Those that one thread plans, as `range` takes them."""
 
 
