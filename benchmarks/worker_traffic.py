@@ -16,6 +16,7 @@ from engine.analysis.compare.speedups import loss_gap
 from engine.config import RunConfig
 from engine.graphs.events import EventGraph
 from engine.plan import partition
+from engine.plan.demand import count_demand
 from engine.plan.planner import Planner
 from engine.plan.routes import Router
 from engine.strategies.named import strategy_of
@@ -33,8 +34,11 @@ def plan_for_replay(graph: EventGraph, config: RunConfig) -> tuple[int, int]:
         Planner(dataset.history, config, strategy, needs, 1, one.rank, one.agree_on_largest)
         for one in workers
     ]
-    demand = np.stack([planner.demand(dataset.train) for planner in planners], axis=1)
-    owners = partition.balanced(demand).with_spares(needs.spares.nodes)
+    demand = [
+        count_demand(planner, needs, graph.nodes, peers, strategy.dedup, dataset.train)
+        for planner, peers in zip(planners, workers, strict=True)
+    ]
+    owners = partition.balanced(np.stack(demand, axis=1)).with_spares(needs.spares.nodes)
 
     def plan(planner: Planner, peers: ThreadWorker) -> list[int]:
         router = Router(planner, owners, peers, strategy.dedup)

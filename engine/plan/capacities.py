@@ -1,4 +1,4 @@
-"""The few lengths to which replay pads the workers' messages, one for each stage and sender."""
+"""The few lengths to which replay pads the workers' messages."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ _LEAST_STEP, _STEPS_AN_OCTAVE = 4, 32
 _MOST_WASTE = 1.25  # over what a plan buffer needs, to share an earlier one's captured graph
 
 
-def least_capacities(counts: np.ndarray, chunks: int, rank: int) -> np.ndarray:
-    """[`read`, `relay` and `write`; sender], for one worker's transfers by [earliest route, route, worker].
+def least_capacities(counts: np.ndarray, chunks: int) -> np.ndarray:
+    """[`read`, `relay` and `write`; worker], for one worker's transfers by [earliest route, route, worker].
 
     A read may travel early, so a run of routes need only hold those that can travel in no other.
     """
@@ -16,10 +16,8 @@ def least_capacities(counts: np.ndarray, chunks: int, rank: int) -> np.ndarray:
     before: np.ndarray = np.cumsum(reading) - reading
     within = (counts * reading[:, None])[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)  # [first route, last, …]
     reads = np.maximum(1, (before + reading)[None] - before[:, None])
-    written = due[route == chunks + 1].max() * (np.arange(counts.shape[2]) == rank)
-    return np.stack(
-        [(-(-within // reads[..., None])).max(axis=(0, 1)), due[route == chunks].max(axis=0), written]
-    )
+    least_read = (-(-within // reads[..., None])).max(axis=(0, 1))
+    return np.stack([least_read, *(due[route == stage].max(axis=0) for stage in (chunks, chunks + 1))])
 
 
 class Capacities:
@@ -29,6 +27,19 @@ class Capacities:
         self._known: list[np.ndarray] = []
 
     def choose(self, needed: np.ndarray) -> np.ndarray:
+        """[stage, the worker whose plan it is, the other].
+
+        A length for each pair would seldom recur. So each worker has one for its own plan's messages, one for
+        those that others' plans ask of it, and one for what stays with it.
+        """
+        stays = np.eye(needed.shape[1], dtype=bool)
+        crossing = needed * ~stays
+        mine, theirs, own = self._fit(
+            np.stack([crossing.max(axis=2), crossing.max(axis=1), needed[:, stays]])
+        )
+        return np.where(stays, own[:, None], np.minimum(mine[:, :, None], theirs[:, None]))
+
+    def _fit(self, needed: np.ndarray) -> np.ndarray:
         step = np.maximum(_LEAST_STEP, 2 ** np.frexp(needed)[1] // (2 * _STEPS_AN_OCTAVE))
         rounded = np.maximum(1, -(-needed // step)) * step
         affordable = [

@@ -26,7 +26,6 @@ from engine.plan.walks import LENGTHS, WIDTH, Walks
 from engine.strategies.planning import event_buffer_batches
 from engine.strategies.strategy import Strategy
 
-_DEMAND_BUFFERS = 64
 _EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as planning so many
 _PAIR_HISTORY_EFFORT = 7  # times that of an event's one hop
 
@@ -192,21 +191,6 @@ class Planner:
             own = events[batch * size :][:size]
             out[: len(own)] = sampler.sample(own, request.seed, request.epoch, round_)
         return candidates.reshape(-1, sampler.columns)
-
-    def demand(self, events: range) -> np.ndarray:
-        """How many of each node's rows this worker reads or writes in an epoch, or an even sample of it."""
-        self.begin(events, epoch=0)
-        layout, batches = self.layout, range(len(self.counts))
-        buffer, firsts = layout.view(np.zeros(layout.words, np.int32), np.float32), batches[:: layout.batches]
-        nodes = len(self._history.offsets) - 1
-        demand = np.zeros(nodes + len(self._needs.spares.nodes), np.int32)
-        for first in firsts[:: -(-len(firsts) // _DEMAND_BUFFERS)]:
-            for at, shape in enumerate(self.fill(buffer, batches[first:][: layout.batches], padded=False)):
-                plan = layout.cut(buffer, at, shape)
-                units = np.concatenate([plan.memory.read, plan.memory.write])
-                np.add.at(demand, units[units != NONE] // layout.units, np.int32(1))
-        demand[self._needs.spares.nodes] += demand[nodes:]
-        return demand[:nodes]
 
     def _threads_for(self, batches: int) -> int:
         """Threads wake one after another, so the time is least at a square root of the work."""

@@ -163,16 +163,14 @@ class Router:
         return mine, told.reshape(mine.T.shape).T.astype(np.int64, order="C")
 
     def _pad(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Likewise, where a message's length depends only on its stage and its sender."""
-        rank, chunks, (most, *others) = self._peers.rank, self._turn.chunks, self.layout.most_rows
-        needed = self._peers.agree_on_largest(least_capacities(counts, chunks, rank))
-        limits = np.array([most // chunks + self.layout.local.units, *others])[:, None]
-        read, relay, write = np.minimum(self._capacities.choose(needed), limits)
-        senders = np.stack([*[read] * chunks, relay, write])
-        own = np.broadcast_to(senders[:, rank, None], senders.shape)
-        mine, theirs = np.vstack([senders[:WRITE], own[WRITE]]), np.vstack([own[:WRITE], senders[WRITE]])
-        steps = len(counts) // len(senders)
-        return np.tile(mine, (steps, 1)), np.tile(theirs, (steps, 1))
+        """Likewise, where every step's messages have the same lengths."""
+        (rank, size), chunks = (self._peers.rank, self._peers.size), self._turn.chunks
+        needed, (most, *others) = np.zeros((3, size, size), np.int64), self.layout.most_rows
+        needed[:, rank] = least_capacities(counts, chunks)
+        limits = np.array([most // chunks + self.layout.local.units, *others])[:, None, None]
+        by_stage = np.minimum(self._capacities.choose(self._peers.agree_on_largest(needed)), limits)
+        by_route = np.tile(by_stage[[0] * chunks + [1, 2]], (len(counts) // (chunks + 2), 1, 1))
+        return by_route[:, rank].copy(), by_route[:, :, rank].copy()
 
     def _count(self, steps: range, loads: np.ndarray, lengths: np.ndarray) -> None:
         turn, numbers = self._turn, np.array(steps)[:, None, None]

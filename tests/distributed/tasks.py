@@ -17,6 +17,7 @@ from engine.distributed.rank import current_rank, is_main_rank
 from engine.distributed.world import join
 from engine.errors import InputError
 from engine.models.jodie import JODIE
+from engine.plan import partition
 from engine.training import auto_placement
 from engine.training.build import build_trainer
 from engine.training.events.dataset import Dataset
@@ -111,8 +112,11 @@ def resumed_runs(graph, options, folder):
     found = {}
     for name in ("lookahead", "stale", "hierarchical"):
         run = options | {"strategy": name, "model": "jodie", "replay": "auto"}
-        for steps in (5, 9):
-            resumed = train(graph, checkpoint=folder / name, resume=True, steps=steps, **run)
+        with pytest.MonkeyPatch.context() as patch:
+            if name == "stale":  # as if another version had shared out the nodes
+                patch.setattr(partition, "balanced", lambda demand: partition.by_range(*demand.shape))
+            train(graph, checkpoint=folder / name, steps=5, **run)
+        resumed = train(graph, checkpoint=folder / name, resume=True, steps=9, **run)
         found[name] = resumed.losses, train(graph, steps=9, **run).losses
     return found
 

@@ -128,13 +128,18 @@ def test_rows_that_may_travel_early_even_out_the_messages():
     counts[6, 6] = 4, 10
     counts[0, 6], counts[3, 6] = (20, 2), (0, 1)
     counts[4, 4], counts[8, 8] = (0, 5), (7, 3)
-    assert least_capacities(counts, chunks=1, rank=1).tolist() == [[8, 10], [0, 5], [0, 7]]
+    assert least_capacities(counts, chunks=1).tolist() == [[8, 10], [0, 5], [7, 3]]
 
 
 def test_capacities_are_shared_unless_that_wastes_much():
     capacities = Capacities()
     chosen = [
-        capacities.choose(np.array(needed)).tolist()
+        capacities.choose(np.array([[[0, needed[0]], [needed[1], 0]]]))[0, [0, 1], [1, 0]].tolist()
         for needed in [(99, 90), (90, 101), (97, 97), (200, 200), (95, 95)]
     ]
     assert chosen == [[100, 92], [100, 104], [100, 104], [200, 200], [100, 104]]
+
+
+def test_neither_a_busy_worker_nor_what_stays_with_one_pads_the_others_messages():
+    needed = np.array([[[96, 8, 8], [8, 8, 8], [40, 40, 8]]])
+    assert Capacities().choose(needed).tolist() == needed.tolist()

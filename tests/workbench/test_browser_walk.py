@@ -54,6 +54,8 @@ def test_upload_compare_what_if_and_runs_never_lose_the_users_place(visit, tmp_p
     page.get_by_role("option", name="date").click()
     page.get_by_text("Ignored: column").wait_for()
     page.get_by_role("button", name="Done").click()
+    page.get_by_role("dialog").wait_for(state="detached")
+    page.locator("[data-test-script-state=notRunning]").wait_for()  # a whole redraw can undo a click
     for strategy, left in (("prefetch", 5), ("lookahead", 2)):
         page.locator(".st-key-strategy").get_by_text(strategy, exact=True).click()
         page.get_by_text(f"{left} runs to measure").wait_for()

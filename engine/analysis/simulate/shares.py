@@ -57,7 +57,7 @@ class ShareCounter:
             *(self._plan(strategy, workers, worker) for worker in sampled), strict=True
         )
         sent = (
-            np.max(longest, axis=0) * (workers - 1)
+            np.mean(longest, axis=0) * (workers - 1)
             if self._config.replay == "on"
             else np.mean(crossing, axis=0)
         )
@@ -85,6 +85,6 @@ class ShareCounter:
         for first in steps[:: layout.batches]:
             batches, part = steps[first:][: layout.batches], slice(first, first + layout.batches)
             _, counts = router.list_transfers(buffer, batches, planner.fill(buffer, batches, padded=False))
-            longest[part] = least_capacities(counts, 1, worker).max(axis=1)
+            longest[part] = np.delete(least_capacities(counts, 1), worker, axis=1).max(axis=1, initial=0)
             crossing[part] = np.delete(counts.sum(axis=0), worker, axis=1).sum(axis=1).reshape(-1, 3)
         return planner.counts, longest, crossing

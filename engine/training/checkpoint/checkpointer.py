@@ -170,17 +170,20 @@ class Checkpointer:
         return stages.learned_state() | (stages.pending_state() if steps % self._epoch_steps else {})
 
     def _load(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
-        mine = self._trainer.stages.ownership().get("nodes")
+        tensors, mine = self._state(result.position), self._trainer.stages.ownership().get("nodes")
         if (
-            result.position % self._epoch_steps
+            "memory" in tensors
             and mine is not None
-            and not mine.equal(state.get("nodes", mine))
+            and self._group.all_reduce_max(not mine.equal(state["nodes"]))
         ):
-            raise InputError(
-                f"The workers of the run in {self._folder} shared out the nodes otherwise. Resume it on the "
-                "kind of device that it had."
-            )
-        self._fill(self._state(result.position), state)
+            state = {**state, "memory": self._take_over(state["nodes"], state["memory"], mine)}
+        self._fill(tensors, state)
+
+    def _take_over(self, nodes: torch.Tensor, memory: torch.Tensor, mine: torch.Tensor) -> torch.Tensor:
+        """The rows of `mine`, where another version or kind of device shared the nodes out otherwise."""
+        saved_nodes, rows = (np.concatenate(self._group.all_gather(part.numpy())) for part in (nodes, memory))
+        by_node = rows.reshape(len(saved_nodes), -1, rows.shape[1])
+        return torch.from_numpy(by_node[np.argsort(saved_nodes)[mine.numpy()]]).flatten(0, 1)
 
     def _migrate(self, state: Mapping[str, torch.Tensor], result: TrainResult) -> None:
         trainer, stages = self._trainer, self._trainer.stages

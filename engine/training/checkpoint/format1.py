@@ -41,7 +41,7 @@ def _ties_leaked(trainer: Trainer) -> bool:
 
 
 def memory_is_outdated(trainer: Trainer) -> bool:
-    """Negatives decide which rows were read ahead, and which worker holds each."""
+    """Negatives decide which rows were read ahead."""
     dataset = trainer.dataset
     return isinstance(dataset, Dataset) and (
         _ties_leaked(trainer) or len(dataset.sampler.in_training) < len(dataset.sampler.in_evaluation)

@@ -20,6 +20,7 @@ from engine.models.memory_model import Rows
 from engine.nn.dropout import Dropout, draw_masks
 from engine.plan import partition
 from engine.plan.candidates import Sampler
+from engine.plan.demand import count_demand
 from engine.plan.parts import Plan, chunk_of
 from engine.plan.planner import Needs, Planner
 from engine.plan.ranking import FIRST_RANKED, Ranking
@@ -119,9 +120,8 @@ class EventStages(Stages):
         if not (isinstance(group, WorkerGroup) and self.has_state):
             return NodeMemory(planner, nodes + len(self.spares.nodes), width, placement, self._fused)
         if self._config.partition == "balanced":
-            owners = partition.balanced(
-                np.stack(group.all_gather(planner.demand(self._dataset.train)), axis=1)
-            )
+            mine = count_demand(planner, self._needs, nodes, group, self._strategy.dedup, self._dataset.train)
+            owners = partition.balanced(np.stack(group.all_gather(mine), axis=1))
         else:
             owners = getattr(partition, f"by_{self._config.partition}")(nodes, group.size)
         owners = owners.with_spares(self.spares.nodes)
