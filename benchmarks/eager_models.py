@@ -38,9 +38,9 @@ class Eager:
         graph, history, device = dataset.graph, dataset.history, ours.device
         self.config, self.events = dataclasses.replace(ours.config, kernels="reference"), events
         model = find_model(self.config.model)[0](self.config, graph.edge_features.shape[1])
-        self.model: Any = add_layers(model, 0, None).to(device)
+        self.model: Any = add_layers(model, ours.dataset.task, 0, None).to(device)
         self.model.load_state_dict(ours.model.state_dict())
-        self.adam = torch.optim.Adam(self.model.parameters(), lr=self.config.learning_rate, fused=True)
+        self.adam = torch.optim.Adam(self.model.parameters(), lr=self.config.learning_rate or 0, fused=True)
 
         def put(array: np.ndarray) -> Tensor:
             return torch.tensor(array, dtype=torch.int64 if array.dtype.kind == "i" else None, device=device)
@@ -58,7 +58,7 @@ class Eager:
         if self.config.decay_time:
             start = history.first_at_time[events.start]
             every_node = np.arange(graph.nodes, dtype=np.int32)
-            Walks(history, self.config.decay_time, self.config.seed).fill(walks, every_node, start)
+            Walks.of(history, self.config.decay_time, self.config.seed).fill(walks, every_node, start)
         self.first_walks = self.walks = put(walks)
 
     def time(self) -> tuple[float, list[float]]:

@@ -15,7 +15,6 @@ from torch_geometric.utils import add_remaining_self_loops, scatter
 
 from engine.config import RunConfig
 from engine.plan.random import EVALUATION_EPOCH
-from engine.state.placement import Placement
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.tasks.metrics import Scores
 
@@ -32,11 +31,15 @@ class TGCN(nn.Module):
     def __init__(self, config: RunConfig, features: int) -> None:
         super().__init__()
         self.dim = dim = config.dim
+        self.mixes = config.convolve_state
+        self.propagation = GCNConv(dim, dim, bias=False)
+        self.propagation.lin = nn.Identity()
         self.convolutions = nn.ModuleDict({gate: GCNConv(features, dim) for gate in _GATES})
         self.gates = nn.ModuleDict({gate: nn.Linear(2 * dim, dim) for gate in _GATES})
 
     def forward(self, graphs: Sequence[Graph]) -> Tensor:
         def gate(name: str, graph: Graph, state: Tensor) -> Tensor:
+            state = self.propagation(state, *graph[1:]) if self.mixes else state
             return self.gates[name](torch.cat([self.convolutions[name](*graph), state], dim=1))
 
         state = graphs[0].x.new_zeros(len(graphs[0].x), self.dim)
@@ -86,6 +89,20 @@ class DySAT(nn.Module):
         return (history + attended + self.feed_forward(attended).relu())[:, -1]
 
 
+class Forecaster(nn.Linear):
+    def __init__(self, dim: int, own: int, outputs: int) -> None:
+        super().__init__(dim, outputs)
+        if own:
+            self.of_own = nn.Parameter(torch.empty(outputs, own))
+            self.hidden, self.of_hidden = nn.Linear(dim + own, 64), nn.Linear(64, outputs)
+
+    def forward(self, z: Tensor, own: Any = None) -> Tensor:
+        if not hasattr(self, "of_own"):
+            return super().forward(z)
+        hidden = self.hidden(torch.cat([z, own], dim=1)).relu()
+        return super().forward(z) + F.linear(own, self.of_own) + self.of_hidden(hidden)
+
+
 class PygSnapshots:
     """The plain loop. Snapshots are built beforehand on the host, and each step moves those that it takes."""
 
@@ -97,8 +114,10 @@ class PygSnapshots:
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self._dataset, self._config, self._dtype = dataset, config, dtype
-        self._device = torch.device(config.device)
-        self._signals = dataset.signals(Placement(torch.device("cpu"), on_host=False)).to(dtype)
+        self._device, self._rate = torch.device(config.device), dataset.settle(config).learning_rate or 0.0
+        self._signals, self._targets = (
+            torch.from_numpy(table).to(dtype) for table in (dataset.inputs, dataset.targets)
+        )
         self._fixed = torch.from_numpy(dataset.fixed_features(config.dim, config.seed)).to(
             self._device, dtype
         )
@@ -108,7 +127,9 @@ class PygSnapshots:
         self.model: Any = kind(config, max(1, dataset.channels) + self._fixed.shape[1])
         dim = config.dim
         if dataset.channels:
-            self.model.forecaster = nn.Linear(dim, dataset.channels)
+            self._span = config.snapshots if config.model != "evolvegcn" else 1
+            own = self._span * dataset.channels * config.own_history
+            self.model.forecaster = Forecaster(dim, own, config.horizon * dataset.channels)
         else:
             layers = (nn.Linear(dim, dim), nn.Linear(dim, dim, bias=False), nn.Linear(dim, 1))
             self.model.scorer = nn.ModuleDict(
@@ -123,14 +144,26 @@ class PygSnapshots:
 
     def restart(self) -> None:
         self.model.load_state_dict(self._first)
-        self._adam = torch.optim.Adam(self.model.parameters(), lr=self._config.learning_rate)
+        self._adam = torch.optim.Adam(self.model.parameters(), lr=self._rate)
 
     def outputs(self, step: int, epoch: int) -> tuple[Tensor, Tensor]:
         """The logits or the forecast, and the loss."""
         z = self.model([self._move(k) for k in range(step - self._config.snapshots + 1, step + 1)])
         if self._dataset.channels:
-            forecast = self.model.forecaster(z)
-            return forecast, F.mse_loss(forecast, self._signals[step + 1].view_as(forecast).to(self._device))
+            own, target = (
+                table.to(self._device).unflatten(1, (len(z), -1))
+                for table in (
+                    self._signals[step + 1 - self._span : step + 1],
+                    self._targets[step + 1 :][: self._config.horizon],
+                )
+            )
+            forecast = torch.stack(
+                self.model.forecaster(z, torch.cat(list(own), dim=1)).chunk(len(target), dim=1)
+            )
+            errors = forecast - target.nan_to_num()
+            if self._config.own_history and epoch != EVALUATION_EPOCH:
+                errors = errors * errors.new_tensor(self._dataset.scales.spreads())
+            return forecast, errors[~target.isnan()].square().mean()
         graph, scorer = self._dataset.graph, self.model.scorer
         links = self._dataset.links_after(step)
         candidates = self._dataset.sampler.sample(range(links.start, links.stop), self._config.seed, epoch)
@@ -154,6 +187,8 @@ class PygSnapshots:
     @torch.no_grad()
     def scores(self, steps: range) -> Scores:
         results = [self.outputs(step, EVALUATION_EPOCH)[bool(self._dataset.channels)] for step in steps]
+        if self._dataset.channels:
+            return Scores(mse=float(torch.stack(results).mean()))
         return self._dataset.task.score([result.cpu().numpy() for result in results])
 
     def _build(self, snapshot: int) -> Graph:

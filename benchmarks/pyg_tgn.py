@@ -26,7 +26,7 @@ class PygTGN(nn.Module):
         )
         self.scorer = LinkScorer(dim)
         self.to(self.device)
-        self.adam = torch.optim.Adam(self.parameters(), lr=config.learning_rate)
+        self.adam = torch.optim.Adam(self.parameters(), lr=config.learning_rate or 0)
         self.neighbours = LastNeighborLoader(graph.nodes, config.neighbours, device=self.device)
 
         columns = (graph.src, graph.dst, graph.elapsed())

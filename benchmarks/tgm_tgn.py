@@ -32,7 +32,7 @@ class TgmTGN(nn.Module):
         assert (self.attention.conv.heads, self.attention.conv.dropout) == (config.heads, config.dropout)
         self.scorer = LinkPredictor(dim, hidden_dim=dim)
         self.to(self.device)
-        self.adam = torch.optim.Adam(self.parameters(), lr=config.learning_rate, fused=True)
+        self.adam = torch.optim.Adam(self.parameters(), lr=config.learning_rate or 0, fused=True)
 
         # Its loader scans the whole graph for each batch, so it is fastest with a graph of these events only.
         self.events = self._part(events)

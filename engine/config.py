@@ -84,6 +84,15 @@ class RunConfig(Options):
         None, "From one snapshot to the next, in the same kind of unit. By default, a quarter of a window."
     )
     snapshots: int = option(4, "Consecutive snapshots that a step takes.", int, limits=(1, 64))
+    horizon: int = option(1, "Periods ahead that signals are forecast.", int, limits=(1, 256))
+    own_history: bool = option(
+        True,
+        "A forecast starts from the best linear map of the node's own values, and learns in their units.",
+        bool,
+    )
+    convolve_state: bool = option(
+        False, "tgcn also convolves its hidden state, as its authors' code does.", bool
+    )
     cache: int = option(
         1024, "MiB of device memory in which to keep snapshots' first aggregations.", int, limits=(0, 2**20)
     )
@@ -131,8 +140,8 @@ class RunConfig(Options):
     threads: int | None = option(
         None, "CPU threads for each worker; by default, its share of the usable cores.", int, limits=(1, 1024)
     )
-    learning_rate: float = option(
-        None, "Adam's learning rate: 1e-4, or 3e-3 for a snapshot model.", float, limits=(0, 10)
+    learning_rate: float | None = option(
+        None, "Adam's learning rate: 1e-4, or up to 3e-3 for a snapshot model.", float, limits=(0, 10)
     )
     dropout: float = option(None, "The rate of dropout: 0.1, or 0.4 for graphmixer.", float, limits=(0, 0.9))
     dim: int = option(
@@ -185,7 +194,8 @@ class RunConfig(Options):
         self._settle("device", str(self.device))  # admits a torch.device
         for name in ("window", "stride"):
             self._settle(name, None if getattr(self, name) is None else str(getattr(self, name)))
-        self._settle("pair_history", bool(self.pair_history))
+        for name in ("pair_history", "own_history", "convolve_state"):
+            self._settle(name, bool(getattr(self, name)))
         for name in ("eval_negatives", "split", "model_options"):
             self._settle(name, spell(getattr(self, name)))
         defaults = {"epochs": _EPOCHS_WITH_PATIENCE if self.patience else _EPOCHS, **self.spec.defaults}
@@ -265,7 +275,8 @@ class RunConfig(Options):
         """What decides the losses. Runs that share it on one graph should train the same model."""
         batches = (self.batch_size, self.window, self.stride, self.snapshots, self.steps)
         sizes = (self.dim, self.heads, self.neighbours, self.layers, self.time_scale, self.decay_time)
-        model = (self.model, self.model_options, self.pair_history, self.pair_lag)
+        model: tuple[object, ...] = (self.model, self.model_options, self.pair_history, self.pair_lag)
+        model += (self.horizon, self.own_history, self.convolve_state)
         return (*model, self.seed, self.learning_rate, self.dropout, *batches, *sizes)
 
 
@@ -290,8 +301,9 @@ def applies(name: str, model: Any) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointOptions(Options):
-    """Where and how often a run is saved. They change nothing that it trains."""
+    """Where a run starts from, and where and how often it is saved."""
 
+    start_from: str | None = option(None, "A checkpoint or saved model, whose weights training starts from.")
     checkpoint: str | None = option(None, "A folder in which to keep the model, and all that resuming needs.")
     resume: bool = option(False, "Go on from the checkpoint, if there is one yet.", bool)
     checkpoint_every: float | None = option(
@@ -305,10 +317,11 @@ class CheckpointOptions(Options):
         super().__post_init__()
         if self.checkpoint is None and (self.resume or self.checkpoint_every is not None):
             raise InputError("--resume and --checkpoint-every need a folder. Add --checkpoint DIR.")
-        if self.checkpoint is not None:
-            if not isinstance(self.checkpoint, str | os.PathLike) or not os.fspath(self.checkpoint):
-                raise InputError(f"--checkpoint takes a folder's path, not {self.checkpoint!r}.")
-            object.__setattr__(self, "checkpoint", os.fspath(self.checkpoint))
+        for name in ("checkpoint", "start_from"):
+            if (folder := getattr(self, name)) is not None:
+                if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+                    raise InputError(f"{flag(name)} takes a folder's path, not {folder!r}.")
+                object.__setattr__(self, name, os.fspath(folder))
 
     @property
     def folder(self) -> Path | None:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.analysis.workloads import listed
-from engine.profile.evaluation_profile import METRICS, SCORES, EvaluationProfile, TrainedRun
+from engine.profile.evaluation_profile import ERRORS, METRICS, SCORES, EvaluationProfile, TrainedRun
 from engine.util.words import pluralise, three_digits
 
 SECONDS = "seconds_to_best"
 FIGURES = (*SCORES, SECONDS, "epochs_to_best")
-_GUESSES = {"edgebank": "EdgeBank"}
+_GUESSES = {"edgebank": "EdgeBank", "linear": "A linear map", "features alone": "Features alone"}
 
 
 class Mean(NamedTuple):
@@ -60,7 +60,7 @@ def baseline_rows(profile: EvaluationProfile) -> list[Row]:
 
 def merit(figure: str, value: float) -> float:
     """Higher is better."""
-    return -value if figure.endswith(("mse", "to_best")) else value
+    return -value if figure.endswith((*ERRORS, "to_best")) else value
 
 
 def best_row(rows: Sequence[Row], figure: str) -> Row:
@@ -86,7 +86,7 @@ def findings(profile: EvaluationProfile) -> list[str]:
         losers = [_quoted(row) for row in rows if guess in row.loses_to]
         who = f"{listed(losers)} {'lose' if losers[1:] else 'loses'}"
         who = "Every model loses" if len(losers) == len(rows) > 1 else who
-        said.append(f"{who} to {guess}, which needs no training.")
+        said.append(f"{who} to {guess}, a baseline.")
 
     def gap(row: Row) -> float:
         return abs(row.figures[score].value - best.figures[score].value)

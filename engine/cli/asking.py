@@ -25,8 +25,21 @@ OwnModel = Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="The
 Standalone = Annotated[
     bool,
     typer.Option(
-        "--standalone", help="The graph has events of its own, so it need not begin with the model's."
+        "--standalone", help="The graph has events of its own, and is replayed from an empty state."
     ),
+]
+AllNew = Annotated[
+    bool, typer.Option("--all-new", help="Rows that equal the state's last events happened again.")
+]
+LaterGraph = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[GRAPH]", help="Events to take first: those since the state, or the whole history."
+    ),
+]
+Time = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="A number or a date; by default, just after the last event."),
 ]
 _AS_TRAINED = dict.fromkeys(("batch_size", "placement", "kernels"), "as in training")
 

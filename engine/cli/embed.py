@@ -1,11 +1,19 @@
 """`dgnn embed`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
-from engine.cli.options import GraphArgument, JsonFlag
+from engine.cli.asking import (
+    AllNew,
+    Checkpoint,
+    LaterGraph,
+    Out,
+    OwnModel,
+    Standalone,
+    Time,
+    answer,
+    with_model_options,
+)
+from engine.cli.options import JsonFlag
 from engine.graphs.input_files import input_files
 from engine.util.files import output_path
 from engine.util.progress import Progress
@@ -15,31 +23,34 @@ if TYPE_CHECKING:
 
     from engine.training.checkpoint.trained_model import TrainedModel
 
-Time = Annotated[
-    str | None,
-    typer.Option(metavar="WHEN", help="A number or a date; by default, just after the graph ends."),
-]
-
 
 @with_model_options
 def command(
-    graph: GraphArgument,
     checkpoint: Checkpoint,
     out: Out,
     running: dict[str, Any],
     reading: dict[str, Any],
+    graph: LaterGraph = None,
     time: Time = None,
     model: OwnModel = None,
     standalone: Standalone = False,
+    all_new: AllNew = False,
     json: JsonFlag = False,
 ) -> None:
-    """Write each node's embedding, after all the graph's events."""
-    out = output_path(out, input_files([graph], reading, model))
+    """Write each node's embedding, after the last event."""
+    out = output_path(out, input_files([graph] if graph else [], reading, model))
 
     def ask(trained: "TrainedModel", progress: Progress) -> "pd.DataFrame":
-        progress(0, "Replaying the graph")
         return (
-            trained.embeddings(graph, time=time, standalone=standalone, **running, **reading)
+            trained.embeddings(
+                graph,
+                time=time,
+                progress=progress,
+                standalone=standalone,
+                all_new=all_new,
+                **running,
+                **reading,
+            )
             .add_prefix("z")
             .reset_index()
         )

@@ -15,8 +15,20 @@ from engine.util.startup import collect_seldom
 
 # Each is a module of this package with a function `command`, which imports heavy things when it runs.
 COMMANDS = (
-    *("app", "inspect", "download", "generate", "train", "evaluate", "score", "embed", "compare", "explain"),
-    *("predict", "scale", "kernels", "export", "capture", "record", "import_", "doctor"),
+    *("app", "inspect", "download", "generate", "train", "evaluate", "score", "update", "recommend", "embed"),
+    *(
+        "forecast",
+        "compare",
+        "explain",
+        "predict",
+        "scale",
+        "kernels",
+        "export",
+        "capture",
+        "record",
+        "import_",
+        "doctor",
+    ),
 )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.cli.asking import Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
+from engine.cli.asking import AllNew, Checkpoint, Out, OwnModel, Standalone, answer, with_model_options
 from engine.cli.options import GraphArgument, JsonFlag
 from engine.graphs.input_files import input_files
 from engine.util.files import output_path
@@ -17,13 +17,14 @@ def command(
     reading: dict[str, Any],
     model: OwnModel = None,
     standalone: Standalone = False,
+    all_new: AllNew = False,
     json: JsonFlag = False,
 ) -> None:
-    """Write each event's score, made before the event updates memory."""
+    """Write each event's score, from what came before it. The checkpoint stays as it is."""
     out = output_path(out, input_files([graph], reading, model))
     answer(
         lambda trained, progress: trained.score(
-            graph, progress=progress, standalone=standalone, **running, **reading
+            graph, progress=progress, standalone=standalone, all_new=all_new, **running, **reading
         ),
         "scores",
         checkpoint=checkpoint,

@@ -11,6 +11,12 @@ from engine.graphs.options import ReadOptions
 from engine.strategies.named import strategy_label, strategy_of
 from engine.util.words import pluralise
 
+_BASELINES = {
+    "edgebank": "With no model, EdgeBank, which repeats past links",
+    "features alone": "From each event's features alone",
+    "linear": "By one linear map of a node's own history",
+}
+
 
 @with_options("reading", ReadOptions, "Reading")
 @with_options("keeping", CheckpointOptions, "Checkpoints")
@@ -23,7 +29,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Train a model on a graph, and evaluate it."""
-    if not CheckpointOptions.of(keeping).resume:
+    if not (CheckpointOptions.of(keeping).resume or keeping.get("start_from")):
         strategy_of(RunConfig.of(options))  # a mistake is reported before the wait for torch
     with progress_bar() as progress:
         from engine.training.tasks.metrics import Scores
@@ -44,11 +50,16 @@ def command(
         results.print(f"Loss {result.losses[0]:.4f} at first, {result.losses[-1]:.4f} at last")
     else:
         results.print(f"Test {result.test} (epoch {result.best_epoch + 1})")
+    if len(ahead := result.test_rmse_ahead or []) > 1:
+        for title, figures in (("MAE", result.test_mae_ahead or []), ("RMSE", ahead)):
+            results.print(
+                f"{title} by period ahead: "
+                + ", ".join("none" if each is None else f"{each:.4g}" for each in figures)
+            )
     if result.new_node_ap is not None:
         results.print(f"On events with a new node: {Scores(ap=result.new_node_ap, mrr=result.new_node_mrr)}")
     for guess, scores in result.trivial.items():
-        how = "EdgeBank, which repeats past links" if guess == "edgebank" else f"guessing by {guess}"
-        results.print(f"With no model, {how}: {scores}")
+        results.print(f"{_BASELINES.get(guess, f'With no model, guessing by {guess}')}: {scores}")
     steps = pluralise(len(result.losses), "step")
     results.print(
         f"{steps} of {strategy_label(result.config)} on {result.config.device}: "

@@ -15,23 +15,23 @@ from engine.graphs.events import EventGraph
 from engine.graphs.split import split_points
 
 
-def parse_time(graph: EventGraph, time: Any) -> Any:
+def parse_time(time: Any, in_seconds: bool) -> Any:
     """A number in the graph's unit, or a date where its times were dates. None for anything else."""
     with suppress(ValueError, TypeError):
         time = pd.to_numeric(time) if isinstance(time, str) else time
     with suppress(ValueError, TypeError):
-        if graph.in_seconds and not isinstance(time, numbers.Real):
+        if in_seconds and not isinstance(time, numbers.Real):
             time = pd.Timestamp(datetime.fromisoformat(time) if isinstance(time, str) else time).timestamp()
     return time if isinstance(time, numbers.Real) else None
 
 
-def spell_time(graph: EventGraph, event: int) -> str:
-    return str(pd.Timestamp(graph.times[event], unit="s") if graph.in_seconds else graph.times[event])
+def spell_time(time: Any, in_seconds: bool) -> str:
+    return str(pd.Timestamp(time, unit="s") if in_seconds else time)
 
 
 def chosen_split(graph: EventGraph, given: str) -> tuple[int, int]:
     """The ends of training and of validation, from three shares or from those parts' last times."""
-    values = [parse_time(graph, text.strip()) for text in given.split(",")]
+    values = [parse_time(text.strip(), graph.in_seconds) for text in given.split(",")]
     if len(values) not in (2, 3) or not all(each is not None and math.isfinite(each) for each in values):
         times = (
             "dates, such as 2024-01-31,2024-02-29"
@@ -52,9 +52,10 @@ def chosen_split(graph: EventGraph, given: str) -> tuple[int, int]:
     training, validation = graph.times.searchsorted(values, side="right").tolist()
     if not 0 < training < validation < graph.events:
         empty = "training" if not training else "validation" if validation <= training else "test"
+        first, last = (spell_time(time, graph.in_seconds) for time in graph.times[[0, -1]])
         raise InputError(
             f"--split {given} leaves {empty} no event: two values are times, and those of {graph.name} "
-            f"run from {spell_time(graph, 0)} to {spell_time(graph, -1)}. For shares, give three."
+            f"run from {first} to {last}. For shares, give three."
         )
     return training, validation
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from engine.graphs.file_features import FileFeatures
 
+UNLABELLED = -1
 _HASHED_AT_ONCE = 1 << 20
 
 
@@ -42,10 +43,23 @@ class EventGraph:
     """Likewise, of `node_features`."""
     filled: NDArray[np.bool_] | None = None
     """[events, leading columns of `edge_features`]: the values that `--missing fill` made up, if any."""
+    node_feature_scales: tuple[tuple[str, float, float], ...] = ()
+    """As `feature_scales`, where the node features came as a table with ids."""
+    rows: np.ndarray | None = None
+    """Each event's row in its table, from 0, unless that is the event's own number."""
+    two_id_spaces: bool | None = False
+    """Whether a source and a destination with one id would be two nodes. None if nothing said."""
+    labels: NDArray[np.int8] | None = None
+    """1, 0 or `UNLABELLED`. With labels the task is to classify events; without, to predict links."""
+    positive: str | None = None
+    """The name of the class whose label is 1."""
 
     @property
     def events(self) -> int:
         return len(self.src)
+
+    def source_rows(self) -> np.ndarray:
+        return np.arange(self.events) if self.rows is None else self.rows.astype(np.int64)
 
     def elapsed(self) -> NDArray[np.float64]:
         """Times since the first event, subtracted before any rounding."""

@@ -17,7 +17,7 @@ def input_files(
     """Those of the graphs, read with these options, and of a model given as FILE.py:CLASS."""
     yield from (
         file
-        for name in ("edge_features", "node_features")
+        for name in ("edge_features", "node_features", "signals")
         if isinstance(file := reading.get(name), str | Path)
     )
     if model and ":" in model:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
+from engine.graphs.adjacency import read_adjacency
 from engine.graphs.columns.features import with_random_features
 from engine.graphs.columns.kinds import Graph, refuse_options
 from engine.graphs.datasets.catalogue import PublicGraph, public_graph, public_graphs
@@ -21,12 +22,16 @@ from engine.graphs.options import ReadOptions
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.read_file import read_file
 from engine.graphs.read_object import read_object
+from engine.graphs.read_signals import is_data_sequence, place_signals, read_data_sequence, read_signals
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph
+from engine.graphs.table import Remarks
 from engine.util.files import expand_user
+from engine.util.options import flag
 from engine.util.resources import free_bytes
 
 _MOST_OF_FREE_MEMORY = 0.75
+_FOR_EVENTS = {"rows", "label", "features", "edge_features", "random_edge_features"}
 
 
 # The source decides the kind, and callers know their source: `Any` spares each of them a cast.
@@ -34,10 +39,8 @@ def load_graph(source: Any, **reading_options: Any) -> EventGraph | Any:
     """Read timed events; a `SnapshotSequence` if the source lists snapshots; or else a `StaticGraph`.
 
     `source` is a path, the name of a sample or a public graph, a DataFrame, arrays (src, dst, time), PyG's
-    `TemporalData` or `Data`, or a graph. The options are `columns`, `features`, `rows`, `bipartite`,
-    `edge_features`, `node_features`, `random_edge_features`, `delimiter`, `header`, `date_order`,
-    `snapshot_order`, `decimal`, `missing` and `member`. What the reader decided is in the graph's `notes`,
-    and what it changed is in its `warnings`.
+    `TemporalData` or `Data`, a list of `Data`, or a graph. The options are those of `dgnn inspect`. What the
+    reader decided is in the graph's `notes`, and what it changed is in its `warnings`.
     """
     graph = read_source(source, reading_options, times_wanted=True)
     if not (isinstance(graph, EventGraph) and isinstance(features := graph.edge_features, FileFeatures)):
@@ -81,7 +84,12 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
 
         graph = read_source(fetch_graph(source, read_download), reading_options, times_wanted)
         return dataclasses.replace(graph, name=source.name, notes=(f"Credit: {source.credit}.", *graph.notes))
+    if options.signals is not None:
+        return _read_with_signals(source, options)
     with reading(_name(source)):
+        if is_data_sequence(source):
+            refuse_options(options)
+            return read_data_sequence(list(source))
         if isinstance(source, StaticGraph | SnapshotSequence):
             refuse_options(options)
             return source
@@ -90,6 +98,31 @@ def read_source(source: Any, reading_options: dict[str, Any], times_wanted: bool
         if isinstance(graph, EventGraph) and options.random_edge_features is not None:
             return with_random_features(graph, options.random_edge_features)
         return graph
+
+
+def _read_with_signals(source: Any, options: ReadOptions) -> SnapshotSequence:
+    """Signals that are given as the graph too have no edges."""
+    if unused := options.given().keys() & _FOR_EVENTS:
+        raise InputError(f"{flag(min(unused))} is for events, and cannot go with --signals. Leave it out.")
+    given, remarks, adjacency = options.signals, Remarks(), None
+    own = dataclasses.replace(
+        options, signals=None, signal_columns=None, signal_header=None, node_features=None
+    )
+    is_path = isinstance(given, str | os.PathLike)
+    if source is not given and not (
+        is_path and isinstance(source, Path) and source.resolve() == expand_user(given).resolve()
+    ):
+        with reading(_name(source)):
+            read = read_file if isinstance(source, Path) else read_object
+            adjacency = read_adjacency(
+                source, own, lambda: source if isinstance(source, Graph) else read(source, own, False)
+            )
+    with reading(f"the signals{f' in {expand_user(given)}' if is_path else ''}"):
+        signals = read_signals(given, adjacency, options, remarks)
+    own_name = source.name.partition(".")[0] if isinstance(source, Path) else "signals"
+    name = adjacency.graph.name if adjacency else own_name
+    with reading(f"{_name(source)} with its signals"):
+        return place_signals(name, signals, adjacency, options, remarks)
 
 
 def _name(source: Any) -> object:

@@ -16,7 +16,8 @@ def as_snapshots(
     if isinstance(graph, StaticGraph):
         raise InputError(
             f"{graph.name} is a static graph: it has no time or snapshot column, so there is no sequence of "
-            "snapshots. Give a graph with one, or time attention on this one with `dgnn kernels`."
+            "snapshots. Give a graph with one, or give its nodes --signals, or time attention on this one "
+            "with `dgnn kernels`."
         )
     given = [flag for flag, value in (("--window", window), ("--stride", stride)) if value is not None]
     if given:

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.util.options import Options, option, unknown
 
 ROLES = ("src", "dst", "time")
-_SNAPSHOT_ROLES = ("snapshot", "weight")
+_SNAPSHOT_ROLES, _SIGNAL_ROLES = ("snapshot", "weight"), ("time", "node", "value")
 NO_TIME = ("time", "none")
 """In `--columns`, this asks for a static graph."""
 KINDS = ("communities", "repeats", "hubs", "drift", "uniform")
@@ -17,6 +17,10 @@ _MAX_FEATURES = 4096
 
 class ScaledFeatures(dict[str, tuple[float, float]]):
     """As `features`: columns with the mean and divisor that an earlier graph gave them."""
+
+
+class UnreadLabel(str):
+    """As `label`: a column that the table may lack, and that is only to be kept out of the other roles."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +36,20 @@ class ReadOptions(Options):
     features: str | Iterable[str | int] | None = option(
         None, "Columns to use as edge features, as COLUMN,…; standardised on the training split."
     )
+    label: str | int | None = option(None, "A column of classes: events are then classified, not predicted.")
+    positive: str | int | None = option(None, "The class to find; by default 1, true, yes or the rare one.")
     rows: int | None = option(None, "Use only this many rows, from the top.", int, limits=(1, 10**12))
     bipartite: bool | None = option(
         None, "Sources and destinations are different nodes, even where their ids are equal.", bool
     )
     # In Python, these two may also be arrays or tensors.
     edge_features: Any = option(None, "A .npy or .pt file with a row for each row of the graph.")  # noqa: RUF009
-    node_features: Any = option(None, "A .npy or .pt file whose row i belongs to the node with id i.")  # noqa: RUF009
+    node_features: Any = option(None, "A table with ids, or a .npy or .pt file whose row i is for id i.")  # noqa: RUF009
+    signals: Any = option(None, "The nodes' values to forecast: a table, or a .npy or .npz file.")  # noqa: RUF009
+    signal_columns: str | Mapping[str, str] | None = option(
+        None, "Which column of the signals is which, as time=…,node=…,value=…; value=a+b takes two."
+    )
+    signal_header: bool | None = option(None, "The first row of the signals names the nodes.", bool)
     random_edge_features: int | None = option(
         None, "Use this many seeded normal edge features, for timing.", int, limits=(0, _MAX_FEATURES)
     )
@@ -70,14 +81,17 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("bipartite", "header"):
+        for name in ("bipartite", "header", "signal_header"):
             if getattr(self, name) not in (None, True, False):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if not isinstance(self.member, str | None):
             raise InputError(f"member must be a file's name, not {self.member!r}.")
         if isinstance(self.features, Iterator):
             object.__setattr__(self, "features", list(self.features))  # it is asked for more than once
-        self.chosen_columns()  # refuses a malformed value before a long read
+        if self.positive is not None and self.label is None:
+            raise InputError("--positive names one of the labels. Add --label COLUMN, or leave it out.")
+        self.chosen_columns()  # these two refuse a malformed value before a long read
+        self.chosen_signal_columns()
         if self.random_edge_features is not None and self._names_edge_features():
             raise InputError(
                 "--random-edge-features replaces the edge features, so it cannot go with --features or "
@@ -89,22 +103,14 @@ class ReadOptions(Options):
 
     def chosen_columns(self) -> dict[str, str | int]:
         """The column that the user gave for each role, if any."""
-        pairs: list[Any] = []
-        if isinstance(self.columns, Mapping):
-            pairs = list(self.columns.items())
-        elif self.columns is not None:
-            items = [item for item in str(self.columns).split(",") if item.strip()]
-            pairs = [[part.strip() for part in item.split("=", 1)] for item in items]
-        if any(len(pair) != 2 or pair[1] == "" for pair in pairs):
-            raise InputError(f"--columns takes the form src=…,dst=…,time=…, not {self.columns!r}.")
-        for role, _ in pairs:
-            if role not in ROLES + _SNAPSHOT_ROLES:
-                raise unknown("role in --columns", role, ROLES + _SNAPSHOT_ROLES)
-        if len(dict(pairs)) < len(pairs):
-            raise InputError(f"--columns gives a role twice in {self.columns!r}. Give each once.")
-        if {"time", "snapshot"} <= dict(pairs).keys():
+        chosen = _roles("--columns", self.columns, ROLES + _SNAPSHOT_ROLES)
+        if {"time", "snapshot"} <= chosen.keys():
             raise InputError("--columns gives a time, for events, and a snapshot, for snapshots. Give one.")
-        return dict(pairs)
+        return chosen
+
+    def chosen_signal_columns(self) -> dict[str, str]:
+        chosen = _roles("--signal-columns", self.signal_columns, _SIGNAL_ROLES)
+        return {role: str(column) for role, column in chosen.items()}
 
     def columns_by_position(self) -> bool:
         """Whether `columns` relies on no name in a header."""
@@ -125,6 +131,22 @@ class ReadOptions(Options):
 
     def _names_edge_features(self) -> bool:
         return bool(self.chosen_features()) or self.edge_features is not None
+
+
+def _roles(name: str, given: Any, known: tuple[str, ...]) -> dict[str, str | int]:
+    pairs: list[Any] = []
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif given is not None:
+        pairs = [[part.strip() for part in item.split("=", 1)] for item in _items(str(given))]
+    if any(len(pair) != 2 or pair[1] == "" for pair in pairs):
+        raise InputError(f"{name} takes the form {'=…,'.join(known[:3])}=…, not {given!r}.")
+    for role, _ in pairs:
+        if role not in known:
+            raise unknown(f"role in {name}", role, known)
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"{name} gives a role twice in {given!r}. Give each once.")
+    return dict(pairs)
 
 
 def _items(value: Any) -> list[Any]:

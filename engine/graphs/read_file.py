@@ -12,7 +12,7 @@ from engine.graphs.formats.sidecars import find_dyglib_edges, find_sidecars, wit
 from engine.graphs.formats.snapshot_json import read_snapshot_json
 from engine.graphs.formats.tables import read_table
 from engine.graphs.formats.tu import read_tu
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import ReadOptions, UnreadLabel
 from engine.util.files import expand_user
 
 _MATRICES = ("edge_features", "node_features")
@@ -35,6 +35,7 @@ def read_file(path: Path, options: ReadOptions, times_wanted: bool, use_cache: b
         return read()  # nothing tells whether an array has changed
     settings |= {"columns": sorted(options.chosen_columns().items()), "features": options.chosen_features()}
     settings["snapshot_order"] = options.chosen_order()
+    settings["reads_labels"] = not isinstance(options.label, UnreadLabel)
     if scales := options.given_scales():
         settings["features"] = list(scales.items())
     if options.random_edge_features is not None:

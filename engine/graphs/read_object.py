@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.graphs.columns.assemble import assemble
-from engine.graphs.columns.features import feature_names, read_node_features
+from engine.graphs.columns.features import NodeFeatures, read_node_features, take_node_rows
 from engine.graphs.columns.kinds import Graph, graph_of_table, refuse_options
 from engine.graphs.columns.layout import Layout
 from engine.graphs.events import EventGraph
@@ -93,9 +93,7 @@ def _static_data(data: Any, ends: np.ndarray, features: Any) -> StaticGraph:
         dst=ends[1].astype(np.int32),
         nodes=nodes,
         node_features=(
-            no_features(nodes)
-            if features is None
-            else read_node_features(features, np.arange(nodes), remarks)
+            no_features(nodes) if features is None else take_node_rows(features, np.arange(nodes), remarks)
         ),
         labels=labels.astype(np.int64) if labels is not None and is_class else None,
         notes=tuple(remarks.notes),
@@ -114,9 +112,10 @@ def _with_own_features(options: ReadOptions, edges: Any, nodes: Any) -> ReadOpti
 
 def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     """Apply options to a graph that is already read, by reading its node numbers as ids."""
-    if options.chosen_columns() or options.chosen_features():
+    if options.chosen_columns() or options.chosen_features() or options.label is not None:
         raise InputError(
-            "This graph is already read, so it has no columns. Pass --columns or --features with its file."
+            "This graph is already read, so it has no columns. Pass --columns, --features or --label with "
+            "its file."
         )
     table = arrays_table((graph.src, graph.dst, graph.times), options.rows)
     layout = Layout(0, 1, 2, features=[], standardise=False, two_id_spaces=bool(options.bipartite))
@@ -125,10 +124,9 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     result = assemble(graph.name, table, layout, own, remarks)
     before = np.asarray(result.node_ids)
     ids = before if graph.node_ids is None else graph.node_ids[before]
-    node_features, node_names = graph.node_features[before], graph.node_feature_names
+    of_nodes = NodeFeatures(graph.node_features[before], graph.node_feature_names, graph.node_feature_scales)
     if options.node_features is not None:
-        node_features = read_node_features(options.node_features, ids, remarks)
-        node_names = feature_names(node_features, options.node_features)
+        of_nodes = read_node_features(ids, options, remarks)
     if own.edge_features is graph.edge_features:
         result = dataclasses.replace(
             result,
@@ -139,8 +137,13 @@ def _reread(graph: EventGraph, options: ReadOptions) -> EventGraph:
     return dataclasses.replace(
         result,
         node_ids=ids,
-        node_features=node_features,
+        node_features=of_nodes.values,
         notes=tuple(dict.fromkeys(remarks.notes)),
         in_seconds=graph.in_seconds,
-        node_feature_names=node_names,
+        node_feature_names=of_nodes.names,
+        node_feature_scales=of_nodes.scales,
+        rows=None if graph.rows is None else graph.rows[: result.events],
+        two_id_spaces=options.bipartite or graph.two_id_spaces,
+        labels=None if graph.labels is None else graph.labels[: result.events],
+        positive=graph.positive,
     )

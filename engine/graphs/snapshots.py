@@ -30,7 +30,12 @@ class SnapshotSequence:
     symmetric: bool
     """Whether each listed edge stands for both directions."""
     signals: NDArray[np.float32] | None = None
-    """[snapshots, nodes, channels]. With signals the task is to forecast them; without, to predict links."""
+    """[snapshots, nodes, channels], NaN where missing. They are forecast; without them, links are."""
+    channel_names: tuple[str, ...] = ()
+    period: float | None = None
+    """The time from one snapshot to the next, if the signals' table tells it."""
+    by_position: bool = False
+    """Whether signals were matched to the graph's nodes by their order, and not by id."""
     node_features: NDArray[np.float32]
     """[nodes, width], contiguous. The width is 0 where the graph has none."""
     window: str | None = None
@@ -85,6 +90,20 @@ def consecutive_bounds(sizes: np.ndarray) -> NDArray[np.int64]:
     """For snapshots of these sizes that are listed one after another."""
     ends = np.cumsum(sizes, dtype=np.int64)
     return np.stack([ends - sizes, ends], axis=1)
+
+
+def fixed_bounds(edges: int, snapshots: int) -> NDArray[np.int64]:
+    """For snapshots that all have the same edges."""
+    return np.tile(np.array([0, edges], np.int64), (snapshots, 1))
+
+
+def missing_warnings(signals: np.ndarray | None) -> list[str]:
+    if signals is None or not (count := np.count_nonzero(np.isnan(signals))):
+        return []
+    return [
+        f"{count:,} of the signals' {signals.size:,} values are missing, and are left out of losses and "
+        "scores."
+    ]
 
 
 def empty_warnings(bounds: NDArray[np.int64]) -> list[str]:

@@ -36,14 +36,14 @@ from engine.training.checkpoint.provenance import Provenance
 from engine.training.datasets import Datasets
 from engine.training.resolve import resolve
 from engine.training.result import TrainResult
-from engine.training.train import train
+from engine.training.train import fit
 from engine.util.failures import keep_finished, release_frames
 from engine.util.files import AnyPath, checksum, expand_user
 from engine.util.progress import Progress
 
 Train = Callable[..., TrainResult]
 # A run's warnings that the table gives better, since it names the row.
-_IN_THE_TABLE = (" is inexact: ", " loses to EdgeBank")
+_IN_THE_TABLE = (" is inexact: ", "The model loses to ")
 
 
 def evaluate(
@@ -131,7 +131,7 @@ def _read(source: Any, reading: dict[str, Any], config: RunConfig) -> tuple[Trai
         is_file and checksum(negatives),
     )
     # A file of negatives is read as the graph is, which a graph that has been read no longer tells.
-    train_one = partial(train, source, **reading) if is_file else partial(train, datasets.graph)
+    train_one = partial(fit, source, **reading) if is_file else partial(fit, datasets.graph)
     return train_one, dataset.info(), hashlib.sha256(repr(read).encode()).hexdigest()[:16]
 
 

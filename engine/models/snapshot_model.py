@@ -21,7 +21,7 @@ class SnapshotView(Protocol):
 class SnapshotModel(nn.Module):
     reads_every_snapshot: ClassVar[bool] = True
     """If not, its output depends only on a step's last snapshot, and the others are never moved."""
-    propagates: ClassVar[bool] = False
+    propagates = False
     """Whether it applies Â to something learned, and so needs edges even when ÂX is cached."""
     attention: Shape | None = None
 

@@ -16,7 +16,8 @@ class Family:
 
     options: tuple[str, ...]
     """Those that have a meaning for all of its models, and for no others."""
-    learning_rate: float
+    learning_rate: float | None
+    """None where it follows from the graph."""
     stateless_lacks: tuple[str, ...]
     """The stages that its models do without, unless their nodes carry a state."""
     batch: str
@@ -35,8 +36,8 @@ EVENTS = Family(
     row="row",
 )
 SNAPSHOTS = Family(
-    options=("window", "stride", "snapshots"),
-    learning_rate=3e-3,  # an epoch has far fewer steps
+    options=("window", "stride", "snapshots", "horizon", "own_history"),
+    learning_rate=None,
     stateless_lacks=("relay", "write", "sync"),  # steps share only weights, and there is one worker
     batch="step",
     row="snapshot",
@@ -93,7 +94,7 @@ MODELS = {
     "graphmixer": _without_memory("graphmixer:GraphMixer", _MIXING, dropout=0.4),
     "dygformer": _without_memory("dygformer:DyGFormer", (*_MIXING, "heads"), neighbours=31),
     "tpnet": _without_memory("tpnet:TPNet", (*_MIXING, "decay_time")),
-    "tgcn": ModelSpec(SNAPSHOTS, "engine.models.tgcn:TGCN", own_options=("cache",)),
+    "tgcn": ModelSpec(SNAPSHOTS, "engine.models.tgcn:TGCN", own_options=("cache", "convolve_state")),
     "evolvegcn": ModelSpec(SNAPSHOTS, "engine.models.evolvegcn:EvolveGCN", own_options=("cache",)),
     "dysat": ModelSpec(SNAPSHOTS, "engine.models.dysat:DySAT", own_options=("heads",)),
 }

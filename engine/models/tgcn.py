@@ -16,7 +16,7 @@ GATES = ("update", "reset", "candidate")
 class TGCN(SnapshotModel):
     def __init__(self, config: RunConfig, features: int) -> None:
         super().__init__(config, features)
-        self.dim = config.dim
+        self.dim, self.propagates = config.dim, config.convolve_state
         self.convolutions = nn.ModuleDict({f"{gate}_gate": nn.Linear(features, self.dim) for gate in GATES})
         self.gates = nn.ModuleDict({f"{gate}_gate": nn.Linear(2 * self.dim, self.dim) for gate in GATES})
 
@@ -27,17 +27,18 @@ class TGCN(SnapshotModel):
         )
         state = None
         for snapshot in snapshots:
-            # Given ÂX, no node's state depends on another's, so only those that are asked for have one.
-            x = of_nodes(snapshot.features, nodes)
+            # Given ÂX alone, no node's state depends on another's, so only those that are asked for have one.
+            x = snapshot.features if self.propagates else of_nodes(snapshot.features, nodes)
+            mix: Any = snapshot.propagate if self.propagates else lambda values: values
             candidate = F.linear(x, from_input[2], bias[2])
             if state is None:  # it is 0, so this is (1 − update) × candidate
                 state = F.linear(x, -from_input[0], -bias[0]).sigmoid_() * candidate.tanh_()
                 continue
-            gates = F.linear(x, gates_input, gates_bias).addmm_(state, gates_state.T).sigmoid_()
+            gates = F.linear(x, gates_input, gates_bias).addmm_(mix(state), gates_state.T).sigmoid_()
             update, reset = gates.chunk(2, dim=1)
-            state = torch.lerp(candidate.addmm_(state * reset, from_state[2].T).tanh_(), state, update)
+            state = torch.lerp(candidate.addmm_(mix(state * reset), from_state[2].T).tanh_(), state, update)
         assert state is not None
-        return state
+        return of_nodes(state, nodes) if self.propagates else state
 
     def _fold_gate(self, gate: str) -> tuple[Tensor, Tensor, Tensor]:
         """A gate's weights on ÂX, its bias, and its weights on the state. Two linear maps make one."""

@@ -39,7 +39,7 @@ class RandomNegatives(Sampler):
 
     def __init__(self, dst: np.ndarray, training_events: int, negatives: int = 1) -> None:
         self._dst, self.count = np.require(dst, np.int32, ["C", "W"]), 1 + negatives
-        is_reached = np.zeros(int(dst.max()) + 1, bool)
+        is_reached = np.zeros(int(dst.max(initial=0)) + 1, bool)
         is_reached[dst[:training_events]] = True
         self.in_training = np.flatnonzero(is_reached).astype(np.int32)
         is_reached[dst[training_events:]] = True
@@ -50,6 +50,24 @@ class RandomNegatives(Sampler):
         candidates = np.empty((len(events), self.count), np.int32)
         pool, seed = (self.in_evaluation, 0) if epoch == EVALUATION_EPOCH else (self.in_training, seed)
         _draw(candidates, self._dst, pool, events.start, seed, epoch)
+        return candidates
+
+
+class ListedCandidates(Sampler):
+    """From the event `first` on, each has the next of these rows. An earlier one has only its destination."""
+
+    def __init__(self, listed: np.ndarray, first: int, dst: np.ndarray) -> None:
+        self._listed, self._first, self._dst, self.count = listed, first, dst, listed.shape[1]
+
+    def sample(self, events: range, seed: int, epoch: int, round_: int = 0) -> np.ndarray:
+        candidates, earlier = (
+            np.full((len(events), self.count), NONE, np.int32),
+            events[: max(0, self._first - events.start)],
+        )
+        candidates[: len(earlier), 0] = self._dst[earlier.start : earlier.stop]
+        candidates[len(earlier) :] = self._listed[max(0, events.start - self._first) :][
+            : len(events) - len(earlier)
+        ]
         return candidates
 
 

@@ -39,16 +39,14 @@ def build_history(graph: EventGraph) -> History:
 
         def list_entries(cursor: np.ndarray, entries: np.ndarray, work_before: np.ndarray) -> None:
             ends = np.searchsorted(work_before, np.arange(threads + 1) * work_before[-1] // threads).tolist()
-            list(
-                pool.map(partial(_list_entries, src, dst, cursor, *entries), ends, [*ends[1:-1], graph.nodes])
-            )
+            each = partial(_list_entries, src, dst, cursor, *entries)
+            list((pool.map if threads > 1 else map)(each, ends, [*ends[1:-1], graph.nodes]))
 
-        elapsed = pool.submit(graph.elapsed)
         list_entries(degrees, np.empty((2, 0), np.int32), np.arange(graph.nodes + 1))
         offsets = np.concatenate([[0], np.cumsum(degrees)])
         _find_first_at_time(first_at_time, np.require(graph.times, requirements=["C", "W"]))
         list_entries(offsets[:-1].copy(), entries := np.empty((2, offsets[-1]), np.int32), offsets)
-    return History(src, dst, elapsed.result(), first_at_time, offsets, *entries)
+    return History(src, dst, graph.elapsed(), first_at_time, offsets, *entries)
 
 
 def entries_where(offsets: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,18 @@ YES = 15.0
 RECENT = 16
 
 
+class Numbering(NamedTuple):
+    """Where a graph is an excerpt: how many of the whole history's events precede each of its own.
+
+    That is among all events, among those of each entry's node, and among those of each pair. Where these are
+    empty, nothing has been left out.
+    """
+
+    of_events: np.ndarray = np.empty(0, np.int64)
+    of_entries: np.ndarray = np.empty(0, np.int32)
+    of_pairs: np.ndarray = np.empty(0, np.int32)
+
+
 class PairHistory(NamedTuple):
     pairs: PairIndex
     variety: np.ndarray
@@ -29,6 +41,16 @@ class PairHistory(NamedTuple):
     time_scale: float
     lag: int
     """Events become known in blocks of this many."""
+    numbering: Numbering = Numbering()
+
+
+@entry(_nrt=False)
+def continue_ranks(ranks: np.ndarray, offsets: np.ndarray) -> None:
+    """In each list, a rank that is NONE follows the one before it."""
+    for at in range(len(offsets) - 1):
+        for listed in range(offsets[at], offsets[at + 1]):
+            if ranks[listed] == NONE:
+                ranks[listed] = ranks[listed - 1] + 1 if listed > offsets[at] else 0
 
 
 @entry()
@@ -72,7 +94,10 @@ def plan_pair_history(
                 request.candidates[edges.first_candidate + i],
                 history.first_at_time[edges.begin + i],
             )
-            before, now = history.first_at_time[first - first % known.lag], history.elapsed[first]
+            before, now = (
+                history.first_at_time[first - _number(known, first) % known.lag],
+                history.elapsed[first],
+            )
             source = history.src[edges.begin + i]
             of_source = _describe_end(history, known, source, before, now, out[0, i])
             for k in range(len(out)):
@@ -93,9 +118,9 @@ def plan_pair_history(
                 )
                 own[4] = own[5] = own[6] = NEVER
                 if last != NONE:  # the events since then: all, and those of either end
-                    own[4] = before - last
-                    own[5] = of_source[1] - end_before(history.events, *of_source, last + 1)
-                    own[6] = of_destination[1] - end_before(history.events, *of_destination, last + 1)
+                    own[4] = _number(known, before) - _number(known, last)
+                    own[5] = _count_since(history, known, *of_source, last)
+                    own[6] = _count_since(history, known, *of_destination, last)
                 own[7] = YES * (source == destination)
 
 
@@ -106,11 +131,16 @@ def _describe_end(
     """Returns where in the history its earlier events are."""
     low = history.offsets[node]
     high = end_before(history.events, low, history.offsets[node + 1], before)
-    out[0], out[1], out[2] = high - low, NEVER, NEVER
-    out[3] = before - history.events[high - 4] if high - low >= 4 else NEVER
+    out[0], out[1], out[2], number = (
+        _count(known.numbering.of_entries, low, high),
+        NEVER,
+        NEVER,
+        _number(known, before),
+    )
+    out[3] = number - _number(known, history.events[high - 4]) if high - low >= 4 else NEVER
     if high > low:
         last = history.events[high - 1]
-        out[1], out[2] = _age(history, known, last, now), before - last
+        out[1], out[2] = _age(history, known, last, now), number - _number(known, last)
         out[4], out[5] = YES * (history.src[last] == node), known.variety[high - 1]
     return low, high
 
@@ -128,10 +158,28 @@ def _describe_direction(
     """Returns its last event."""
     low, high = pair_before(known.pairs, source, destination, before)
     last = known.pairs.events[high - 1] if high > low else NONE
-    out[0], out[1] = high - low, NEVER if last == NONE else _age(history, known, last, now)
+    out[0] = _count(known.numbering.of_pairs, low, high)
+    out[1] = NEVER if last == NONE else _age(history, known, last, now)
     return last
 
 
 @inner(forceinline=True)
 def _age(history: History, known: PairHistory, event: int, now: float) -> float:
     return min(NEVER, (now - history.elapsed[event]) / known.time_scale)
+
+
+@inner(forceinline=True)
+def _number(known: PairHistory, event: int) -> int:
+    return known.numbering.of_events[event] if len(known.numbering.of_events) else event
+
+
+@inner(forceinline=True)
+def _count(ranks: np.ndarray, low: int, high: int) -> int:
+    """The events that a list's entries from `low` to `high` stand for."""
+    return ranks[high - 1] + 1 if len(ranks) and high > low else high - low
+
+
+@inner(forceinline=True)
+def _count_since(history: History, known: PairHistory, low: int, high: int, event: int) -> int:
+    ranks = known.numbering.of_entries
+    return _count(ranks, low, high) - _count(ranks, low, end_before(history.events, low, high, event + 1))

@@ -77,6 +77,7 @@ class Plan(NamedTuple):
     pairs: Pairs
     dropout_key: Any  # [roots]
     row_walks: Any  # [rows, walk lengths, width]
+    labelled: Any  # [events, label ‖ features], for a classifier
     routes: tuple[Any, ...] = ()  # between workers; see routes.py
 
 
@@ -98,6 +99,7 @@ class PlanLayout(Layout):
     dropout_keys: int
     walks: tuple[int, int]
     versions: bool
+    labelled: int
 
     def describe(self) -> Plan:
         rows = Field((self.max_rows,), length="rows")
@@ -131,6 +133,7 @@ class PlanLayout(Layout):
             row_walks=Field(
                 (self.max_rows, *self.walks), floats=True, length="rows" if all(self.walks) else None
             ),
+            labelled=Field((self.local_batch, self.labelled), floats=True),
         )
 
     def _describe_memory(self) -> Memory:

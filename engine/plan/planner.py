@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.config import RunConfig
 from engine.errors import InputError
+from engine.graphs.events import UNLABELLED
 from engine.plan import mailbox
 from engine.plan.buffer import NONE, list_fields
 from engine.plan.candidates import Sampler
@@ -30,6 +31,13 @@ _EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as
 _PAIR_HISTORY_EFFORT = 7  # times that of an event's one hop
 
 
+class Labelled(NamedTuple):
+    """What a classifier takes of each event itself. The features may be in a file."""
+
+    labels: np.ndarray | None
+    features: Any
+
+
 class Needs(NamedTuple):
     """What a model and its placement ask of the plan."""
 
@@ -45,6 +53,7 @@ class Needs(NamedTuple):
     shared_neighbours: bool = False
     pair_history: PairHistory | None = None
     walks: Walks | None = None
+    labelled: Labelled | None = None
 
 
 def _plan_layout(
@@ -91,6 +100,7 @@ def _plan_layout(
         dropout_keys=roots * needs.dropout_keys,
         walks=(LENGTHS, WIDTH) if needs.walks else (0, 0),
         versions=config.distributed,
+        labelled=1 + needs.labelled.features.shape[1] if needs.labelled else 0,
     )
 
 
@@ -174,10 +184,26 @@ class Planner:
             if self._needs.walks:
                 nodes, seen = buffer.row_node[at, : counts[at, ROWS]], seen_by(self._history, request, step)
                 self._needs.walks.fill(buffer.row_walks[at], nodes, seen)
+        if self._needs.labelled:
+            self._describe_labelled(buffer.labelled, steps, self._needs.labelled)
         shapes = counts[:, [ROWS, STAGED, *range(TARGETS + 1, TARGETS + request.layers)]]
         if not padded:
             return list(map(tuple, shapes.tolist()))
         return [_pad(self.layout, buffer, shapes, self._agree(shapes.max(axis=0)))] * len(steps)
+
+    def _describe_labelled(self, out: np.ndarray, steps: range, given: Labelled) -> None:
+        request, size = self.request, self.batch_size
+        events = range(request.start, request.stop)[steps.start * size : steps.stop * size]
+        whole, part = (
+            np.zeros((len(steps) * size, out.shape[2]), np.float32),
+            slice(events.start, events.stop),
+        )
+        whole[: len(events), 0] = UNLABELLED if given.labels is None else given.labels[part]
+        whole[: len(events), 1:] = np.asarray(given.features[part])
+        own = whole.reshape(len(steps), size, -1)[:, request.worker * request.local_batch :][
+            :, : request.local_batch
+        ]
+        out[: len(steps), : own.shape[1]] = own
 
     def _sample(self, steps: range) -> np.ndarray:
         request, size, sampler = self.request, self.batch_size, self._needs.sampler

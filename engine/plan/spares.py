@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before
-from engine.plan.jit import inner
+from engine.plan.jit import entry, inner
 
 
 class Spares(NamedTuple):
@@ -60,3 +60,11 @@ def locate(spares: Spares, unit: int, units: int, stop: int) -> int:
     low = spares.offsets[spare]
     moves = end_before(spares.moves, low, spares.offsets[spare + 1], stop) - low
     return len(spares.number) * units + spare if moves & 1 else unit
+
+
+@entry()
+def locate_units(spares: Spares, asked: np.ndarray, units: int, stop: int) -> np.ndarray:
+    places = np.empty(len(asked), np.int64)
+    for at in range(len(asked)):
+        places[at] = locate(spares, asked[at], units, stop)
+    return places

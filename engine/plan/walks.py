@@ -4,6 +4,8 @@ They need no weights, so they are planned. Hˡ of a node sums H⁰ of the far en
 leads back in time from it, faded by the ages of the walk's events.
 """
 
+from typing import Self
+
 import numpy as np
 
 from engine.plan.buffer import NONE
@@ -19,27 +21,43 @@ _NEGLIGIBLE = 1e-12  # or products would soon be subnormal, which a CPU takes fa
 class Walks:
     """They follow the events in order, and start again whenever an earlier batch is asked for."""
 
-    def __init__(self, history: History, decay_time: float, seed: int) -> None:
+    def __init__(
+        self, history: History, decay_time: float, table: np.ndarray, as_of: np.ndarray, seen: int
+    ) -> None:
+        """`table` has the walks over the events before `seen`, each node's as of its own time."""
+        self._history, self._rate, self.table, self.as_of, self._seen = (
+            history,
+            1 / decay_time,
+            table,
+            as_of,
+            seen,
+        )
+
+    @classmethod
+    def of(cls, history: History, decay_time: float, seed: int) -> Self:
         nodes = len(history.offsets) - 1
         require_free_memory(4 * nodes * LENGTHS * WIDTH, "the nodes' walks")
-        self._history, self._rate, self._seen = history, 1 / decay_time, 0
-        self._table, self._as_of = np.zeros((nodes, LENGTHS, WIDTH), np.float32), np.zeros(nodes)
-        _project(self._table, seed)
+        start_walks(table := np.zeros((nodes, LENGTHS, WIDTH), np.float32), 0, seed)
+        return cls(history, decay_time, table, np.zeros(nodes), 0)
+
+    def advance(self, seen: int) -> None:
+        """To the events before that one, which begins a time."""
+        if seen < self._seen:
+            self.table[:, 1:], self.as_of[:], self._seen = 0, 0, 0
+        _advance(self._history, self.table, self.as_of, self._rate, self._seen, seen)
+        self._seen = seen
 
     def fill(self, out: np.ndarray, nodes: np.ndarray, seen: int) -> None:
-        """The nodes' walks over the events before `seen`, which begins a time, as of the last of those."""
-        if seen < self._seen:
-            self._table[:, 1:], self._as_of[:], self._seen = 0, 0, 0
-        _advance(self._history, self._table, self._as_of, self._rate, self._seen, seen)
-        self._seen = seen
-        _copy(out, self._table, self._as_of, self._rate, nodes, self._history.elapsed[max(0, seen - 1)])
+        """The nodes' walks over the events before `seen`, as of the last of those."""
+        self.advance(seen)
+        _copy(out, self.table, self.as_of, self._rate, nodes, self._history.elapsed[max(0, seen - 1)])
 
 
 @entry(_nrt=False)
-def _project(table: np.ndarray, seed: int) -> None:
-    """Normal draws by Box and Muller's method. A node's depend on no other's, so a graph may grow."""
+def start_walks(table: np.ndarray, first: int, seed: int) -> None:
+    """H⁰ of the nodes from `first` on, by Box and Muller's method. A node's depends on no other's."""
     for node in range(len(table)):
-        key = mix(mix(np.uint64(1), seed), node)
+        key = mix(mix(np.uint64(1), seed), first + node)
         for i in range(WIDTH):
             bits = mix(key, i)
             radius, turn = (

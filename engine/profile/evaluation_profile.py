@@ -9,7 +9,16 @@ from engine.profile.database import RunTable
 from engine.profile.run import GraphInfo
 from engine.profile.stored import StoredProfile
 
-METRICS = {"mrr": "MRR", "hits_at_10": "hits@10", "ap": "AP", "auc": "AUC", "mse": "MSE"}
+METRICS = {
+    "mrr": "MRR",
+    "hits_at_10": "hits@10",
+    "ap": "AP",
+    "auc": "AUC",
+    "mse": "MSE",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
+ERRORS = ("mse", "mae", "rmse")
 SCORES = (*(f"{part}_{name}" for part in ("test", "val") for name in METRICS), "new_node_mrr", "new_node_ap")
 """As a training's result names them."""
 
@@ -91,7 +100,7 @@ class EvaluationProfile(StoredProfile):
             raise ValueError("its runs are not those that were asked for")
         for number, run in enumerate(self.runs):
             every = (run.scores, *run.trivial.values())
-            shares = [value for each in every for name, value in each.items() if not name.endswith("mse")]
+            shares = [value for each in every for name, value in each.items() if not name.endswith(ERRORS)]
             shares += run.validation * (self.metric != "mse")
             sound = {
                 "has not one time and one score for each epoch": len(run.seconds) == len(run.validation),

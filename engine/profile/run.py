@@ -80,7 +80,7 @@ class GraphInfo:
     snapshots: Count | None = None
     """For a snapshot model, the length of the sequence. `events` is then its edges, as listed."""
     task: str = "links"
-    """What is predicted: "links" or "signals"."""
+    """What is predicted: "links", "labels" or "signals"."""
 
 
 @dataclass(frozen=True)

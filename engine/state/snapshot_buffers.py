@@ -21,6 +21,7 @@ class Shared:
     fixed_features: Tensor
     channels: int
     """Of the signals. With none, the log degree is the feature that varies."""
+    horizon: int
     transposed: bool
     """Whether gradients flow along edges whose reverse may be missing."""
     attention: Shape | None
@@ -35,7 +36,8 @@ class Snapshot:
         nodes = builder.nodes
         # What `fetch` fills.
         self.record = places.new_zeros(builder.max_words)
-        self.signal, self.target = (fixed.new_zeros(nodes, shared.channels) for _ in range(2))
+        self.signal = fixed.new_zeros(nodes, shared.channels)
+        self.target = fixed.new_zeros(shared.horizon, nodes, shared.channels)
 
         self._rows = self._by_source = Rows.empty(nodes, builder.weighted, places)
         if shared.transposed or shared.attention:

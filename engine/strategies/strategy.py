@@ -1,6 +1,7 @@
 """A strategy as plain data: a lane for each stage, and what each stage waits for."""
 
 import dataclasses
+import functools
 import json
 import math
 import re
@@ -187,6 +188,10 @@ class Strategy:
 
     def slots(self) -> int:
         """The fewest buffers in a ring for which no stage overwrites one that is still in use."""
+        return self._slots
+
+    @functools.cached_property
+    def _slots(self) -> int:
         lag = self.lags()
         reuses = (("fetch", "backward"), ("read", "backward"), ("update", "write"))
         return int(max(*(lag.get(pair, 0) for pair in reuses), self.depth + 1))

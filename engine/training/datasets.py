@@ -4,7 +4,9 @@ import dataclasses
 from typing import Any
 
 from engine.config import RunConfig
+from engine.errors import InputError
 from engine.graphs.chosen_split import chosen_split, refit_features
+from engine.graphs.events import EventGraph
 from engine.graphs.load import read_source, require_events
 from engine.graphs.load_snapshots import as_snapshots
 from engine.training.events.dataset import Dataset
@@ -19,7 +21,11 @@ class Datasets:
         self._made: dict[object, AnyDataset] = {}
 
     def __getitem__(self, config: RunConfig) -> AnyDataset:
-        key = (config.window, config.stride, config.snapshots) if config.on_snapshots else config.split
+        key = (
+            (config.window, config.stride, config.snapshots, config.horizon)
+            if config.on_snapshots
+            else config.split
+        )
         if key not in self._made:
             self._made[key] = self._make(config)
         return self._made[key]
@@ -31,8 +37,12 @@ class Datasets:
                 return Dataset(graph)
             ends = chosen_split(graph, config.split)
             return Dataset(refit_features(graph, ends[0]), ends=ends)
+        if isinstance(self.graph, EventGraph) and self.graph.labels is not None:
+            raise InputError(
+                f"--label is for event models, such as tgn, and {config.model} learns from snapshots."
+            )
         sequence = as_snapshots(self.graph, config.window, config.stride)
         if getattr(self.graph, "edge_features", None) is not None and self.graph.edge_features.shape[1]:
             unused = "Snapshot models do not read edge features, so the graph's are left out."
             sequence = dataclasses.replace(sequence, warnings=(*sequence.warnings, unused))
-        return SnapshotDataset(sequence, config.snapshots)
+        return SnapshotDataset(sequence, config.snapshots, config.horizon)

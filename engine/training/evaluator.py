@@ -1,6 +1,7 @@
 """What scores a run after each epoch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from engine.training.datasets import AnyDataset
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
@@ -11,6 +12,7 @@ from engine.training.trainer import Trainer
 class Evaluator(ABC):
     known: AnyDataset
     """What training may see."""
+    warnings: Sequence[str] = ()
 
     def attach(self, trainer: Trainer) -> None:
         """That of `known`, before it has trained."""

@@ -1,5 +1,6 @@
 """Two plan buffers, so that one is planned while the other is in use, and their way to the device."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
@@ -25,11 +26,14 @@ class PlanBuffers:
         on_gpu = device.type == "cuda"
         require_free_memory(4 * layout.words * (2 if on_gpu else 4), "the plans")
         self._host = [torch.zeros(layout.words, dtype=torch.int32, pin_memory=on_gpu) for _ in range(2)]
-        self._arrays = [layout.view(words.numpy(), np.float32) for words in self._host]
+        # Views are made on first use, since a trained model's short answer needs only one of each.
+        host = self._host
+        self._arrays = functools.cache(lambda which: layout.view(host[which].numpy(), np.float32))
         self._device = [words.to(device) for words in self._host]
         # A CUDA graph's addresses are fixed, so it reads copies: _LOADED and _PREVIOUS.
         self._device += [torch.empty_like(words) for words in self._device]
-        self._tensors = [layout.view(words, torch.float32) for words in self._device]
+        copies = self._device
+        self._tensors = functools.cache(lambda which: layout.view(copies[which], torch.float32))
         self._plans: list[dict[int, Any]] = [{} for _ in self._device]
         self._shapes: list[tuple[Any, ...]] = [() for _ in self._device]
 
@@ -43,7 +47,7 @@ class PlanBuffers:
 
     def plan(self, batches: range) -> None:
         which = self._buffer_of(batches.start)
-        self._shapes[which] = tuple(self._planner.fill(self._arrays[which], batches, self._replay))
+        self._shapes[which] = tuple(self._planner.fill(self._arrays(which), batches, self._replay))
         self._plans[which].clear()
         if self._device[which].is_cuda:
             self._copy(self._device[which], self._host[which], which)  # returns once the copy has landed
@@ -64,7 +68,7 @@ class PlanBuffers:
         which = self._holding(batch)
         plans = self._plans[which]
         if batch not in plans:
-            plans[batch] = self._layout.cut(self._tensors[which], batch % self.batches, self.shape(batch))
+            plans[batch] = self._layout.cut(self._tensors(which), batch % self.batches, self.shape(batch))
         return plans[batch]
 
     def _copy(self, target: Tensor, source: Tensor, which: int) -> None:

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from engine.training.checkpoint.trained_model import TrainedModel
     from engine.training.trainer import PassResult
 
+_RIVALS = {
+    "edgebank": "EdgeBank, which only predicts that a link will recur",
+    "features alone": "a classifier that sees each event's features alone",
+    "linear": "one linear map of a node's own history",
+}
+
 
 @dataclass(frozen=True)
 class Epoch:
@@ -39,6 +45,15 @@ class TrainResult:
     val_mse: float | None = None
     test_mse: float | None = None
     """Of forecast signals, standardised. A run has either these two or the four before."""
+    val_mae: float | None = None
+    val_rmse: float | None = None
+    test_mae: float | None = None
+    test_rmse: float | None = None
+    val_mae_ahead: list[float | None] | None = None
+    val_rmse_ahead: list[float | None] | None = None
+    test_mae_ahead: list[float | None] | None = None
+    test_rmse_ahead: list[float | None] | None = None
+    """These eight are in the signals' units, overall and for each period ahead."""
     val_mrr: float | None = None
     val_hits_at_10: float | None = None
     test_mrr: float | None = None
@@ -87,18 +102,23 @@ class TrainResult:
         patience = self.config.patience
         return patience is not None and len(self.epochs) - 1 - (self.best_epoch or 0) >= patience
 
-    def compare_with_edgebank(self) -> list[str]:
-        """A sentence if the model loses to it."""
-        edgebank = self.trivial.get("edgebank")
-        if edgebank is None or self.best_epoch is None or not edgebank.beats(self.test):
-            return []
-        name = "ap" if edgebank.mrr is None else "mrr"
-        advice = "Train for longer." if self.config.pair_history else "Try --pair-history, or more --epochs."
-        return [
-            f"The model loses to EdgeBank, which only predicts that a link will recur: its test "
-            f"{name.upper()} is {getattr(self.test, name):.3f}, against {getattr(edgebank, name):.3f}. "
-            + advice
-        ]
+    def compare_with_baselines(self) -> list[str]:
+        """A sentence for each that the model loses to."""
+        sentences = []
+        for guess, title in _RIVALS.items():
+            theirs = self.trivial.get(guess, Scores())
+            name = next((name for name in ("mrr", "ap", "rmse") if getattr(theirs, name) is not None), "")
+            own = getattr(self.test, name, None)
+            if own is not None and (
+                theirs.rmse < own if theirs.rmse is not None else theirs.beats(self.test)
+            ):
+                may_add = guess == "edgebank" and not self.config.pair_history
+                sentences.append(
+                    f"The model loses to {title}: its test {name.upper()} is {getattr(self.test, name):.3f}, "
+                    f"against {getattr(theirs, name):.3f}. "
+                    + ("Try --pair-history, or more --epochs." if may_add else "Train for longer.")
+                )
+        return sentences
 
     def add_pass(self, passed: "PassResult") -> None:
         milliseconds = self.ms_per_step * len(self.losses) + 1e3 * passed.seconds

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from engine.config import RunConfig
 from engine.distributed.group import ProcessGroup
-from engine.nn.pair_scorer import PairScorer
+from engine.nn.pair_scorer import Perceptron
 from engine.plan.random import EVALUATION_EPOCH
 from engine.profile.run import Traffic
 from engine.strategies.strategy import Strategy, parse_chunk
@@ -72,9 +72,9 @@ class Stages(ABC):
         self.stages: set[str] = set()
 
     def _learning_rates(self, weights: list[nn.Parameter]) -> list[float]:
-        rate = self._config.learning_rate
-        scorers = [layer for layer in self.model.children() if isinstance(layer, PairScorer)]
-        own = {weight: layer.learning_rate(rate) for layer in scorers for weight in layer.parameters()}
+        rate = self._config.learning_rate or 0.0
+        small = [layer for layer in self.model.modules() if isinstance(layer, Perceptron)]
+        own = {weight: layer.learning_rate(rate) for layer in small for weight in layer.parameters()}
         return [own.get(weight, rate) for weight in weights]
 
     def restart(self) -> None:

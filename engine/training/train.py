@@ -22,14 +22,21 @@ from engine.graphs.options import ReadOptions, ScaledFeatures
 from engine.strategies.named import is_exact
 from engine.training.auto_placement import placement_warnings
 from engine.training.build import build_trainer
-from engine.training.checkpoint.checkpointer import Checkpointer, starting_config, starting_reading
-from engine.training.checkpoint.folder import lock_folder
+from engine.training.checkpoint.checkpointer import (
+    Checkpointer,
+    earlier_model,
+    starting_config,
+    starting_reading,
+)
+from engine.training.checkpoint.folder import lock_folder, read_manifest
 from engine.training.checkpoint.provenance import Provenance, kept_reading
 from engine.training.checkpoint.trained_model import TrainedModel, load_model
+from engine.training.checkpoint.warm_start import take_weights
 from engine.training.datasets import AnyDataset, Datasets
 from engine.training.evaluator import Evaluator, SnapshotEvaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.evaluator import EventEvaluator
+from engine.training.events.label_evaluator import LabelEvaluator
 from engine.training.events.negatives import is_a_file
 from engine.training.resolve import resolve, unused_gpu_warnings
 from engine.training.result import TrainResult
@@ -47,6 +54,31 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
     The options are those of `dgnn train`, with underscores. `progress(fraction, message)` is called
     as the work advances. The result's `model` can be saved, and asked for scores and embeddings.
     """
+    folder = CheckpointOptions.of(CheckpointOptions.take(dict(options))).folder
+    result = fit(graph, progress=progress, **options)
+    if folder and is_main_rank() and not result.config.on_snapshots:
+        _keep_state(result, folder, progress)
+    return result
+
+
+def _keep_state(result: TrainResult, folder: Path, progress: Progress | None) -> None:
+    """It is that of the best weights, so it takes one more pass, over all the events."""
+    if "live" in (manifest := read_manifest(folder)):
+        result.model.read_state(folder, manifest)
+        return
+    config, told = result.config, progress or (lambda fraction, message: None)
+    result.model.save(
+        folder,
+        state=True,
+        device=config.device,
+        threads=config.threads,
+        progress=lambda fraction, _: told(fraction, "Replaying the graph, for the model's state"),
+    )
+
+
+@torch_defaults()
+def fit(graph: Any, *, progress: Progress | None = None, **options: Any) -> TrainResult:
+    """As `train`, but a checkpoint gets no state."""
     report = progress or (lambda fraction, message: None)
     reading, keeping = ReadOptions.take(options), CheckpointOptions.of(CheckpointOptions.take(options))
     config = starting_config(keeping, with_workers(options))
@@ -67,10 +99,11 @@ def train(graph: Any, *, progress: Progress | None = None, **options: Any) -> Tr
         }
         events = require_events(Datasets(graph, **reading).graph)
         # The workers' copy of a graph has no ids, and a file of negatives names its nodes by them.
-        job["ids"] = NodeNames(events).ids.tolist() if is_a_file(config.eval_negatives) else None
+        job["ids"] = NodeNames.of(events).ids.tolist() if is_a_file(config.eval_negatives) else None
         with launch(_as_worker, workers, [events], job, report, models=[config.model]) as folder:
             result = TrainResult.from_dict(json.loads((folder / _RESULT).read_text(encoding="utf-8")))
             result.model = load_model(folder, config.model)
+            result.model.live.start_from(events)
             return result
 
 
@@ -96,11 +129,7 @@ def _train(
     if config.steps is None:
         _require_evaluation(dataset)
     report(0, "Compiling and warming up")
-    evaluator = (
-        EventEvaluator(dataset, config, reading)
-        if isinstance(dataset, Dataset)
-        else SnapshotEvaluator(dataset)
-    )
+    evaluator = _choose_evaluator(dataset, config, reading)
     trainer = build_trainer(evaluator.known, config)
     result = TrainResult(
         config=trainer.config,
@@ -109,7 +138,7 @@ def _train(
             *dataset.graph.warnings,
             *unused_gpu_warnings(config),
             *placement_warnings(config, trainer.config),
-            *(evaluator.warnings if isinstance(evaluator, EventEvaluator) else ()),
+            *evaluator.warnings,
         ],
     )
     if config.steps is None:  # before training, so that a failure here loses nothing
@@ -121,8 +150,10 @@ def _train(
             f"{cause} is inexact: it trains another model than serial does in float32. "
             "`dgnn compare` shows what that costs in accuracy."
         )
-    checkpointer = Checkpointer(keeping, config, trainer) if keeping.folder else None
+    checkpointer = Checkpointer(keeping, config, trainer, dataset.test.stop) if keeping.folder else None
     trained_on = Provenance.of_dataset(dataset, reading, checkpointer.hashing() if checkpointer else None)
+    if earlier := earlier_model(keeping, config.model):
+        take_weights(trainer, earlier, trained_on)
     if checkpointer:
         result = checkpointer.restore(result, trained_on)
     _take_steps(trainer, evaluator, result, trained_on, checkpointer, report)
@@ -132,9 +163,19 @@ def _train(
         result.warnings.append(
             f"Took {steps} steps, not {config.steps}: --epochs {config.epochs} ended first."
         )
-    result.warnings += result.compare_with_edgebank()
+    result.warnings += result.compare_with_baselines()
+    if isinstance(dataset, Dataset):
+        result.model.live.start_from(dataset.graph)
     result.setup_seconds = trainer.setup_seconds
     return result
+
+
+def _choose_evaluator(dataset: AnyDataset, config: RunConfig, reading: dict[str, Any]) -> Evaluator:
+    if not isinstance(dataset, Dataset):
+        return SnapshotEvaluator(dataset)
+    if dataset.graph.labels is None:
+        return EventEvaluator(dataset, config, reading)
+    return LabelEvaluator(dataset, config)
 
 
 def _require_evaluation(dataset: AnyDataset) -> None:

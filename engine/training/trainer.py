@@ -26,6 +26,7 @@ from engine.strategies.named import evaluation_strategy, strategy_of
 from engine.strategies.planning import planners
 from engine.training.datasets import AnyDataset
 from engine.training.device import on_device
+from engine.training.events.dataset import Dataset
 from engine.training.events.event_stages import EventStages
 from engine.training.heap import keep_freed_memory
 from engine.training.segments import Segment
@@ -77,7 +78,8 @@ class Trainer:
         return self.build_seconds + self.capture_seconds
 
     def use_chunks(self, chunks: int | None) -> None:
-        self.config = dataclasses.replace(self.config, chunks=chunks)
+        if chunks != self.config.chunks:
+            self.config = dataclasses.replace(self.config, chunks=chunks)
         self.stages.chunks, self._running = chunks or 1, self.strategy.in_chunks(chunks or 1)
         backend = (
             GRAPH_BACKENDS[self.device.type](self._running, self.device)
@@ -96,6 +98,17 @@ class Trainer:
             other.use_chunks(None)
         other.run(self.dataset.validation[: self.batch_size], EVALUATION_EPOCH, labelled=False, eager=True)
         self.stages.new_epoch()
+        return other
+
+    def on(self, dataset: Dataset, config: RunConfig) -> Self:
+        """A trainer that only evaluates this one's model, on another graph. `config` is resolved."""
+        assert isinstance(self.stages, EventStages)
+        other = copy.copy(self)
+        other.dataset, other.config = dataset, config
+        with on_device(config):
+            other.stages = self.stages.on(dataset, config)
+            other.batch_size = other.stages.batch_size
+            other.use_chunks(None)
         return other
 
     def batches_in(self, items: range) -> int:

@@ -365,7 +365,7 @@ class TPNet(WithoutMemory):
         """H of every node, [lengths, nodes, width], from the events before a time."""
         graph, before = self.graph, self.graph.times[0]
         first = np.empty((graph.nodes, 4, 128), np.float32)
-        Walks(build_history(graph), 1, self.config.seed).fill(
+        Walks.of(build_history(graph), 1, self.config.seed).fill(
             first, np.arange(graph.nodes, dtype=np.int32), 0
         )
         walks = torch.from_numpy(first).double().transpose(0, 1)

@@ -104,9 +104,13 @@ def saved_share(cost: float, serial: float) -> float | None:
 def _later_bytes(run: Run) -> float:
     table = run.snapshots
     cached, edges = table["cached"] == 1, table["bytes"]
-    # The rest is signals: one array with each snapshot that is not cached, and one to forecast each step.
-    signal = (run.traffic.bytes_moved - edges.sum()) / (len(table) + run.steps)
+    # The rest is signals: those to forecast, and an array with each snapshot that is not cached, or with all.
+    forecast, inputs = (
+        run.steps * run.config.horizon,
+        len(table) if run.config.own_history else (~cached).sum(),
+    )
+    signal = (run.traffic.bytes_moved - edges.sum()) / (len(table) + forecast)
     if not needs_cached_edges(run):
         # A difference needs the edges before it, so a snapshot that follows a cached one goes whole.
         edges = edges.mask(cached.shift(fill_value=False), table["whole_bytes"])[~cached]
-    return float(edges.sum() + signal * ((~cached).sum() + run.steps))
+    return float(edges.sum() + signal * (inputs + forecast))

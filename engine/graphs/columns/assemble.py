@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine.graphs.columns import features
+from engine.graphs.columns.classes import read_classes
 from engine.graphs.columns.column_features import Scales, column_features
 from engine.graphs.columns.ids import read_ids
 from engine.graphs.columns.layout import Layout
@@ -12,7 +13,7 @@ from engine.graphs.columns.times import read_times, time_parts
 from engine.graphs.events import EventGraph
 from engine.graphs.file_features import Features, FileFeatures
 from engine.graphs.numbering import Nodes, is_bipartite, number_nodes
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import ReadOptions, UnreadLabel
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.split import split_points
 from engine.graphs.table import Remarks, Table
@@ -27,6 +28,9 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         src, dst, ids, node_features = read_nodes(table, ends, layout.two_id_spaces, order, options, remarks)
         training = split_points(times)[0]
         edge_features, scales, filled = _edge_features(table, layout, options, order, training, remarks)
+        labels = positive = None
+        if layout.label is not None and not isinstance(options.label, UnreadLabel):
+            labels, positive = read_classes(table, layout.label, options.positive, remarks)
     return EventGraph(
         name=name,
         src=src,
@@ -34,7 +38,7 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         times=times,
         nodes=len(ids),
         edge_features=edge_features,
-        node_features=node_features,
+        node_features=node_features.values,
         bipartite=is_bipartite(src, dst, len(ids)),
         node_ids=ids,
         notes=tuple(remarks.notes),
@@ -44,8 +48,13 @@ def assemble(name: str, table: Table, layout: Layout, options: ReadOptions, rema
         edge_feature_names=features.feature_names(
             edge_features, options.edge_features, [table.name(column) for column in layout.features]
         ),
-        node_feature_names=features.feature_names(node_features, options.node_features),
+        node_feature_names=node_features.names,
         filled=filled,
+        node_feature_scales=node_features.scales,
+        rows=order if table.kept is None else in_order(table.kept, order),
+        two_id_spaces=layout.two_id_spaces,
+        labels=None if labels is None else in_order(labels, order),
+        positive=positive,
     )
 
 
@@ -56,18 +65,13 @@ def read_nodes(
     order: np.ndarray | None,
     options: ReadOptions,
     remarks: Remarks,
-) -> tuple[Nodes, Nodes, np.ndarray, Features]:
+) -> tuple[Nodes, Nodes, np.ndarray, features.NodeFeatures]:
     """The rows' sources and destinations in the given order, and each node's id and features."""
     src, dst, ids, _ = read_ends(table, ends, two_id_spaces, remarks)
     src = in_order(src, order)
     dst = in_order(dst, order)
     src, dst, used = number_nodes(src, dst, len(ids), in_place=True)
-    node_ids = ids[used]
-
-    node_features = np.zeros((len(used), 0), np.float32)
-    if options.node_features is not None:
-        node_features = features.read_node_features(options.node_features, node_ids, remarks)
-    return src, dst, node_ids, node_features
+    return src, dst, ids[used], features.read_node_features(ids[used], options, remarks)
 
 
 def read_ends(

@@ -40,7 +40,7 @@ def column_features(
         columns = layout.features[start : start + _COLUMNS_AT_ONCE]
         group = np.empty((len(columns), table.rows), np.float32)
         for index, column in enumerate(columns):
-            values = _with_gaps(table, column) if fill else read_numbers(table, column, _REMEDY)
+            values = (numbers_with_gaps if fill else read_numbers)(table, column, _REMEDY)
             values = values if order is None else values[order]
             with np.errstate(all="ignore"):
                 if fill or layout.standardise:
@@ -77,7 +77,7 @@ def _scale(table: Table, column: int, training: np.ndarray) -> tuple[float, floa
     return float(known.mean()), deviation
 
 
-def _with_gaps(table: Table, column: int) -> np.ndarray:
+def numbers_with_gaps(table: Table, column: int, remedy: str) -> np.ndarray:
     """A column's numbers, with NaN for each that is missing."""
     rows = np.flatnonzero(~missing_values(table.columns[column]))
     numbers = np.full(table.rows, np.nan)
@@ -86,5 +86,5 @@ def _with_gaps(table: Table, column: int) -> np.ndarray:
             values.take(rows) if each == column else values for each, values in enumerate(table.columns)
         ]
         present = dataclasses.replace(table, columns=columns, locate=lambda row: table.locate(int(rows[row])))
-        numbers[rows] = read_numbers(present, column, _REMEDY)
+        numbers[rows] = read_numbers(present, column, remedy)
     return numbers

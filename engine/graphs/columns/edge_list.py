@@ -16,7 +16,7 @@ from engine.graphs.columns.times import holds_dates
 from engine.graphs.columns.values import read_numbers
 from engine.graphs.file_features import Features
 from engine.graphs.options import NO_TIME, ReadOptions
-from engine.graphs.static import StaticGraph, no_features
+from engine.graphs.static import StaticGraph
 from engine.graphs.table import Remarks, Table
 
 _KONECT_SYMMETRIC = re.compile(r"%\s*sym\b")
@@ -76,9 +76,7 @@ def assemble_edge_list(name: str, table: Table, options: ReadOptions, remarks: R
     order = order[np.bincount(np.concatenate([src, dst]), minlength=len(ids))[order] > 0]
     number = np.empty(len(ids), np.int32)
     number[order] = np.arange(len(order))
-    node_features = no_features(len(order))
-    if options.node_features is not None:
-        node_features = read_node_features(options.node_features, ids[order], remarks)
+    node_features = read_node_features(ids[order], options, remarks).values
     return StaticGraph(
         name=name,
         src=number[src],

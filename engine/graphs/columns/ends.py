@@ -63,7 +63,11 @@ def add_other_ends(table: Table, roles: dict[str, int], free: list[int], options
         time = roles.get("time", roles.get("snapshot"))
         for column in guessed.values():
             if time is not None and _could_be_signal(table, column, ends, time):
-                raise ask(table, f"{unclear}: {table.label(column)} could hold measurements, and not nodes.")
+                raise ask(
+                    table,
+                    f"{unclear}: {table.label(column)} could hold measurements, and not nodes. To forecast "
+                    "those, pass --signal-columns time=…,node=…,value=….",
+                )
     roles.update(guessed)
 
 

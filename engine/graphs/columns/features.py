@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.errors import InputError
+from engine.graphs.columns.column_features import Scales
+from engine.graphs.columns.node_table import is_node_table, read_node_table
 from engine.graphs.columns.values import read_numbers
 from engine.graphs.events import EventGraph
 from engine.graphs.file_features import Features, FileFeatures, take_rows
@@ -15,6 +17,8 @@ from engine.graphs.formats.matrix_files import check_matrix, read_matrix
 from engine.graphs.formats.objects import as_array
 from engine.graphs.formats.unpack import File
 from engine.graphs.limits import check_fits
+from engine.graphs.options import ReadOptions
+from engine.graphs.static import no_features
 from engine.graphs.table import Remarks, Table
 from engine.util.files import expand_user
 
@@ -59,12 +63,27 @@ def read_edge_features(
     return FileFeatures.of(matrix, rows, label) or take_rows(matrix, rows, label)
 
 
-def read_node_features(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
+class NodeFeatures(NamedTuple):
+    values: Features
+    names: tuple[str, ...] = ()
+    scales: Scales = ()
+
+
+def read_node_features(ids: np.ndarray, options: ReadOptions, remarks: Remarks) -> NodeFeatures:
+    if (source := options.node_features) is None:
+        return NodeFeatures(no_features(len(ids)))
+    if is_node_table(source):
+        values, scales = read_node_table(source, ids, options, remarks)
+        return NodeFeatures(values, tuple(name for name, _, _ in scales), scales)
+    return NodeFeatures(values := take_node_rows(source, ids, remarks), feature_names(values, source))
+
+
+def take_node_rows(source: Any, ids: np.ndarray, remarks: Remarks) -> Features:
     """Each node's row of a matrix that is indexed by id."""
     matrix, label = _matrix(source, "--node-features")
     rule = f"Row i of {label} belongs to the node with id i"
     if ids.dtype.kind not in "iu" or ids.min() < 0:
-        raise InputError(f"{rule}, so ids must be whole numbers from 0. Renumber the nodes.")
+        raise InputError(f"{rule}, so ids must be whole numbers from 0. Give a table with ids.")
     if len(np.unique(ids)) < len(ids):
         raise InputError(f"{rule}, but sources and destinations reuse ids. Give every node its own.")
     may_count_from_1 = ids.min() > 0 and not isinstance(source, FoundMatrix)

@@ -22,7 +22,7 @@ from engine.graphs.columns.guess import (
 )
 from engine.graphs.columns.times import holds_dates, time_parts
 from engine.graphs.columns.values import as_text, matches
-from engine.graphs.options import NO_TIME, ReadOptions
+from engine.graphs.options import NO_TIME, ROLES, ReadOptions, UnreadLabel
 from engine.graphs.questions import AmbiguityError
 from engine.graphs.table import Remarks, Table
 
@@ -39,6 +39,7 @@ class Layout:
     """True for features that the user chose; those that the header declares are ready as they are."""
     two_id_spaces: bool | None
     """None where nothing says whether source 7 and destination 7 are the same node."""
+    label: int | None = None
 
 
 def chosen_roles(table: Table, options: ReadOptions) -> dict[str, int]:
@@ -52,7 +53,8 @@ def chosen_roles(table: Table, options: ReadOptions) -> dict[str, int]:
 def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layout:
     roles = chosen_roles(table, options)
     features = [table.find(wanted, "--features") for wanted in options.chosen_features()]
-    declared = names.feature_columns(table.names or [])
+    label = _find_label(table, options, [*roles.values(), *features])
+    declared = [column for column in names.feature_columns(table.names or []) if column != label]
     if NO_TIME in options.chosen_columns().items():
         raise NoTimeColumn("It has no time column.")
     timed = "time" in roles or names.time_columns(table.names or [])
@@ -61,6 +63,7 @@ def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layou
             "There is no time column, or an end is missing: an event needs a source, a destination and a "
             f"time, and the only columns are {table.preview()}."
         )
+    roles |= {} if label is None else {"label": label}
     _complete(table, roles, {*declared, *features}, options)
     if "weight" in roles:
         raise InputError(
@@ -84,7 +87,24 @@ def choose_layout(table: Table, options: ReadOptions, remarks: Remarks) -> Layou
         remarks.notes.append(
             f"Ignored: {table.labels(ignored)}. --features makes columns into edge features."
         )
-    return Layout(src, dst, time, features, standardise, two_id_spaces(table, roles, options))
+    return Layout(src, dst, time, features, standardise, two_id_spaces(table, roles, options), label)
+
+
+def _find_label(table: Table, options: ReadOptions, inputs: list[int]) -> int | None:
+    if options.label is None:
+        return None
+    try:
+        label = table.find(options.label, "--label")
+    except InputError:
+        if isinstance(options.label, UnreadLabel):
+            return None
+        raise
+    if label in inputs and not isinstance(options.label, UnreadLabel):
+        raise InputError(
+            f"The label, {table.label(label)}, is also given as an input, from which a model would only copy "
+            "it. Take it out of --features or --columns."
+        )
+    return None if label in inputs else label
 
 
 def _complete(table: Table, roles: dict[str, int], features: set[int], options: ReadOptions) -> None:
@@ -94,7 +114,7 @@ def _complete(table: Table, roles: dict[str, int], features: set[int], options: 
         return [column for column in free_columns(table, roles) if column not in features]
 
     add_header_roles(table, roles)
-    has_spare = not table.names and "src" not in roles and len(free()) > 3 - len(roles)
+    has_spare = not table.names and "src" not in roles and len(free()) > len({*ROLES} - roles.keys())
     if has_spare and counts_rows(table, free()[0]):
         raise ask(table, f"The values of {table.label(free()[0])} could be row numbers.")
     if "time" not in roles:
@@ -140,7 +160,7 @@ def _check_whole_time(table: Table, time: int, free: list[int]) -> None:
 
 
 def _unnamed_time(table: Table, roles: dict[str, int], free: list[int]) -> int:
-    if not roles and len(free) >= 3:
+    if not roles.keys() & ROLES and len(free) >= 3:
         return guess_time(table, free)
     if not table.names and {"src", "dst"} <= roles.keys() and free:
         return later_time(table, free)

@@ -80,7 +80,7 @@ def assemble_snapshots(
         bounds=consecutive_bounds(np.bincount(snapshot)),
         nodes=len(ids),
         symmetric=True,
-        node_features=features,
+        node_features=features.values,
         bipartite=is_bipartite(src, dst, len(ids)),
         node_ids=ids,
         notes=tuple(remarks.notes),

@@ -41,8 +41,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def read_array(value: Any, where: str) -> NDArray[np.float64]:
-    """Nested lists as one array, whose numbers all fit in float32."""
+def read_array(value: Any, where: str, gaps: bool = False) -> NDArray[np.float64]:
+    """Nested lists as one array, whose numbers all fit in float32. With `gaps`, null and NaN give NaN."""
     if not isinstance(value, list):
         raise InputError(f"{where} is {_shown(value)}, where a list should be. Mend it.")
     try:
@@ -50,17 +50,19 @@ def read_array(value: Any, where: str) -> NDArray[np.float64]:
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "iuf" or not (np.abs(array) <= _LARGEST).all():
-        _check_each(value, where, 0)
+        _check_each(value, where, 0, gaps)
     return np.asarray(array, np.float64)
 
 
-def _check_each(value: Any, where: str, depth: int) -> tuple[int, ...]:
+def _check_each(value: Any, where: str, depth: int, gaps: bool) -> tuple[int, ...]:
     """The shape of a value. Slow, so only for finding a fault."""
-    if isinstance(value, int | float) and abs(value) <= _LARGEST:
+    if (isinstance(value, int | float) and abs(value) <= _LARGEST) or (
+        gaps and (value is None or value != value)
+    ):
         return ()
     if not isinstance(value, list) or depth > 3:
         raise InputError(f"{where} is {_shown(value)}, not a finite number that fits in float32. Replace it.")
-    shapes = [_check_each(item, f"{where}[{index}]", depth + 1) for index, item in enumerate(value)]
+    shapes = [_check_each(item, f"{where}[{index}]", depth + 1, gaps) for index, item in enumerate(value)]
     return (len(value), *common_shape(shapes, f"{where}[{{}}]"))
 
 

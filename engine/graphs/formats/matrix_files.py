@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.graphs.formats.unpack import ZIP, File
+from engine.graphs.table import quote_some
 
 _STORAGES = {
     f"torch {name}Storage": kind
@@ -29,15 +30,28 @@ _NEVER = "and pickles are never loaded. Save the matrix with numpy.save."
 
 def read_matrix(file: File, label: str) -> np.ndarray:
     """`label` names the file in messages."""
+    return check_matrix(read_array_file(file, label), label)
+
+
+def read_array_file(file: File, label: str) -> np.ndarray:
     if not os.path.isfile(file.path):  # noqa: PTH113 (this never raises)
         raise InputError(f"{label} cannot be opened: there is no such file.")
     try:
-        matrix = _tensor(file) if file.start().startswith(ZIP) and file.is_plain() else _npy(file)
+        if not (file.start().startswith(ZIP) and file.is_plain()):
+            return _npy(file)
+        return _npy(_only_array(file)) if file.name.lower().endswith(".npz") else _tensor(file)
     except InputError as error:
         raise InputError(f"{label} cannot be read. {error}") from error
     except DAMAGED_ARRAY as error:
         raise InputError(f"{label} is not a whole .npy or .pt file of numbers, {_NEVER}") from error
-    return check_matrix(matrix, label)
+
+
+def _only_array(archive: File) -> File:
+    """Or the one named "data", as the PeMS traffic sets have it."""
+    arrays = {part.name.removesuffix(".npy"): part for part in archive.members()}
+    if len(arrays) != 1 and "data" not in arrays:
+        raise InputError(f"It holds the arrays {quote_some([*arrays])}. Save one alone, or name it 'data'.")
+    return arrays.get("data") or arrays.popitem()[1]
 
 
 def check_matrix(matrix: np.ndarray, label: str) -> np.ndarray:

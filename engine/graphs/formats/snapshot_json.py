@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.graphs.formats.json_values import common_shape, read_array, read_json
 from engine.graphs.formats.unpack import File
 from engine.graphs.numbering import is_bipartite
-from engine.graphs.snapshots import SnapshotSequence, consecutive_bounds, empty_warnings
+from engine.graphs.snapshots import SnapshotSequence, consecutive_bounds, empty_warnings, missing_warnings
 from engine.graphs.static import MAX_NODES, no_features
 from engine.graphs.table import Remarks, quote, quote_some
 
@@ -68,7 +68,7 @@ def read_snapshot_json(file: File, name: str) -> SnapshotSequence:
         f"The graph is {'the same in every snapshot' if fixed else 'listed for each snapshot'}. Its edges "
         f"are directed, and {'weighted' if weight_lists else 'have no weights'}."
     )
-    remarks.warnings += empty_warnings(bounds)
+    remarks.warnings += empty_warnings(bounds) + missing_warnings(signals)
     if ignored := list(dict.fromkeys([*document, *(key for period in periods for key in period)])):
         remarks.warnings.append(f"Ignored: the key(s) {quote_some(ignored)}.")
     return SnapshotSequence(
@@ -157,9 +157,9 @@ def _take_signals(
     for key in _SIGNAL_KEYS:
         if key in document:
             value = document.pop(key)
-            signals = read_array(_in_order(value, key) if isinstance(value, dict) else value, key)
+            signals = read_array(_in_order(value, key) if isinstance(value, dict) else value, key, gaps=True)
         elif found := _take_each(periods, key):
-            rows = [read_array(*period) for period in found]
+            rows = [read_array(*period, gaps=True) for period in found]
             common_shape([row.shape for row in rows], f"Period {{}}'s {key}")
             signals = np.stack(rows)
         else:

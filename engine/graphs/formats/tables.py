@@ -7,6 +7,7 @@ import pyarrow as pa
 from engine.graphs.columns import names
 from engine.graphs.columns.dates import iso_type
 from engine.graphs.columns.layout import Layout, add_header_roles, choose_layout, chosen_roles
+from engine.graphs.columns.signal_table import is_long_table
 from engine.graphs.columns.times import holds_dates, spelling_matters, time_parts
 from engine.graphs.columns.values import is_blank, is_text, matches, plain_numbers
 from engine.graphs.formats.collect import NAMES, KindError, Kinds
@@ -56,6 +57,8 @@ def _kinds(head: Table, options: ReadOptions) -> Kinds:
     chosen = options.chosen_columns()
     if chosen.keys() - ROLES or NO_TIME in chosen.items() or names.snapshot_columns(head.names or []):
         return {}
+    if options.signal_columns is not None or is_long_table(head):
+        return {}
     roles = chosen_roles(head, options)
     add_header_roles(head, roles)
     if len(roles) == 3:
@@ -77,7 +80,7 @@ def _has_floats(head: Table, column: int) -> bool:
 
 def _kinds_of_layout(head: Table, layout: Layout) -> Kinds:
     time = time_parts(head, layout.time)
-    needed = {layout.src, layout.dst, *time, *layout.features, feature_row_column(head)}
+    needed = {layout.src, layout.dst, *time, *layout.features, layout.label, feature_row_column(head)}
     kinds = {
         column: pa.null()
         for column, values in enumerate(head.columns)

@@ -39,7 +39,7 @@ class StepPlan(NamedTuple):
     record: Any  # [arrivals, 2]: where each one's record is, and its length
     signal: Any  # [arrivals, 2]: likewise
     cache_slot: Any  # [arrivals, 1]
-    target: Any  # [2] the signals to forecast
+    target: Any  # [horizon, 2] the signals to forecast
 
     seeds: Seeds
     row_node: Any  # [rows] the nodes that are scored; only they need embedding
@@ -52,6 +52,7 @@ class StepLayout(Layout):
     max_links: int
     candidates: int
     max_rows: int
+    horizon: int = 1
 
     def describe(self) -> StepPlan:
         places = Field((self.span, 2))
@@ -64,7 +65,9 @@ class StepLayout(Layout):
             offsets=Field((self.max_rows + 1,), length="offsets"),
         )
         rows = Field((self.max_rows,), length="rows")
-        return StepPlan(Field((1,)), places, places, Field((self.span, 1)), Field((2,)), seeds, rows)
+        return StepPlan(
+            Field((1,)), places, places, Field((self.span, 1)), Field((self.horizon, 2)), seeds, rows
+        )
 
     def lengths(self, shape: StepShape) -> dict[str, int]:
         roots = (1 + self.candidates) * shape.links
@@ -172,7 +175,8 @@ class SnapshotPlanner:
     def _plan_step(self, buffer: StepPlan, step: int, links: slice, width: int) -> int:
         """Returns the number of rows that it embeds."""
         at, nodes = step % self._layout.batches, self._sequence.nodes
-        buffer.position[at], buffer.target[at] = step, (self._steps[step] + 1, self._signal_words)
+        buffer.position[at], buffer.target[at, :, 1] = step, self._signal_words
+        buffer.target[at, :, 0] = self._steps[step] + 1 + np.arange(self._layout.horizon)
         if not width:
             return nodes
         plan = self._layout.cut(buffer, at, StepShape((), width, self._layout.max_rows))

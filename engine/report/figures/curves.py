@@ -9,7 +9,7 @@ from engine.profile.run import COUNTERS, Run
 from engine.report.figures import draw
 from engine.report.figures.style import run_lines, text, wrap
 
-_LOSSES = {"links": "binary cross-entropy", "signals": "mean squared error"}
+_LOSSES = {"links": "binary cross-entropy", "labels": "binary cross-entropy", "signals": "mean squared error"}
 _SAME_MODEL = "Lower is better, and runs that train the same model lie on one curve"
 _BUSIER = "Higher means working harder, which is better only if the run is also faster"
 

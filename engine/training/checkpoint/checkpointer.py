@@ -19,14 +19,22 @@ from engine.strategies.named import named_strategy
 from engine.training.checkpoint import folder as stored
 from engine.training.checkpoint import format1
 from engine.training.checkpoint.provenance import Hashing, Provenance
-from engine.training.checkpoint.trained_model import commit_model, own_model, read_model
+from engine.training.checkpoint.trained_model import (
+    TrainedModel,
+    describe_model,
+    load_model,
+    own_model,
+    read_model,
+)
+from engine.training.checkpoint.warm_start import inherited_options
 from engine.training.result import TrainResult
 from engine.training.trainer import Trainer
+from engine.util.files import expand_user
 from engine.util.options import flag
 
 _ROUNDING = ("device", "threads", "kernels", "precision", "replay", "backend")
 _MAY_CHANGE = (*_ROUNDING, "placement", "cache", "timeout", "epochs", "patience", "steps")
-_PROBED = ("strategy", "depth", "chunks", "time_scale", "decay_time")
+_PROBED = ("strategy", "depth", "chunks", "time_scale", "decay_time", "learning_rate")
 _DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING = 60.0, 20
 
 
@@ -34,7 +42,8 @@ def starting_config(keeping: CheckpointOptions, given: Mapping[str, Any]) -> Run
     """A resumed run has the checkpoint's options, and the choices that its probes made."""
     folder = keeping.folder
     if folder is None or not _resumes(keeping):
-        return RunConfig.of(given)
+        earlier = earlier_model(keeping, given.get("model"))
+        return RunConfig.of({**(inherited_options(earlier) if earlier else {}), **given})
     manifest = _training_manifest(folder)
     with stored.reading_checkpoint(folder):
         asked, resolved = RunConfig(**manifest["training"]["asked"]), RunConfig(**manifest["config"])
@@ -52,12 +61,18 @@ def starting_config(keeping: CheckpointOptions, given: Mapping[str, Any]) -> Run
 
 
 def starting_reading(keeping: CheckpointOptions, source: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """A resumed run reads its file as before."""
-    if keeping.folder is None or not _resumes(keeping):
+    """A resumed run reads its file as before, and so does one that starts from another's weights."""
+    folder = keeping.folder if _resumes(keeping) else keeping.start_from and expand_user(keeping.start_from)
+    if not folder:
         return given
-    with stored.reading_checkpoint(keeping.folder):
-        trained_on = Provenance.from_dict(_training_manifest(keeping.folder)["graph"])
+    with stored.reading_checkpoint(folder):
+        trained_on = Provenance.from_dict(stored.read_manifest(folder)["graph"])
     return trained_on.reading_for(source, given)
+
+
+def earlier_model(keeping: CheckpointOptions, model: Any) -> TrainedModel | None:
+    """The one whose weights a run starts from. Once it has a checkpoint, it needs that no more."""
+    return None if keeping.start_from is None or _resumes(keeping) else load_model(keeping.start_from, model)
 
 
 def _resumes(keeping: CheckpointOptions) -> bool:
@@ -80,13 +95,14 @@ def _training_manifest(folder: Path) -> dict[str, Any]:
 class Checkpointer:
     """Every worker has one, and saves its own state. The first commits them all."""
 
-    def __init__(self, keeping: CheckpointOptions, asked: RunConfig, trainer: Trainer) -> None:
+    def __init__(self, keeping: CheckpointOptions, asked: RunConfig, trainer: Trainer, events: int) -> None:
+        """`events` are the graph's, with any that training withholds."""
         assert keeping.folder is not None
         self._keeping, self._folder, self._asked = keeping, keeping.folder, settle(asked)
         self._trainer, self._group = trainer, trainer.group
         self._part = f"state{self._group.rank}"
         self._epoch_steps = trainer.batches_in(trainer.dataset.train)
-        self._saving_seconds = 0.0
+        self._saving_seconds, self._graph_events, self._later_events = 0.0, events, 0
 
     def hashing(self) -> Hashing:
         """On disk the features are known by a sample, unless the checkpoint knows them only whole."""
@@ -111,6 +127,8 @@ class Checkpointer:
         saved.trained_on.require_same(graph, "A run resumes on its own graph")
         with stored.reading_checkpoint(self._folder):
             training = manifest["training"]
+            if "live" in manifest:
+                self._later_events = manifest["live"]["events"] - self._graph_events
             state = stored.read_tensors(self._folder, manifest["files"][self._part])
             losses = state["losses"].tolist()
             result = TrainResult.from_dict({**asdict(fresh), **training["result"], "losses": losses})
@@ -136,6 +154,11 @@ class Checkpointer:
 
     def next_segment(self, rest: range, ms_per_step: float) -> range:
         """The steps to take before saving again: whole plan buffers, and with no speed yet, one."""
+        if self._later_events > 0:
+            raise InputError(
+                f"The state in {self._folder} has taken later events, which new weights could not go on "
+                f"from. Train on the grown graph, with --start-from {self._folder} and another --checkpoint."
+            )
         seconds = self._keeping.checkpoint_every
         if seconds is None:
             seconds = max(_DEFAULT_SECONDS, _LEAST_TRAINING_FOR_SAVING * self._saving_seconds)
@@ -158,9 +181,9 @@ class Checkpointer:
         names = [name.item() for name in self._group.all_gather(np.array(mine))]
         if is_main_rank():
             training = {"asked": asdict(self._asked), "result": result.progress(), "torch": _torch_version()}
-            commit_model(
-                result.model, folder, {f"state{rank}": name for rank, name in enumerate(names)}, training
-            )
+            manifest = describe_model(result.model, folder) | {"training": training}
+            manifest["files"] |= {f"state{rank}": name for rank, name in enumerate(names)}
+            stored.commit(folder, manifest)
         self._group.barrier()  # committing deletes what it does not name, such as a next file
         self._saving_seconds = time.perf_counter() - start
 

@@ -23,7 +23,7 @@ from engine.util.resources import require_free_memory
 FORMAT = 2
 MANIFEST = "checkpoint.json"
 _LOCK, _LOCK_SECONDS = ".lock", 5.0
-_TENSORS = re.compile(r"(model|state\d+)-[0-9a-f]{8}\.safetensors")
+_TENSORS = re.compile(r"(model|live|state\d+)-[0-9a-f]{8}\.safetensors")
 _UNFINISHED = ".unfinished"
 
 
@@ -120,6 +120,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             manifest["graph"] |= {"edge_feature_names": [], "node_feature_names": [], "times": None}
             if applies("time_scale", manifest["config"]["model"]):
                 manifest["config"]["time_scale"] = 1
+            else:
+                for config in (manifest["config"], manifest.get("training", {}).get("asked", {})):
+                    config["own_history"] = False
         return dict(manifest)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.graphs.events import EventGraph
-from engine.plan.history import typical_age
+from engine.plan.history import build_history, typical_age
 from engine.training.events.dataset import Dataset
 
 _OPENING_EVENTS = [2**power for power in range(5, 21)]  # fewer could match by chance
@@ -59,42 +59,50 @@ class TrainedTimes:
         data = data | {"openings": tuple(Opening(*opening) for opening in data["openings"])}
         return cls(**data)
 
-    def require_fit(self, dataset: Dataset) -> None:
-        graph = dataset.graph
-        first, last = graph.times[[0, -1]].tolist()
-        ranges = f"Its times run from {first} to {last}, and the model's from {self.first} to {self.last}."
-        other_unit = f"{ranges} Give it times in the model's unit."
-        if stretch := self._stretch(graph):
-            if not math.isclose(stretch, 1, rel_tol=0.01):  # the same times may have been rounded
-                raise InputError(
-                    f"{graph.name} begins with the model's events, but its times are in another unit: they "
-                    f"span {stretch:.6g} times as much. {other_unit}"
-                )
-            return
-        pace = 1.0 if self.in_seconds and graph.in_seconds else self._pace(dataset)
-        if not 1 / _LARGEST_PACE_RATIO <= (pace or 1) <= _LARGEST_PACE_RATIO or (
-            not pace and last < self.first
-        ):
-            raise InputError(
-                f"{graph.name} seems to have times in another unit. {other_unit} {_OR_STANDALONE}"
-            )
-        holds_the_end = np.isin([self.last_in_training, self.last], graph.times).all()
-        if first > self.first and (first >= self.last_in_training or holds_the_end):
-            raise InputError(
-                f"{graph.name} goes on from the model's events without them, and a model keeps no node "
-                f"memory, so every node would seem new. {ranges} Give one file, with the earlier events "
-                f"first and all times in the model's unit. {_OR_STANDALONE}"
-            )
-
-    def _stretch(self, graph: EventGraph) -> float | None:
-        """For a graph that begins with the model's events: how many times longer they take there."""
+    def begins(self, graph: EventGraph) -> bool:
+        """Whether a graph begins with the model's events, from whatever origin."""
         own = next((opening for opening in self.openings[::-1] if opening.events <= graph.events), None)
-        if own is None or (other := Opening.of(graph, own.events)).checksum != own.checksum:
-            return None
-        return other.elapsed / own.elapsed if own.elapsed else None
+        if (
+            own is None
+            or not own.elapsed
+            or (other := Opening.of(graph, own.events)).checksum != own.checksum
+        ):
+            return False
+        stretch = other.elapsed / own.elapsed
+        if stretch and not math.isclose(stretch, 1, rel_tol=0.01):  # the same times may have been rounded
+            raise InputError(
+                f"{graph.name} begins with the model's events, but its times are in another unit: they span "
+                f"{stretch:.6g} times as much. {self._ranges(graph)} Give it times in the model's unit."
+            )
+        return bool(stretch)
 
-    def _pace(self, dataset: Dataset) -> float | None:
-        """For any other that is long enough: how many times longer its nodes wait between events."""
-        events = min(dataset.test.stop, self.training_events)
-        age = typical_age(dataset.history, events) if events >= _OPENING_EVENTS[0] else None
+    def require_same_unit(self, graph: EventGraph) -> None:
+        pace = 1.0 if self.in_seconds and graph.in_seconds else self._pace(graph)
+        is_alike = (
+            1 / _LARGEST_PACE_RATIO <= pace <= _LARGEST_PACE_RATIO if pace else graph.times[-1] >= self.first
+        )
+        if not is_alike:
+            raise InputError(
+                f"{graph.name} seems to have times in another unit. {self._ranges(graph)} Give it times in "
+                f"the model's unit. {_OR_STANDALONE}"
+            )
+
+    def require_own_start(self, graph: EventGraph) -> None:
+        """Of a graph that is about to be replayed."""
+        holds_the_end = np.isin([self.last_in_training, self.last], graph.times).all()
+        if graph.times[0] > self.first and (graph.times[0] >= self.last_in_training or holds_the_end):
+            raise InputError(
+                f"{graph.name} goes on from the model's events without them, so every node would seem new. "
+                f"{self._ranges(graph)} Only a finished run's checkpoint has a state to go on from, and only "
+                f"from its last time. Give one file, with the earlier events first. {_OR_STANDALONE}"
+            )
+
+    def _ranges(self, graph: EventGraph) -> str:
+        first, last = graph.times[[0, -1]].tolist()
+        return f"Its times run from {first} to {last}, and the model's from {self.first} to {self.last}."
+
+    def _pace(self, graph: EventGraph) -> float | None:
+        """For a graph that is long enough: how many times longer its nodes wait between events."""
+        events = min(graph.events, self.training_events)
+        age = typical_age(build_history(graph), events) if events >= _OPENING_EVENTS[0] else None
         return age / self.typical_age if age and self.typical_age else None

@@ -16,12 +16,12 @@ from engine.graphs.file_features import FileFeatures
 from engine.graphs.split import has_three_times, split_points
 from engine.models.find import find_model
 from engine.models.specs import ATTENDED_NEIGHBOURS
-from engine.plan.candidates import HardNegatives, RandomNegatives
+from engine.plan.candidates import HardNegatives, RandomNegatives, Sampler
 from engine.plan.history import build_history, typical_age
-from engine.plan.mailbox import UNITS, index_mails, slots_written
+from engine.plan.mailbox import UNITS, Mails, index_mails, slots_written
 from engine.plan.pair_history import PairHistory, count_variety
 from engine.plan.pairs import PairIndex, index_pairs
-from engine.plan.planner import Needs
+from engine.plan.planner import Labelled, Needs
 from engine.plan.random import permute
 from engine.plan.spares import NO_SPARES, Spares, find_held_events, index_spares
 from engine.plan.walks import Walks
@@ -29,8 +29,8 @@ from engine.profile.run import GraphInfo
 from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.strategies.named import strategy_of
+from engine.training.events.event_tasks import EventClassification, EventPrediction, EventTask
 from engine.training.tasks.metrics import Scores
-from engine.training.tasks.task import EventPrediction
 
 _STEP_WIDTHS = 14  # a GRU's gates and their gradients, for each row
 _AGE_IN_TIME_SCALES = 256  # so that the time code tells apart ages well below the typical one
@@ -53,9 +53,12 @@ class Dataset:
         self.validation = range(train_end, validation_end)
         self.test = range(validation_end, len(times))
         self.has_enough_times = has_three_times(times)
-        self.sampler = RandomNegatives(graph.dst, train_end, negatives)
-        self.task = EventPrediction(self.sampler.count)
-        self.mails = functools.cache(functools.partial(index_mails, self.history))
+        self.sampler = RandomNegatives(graph.dst, train_end, negatives if graph.labels is None else 0)
+        self.task: EventTask = EventPrediction(self.sampler.count)
+        if graph.labels is not None:
+            negative, positive = (1 + np.count_nonzero(graph.labels[:train_end] == label) for label in (0, 1))
+            self.task = EventClassification(graph.edge_features.shape[1], positive / (negative + positive))
+        self._mails: dict[int, Mails] = {}
         self._spares: dict[tuple[int, int | None], Spares] = {}
         self._features: dict[tuple[Placement, int], Features] = {}
 
@@ -66,17 +69,18 @@ class Dataset:
             if find_model(config.model)[0].has_walks:
                 decay_time = decay_time or float(self.history.elapsed[self.train[-1]]) or 1
         return dataclasses.replace(
-            config, time_scale=config.time_scale or self._time_scale, decay_time=decay_time
+            config,
+            time_scale=config.time_scale or self._time_scale,
+            decay_time=decay_time,
+            pair_history=config.pair_history or self.graph.labels is not None,
         )
 
     def needs(self, config: RunConfig, stage_features: bool) -> Needs:
         """What a model asks of its plans. `config` is settled."""
-        (model, spec), history, is_own = find_model(config.model), self.history, is_own_model(config.model)
-        pair_history = None
-        if config.pair_history:
-            pair_history = PairHistory(self.pairs, self._variety, config.time_scale or 1, config.pair_lag)
+        (model, spec), graph, is_own = find_model(config.model), self.graph, is_own_model(config.model)
+        classifies = isinstance(self.task, EventClassification)
         return Needs(
-            sampler=HardNegatives(history, self.sampler) if config.pair_history else self.sampler,
+            sampler=self._training_sampler(config),
             fan_outs=spec.fan_outs(config.neighbours, config.layers),
             mails=self.mails(config.neighbours) if spec.state == "mailbox" else None,
             stage_features=stage_features,
@@ -85,9 +89,28 @@ class Dataset:
             attends=applies("heads", config.model) and config.neighbours <= ATTENDED_NEIGHBOURS,
             dropout_keys=is_own or spec.state is None,
             shared_neighbours=model.counts_shared_neighbours,
-            pair_history=pair_history,
-            walks=Walks(history, config.decay_time or 1, config.seed) if model.has_walks else None,
+            pair_history=self._pair_history(config) if config.pair_history else None,
+            walks=self._walks(config) if model.has_walks else None,
+            labelled=Labelled(graph.labels, graph.edge_features) if classifies else None,
         )
+
+    def _training_sampler(self, config: RunConfig) -> Sampler:
+        ranks_in_training = config.pair_history and self.graph.labels is None
+        return HardNegatives(self.history, self.sampler) if ranks_in_training else self.sampler
+
+    def _pair_history(self, config: RunConfig) -> PairHistory:
+        return PairHistory(self.pairs, self._variety, config.time_scale or 1, config.pair_lag)
+
+    def _walks(self, config: RunConfig) -> Walks:
+        return Walks.of(self.history, config.decay_time or 1, config.seed)
+
+    def mails(self, neighbours: int) -> Mails:
+        if neighbours not in self._mails:
+            self._mails[neighbours] = self._index_mails(neighbours)
+        return self._mails[neighbours]
+
+    def _index_mails(self, neighbours: int) -> Mails:
+        return index_mails(self.history, neighbours)
 
     @functools.cached_property
     def pairs(self) -> PairIndex:
@@ -111,6 +134,13 @@ class Dataset:
             raise InputError(f"--withhold {share} leaves {graph.name} no training event. Lower it.")
         arrays = {name: getattr(graph, name)[kept] for name in ("src", "dst", "times", "edge_features")}
         return Dataset(dataclasses.replace(graph, **arrays), ends=(end - gone, self.validation.stop - gone))
+
+    def new_node_events(self, known: "Dataset") -> np.ndarray:
+        """Which test events have an end that `known`'s training events lack."""
+        trained, test = np.zeros(self.graph.nodes, bool), slice(self.test.start, self.test.stop)
+        for ends in (known.graph.src, known.graph.dst):
+            trained[ends[: known.train.stop]] = True
+        return ~(trained[self.graph.src[test]] & trained[self.graph.dst[test]])
 
     @functools.cached_property
     def _time_scale(self) -> float:
@@ -179,8 +209,9 @@ class Dataset:
 
     def info(self) -> GraphInfo:
         graph = self.graph
+        sizes = (graph.nodes, graph.events, graph.edge_features.shape[1])
         return GraphInfo(
-            graph.name, graph.fingerprint, graph.nodes, graph.events, graph.edge_features.shape[1]
+            graph.name, graph.fingerprint, *sizes, task="links" if graph.labels is None else "labels"
         )
 
     def events_in(self, events: range) -> int:

@@ -1,6 +1,6 @@
 """Scores an event model on validation and test, against the run's negatives, and EdgeBank beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from engine.training.build import build_trainer
 from engine.training.evaluator import Evaluator
 from engine.training.events.dataset import Dataset
 from engine.training.events.edgebank import score_edgebank
+from engine.training.events.event_tasks import in_protocol_batches
 from engine.training.events.negatives import ListedForTest, choose_negatives, negatives_warnings
-from engine.training.tasks.metrics import Scores
-from engine.training.tasks.task import EventRanking
+from engine.training.tasks.metrics import Scores, link_scores, ranking_scores
 from engine.training.trainer import Trainer
 
 
@@ -22,7 +22,7 @@ class EventEvaluator(Evaluator):
     def __init__(self, dataset: Dataset, config: RunConfig, reading: Mapping[str, Any]) -> None:
         """It is made before the trainer, so that a fault in a user's negatives is found at once."""
         self._dataset, self._sampler = dataset, choose_negatives(dataset, config, reading)
-        self._score = (EventRanking(self._sampler.count) if config.ranks else dataset.task).score
+        self._measure = ranking_scores if config.ranks else link_scores
         self.known = dataset.withhold(config.withhold)
         self.warnings = negatives_warnings(dataset, config.eval_negatives, self._sampler)
 
@@ -45,13 +45,11 @@ class EventEvaluator(Evaluator):
         return self._score(self._trainer.evaluate(self._dataset.validation).batches)
 
     def test(self) -> tuple[Scores, Scores]:
-        graph, test = self._dataset.graph, self._dataset.test
-        passed = self._trainer.evaluate(test)
-        trained = np.zeros(graph.nodes, bool)
-        for ends in (self.known.graph.src, self.known.graph.dst):
-            trained[ends[: self.known.train.stop]] = True
-        is_new = ~(trained[graph.src[test.start : test.stop]] & trained[graph.dst[test.start : test.stop]])
+        passed, is_new = self._trainer.evaluate(self._dataset.test), self._dataset.new_node_events(self.known)
         return self._score(passed.batches), self._score([passed.values[:, is_new]])
 
     def trivial_scores(self) -> dict[str, Scores]:
         return {"edgebank": self._score(score_edgebank(self._dataset, self.known, self._sampler))}
+
+    def _score(self, results: Sequence[np.ndarray]) -> Scores:
+        return self._measure(in_protocol_batches(results))

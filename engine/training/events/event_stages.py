@@ -31,7 +31,7 @@ from engine.state.sharded import ShardedMemory
 from engine.strategies.strategy import DISK, MEMORY_STAGES, Strategy
 from engine.training.events.dataset import Dataset
 from engine.training.events.ring import Ring, Slot
-from engine.training.events.scoring import add_layers, rank_round, require_shape, score_batch
+from engine.training.events.scoring import add_layers, rank_round, require_shape
 from engine.training.events.traffic import TrafficCounter
 from engine.training.plan_buffers import PlanBuffers
 from engine.training.stages import Account, Stages
@@ -61,16 +61,27 @@ class EventStages(Stages):
 
         def build() -> EventModel:
             pool = len(dataset.sampler.in_training) if config.pair_history else None
-            return add_layers(model_class(config, edge_width), node_width, pool)
+            return add_layers(model_class(config, edge_width), dataset.task, node_width, pool)
 
         super().__init__(build, dataset.task, config, strategy, group)
-        self._placement = Placement(self._device, config.placement == "host", config.placement == "disk")
-        self._features, self._planners = dataset.features(self._placement, group), planners
-        self.has_state = spec.state is not None
-        needs = dataset.needs(config, self._features.staged)
-        self.spares, self._memory_held = needs.spares, False
-        drops = needs.dropout_keys and config.dropout
+        self._planners, self.has_state = planners, spec.state is not None
+        self._take_up(dataset)
+        drops = self._needs.dropout_keys and config.dropout
         self._masks = draw_masks(config.dropout, self._device) if drops else None
+
+    def on(self, dataset: Dataset, config: RunConfig) -> Self:
+        """Stages that evaluate this very model on another graph, with a memory of their own."""
+        other = copy.copy(self)
+        other._config, other._carried = config, []
+        other._take_up(dataset)
+        return other
+
+    def _take_up(self, dataset: Dataset) -> None:
+        placement, self._dataset = self._config.placement, dataset
+        self._placement = Placement(self._device, placement == "host", placement == "disk")
+        self._features = dataset.features(self._placement, self._group)
+        needs = dataset.needs(self._config, self._features.staged)
+        self.spares, self._memory_held = needs.spares, False
         self._plan_for(needs)
         self.memory = self._place_memory(2 * self.model.dim, self._placement)
         self._allocate()
@@ -112,7 +123,8 @@ class EventStages(Stages):
             self._logits = self._zeros(batches, (FIRST_RANKED + 1) * layout.local_batch)
         else:
             self._logits = self._placement.zeros(
-                (batches, sampler.count * layout.local_batch), "the links' scores"
+                (batches, self._dataset.task.count_outputs(sampler) * layout.local_batch),
+                "the events' scores",
             )
 
     def _place_memory(self, width: int, placement: Placement) -> NodeMemory:
@@ -253,7 +265,8 @@ class EventStages(Stages):
         self.memory.write(rows, plan)
 
     def _embed(self, plan: Plan, batch: int) -> None:
-        result = score_batch(self.model, self._roots(plan, self._ring[batch]), plan, self._needs.sampler)
+        roots = self._roots(plan, self._ring[batch])
+        result = self._dataset.task.run(self.model, roots, plan, self._needs.sampler)
         if self.model.training:
             self._carried.append(result)
         # The position comes from the plan buffer, so that one CUDA graph serves any batch.

@@ -75,12 +75,12 @@ def _read_listed(
             f"--eval-negatives takes {', '.join(NAMED_NEGATIVES)}, a number or a file, and there is no file "
             f"{path}.{hint(path, NAMED_NEGATIVES)}"
         )
-    graph, names, part = dataset.graph, NodeNames(dataset.graph), slice(events.start, events.stop)
+    graph, names, part = dataset.graph, NodeNames.of(dataset.graph), slice(events.start, events.stop)
     # Its sides are kept apart, since only the graph can say which ids are one node.
     options = {name: reading[name] for name in (*_SPELLING, "columns") if name in reading}
     try:
         table = load_events(path, bipartite=True, **options)
-        own = NodeNames(table).ids
+        own = NodeNames.of(table).ids
         src, dst = names.pairs(own[table.src], own[table.dst])
     except InputError as error:
         raise InputError(f"In the negatives, {path}: {error}") from error
@@ -95,9 +95,10 @@ def _read_listed(
     low, high = (rows["key"].searchsorted(asked, side=side) for side in ("left", "right"))
     if len(lacking := np.flatnonzero((low == high)[len(dataset.validation) :])):
         event = dataset.test[lacking[0]]
+        time = spell_time(graph.times[event], graph.in_seconds)
         raise InputError(
             f"{path} has no negative for {len(lacking):,} of the {len(dataset.test):,} test events, "
-            f"such as that of {names.ids.tolist()[graph.src[event]]!r} at {spell_time(graph, event)}. "
+            f"such as that of {names.ids.tolist()[graph.src[event]]!r} at {time}. "
             "Give each a row with its source, a destination that it did not reach, and its time; or give "
             "--split the times that the file was made for."
         )

@@ -3,19 +3,19 @@
 from typing import cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from engine.errors import InputError
 from engine.models.event_model import EventModel, Pairs, Roots, scores_pairs
 from engine.nn.linear import Linear
-from engine.nn.link_scorer import LinkScorer
 from engine.nn.pair_scorer import PairScorer
 from engine.plan.candidates import Sampler
 from engine.plan.parts import Plan
 from engine.plan.ranking import FIRST_RANKED
+from engine.training.tasks.task import LinkPrediction, Task
 
 
-def add_layers(model: EventModel, node_features: int, pair_scorer_pool: int | None) -> EventModel:
+def add_layers(model: EventModel, task: Task, node_features: int, pair_scorer_pool: int | None) -> EventModel:
     """Those that the engine calls itself. A user's model may not have taken their names, nor misshapen φ."""
     kind, given, fused = type(model), model.frequencies, model.fused
     width = kind.time_width or model.dim
@@ -25,8 +25,16 @@ def add_layers(model: EventModel, node_features: int, pair_scorer_pool: int | No
             f"`frequencies` of {kind.__name__} must be a float32 tensor of {width}, as {option} is."
         )
     given.data = given.data.contiguous()
+    head: dict[str, nn.Module]
+    if isinstance(task, LinkPrediction):
+        head = {} if scores_pairs(kind) else {task.head: task.build_head(model.dim, fused)}
+    else:
+        head, pair_scorer_pool = (
+            {task.head: task.build_head(1 if scores_pairs(kind) else 2 * model.dim, fused)},
+            None,
+        )
     layers = {
-        **({} if scores_pairs(kind) else {"scorer": LinkScorer(model.dim, fused=fused)}),
+        **head,
         "node_projection": Linear(node_features, model.dim, fused=fused) if node_features else None,
         **({"pair_scorer": PairScorer(pair_scorer_pool, fused=fused)} if pair_scorer_pool else {}),
     }

@@ -29,6 +29,7 @@ from engine.training.plan_buffers import PlanBuffers
 from engine.training.snapshots.snapshot_dataset import SnapshotDataset
 from engine.training.snapshots.snapshot_traffic import snapshot_account
 from engine.training.stages import Account, Stages
+from engine.training.tasks.task import Forecasting
 
 _BUFFER_WORDS = 2**24
 
@@ -48,22 +49,31 @@ class SnapshotStages(Stages):
     ) -> None:
         fixed = torch.from_numpy(dataset.fixed_features(config.dim, config.seed))
         width = max(1, dataset.channels) + fixed.shape[1]
+        kind, self._sees_own = find_model(config.model)[0], config.own_history and dataset.channels > 0
+        self._span = config.snapshots if kind.reads_every_snapshot else 1
 
         def build() -> SnapshotModel:
-            head = dataset.task.build_head(config.dim, config.kernels == "fused")  # a seed draws it first
-            model: SnapshotModel = find_model(config.model)[0](config, width)
+            own = (
+                {"start": torch.tensor(dataset.linear_start(self._span), dtype=torch.float32)}
+                if self._sees_own
+                else {}
+            )
+            head = dataset.task.build_head(
+                config.dim, config.kernels == "fused", **own
+            )  # a seed draws it first
+            model: SnapshotModel = kind(config, width)
             model.add_module(dataset.task.head, head)
             return model
 
         super().__init__(build, dataset.task, config, strategy, group)
         self._dataset, model, sequence = dataset, self.model, dataset.graph
-        self._span = config.snapshots if model.reads_every_snapshot else 1
         self._advance = 1 if strategy.dedup else self._span
         shared = Shared(
             builder=dataset.builder,
             places=torch.arange(dataset.builder.max_entries, dtype=torch.int32, device=self._device),
             fixed_features=fixed.to(self._device),
             channels=dataset.channels,
+            horizon=dataset.horizon,
             transposed=model.propagates and not sequence.symmetric,
             attention=model.attention,
             fused=self._fused,
@@ -76,7 +86,7 @@ class SnapshotStages(Stages):
         slots = min(sequence.snapshots, config.cache * 2**20 // (4 * sequence.nodes * width)) if caches else 0
         self._cache = self._zeros(slots, sequence.nodes, width)
         self._on_host = config.placement == "host"
-        self._signals = dataset.signals(Placement(self._device, self._on_host))
+        self._inputs, self._targets = dataset.signals(Placement(self._device, self._on_host))
 
         layout = self._layout()
         pinned = Placement(self._device, on_host=True)
@@ -91,9 +101,12 @@ class SnapshotStages(Stages):
         self.plan_buffers = PlanBuffers(layout, self._planner, self._device)
         # These grow with the sequence, so they stay off the device.
         self._losses = pinned.place(torch.zeros(sequence.snapshots))
-        self._logits = pinned.place(
-            torch.zeros(max(len(dataset.validation), len(dataset.test)), layout.candidates, layout.max_links)
-        )
+        shape = (layout.candidates, layout.max_links)
+        if isinstance(dataset.task, Forecasting):
+            shape = dataset.task.result_shape(sequence.nodes)
+            scales = (dataset.scales.deviation, dataset.scales.spreads())
+            self._deviation, self._spreads = (torch.from_numpy(each).to(self._device) for each in scales)
+        self._results = pinned.place(torch.zeros(max(len(dataset.validation), len(dataset.test)), *shape))
 
     def _layout(self) -> StepLayout:
         links, builder = self._dataset.max_links, self._dataset.builder
@@ -105,7 +118,9 @@ class SnapshotStages(Stages):
             turn = len(self._ring) // math.gcd(len(self._ring), self._advance)
         candidates = self._dataset.sampler.count
         rows = min(builder.nodes, (1 + candidates) * links)
-        return StepLayout(in_whole_turns(wanted, turn), self._span, links, candidates, rows)
+        return StepLayout(
+            in_whole_turns(wanted, turn), self._span, links, candidates, rows, self._dataset.horizon
+        )
 
     def restart(self) -> None:
         super().restart()
@@ -117,14 +132,18 @@ class SnapshotStages(Stages):
         self._planner.begin(items, self._config.seed, epoch)
 
     def results(self) -> list[np.ndarray]:
-        if self.model.training or not self._task.scores_predictions:
+        if self.model.training:
             return list(self._losses[: len(self._steps), None].to("cpu", copy=True).numpy())
-        logits = self._logits[: len(self._steps)].to("cpu", copy=True).numpy()
-        return [step[:, :links] for step, links in zip(logits, self._dataset.links[self._steps], strict=True)]
+        results = self._results[: len(self._steps)].to("cpu", copy=True).numpy()
+        if self._dataset.channels:
+            return list(results)
+        return [
+            step[:, :links] for step, links in zip(results, self._dataset.links[self._steps], strict=True)
+        ]
 
     def account(self, batches: slice = slice(None)) -> Account:
         return snapshot_account(
-            self._dataset, self._planner, self._steps, self._span, not self.model.attention
+            self._dataset, self._planner, self._steps, self._span, not self.model.attention, self._sees_own
         )
 
     @torch.no_grad()
@@ -144,18 +163,19 @@ class SnapshotStages(Stages):
             yield number, arrival, self._snapshot(batch, place), self._snapshot(batch, place - 1)
 
     def _fetch(self, plan: StepPlan, batch: int) -> None:
-        def fetch_signals(out: Tensor, where: Tensor) -> None:
+        def fetch_signals(out: Tensor, table: Tensor, where: Tensor) -> None:
             if self._dataset.channels:
-                copy_record(out.view(-1), self._signals, where, fused=self._fused, on_host=self._on_host)
+                copy_record(out.view(-1), table, where, fused=self._fused, on_host=self._on_host)
 
         for number, arrival, snapshot, _ in self._arrivals(batch):
             if arrival.edges:
                 copy_record(
                     snapshot.record, self._records, plan.record[number], fused=self._fused, on_host=True
                 )
-            if not arrival.loads:
-                fetch_signals(snapshot.signal, plan.signal[number])
-        fetch_signals(self._snapshot(batch, self._span - 1).target, plan.target)
+            if self._sees_own or not arrival.loads:
+                fetch_signals(snapshot.signal, self._inputs, plan.signal[number])
+        for target, where in zip(self._snapshot(batch, self._span - 1).target, plan.target, strict=True):
+            fetch_signals(target, self._targets, where)
 
     def _read(self, plan: StepPlan, batch: int) -> None:
         for number, arrival, snapshot, previous in self._arrivals(batch):
@@ -173,17 +193,23 @@ class SnapshotStages(Stages):
         self._carried.append(self.model(snapshots, None if self._dataset.channels else plan.row_node))
 
     def _embed(self, plan: StepPlan, batch: int) -> None:
-        model, embeddings, position, seeds = self.model, self._carried.pop(), plan.position.long(), plan.seeds
-        target = self._snapshot(batch, self._span - 1).target
-        if not self._dataset.channels:
-            slots, target = Slots(seeds.row, seeds.order, seeds.offsets), seeds.weight
-            embeddings = take_rows(embeddings, slots, fused=self._fused)
-        head = model.get_submodule(self._task.head)
-        predictions = self._task.predict(head, embeddings)
-        if not model.training and self._task.scores_predictions:
-            self._logits[:, :, : predictions.shape[1]].index_copy_(0, position, predictions[None])
+        task, embeddings, position, seeds = self._task, self._carried.pop(), plan.position.long(), plan.seeds
+        head, snapshots = (
+            self.model.get_submodule(task.head),
+            [self._snapshot(batch, at) for at in range(self._span)],
+        )
+        if isinstance(task, Forecasting):
+            own = torch.cat([snapshot.signal for snapshot in snapshots], dim=1) if self._sees_own else None
+            predictions, target = head(embeddings, own), snapshots[-1].target
+        else:
+            roots = take_rows(embeddings, Slots(seeds.row, seeds.order, seeds.offsets), fused=self._fused)
+            predictions, target = task.predict(head, roots), seeds.weight
+        if self.model.training:
+            if self._sees_own:  # errors count as they do in the table's units
+                predictions, target = predictions * self._spreads, target * self._spreads
+            self._carried.append(loss := task.loss(head, predictions, target))
+            self._losses.index_copy_(0, position, loss.detach()[None])
             return
-        loss = self._task.loss(head, predictions, target)
-        self._losses.index_copy_(0, position, loss.detach()[None])
-        if model.training:
-            self._carried.append(loss)
+        if isinstance(task, Forecasting):
+            predictions = task.result(predictions, target, self._deviation)
+        self._results[:, :, : predictions.shape[1]].index_copy_(0, position, predictions[None])

@@ -11,13 +11,18 @@ _WORD_BYTES = 4
 
 
 def snapshot_account(
-    dataset: SnapshotDataset, planner: SnapshotPlanner, steps: range, span: int, aggregates: bool
+    dataset: SnapshotDataset,
+    planner: SnapshotPlanner,
+    steps: range,
+    span: int,
+    aggregates: bool,
+    sees_own: bool,
 ) -> Account:
     builder, sent, rows = dataset.builder, planner.sent, planner.rows
     signal_words = builder.nodes * dataset.channels
-    fetched = np.full(len(steps), signal_words)  # the signals to forecast
+    fetched = np.full(len(steps), signal_words * dataset.horizon)  # the signals to forecast
     for step, _, arrival, built in sent:
-        fetched[step] += built.words + signal_words * (not arrival.loads)
+        fetched[step] += built.words + signal_words * (sees_own or not arrival.loads)
 
     def moved(stage: str, batches: range) -> tuple[int, int]:
         part = slice(batches.start, batches.stop)
@@ -33,7 +38,9 @@ def snapshot_account(
         return snapshot, steps[step], builder.edge_counts[snapshot], built.shared, how, *sizes, kept
 
     requested = [snapshot for last in steps for snapshot in range(last - span + 1, last + 1)]
-    words = sum(map(builder.whole_words, requested)) + signal_words * (len(requested) + len(steps))
+    words = sum(map(builder.whole_words, requested)) + signal_words * (
+        len(requested) + len(steps) * dataset.horizon
+    )
     traffic = Traffic(
         bytes_moved=_WORD_BYTES * int(fetched.sum()),
         snapshots_requested=len(requested),

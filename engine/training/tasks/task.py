@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engine.kernels.link_scores import link_loss
+from engine.nn.forecaster import Forecaster
 from engine.nn.link_scorer import LinkScorer
-from engine.plan.historical import PROTOCOL_BATCH
-from engine.training.tasks.metrics import Scores, link_scores, ranking_scores
+from engine.training.tasks.metrics import Scores, forecast_scores, link_scores
 
 
 class Task(ABC):
     head: ClassVar[str]
     """The name under which the model holds the task's layers, and so their weights' in a checkpoint."""
-    scores_predictions: ClassVar[bool]
-    """Whether evaluation keeps each batch's predictions, and not just its loss."""
 
     @abstractmethod
     def build_head(self, dim: int, fused: bool) -> nn.Module:
@@ -38,7 +37,7 @@ class Task(ABC):
 class LinkPrediction(Task):
     """Its predictions are logits, [candidates, events], with the true links first."""
 
-    head, scores_predictions = "scorer", True
+    head = "scorer"
 
     def __init__(self, candidates: int) -> None:
         self._candidates = candidates
@@ -60,33 +59,44 @@ class LinkPrediction(Task):
         return link_scores(results)
 
 
-class EventPrediction(LinkPrediction):
-    """AP is averaged over batches of one size, whatever the run's, so that any two runs compare."""
-
-    def score(self, results: Sequence[np.ndarray]) -> Scores:
-        values = np.concatenate(results, axis=1)
-        return self._score(np.split(values, range(PROTOCOL_BATCH, values.shape[1], PROTOCOL_BATCH), axis=1))
-
-    _score = staticmethod(link_scores)
-
-
-class EventRanking(EventPrediction):
-    _score = staticmethod(ranking_scores)
-
-
 class Forecasting(Task):
-    """Its predictions are each node's next signals, standardised."""
+    """Its predictions and targets are [horizon, nodes, channels], standardised. A missing target is NaN."""
 
-    head, scores_predictions = "forecaster", False
+    head = "forecaster"
 
-    def __init__(self, channels: int) -> None:
-        self._channels = channels
+    def __init__(self, horizon: int, channels: int, has_gaps: bool, keeps_values: bool = False) -> None:
+        """With `keeps_values`, evaluation keeps the forecasts, and not their errors."""
+        self._horizon, self._channels, self._has_gaps, self._keeps_values = (
+            horizon,
+            channels,
+            has_gaps,
+            keeps_values,
+        )
 
-    def build_head(self, dim: int, fused: bool) -> nn.Linear:
-        return nn.Linear(dim, self._channels)
+    def build_head(self, dim: int, fused: bool, start: Tensor | None = None) -> Forecaster:
+        return Forecaster(dim, self._horizon, self._channels, start)
 
     def loss(self, head: nn.Module, predictions: Tensor, target: Tensor) -> Tensor:
-        return F.mse_loss(predictions, target)
+        if not self._has_gaps:
+            return F.mse_loss(predictions, target)
+        error, present = _errors(predictions, target)
+        return error.square().sum() / present.sum().clamp(min=1)
+
+    def result_shape(self, nodes: int) -> tuple[int, int]:
+        return (self._horizon, nodes * self._channels) if self._keeps_values else (4, self._horizon)
+
+    def result(self, predictions: Tensor, target: Tensor, deviation: Tensor) -> Tensor:
+        """What evaluation keeps of a step: by default, the sums that `forecast_scores` takes."""
+        if self._keeps_values:
+            return predictions.flatten(1)
+        error, present = _errors(predictions, target)
+        in_units = error * deviation
+        return torch.stack([present, error.square(), in_units.abs(), in_units.square()]).sum(dim=(2, 3))
 
     def score(self, results: Sequence[np.ndarray]) -> Scores:
-        return Scores(mse=float(np.mean(results)))
+        return forecast_scores(results)
+
+
+def _errors(predictions: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    present = (~target.isnan()).float()
+    return (predictions - target.nan_to_num()) * present, present
