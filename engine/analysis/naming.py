@@ -26,6 +26,7 @@ _OF_RUNS = {
     "batch_size": "batch {}",
     "workers": "workers {}",
     "snapshots": "{} snapshots a step",
+    "horizon": "horizon {}",
     "pair_history": "pair history",
     "layers": "{} layers",
     "dim": "dim {}",

@@ -32,6 +32,9 @@ def command(
         Path | None, typer.Option(metavar="P.dgnn", help="Where to save the profile, after each run.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from what --out holds.")] = False,
+    save_models: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep each run's weights in a folder under this one.")
+    ] = None,
     format: Annotated[str, typer.Option(metavar="|".join(_FORMATS), help="How to print the table.")] = "text",
     json: JsonFlag = False,
     steps: Annotated[str | None, typer.Option(hidden=True)] = None,  # only to be refused with the remedy
@@ -54,7 +57,9 @@ def command(
     with keeping_finished(show_unfinished, None), progress_bar() as progress:
         from engine.measure.evaluate import evaluate
 
-        profile = evaluate(graph, out=out, resume=resume, progress=progress, **options, **reading)
+        profile = evaluate(
+            graph, out=out, resume=resume, save_models=save_models, progress=progress, **options, **reading
+        )
     _show(profile, format)
     if out:
         messages.print(f"Saved {out}", soft_wrap=True)

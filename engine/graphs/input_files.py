@@ -8,6 +8,7 @@ from typing import Any
 from engine.errors import InputError
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.datasets.samples import samples
+from engine.graphs.options import FILE_OPTIONS
 from engine.util.files import AnyPath, expand_user
 
 
@@ -15,11 +16,7 @@ def input_files(
     graphs: Iterable[AnyPath], reading: Mapping[str, Any], model: str | None = None
 ) -> Iterator[AnyPath]:
     """Those of the graphs, read with these options, and of a model given as FILE.py:CLASS."""
-    yield from (
-        file
-        for name in ("edge_features", "node_features", "signals")
-        if isinstance(file := reading.get(name), str | Path)
-    )
+    yield from (file for name in FILE_OPTIONS if isinstance(file := reading.get(name), str | Path))
     if model and ":" in model:
         yield model.rpartition(":")[0]
     for graph in graphs:

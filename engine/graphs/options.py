@@ -12,6 +12,8 @@ _SNAPSHOT_ROLES, _SIGNAL_ROLES = ("snapshot", "weight"), ("time", "node", "value
 NO_TIME = ("time", "none")
 """In `--columns`, this asks for a static graph."""
 KINDS = ("communities", "repeats", "hubs", "drift", "uniform")
+FILE_OPTIONS = ("edge_features", "node_features", "signals")
+"""The reading options that name a file. In Python, they may also be arrays or tables."""
 _MAX_FEATURES = 4096
 
 
@@ -42,7 +44,6 @@ class ReadOptions(Options):
     bipartite: bool | None = option(
         None, "Sources and destinations are different nodes, even where their ids are equal.", bool
     )
-    # In Python, these two may also be arrays or tensors.
     edge_features: Any = option(None, "A .npy or .pt file with a row for each row of the graph.")  # noqa: RUF009
     node_features: Any = option(None, "A table with ids, or a .npy or .pt file whose row i is for id i.")  # noqa: RUF009
     signals: Any = option(None, "The nodes' values to forecast: a table, or a .npy or .npz file.")  # noqa: RUF009

@@ -18,7 +18,7 @@ from engine.config import RunConfig
 from engine.errors import DgnnError, InputError, SetupError, TrainingError
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.input_files import input_files
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import FILE_OPTIONS, ReadOptions
 from engine.instrument.machine import gpu_available
 from engine.instrument.ranges import DOMAIN
 from engine.interop import nsight
@@ -130,13 +130,15 @@ def _download_if_public(graph: AnyPath, progress: Progress | None) -> None:
 
 
 def _train_flags(config: RunConfig, reading: ReadOptions) -> list[str]:
-    for name in ("edge_features", "node_features"):
+    for name in FILE_OPTIONS:
         if not isinstance(getattr(reading, name), str | os.PathLike | None):
             raise InputError(f"A capture trains in another process, so give {name} as the path of a file.")
     defaults = vars(RunConfig(model=config.model)) | {"model": RunConfig.model}
     changed = {name: value for name, value in vars(config).items() if value != defaults[name]}
     chosen = {"columns": reading.chosen_columns() or None, "features": reading.chosen_features() or None}
-    return flags({**changed, **vars(reading), **chosen})
+    return flags(
+        {**changed, **vars(reading), **chosen, "signal_columns": reading.chosen_signal_columns() or None}
+    )
 
 
 def _profile(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.config import RunConfig, model_name
+from engine.graphs.options import FILE_OPTIONS
 from engine.profile.redact import redact_options
 from engine.strategies.named import named_strategy
 from engine.util.options import as_list, flags, spell
@@ -21,7 +22,7 @@ def repeating_command(
         return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
 
     spelt = redact_options(options)
-    for name in spelt.keys() & {"edge_features", "node_features"}:
+    for name in spelt.keys() & set(FILE_OPTIONS):
         spelt[name] = shown(spelt[name], "FILE")
     if "eval_negatives" in spelt:
         spelt["eval_negatives"] = Path(str(spell(spelt["eval_negatives"]))).name

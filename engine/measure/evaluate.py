@@ -38,7 +38,7 @@ from engine.training.resolve import resolve
 from engine.training.result import TrainResult
 from engine.training.train import fit
 from engine.util.failures import keep_finished, release_frames
-from engine.util.files import AnyPath, checksum, expand_user
+from engine.util.files import AnyPath, check_writable, checksum, expand_user
 from engine.util.progress import Progress
 
 Train = Callable[..., TrainResult]
@@ -51,14 +51,16 @@ def evaluate(
     *,
     out: AnyPath | None = None,
     resume: bool = False,
+    save_models: AnyPath | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> EvaluationProfile:
     """Train every combination of the options on a graph, for each seed.
 
     The options are those of `dgnn evaluate`, with underscores and with lists as lists. The profile is saved
-    to `out` after each run, and `resume` goes on from there. If a run fails, the rest are trained before its
-    error is raised. That error, or an interrupt, has any runs that finished as its `profile`.
+    to `out` after each run, and `resume` goes on from there. `save_models` is a folder for each run's
+    weights. If a run fails, the rest are trained before its error is raised. That error, or an interrupt, has
+    any runs that finished as its `profile`.
     """
     given = {name: value for name, value in options.items() if value is not None}
     options = dict(given)
@@ -69,6 +71,11 @@ def evaluate(
         raise InputError("--resume goes on from a saved profile. Add --out P.dgnn, as it was at first.")
     files = [graph] if isinstance(graph, str | Path) else []
     path = None if out is None else profile_path(out, input_files(files, reading))
+
+    if models := None if save_models is None else expand_user(save_models):
+        check_writable(models / "model" if models.is_dir() else models)
+        if models.is_file():
+            raise InputError(f"--save-models takes a folder, and {models} is a file.")
 
     report = progress or (lambda fraction, message: None)
     report(0, "Reading the graph")
@@ -91,7 +98,7 @@ def evaluate(
         elif keeper and resume and not keeper.begun:
             profile.warnings.append("There was nothing to resume, so the evaluation started afresh.")
         try:
-            _train_the_rest(train_one, configs, profile, keeper, report)
+            _train_the_rest(train_one, configs, profile, keeper, models, report)
         except BaseException as error:
             if profile.runs:
                 keep_finished(error, profile)
@@ -164,6 +171,7 @@ def _train_the_rest(
     configs: Sequence[RunConfig],
     profile: EvaluationProfile,
     keeper: Keeper | None,
+    models: Path | None,
     report: Progress,
 ) -> None:
     unseeded = [dataclasses.replace(config, seed=0) for config in configs]
@@ -179,7 +187,7 @@ def _train_the_rest(
         keeping = {"checkpoint": folder, "resume": holds_checkpoint(folder)} if folder else {}
         try:
             told = _part_of(report, done, len(left), title)
-            run = _record(train_one(progress=told, **vars(config), **keeping), position, label)
+            run = _keep(train_one(progress=told, **vars(config), **keeping), position, label, models)
         except Exception as error:
             failures.append(error)
             warnings = [failure_warning(name, error)]
@@ -199,7 +207,7 @@ def _part_of(report: Progress, done: int, total: int, title: str) -> Progress:
     return lambda fraction, message: report((done + fraction) / total, f"{title}: {message}")
 
 
-def _record(result: TrainResult, position: int, label: str) -> TrainedRun:
+def _keep(result: TrainResult, position: int, label: str, models: Path | None) -> TrainedRun:
     scores = _measured(vars(result))
     metric = next(name for name in ("val_mrr", "val_ap", "val_mse") if name in scores)
     steps = len(result.losses) / len(result.epochs)
@@ -218,7 +226,10 @@ def _record(result: TrainResult, position: int, label: str) -> TrainedRun:
         },
         "warnings": [redact(text) for text in result.warnings if not any(map(text.count, _IN_THE_TABLE))],
     }
-    return build(TrainedRun, run)  # one that could not be read back would spoil the whole profile
+    checked = build(TrainedRun, run)  # one that could not be read back would spoil the whole profile
+    if models:
+        result.model.save(models / checked.folder_name)
+    return checked
 
 
 def _measured(values: dict[str, Any]) -> dict[str, float]:

@@ -37,9 +37,10 @@ def run_labels(runs: Sequence[tuple[str, RunConfig]], by_model: bool = False) ->
         for name in (name for name in varying if applies(name, config.model)):
             value = getattr(config, name)
             unused = {"partition": config.workers == 1, "pair_lag": not config.pair_history}
-            if value is None or value is False or unused.get(name):
+            is_switch = isinstance(value, bool)
+            if value is None or (is_switch and value == getattr(RunConfig, name)) or unused.get(name):
                 continue
-            words = name.replace("_", " ") + f" {value}" * (value is not True)
+            words = "no " * (value is False) + name.replace("_", " ") + f" {value}" * (not is_switch)
             parts.append(value if name in _SELF_EXPLAINING else words)
         label = ", ".join(parts + [graph] * several_graphs)
         seen[label] += 1

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sqlite3
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -164,6 +164,8 @@ class RunTable:
     json_columns: tuple[str, ...]
     optional: tuple[str, ...] = ()
     """Fields whose table or column some files of format 1 lack. The record's default then stands."""
+    complete: Callable[[dict[str, Any]], None] = lambda values: None
+    """Adds to a stored record what an earlier release left unsaid, where today's default would be wrong."""
 
     @property
     def _columns(self) -> list[str]:
@@ -203,6 +205,7 @@ class RunTable:
             raise ValueError(f"it has no {name}")
         for _, values in runs:
             values |= {column: json.loads(values[column]) for column in self.json_columns}
+            self.complete(values)
         return runs
 
 

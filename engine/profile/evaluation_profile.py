@@ -1,5 +1,6 @@
 """An evaluation: runs that were trained to their end, with their scores and times."""
 
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -55,7 +56,14 @@ class TrainedRun:
 
     @property
     def metric(self) -> str:
-        return next((name for name in ("mrr", "ap") if f"test_{name}" in self.scores), "mse")
+        return next((name for name in ("mrr", "ap", "rmse") if f"test_{name}" in self.scores), "mse")
+
+    @property
+    def folder_name(self) -> str:
+        """Of its weights, under `--save-models`."""
+        return re.sub(
+            r"\W+", "-", f"{self.position + 1} {self.label[:100]} seed {self.config.seed}", flags=re.ASCII
+        )
 
     @property
     def seconds_to_best(self) -> float:
@@ -83,6 +91,8 @@ class EvaluationProfile(StoredProfile):
     @property
     def validation_metric(self) -> str:
         """The one that chose each run's best epoch. It differs where a user's negatives cover only test."""
+        if self.metric in ERRORS:
+            return "mse"
         return "ap" if self.metric == "mrr" and "val_mrr" not in self.runs[0].scores else self.metric
 
     @property
@@ -101,7 +111,7 @@ class EvaluationProfile(StoredProfile):
         for number, run in enumerate(self.runs):
             every = (run.scores, *run.trivial.values())
             shares = [value for each in every for name, value in each.items() if not name.endswith(ERRORS)]
-            shares += run.validation * (self.metric != "mse")
+            shares += run.validation * (self.metric not in ERRORS)
             sound = {
                 "has not one time and one score for each epoch": len(run.seconds) == len(run.validation),
                 "has a best epoch that it did not train": run.best_epoch < len(run.seconds),

@@ -5,6 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
 
+from engine.config import applies
 from engine.profile.checks import build
 from engine.profile.database import RunTable, read_meta, reading
 from engine.profile.evaluation_profile import EvaluationProfile
@@ -14,11 +15,18 @@ from engine.profile.run_checks import check_run
 from engine.profile.stored import COMPARISON, StoredProfile
 from engine.profile.trace_profile import TraceProfile
 
+
+def _complete_run(values: dict[str, Any]) -> None:
+    if isinstance(config := values["config"], dict) and applies("own_history", config.get("model")):
+        config.setdefault("own_history", False)
+
+
 _RUNS = RunTable(
     Run,
     FRAMES,
     json_columns=("graph", "config", "definition", "traffic", "seconds", "losses"),
     optional=("snapshots", "ap", "ap_steps", "ap_cost"),
+    complete=_complete_run,
 )
 
 

@@ -29,6 +29,7 @@ def redact(warning: str) -> str:
 
 
 def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """One option lists values of the file."""
+    """Two options hold values of the file."""
     lists_labels = options.get("snapshot_order") not in (None, "listed")
-    return {**options, "snapshot_order": "LABELS"} if lists_labels else dict(options)
+    hidden = {"snapshot_order": "LABELS"} if lists_labels else {}
+    return {**options, **hidden, **({} if options.get("positive") is None else {"positive": "CLASS"})}

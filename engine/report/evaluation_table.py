@@ -18,7 +18,7 @@ from engine.analysis.machines import hardware
 from engine.analysis.workloads import listed
 from engine.config import NAMED_NEGATIVES
 from engine.interop.span_csv import inert
-from engine.profile.evaluation_profile import METRICS, EvaluationProfile
+from engine.profile.evaluation_profile import ERRORS, METRICS, EvaluationProfile
 from engine.util.words import pluralise, three_digits
 
 SECONDS_NOTE = (
@@ -28,7 +28,12 @@ SECONDS_NOTE = (
 _COLUMNS = {
     "mrr": ("test_mrr", "test_hits_at_10", "test_ap", "new_node_mrr"),
     "ap": ("test_ap", "test_auc", "new_node_ap"),
-    "mse": ("test_mse",),
+    **dict.fromkeys(ERRORS, ("test_mae", "test_rmse", "test_mse")),
+}
+_BASELINES = {
+    "edgebank": "EdgeBank is a lookup table: it predicts the pairs that it has seen before.",
+    "linear": "The linear map forecasts each node from its own last values, by least squares.",
+    "features alone": "Features alone is a classifier that sees only each event's own features.",
 }
 _TITLES = {
     f"{part}_{name}": f"{words} {title}"
@@ -72,7 +77,11 @@ def caption(profile: EvaluationProfile) -> str:
     """What was scored, and how."""
     config, counts = profile.runs[0].config, sorted({len(row.runs) for row in model_rows(profile)})
     negatives = config.eval_negatives
-    if negatives.isdecimal():
+    if profile.graph.task == "labels":
+        against = ", of its events' labels"
+    elif profile.metric in ERRORS:
+        against = f", {pluralise(config.horizon, 'period')} ahead"
+    elif negatives.isdecimal():
         against = f", against {pluralise(int(negatives), 'negative')}"
     elif negatives not in NAMED_NEGATIVES:
         against = f", against the negatives in {negatives}"
@@ -83,7 +92,7 @@ def caption(profile: EvaluationProfile) -> str:
     seeds = f"the mean ± standard deviation over {' or '.join(map(str, counts))} seeds"
     unfinished = f" Incomplete: {len(profile.runs)} of {pluralise(len(profile.asked.configs), 'run')}."
     return (
-        f"Test scores on {profile.graph.name}{against * (profile.metric != 'mse')}"
+        f"Test scores on {profile.graph.name}{against}"
         f"{f', with {listed(settings)}' * bool(settings)}: {'one seed' if counts == [1] else seeds}."
         f"{unfinished * bool(profile.missing)}"
     )
@@ -92,7 +101,9 @@ def caption(profile: EvaluationProfile) -> str:
 def protocol_notes(profile: EvaluationProfile) -> list[str]:
     """The caption, and where a column departs from it."""
     notes = [caption(profile)]
-    if profile.validation_metric != profile.metric:
+    if profile.metric in ERRORS:
+        notes.append("MAE and RMSE are in the table's unit. MSE is of standardised signals.")
+    elif profile.validation_metric != profile.metric:
         notes.append("AP is against one random negative, and on validation it chose the best epoch.")
     elif profile.metric == "mrr":
         notes.append("AP is against one random negative.")
@@ -103,10 +114,10 @@ def protocol_notes(profile: EvaluationProfile) -> list[str]:
 
 def table_notes(profile: EvaluationProfile) -> list[str]:
     notes = [*protocol_notes(profile), SECONDS_NOTE]
-    if any("edgebank" in run.trivial for run in profile.runs):
-        notes.append("EdgeBank is a lookup table: it predicts the pairs that it has seen before.")
-    elif any(run.trivial for run in profile.runs):
-        notes.append("A row in quotes is a guess that needs no model.")
+    guesses = (name for run in profile.runs for name in run.trivial)
+    notes += dict.fromkeys(
+        _BASELINES.get(name, "A row in quotes is a guess that needs no model.") for name in guesses
+    )
     if improving := still_improving(profile):
         notes.append(
             f"In {improving} of {pluralise(len(profile.runs), 'run')}, the last epoch was the best, "

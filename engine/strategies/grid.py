@@ -18,7 +18,7 @@ MAX_RUNS = 256
 COUNTER_SECONDS = 3.0
 WITH_COMMAS = ("split", "model_options")
 """One value of these has commas of its own."""
-THE_QUESTION = ("eval_negatives", "split", "withhold", "window", "stride")
+THE_QUESTION = ("eval_negatives", "split", "withhold", "window", "stride", "horizon")
 """These decide what is predicted and how it is scored, so an evaluation's rows share them."""
 
 # The stretch that a comparison times, unless `steps` is given: short enough to wait for on two cores,

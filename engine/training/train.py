@@ -67,6 +67,12 @@ def _keep_state(result: TrainResult, folder: Path, progress: Progress | None) ->
         result.model.read_state(folder, manifest)
         return
     config, told = result.config, progress or (lambda fraction, message: None)
+    if config.steps and config.placement == "disk":
+        result.warnings.append(
+            "The checkpoint has no state, which would take a pass over all the features on disk. "
+            "`dgnn update` with the whole graph adds it."
+        )
+        return
     result.model.save(
         folder,
         state=True,

@@ -28,7 +28,10 @@ def test_each_snapshot_counts_once_however_often_it_is_sent():
 
 
 def test_later_epochs_of_tgcn_move_only_the_signals_to_forecast():
-    serial, first, later = costs(dedup(task="signals"))
+    run = dedup(task="signals")
+    assert costs(run).later_epochs == (19 * SIGNAL_BYTES / 8, 0)  # with each node's own history
+    run.config = dataclasses.replace(run.config, own_history=False)
+    serial, first, later = costs(run)
     assert serial == (4 * WHOLE_BYTES + 5 * SIGNAL_BYTES, 4)
     assert first == ((2 * WHOLE_BYTES + 9 * DIFFERENCE_BYTES + 19 * SIGNAL_BYTES) / 8, 11 / 8)
     assert later == (SIGNAL_BYTES, 0)

@@ -132,7 +132,7 @@ def test_jobs_that_race_leave_one_entry(path, entries):
 
 
 def test_the_longest_unused_entry_goes_unless_it_is_mapped(path, entries, monkeypatch):
-    monkeypatch.setenv("DGNN_CACHE_GB", "75e-6")  # two entries
+    monkeypatch.setenv("DGNN_CACHE_GB", "110e-6")  # two entries
 
     def cached(rows):
         found = is_mapped(load_graph(path, rows=rows))
@@ -154,7 +154,7 @@ def test_without_locks_an_entry_used_today_stays(path, entries, monkeypatch):
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(cache.FileLock, "acquire", no_locks)
-    monkeypatch.setenv("DGNN_CACHE_GB", "40e-6")
+    monkeypatch.setenv("DGNN_CACHE_GB", "56e-6")
     assert [is_mapped(load_graph(path, rows=rows)) for rows in (2000, 1999, 1999, 2000)] == [0, 0, 0, 1]
 
 

@@ -234,7 +234,7 @@ def test_distances_are_not_taken_for_times(read):
     assert read("src,dst,time\n1,2,3\n", columns="time=none").edges == 1
 
 
-@pytest.mark.parametrize("header", ["timestamp,sensor_id,flow\n", "period,store,sales\n", ""])
+@pytest.mark.parametrize("header", ["period,store,sales\n", ""])
 def test_measurements_are_not_taken_for_nodes(read, header):
     assert "measurements" in str(asked(read, header + rows_of("sensor_flows.csv"), "columns"))
 

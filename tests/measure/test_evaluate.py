@@ -81,7 +81,7 @@ def test_seconds_are_those_of_the_steps_up_to_the_best_epoch(graph, monkeypatch)
         result.best_epoch, result.setup_seconds = 1, 1000
         return result
 
-    monkeypatch.setattr(evaluation, "train", train)
+    monkeypatch.setattr(evaluation, "fit", train)
     (row,) = model_rows(engine.evaluate(graph, model="jodie", batch_size=70, **TINY | {"epochs": 3}))
     assert row.figures["seconds_to_best"] == (pytest.approx(3 * 0.030), None)  # 210 events are 3 steps
 
@@ -133,7 +133,7 @@ def test_a_failed_run_loses_no_other_and_no_path_is_kept(graph, out, monkeypatch
             raise TrainingError(f"Something about {graph}")
         return engine.train(*arguments, **options)
 
-    monkeypatch.setattr(evaluation, "train", train)
+    monkeypatch.setattr(evaluation, "fit", train)
     ended = dgnn("evaluate", graph, *flags(TWO_SEEDS), "--out", out, "--json")
     (row,) = json.loads(ended.stdout)["rows"]
     assert ended.returncode == 1 and row["seeds"] == [1] and row["test_ap_std"] is None
@@ -159,10 +159,15 @@ def test_a_file_of_negatives_is_read_as_the_graph_is_and_kept_by_its_name(graph,
         engine.evaluate(graph, out=out, resume=True, **options)
 
 
-def test_a_forecast_is_scored_by_its_error():
-    profile = engine.evaluate("traffic", model="tgcn", snapshots=16, **TINY | {"epochs": 1})
-    assert profile.metric == "mse"
-    assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”"]
+def test_a_forecast_is_scored_by_its_error_and_its_model_may_be_kept(tmp_path):
+    options = TINY | {"epochs": 1, "save_models": tmp_path / "models"}
+    profile = engine.evaluate("traffic", model="tgcn", snapshots=16, own_history=[False, True], **options)
+    assert (profile.metric, profile.validation_metric) == ("rmse", "mse")
+    assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”", "A linear map"]
+    kept = {
+        path.name: engine.load_model(path).config.own_history for path in options["save_models"].iterdir()
+    }
+    assert kept == {"1-tgcn-no-own-history-seed-0": False, "2-tgcn-seed-0": True}
 
 
 @pytest.mark.parametrize(

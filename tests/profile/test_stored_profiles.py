@@ -51,5 +51,6 @@ def test_a_comparison_of_two_models_on_tied_times():
     assert [(run.config.model, run.strategy, run.matches) for run in runs] == [
         (model, strategy, True) for model in ("tgn", "tgcn") for strategy in ("serial", "lookahead")
     ]
+    assert not runs[-1].config.own_history
     assert [len(run.snapshots) > 0 for run in runs] == [False, False, True, True]
     assert all(len(run.spans) > 0 and len(run.losses) == run.steps for run in runs)

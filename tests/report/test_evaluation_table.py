@@ -37,7 +37,7 @@ def test_the_words_say_who_wins_who_loses_to_a_baseline_and_what_speed_costs():
         "tgn (pair history) has the best test AP, 0.9100, after 6.00 s of training."
     )
     assert findings(profile) == [
-        "jodie loses to EdgeBank, which needs no training.",
+        "jodie loses to EdgeBank, a baseline.",
         "The lead over apan is within the deviation between seeds.",
         "jodie reaches its best soonest, in 2.00 s, and its AP is 0.2000 worse.",
     ]

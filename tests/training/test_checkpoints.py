@@ -82,7 +82,7 @@ def test_a_run_resumed_at_every_checkpoint_is_the_run_without_any(
         whole
     )
     assert [epoch.bytes_moved for epoch in resumed.epochs] == [epoch.bytes_moved for epoch in whole.epochs]
-    assert len(list(tmp_path.glob("*.safetensors"))) == 2
+    assert sorted(path.name.partition("-")[0] for path in tmp_path.glob("*-*")) == ["live", "model", "state0"]
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -93,7 +93,7 @@ def test_nothing_passes_over_the_whole_file(saved, tmp_path, monkeypatch):
     )
     for steps in (2, 4):  # the second from the reader's cache
         result = train(saved, placement="disk", steps=steps, checkpoint=tmp_path / "kept", resume=True)
-    assert len(result.losses) == 4 and sum(rows) == 60
+    assert len(result.losses) == 4 and sum(rows) == 60 and "has no state" in result.warnings[-1]
     assert {sampled for path, sampled in pieces if path == saved[1]} == {True}
     assert "file_rows.npy" in {path.name for path, _ in pieces} and "edge_features.npy" not in {
         path.name for path, _ in pieces

@@ -50,6 +50,7 @@ def test_outputs_and_gradients_match_pygs_layers(monkeypatch, device, kernels, m
 
     for step, got in zip(dataset.test, trainer.evaluate(dataset.test).batches, strict=True):
         expected = peer.outputs(step, EVALUATION_EPOCH)[task == "signals"]
+        got = got[1].sum() / got[0].sum() if task == "signals" else got  # sums of squared errors, and counts
         np.testing.assert_allclose(got, expected.detach().cpu(), atol=1e-5)
 
 
@@ -150,8 +151,8 @@ def test_what_comes_after_a_step_changes_none_of_its_scores(model):
 def test_signals_reach_the_kernels_as_rows_of_float32_however_they_were_given():
     by_node = np.random.default_rng(0).random((changing().nodes, changing().snapshots))
     dataset = SnapshotDataset(dataclasses.replace(changing(), signals=by_node.T[..., None]), 3)
-    choose_placements = dataset.signals(Placement(torch.device("cpu"), on_host=False))
-    assert choose_placements.is_contiguous() and choose_placements.dtype == torch.float32
+    for placed in dataset.signals(Placement(torch.device("cpu"), on_host=False)):
+        assert placed.is_contiguous() and placed.dtype == torch.float32
 
 
 @pytest.mark.gpu

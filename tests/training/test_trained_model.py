@@ -44,7 +44,8 @@ def test_scores_are_evaluations_under_the_users_ids(model, tmp_path, device):
     model.save(tmp_path)
     scored = engine.load_model(tmp_path).score(frame, device=device)
     assert (
-        scored.drop(columns="score").to_numpy().tolist() == frame.drop(columns="amount").to_numpy().tolist()
+        scored.drop(columns=["score", "row"]).to_numpy().tolist()
+        == frame.drop(columns="amount").to_numpy().tolist()
     )
     trainer = trainer_for(engine.load_graph(frame, features=["amount"]))
     trainer.model.load_state_dict(model.weights)
@@ -163,8 +164,7 @@ def test_users_and_items_with_equal_ids_are_told_apart():
     assert embeddings.shape == (24, 12)
     assert sorted(embeddings.loc["destination"].index) == list(range(3, 15))
     assert trained.score_links(frame, 5.0, [5, 14], device="cpu")["source"].tolist() == [5, 5]
-    with pytest.raises(engine.InputError, match="has no source '14'"):
-        trained.score_links(frame, [14], [5])
+    assert "the source '14', have no event" in trained.score_links(frame, [14], [5]).attrs["warnings"][0]
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -25,16 +25,18 @@ from workbench.compare.settings import Settings, read_settings
 from workbench.graph_picker import GraphsForm, pick_graphs
 from workbench.graph_picker.wording import with_fields
 from workbench.jobs.job import Request, new_id
-from workbench.store.library import Entry, profile_path
+from workbench.store.library import Entry, models_beside, profile_path
 from workbench.widgets import place, url
 from workbench.widgets.fields import carry_over, device_field, field_of, narrowing_pills
 from workbench.widgets.job_status import launch, refuse_run, run_button
 
 _FIRST_TIME = Settings({"model": list(EVENT_MODELS[:2]), "seed": [0, 1, 2]})
+_SWITCHES = ("pair_history", "convolve_state")
 _COUNTS = ("20", "100")
 # Those that are typed, two to a row, with what an empty field means.
 _TYPED = {
     **{"seed": "0", "batch_size": str(RunConfig.batch_size), "window": "default", "stride": "default"},
+    **{"snapshots": str(RunConfig.snapshots), "horizon": str(RunConfig.horizon)},
     **{"epochs": "default", "patience": "none", "learning_rate": "default", "withhold": "0"},
 }
 
@@ -49,14 +51,14 @@ def controls() -> None:
     form = pick_graphs(any(model in EVENT_MODELS for model in chosen), opened, several=False)
     models = _pick_models(settings, bool(form.sequences()))
     options: dict[str, Any] = {"model": models}
+    unused = form.unused_options()
 
     def wanted(name: str) -> bool:
-        cuts_nothing = name in ("window", "stride") and bool(form.sequences())
-        return any(applies(name, model) for model in models or chosen) and not cuts_nothing
+        return any(applies(name, model) for model in models or chosen) and name not in unused
 
-    if wanted("pair_history"):
+    for name in filter(wanted, _SWITCHES):
         ways = {False: "without", True: "with"}
-        options["pair_history"] = _several(settings, "pair_history", list(ways), format_func=ways.get)
+        options[name] = _several(settings, name, list(ways), format_func=ways.get)
     typed = [name for name in _TYPED if wanted(name)]
     texts = _text_fields(settings, typed[:4])
     if wanted("eval_negatives"):
@@ -77,8 +79,9 @@ def controls() -> None:
 def _read_settings(entry: Entry[Any] | None) -> Settings:
     with suppress(InputError):  # the page says why it cannot be opened
         if entry is not None:
-            ways = dict.fromkeys(config.pair_history for config in entry.load().asked.configs)
-            return Settings(read_settings(entry).asked | {"pair_history": list(ways)})
+            configs = entry.load().asked.configs
+            ways = {name: list({getattr(config, name) for config in configs}) for name in _SWITCHES}
+            return Settings(read_settings(entry).asked | ways)
     return _FIRST_TIME
 
 
@@ -180,7 +183,9 @@ def _run_panel(form: GraphsForm, options: dict[str, Any], texts: dict[str, str])
     shape = f"{pluralise(len(configs) // seeds, 'row')} of {pluralise(seeds, 'seed')}"
     if run_button(f"**{runs} to train** as a new result: {shape}."):
         job_id, reading = new_id(), flags(form.reading)
-        settings = flags({**options, "out": profile_path(job_id), "json": True})
+        out = profile_path(job_id)
+        models = models_beside(out) if graph.is_sequence else None  # for the Forecast tab
+        settings = flags({**options, "out": out, "save_models": models, "json": True})
         request = Request(
             kind="evaluate",
             title=f"an evaluation of {listed(dict.fromkeys(each.model for each in configs))} on {graph.name}",

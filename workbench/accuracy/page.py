@@ -3,11 +3,12 @@
 import pandas as pd
 import streamlit as st
 
-from engine.profile.evaluation_profile import METRICS, EvaluationProfile
+from engine.profile.evaluation_profile import ERRORS, METRICS, EvaluationProfile
 from engine.report import evaluation_table as words
 from engine.report.figures.accuracy import final_figure, needs_full_width, validation_figure
 from engine.util.words import three_digits
 from workbench.accuracy.controls import controls
+from workbench.accuracy.forecast import show_forecast
 from workbench.accuracy.summary import show_summary
 from workbench.store.library import Entry
 from workbench.widgets import layout, place, terms
@@ -30,6 +31,7 @@ def _results() -> None:
     show_summary(entry, profile)
     parts = {
         "Speed and accuracy": lambda: _overview(profile),
+        **({"Forecast": lambda: show_forecast(entry, profile)} if profile.metric in ERRORS else {}),
         "Each seed": lambda: _each_seed(profile),
         "Downloads": lambda: _downloads(entry, profile),
     }
@@ -66,7 +68,7 @@ def _overview(profile: EvaluationProfile) -> None:
     with right:
         show_chart(final_figure(profile), "test")
     st.caption("  \n".join(escape(note) for note in words.table_notes(profile) if note not in protocol))
-    terms.explain(*{"mrr": ["MRR", "AP, AUC"], "ap": ["AP, AUC"], "mse": ["MSE"]}[profile.metric])
+    terms.explain(*{"mrr": ["MRR", "AP, AUC"], "ap": ["AP, AUC"]}.get(profile.metric, ["MAE, RMSE", "MSE"]))
 
 
 def _each_seed(profile: EvaluationProfile) -> None:

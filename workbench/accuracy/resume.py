@@ -22,11 +22,13 @@ def resume_button(entry: Entry) -> None:
     for old, new in (
         (entry.path, moved.path),
         (checkpoints_beside(entry.path), checkpoints_beside(moved.path)),
+        (entry.models, moved.models),
         (entry.name_file, moved.name_file),
     ):
         with suppress(FileNotFoundError):
             old.rename(new)
     *before, last = entry.request.commands
-    kept = [word for word in last if word.partition("=")[0] not in ("--out", "--resume")]
-    commands = [*before, [*kept, *flags({"out": moved.path, "resume": True})]]
+    kept = [word for word in last if word.partition("=")[0] not in ("--out", "--resume", "--save-models")]
+    models = moved.models if any(word.startswith("--save-models=") for word in last) else None
+    commands = [*before, [*kept, *flags({"out": moved.path, "resume": True, "save_models": models})]]
     launch(job_id, dataclasses.replace(entry.request, commands=commands))

@@ -43,6 +43,7 @@ _ONE_OF = {"kernels": "kind of kernel", "workers": "count of workers"}
 _WITHOUT_A_CONTROL = (
     *("chunks", "backend", "timeout", "seed", "threads", "learning_rate"),
     *("dropout", "dim", "heads", "neighbours", "layers", "time_scale", "decay_time", "pair_lag", "counters"),
+    "own_history",
 )
 
 
@@ -60,7 +61,7 @@ def controls() -> None:
     models = pick_models(settings, graphs.sequences())
     with strategies_place:
         options = {"model": models, **_strategies(settings, models)}
-    options |= model_options(settings, models, graphs.sequences())
+    options |= model_options(settings, models, graphs)
     options |= _workers(settings, models)
     options |= _hardware(settings, max(options.get("workers") or [1]))
     options |= _method(settings, options["device"], repeats_place)

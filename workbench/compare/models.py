@@ -8,6 +8,7 @@ from engine.analysis.workloads import listed
 from engine.config import RunConfig, applies, is_own_model
 from engine.models.specs import EVENT_MODELS, SNAPSHOT_MODELS
 from workbench.compare.settings import Settings, setting_field
+from workbench.graph_picker import GraphsForm
 from workbench.widgets import url
 from workbench.widgets.fields import field_of, narrowing_pills
 from workbench.widgets.markup import escape
@@ -37,20 +38,20 @@ def pick_models(settings: Settings, sequences: list[str]) -> list[str]:
     return models
 
 
-def model_options(settings: Settings, models: list[str], sequences: list[str]) -> dict[str, Any]:
+def model_options(settings: Settings, models: list[str], graphs: GraphsForm) -> dict[str, Any]:
     options: dict[str, Any] = {}
+    sequences, unused = graphs.sequences(), graphs.unused_options() - {"window"}
 
     def wanted(name: str) -> bool:
-        return any(applies(name, model) for model in models)
+        return any(applies(name, model) for model in models) and name not in unused
 
     if wanted("batch_size"):
         hint = "The events that one step trains on, for an event model."
         options["batch_size"] = setting_field(settings, "batch_size", "Batch size", step=100, help=hint)
-    if wanted("pair_history"):
-        hint, on = field_of(RunConfig, "pair_history").metadata["help"], settings.one("pair_history", False)
-        options["pair_history"] = (
-            st.checkbox("Pair history", help=hint, **url.flag("pair_history", bool(on))) or None
-        )
+    for name, label in (("pair_history", "Pair history"), ("convolve_state", "Convolved state")):
+        if wanted(name):
+            hint, on = field_of(RunConfig, name).metadata["help"], settings.one(name, False)
+            options[name] = st.checkbox(label, help=hint, **url.flag(name, bool(on))) or None
     if wanted("window"):
         with st.container(gap="xxsmall"):
             for column, name in zip(st.columns(2, gap="xsmall"), ("window", "stride"), strict=True):
@@ -63,6 +64,8 @@ def model_options(settings: Settings, models: list[str], sequences: list[str]) -
             )
     if wanted("snapshots"):
         options["snapshots"] = setting_field(settings, "snapshots", "Snapshots a step")
+    if wanted("horizon"):
+        options["horizon"] = setting_field(settings, "horizon", "Horizon")
     if wanted("cache"):
         options["cache"] = setting_field(settings, "cache", "Cache (MiB)", step=256)
     return options

@@ -14,7 +14,7 @@ from workbench.store.library import Entry
 from workbench.widgets import place, url
 from workbench.widgets.fields import number_field
 
-ONE_VALUE = ("batch_size", "window", "stride", "snapshots", "cache", "steps")
+ONE_VALUE = ("batch_size", "window", "stride", "snapshots", "horizon", "cache", "steps")
 """Their fields take one value, where a command may have listed several."""
 _OPTIONS = {
     flag(spec.name): spec for options in (RunConfig, MeasureConfig) for spec in dataclasses.fields(options)
@@ -57,9 +57,9 @@ def read_settings(entry: Entry[Profile] | None) -> Settings:
     asked = {}
     for name, _, text in (argument.partition("=") for argument in arguments):
         with suppress(KeyError, ValueError):
-            spec = _OPTIONS[name]
+            spec = _OPTIONS[name.replace("--no-", "--", 1)]
             kind, limits = spec.metadata["kind"], spec.metadata["limits"]
-            values = [True] if kind is bool else list(map(kind, text.split(",")))
+            values = [not name.startswith("--no-")] if kind is bool else list(map(kind, text.split(",")))
             if not limits or all(limits[0] <= value <= limits[1] for value in values):
                 asked[spec.name] = values
     asked["device"] = ["cuda" if any(run.config.device != "cpu" for run in profile.runs) else "cpu"]

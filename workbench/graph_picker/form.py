@@ -68,6 +68,11 @@ class GraphsForm:
                     found.append(source.name)
         return found
 
+    def unused_options(self) -> set[str]:
+        """Those of a run that mean nothing for what these graphs ask to be predicted."""
+        unused = {"window", "stride"} if self.sequences() else {"horizon"}
+        return unused | ({"pair_history", "eval_negatives", "withhold"} if "label" in self.reading else set())
+
     def _check_reading(self) -> None:
         reading = self.reading
         check_numbers(ReadOptions, reading)
@@ -91,7 +96,8 @@ class GraphsForm:
             raise InputError(in_short(seen.error, source.find_file(), f"Answer under “{READING_BUTTON}”."))
         if self.load is load_graph and isinstance(seen.graph, StaticGraph):
             raise InputError(
-                f"{source.name} has no times or snapshots to learn from. The Kernels page takes such a graph."
+                f"{source.name} has no times or snapshots to learn from. Give it signals under "
+                f"“{READING_BUTTON}”, or take it to the Kernels page."
             )
 
     def _choice(self, source: Source) -> GraphChoice:
@@ -103,6 +109,7 @@ class GraphsForm:
             seen = preview_file(source, self.reading_of(source), self.load)
             graph = seen.graph if seen.whole else None
             is_sequence = isinstance(seen.graph, SnapshotSequence) or (graph is None and _is_json(source))
+            is_sequence |= "signals" in self.reading_of(source)
             return GraphChoice(name, argument, is_sequence, lambda: graph)
         if source.public:
             source.find_file()  # Run never downloads

@@ -6,11 +6,12 @@ from pathlib import Path
 import streamlit as st
 
 from engine.errors import InputError
+from engine.graphs.events import EventGraph
 from engine.graphs.questions import AmbiguityError
 from workbench.graph_picker.dialogs import close_dialog
 from workbench.graph_picker.preview import FilePreview, Look
 from workbench.graph_picker.questions import ask, first_rows
-from workbench.graph_picker.reading import option_fields
+from workbench.graph_picker.reading import option_fields, signal_fields
 from workbench.graph_picker.sources import Source
 from workbench.graph_picker.wording import ROLES, describe_reading, in_short, with_fields
 from workbench.store.readings import load_reading, without_features
@@ -36,8 +37,15 @@ def edit_reading(source: Source, look: Look, with_features: bool) -> None:
         file, seen = source.find_file(), look(source, reading if with_features else without_features(reading))
         with st.container():
             _show_remarks(seen, file)
+        found = first_rows(file, reading)
+        if (
+            source.origin == "own"
+            and not isinstance(seen.graph, EventGraph)
+            and "time" not in (found.roles if found else ())
+        ):
+            signal_fields(graph)
         ask(graph, file, seen.error, with_features)
-        asked = isinstance(seen.error, AmbiguityError) or first_rows(file, reading) is not None
+        asked = isinstance(seen.error, AmbiguityError) or found is not None or "signals" in reading
     with st.expander("All reading options", expanded=not asked):
         option_fields(graph, with_features)
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from engine.errors import InputError
 from engine.graphs.formats.containers import find_contents
 from engine.graphs.formats.sidecars import find_sidecars
-from workbench.store.readings import FEATURE_FILES
+from engine.graphs.options import FILE_OPTIONS
 
 
 class OnDisk(NamedTuple):
@@ -31,7 +31,7 @@ def on_disk(path: Path, reading: dict[str, Any]) -> OnDisk:
         return OnDisk(_versions([path]), 0, is_table=False)
     own = [file.path for file in contents.files.values()]
     features = [file.path for file in find_sidecars(contents.file)]
-    features += [Path(reading[option]) for option in FEATURE_FILES if option in reading]
+    features += [Path(reading[option]) for option in FILE_OPTIONS if option in reading]
     return OnDisk(_versions([*own, *features]), len(set(own)), contents.is_table)
 
 

@@ -25,13 +25,13 @@ from workbench.graph_picker.form import GraphsForm
 from workbench.graph_picker.how_read import edit_reading, summarise
 from workbench.graph_picker.preview import FilePreview, Look, preview_file, read_whole
 from workbench.graph_picker.sources import GENERATED, Recipe, Source, find_measured, list_sources
+from workbench.graph_picker.uploader import show_refusal
 from workbench.graph_picker.wording import READING_BUTTON, describe_reading, with_fields
 from workbench.graph_picker.your_graphs import (
     ADDED,
     GRAPH,
     UPLOAD_HELP,
     list_own_graphs,
-    show_refusal,
     upload_button,
 )
 from workbench.store.library import Entry
@@ -123,7 +123,7 @@ def _pick(
         if with_list_button:
             st.button("Your graphs", key="your-graphs", on_click=open_dialog, args=[LIST], width="stretch")
             show_dialog(LIST, "Your graphs", partial(list_own_graphs, _use, names))
-    show_refusal("upload")
+    show_refusal("graph")
     if measured.absent and not url.get_all(GRAPH):
         hint = "Run uses the graph above instead. Upload the open result's graph, or pick it if it is public."
         st.caption(f"Not on this machine: {escape(listed(measured.absent))}.", help=hint)

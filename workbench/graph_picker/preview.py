@@ -9,10 +9,11 @@ import streamlit as st
 from engine.errors import InputError
 from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.load import Graph, load_graph
+from engine.graphs.options import FILE_OPTIONS
 from engine.graphs.questions import AmbiguityError
 from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.sources import Source
-from workbench.store.readings import FEATURE_FILES, Reading
+from workbench.store.readings import Reading
 
 WHOLE_BYTES, FIRST_ROWS = 4 << 20, 20_000
 """Of a longer file only these rows are read, since the page waits for them."""
@@ -42,9 +43,9 @@ def preview_file(source: Source, reading: Reading, load: Load = load_graph) -> F
     file = source.find_file()
     found, quick = on_disk(file, reading), reading
     if found.size > WHOLE_BYTES:
-        if not found.is_table:  # a matrix or a JSON file can be read only whole
+        if "signals" in reading or not found.is_table:  # these can be read only whole
             return FilePreview(whole=False)
-        quick = {option: value for option, value in reading.items() if option not in FEATURE_FILES}
+        quick = {option: value for option, value in reading.items() if option not in FILE_OPTIONS}
         quick["rows"] = min(reading.get("rows", FIRST_ROWS), FIRST_ROWS)
     return _read_quickly(str(file), quick, found, quick == reading, load.__name__, load)
 

@@ -18,8 +18,9 @@ from workbench.graph_picker.on_disk import OnDisk, on_disk
 from workbench.graph_picker.reading import help_of, values_of
 from workbench.graph_picker.wording import CHOICES, LABELS, ROLES, answer_words
 from workbench.store.readings import Reading, load_reading
+from workbench.widgets.markup import escape
 
-_ANSWERS = ("member", *CHOICES, "snapshot_order", "columns", "features")
+_ANSWERS = ("member", *CHOICES, "snapshot_order", "columns", "features", "label", "positive")
 _NONE = NO_TIME[1]
 # An option of its own, since a box that may be empty is emptied by Escape, which also closes the dialog.
 _UNANSWERED = ""
@@ -29,6 +30,8 @@ _NO_TOOLBAR = '<style>.st-key-first-rows [data-testid="stElementToolbar"] { disp
 
 def first_rows(file: Path, reading: Reading) -> Preview | None:
     """None for what is not a table. Columns that do not fit are dropped, so that they can be chosen anew."""
+    if "signals" in reading:  # its graph may be a matrix, whose columns have no roles
+        return None
     for options in (_ANSWERS, ("member",)):
         with suppress(InputError):
             given = {option: value for option, value in reading.items() if option in options}
@@ -56,6 +59,14 @@ def ask(graph: str, file: Path, refusal: InputError | None, with_features: bool 
                 format_func=partial(answer_words, option),
                 help=help_of(option),
                 **bind(graph, option, name=f"asked-{option}"),
+            )
+        if "positive" in doubts:
+            classes = _values(graph, "positive", map(str, offered.get("positive", ())))
+            st.pills(
+                LABELS["positive"],
+                classes,
+                format_func=escape,
+                **bind(graph, "positive", name="asked-positive"),
             )
         if "snapshot_order" in doubts:
             _order_selector(graph, offered.get("snapshot_order", ()))
@@ -150,10 +161,29 @@ def _column_selectors(
             help="Columns of numbers to use as edge features. They are standardised on the training split.",
             **showing("feature-columns", features, lambda names: choose(graph, "features", ",".join(names))),
         )
-    uses = dict.fromkeys(features if with_features else [], "feature")
+        _label_selector(graph, {name: labels[name] for name in labels if name not in roles.values()})
+    uses = dict.fromkeys(features, "feature") | {load_reading(graph).get("label", ""): "label"}
+    uses = uses if with_features else {}
     return uses | {
         part: ROLES[role].lower() for role, name in roles.items() for part in (name, *name.split("+"))
     }
+
+
+def _label_selector(graph: str, columns: dict[str, str]) -> None:
+    label = load_reading(graph).get("label", _UNANSWERED)
+    shown = {label: label} | {_UNANSWERED: "None: predict links"} | columns
+    st.selectbox(
+        LABELS["label"],
+        list(shown),
+        format_func=shown.__getitem__,
+        help=help_of("label"),
+        **showing("label-column", label, partial(_choose_label, graph)),
+    )
+
+
+def _choose_label(graph: str, column: str) -> None:
+    choose(graph, "positive", None)  # it was a class of another column
+    choose(graph, "label", column)
 
 
 def _parse_option(graph: str, option: str) -> ReadOptions:

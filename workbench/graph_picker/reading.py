@@ -7,7 +7,9 @@ import streamlit as st
 
 from engine.graphs.options import ReadOptions
 from workbench.graph_picker.chosen import bind
+from workbench.graph_picker.uploader import show_refusal, uploader
 from workbench.graph_picker.wording import CHOICES, LABELS, answer_words
+from workbench.store.own_graphs import add_signals
 from workbench.widgets.fields import field_of, number_field
 
 
@@ -19,16 +21,26 @@ def option_fields(graph: str, with_features: bool) -> None:
         _text_field(graph, "member", "edges.csv")
     with st.container(horizontal=True):
         for option in CHOICES:
-            settings = {"help": help_of(option), **bind(graph, option, blank="")}
-            st.selectbox(
-                LABELS[option], ["", *values_of(option)], 0, partial(answer_words, option), **settings
-            )
+            if option != "signal_header":
+                _choice_field(graph, option)
     if with_features:
         with st.container(horizontal=True):
             _text_field(graph, "features", "amount,rating")
             _text_field(graph, "edge_features", "~/data/edges.npy")
             _text_field(graph, "node_features", "~/data/nodes.npy")
             _number_field(graph, "random_edge_features", "none")
+        with st.container(horizontal=True):
+            _text_field(graph, "label", "is_fraud")
+            _text_field(graph, "positive", "the rare one")
+
+
+def signal_fields(graph: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        _text_field(graph, "signals", "~/data/speeds.csv")
+        uploader("Upload signals", "signals", partial(add_signals, graph), several=False)
+        _text_field(graph, "signal_columns", "time=day,node=id,value=flow")
+        _choice_field(graph, "signal_header")
+    show_refusal("signals")
 
 
 def help_of(option: str) -> Any:
@@ -37,6 +49,11 @@ def help_of(option: str) -> Any:
 
 def values_of(option: str) -> Any:
     return field_of(ReadOptions, option).metadata["choices"] or (True, False)
+
+
+def _choice_field(graph: str, option: str) -> None:
+    settings = {"help": help_of(option), **bind(graph, option, blank="")}
+    st.selectbox(LABELS[option], ["", *values_of(option)], 0, partial(answer_words, option), **settings)
 
 
 def _text_field(graph: str, option: str, example: str) -> None:

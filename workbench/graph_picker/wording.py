@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
+from engine.graphs.options import FILE_OPTIONS
 from engine.graphs.questions import AmbiguityError
-from workbench.store.readings import FEATURE_FILES, Reading
+from workbench.store.readings import Reading
 
 LABELS = {
     "columns": "Columns",
@@ -24,17 +25,24 @@ LABELS = {
     "edge_features": "Edge features",
     "node_features": "Node features",
     "random_edge_features": "Random edge features",
+    "label": "Label",
+    "positive": "Class to find",
+    "signals": "Signals",
+    "signal_columns": "Columns of the signals",
+    "signal_header": "First row of the signals",
 }
 """The field for each reading option."""
 READING_BUTTON = "Columns and reading"
 ROLES = {"src": "Source", "dst": "Destination", "time": "Time", "snapshot": "Snapshot", "weight": "Weight"}
-CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header")
+CHOICES = ("bipartite", "date_order", "decimal", "missing", "delimiter", "header", "signal_header")
 """The options that have a few fixed values."""
 _ANSWERS: dict[tuple[str, object], str] = {
     ("bipartite", True): "Two kinds",
     ("bipartite", False): "One kind",
     ("header", True): "A header",
     ("header", False): "An edge",
+    ("signal_header", True): "Ids",
+    ("signal_header", False): "Values",
     ("date_order", "none"): "Plain numbers",
     ("missing", "drop"): "Leave out their rows",
     ("missing", "fill"): "Fill features with their mean",
@@ -56,7 +64,7 @@ def describe_reading(reading: Reading) -> list[str]:
     """A phrase for each option."""
 
     def value_words(option: str, value: Any) -> str:
-        if option in FEATURE_FILES:
+        if option in FILE_OPTIONS:
             return Path(value).name
         if option in CHOICES:
             return answer_words(option, value).lower()

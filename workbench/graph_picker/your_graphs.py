@@ -1,15 +1,14 @@
 """Adds to the user's graphs, by upload or by path, and lists them to be picked or deleted."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import streamlit as st
 
-from engine.errors import InputError
 from engine.util.words import byte_size, pluralise
 from workbench.graph_picker.how_read import summarise
 from workbench.graph_picker.preview import release_graphs
 from workbench.graph_picker.sources import Source, list_sources
+from workbench.graph_picker.uploader import noting_refusal, show_refusal, uploader
 from workbench.store import own_graphs as store
 from workbench.store.uploads import Upload
 from workbench.widgets import url
@@ -23,7 +22,7 @@ UPLOAD_HELP = (
     "**Upload** takes a table of two nodes and a time, as text or Parquet, plain, gzipped or zipped; or "
     "snapshots, or a static graph. Several files at once are the parts of one graph. A .npy or .pt file "
     'holds edge features, or node features if its name has "node" in it. Give a large file by its path, '
-    "under **Your graphs**."
+    "under **Your graphs**. Signals and a label are chosen afterwards, under **Columns and reading**."
 )
 _PATH_HELP = "A file, or a folder of parts, on the machine that runs the app. It is read where it lies."
 _DELETING, _SPARE = "deleting-graph", "spare"
@@ -33,29 +32,11 @@ Use = Callable[[str], None]
 
 
 def upload_button(use: Use, features_for: str | None) -> None:
-    # A new key empties the box, which frees its memory and lets the next upload replace this one.
-    uploaded = st.session_state.get("graphs-uploaded", 0)
-    key = f"graph-upload-{uploaded}"
+    def keep(files: list[Upload]) -> None:
+        st.session_state[ADDED] = store.add_uploads(files, features_for)
+        use(st.session_state[ADDED])
 
-    def keep() -> None:
-        if files := [Upload(file.name, file.getvalue()) for file in st.session_state[key]]:
-            st.session_state["graphs-uploaded"] = uploaded + 1
-            with _noting_refusal("upload"):
-                st.session_state[ADDED] = store.add_uploads(files, features_for)
-                use(st.session_state[ADDED])
-
-    st.file_uploader(
-        "Upload a graph",
-        accept_multiple_files=True,
-        key=key,
-        on_change=url.of_this_page(keep),
-        label_visibility="collapsed",
-    )
-
-
-def show_refusal(of: str) -> None:
-    if refusal := st.session_state.pop(f"refusal-of-{of}", None):
-        st.error(escape(refusal))
+    uploader("Upload a graph", "graph", keep, several=True)
 
 
 def list_own_graphs(use: Use, chosen: list[str]) -> None:
@@ -70,7 +51,7 @@ def list_own_graphs(use: Use, chosen: list[str]) -> None:
 
     def add() -> None:
         if st.session_state["path"].strip():
-            with _noting_refusal("path"):
+            with noting_refusal("path"):
                 st.session_state[ADDED] = store.add_path(st.session_state["path"])
                 st.session_state["path"] = ""
                 use(st.session_state[ADDED])
@@ -105,7 +86,7 @@ def _show_spare_features() -> None:
     if not (files := store.spare_features()):
         return
     with st.container(border=True, gap="xxsmall"):
-        st.markdown(f"**{pluralise(len(files), 'feature file')} that no graph uses**")
+        st.markdown(f"**{pluralise(len(files), 'file')} of features or signals that no graph uses**")
         st.caption(escape(", ".join(f"{file.name} ({byte_size(file.stat().st_size)})" for file in files)))
         if not _confirm(_SPARE, "Our copies are removed.", store.delete_spare_features):
             _delete_button(_SPARE)
@@ -125,7 +106,7 @@ def _confirm(name: str, consequence: str, delete: Callable[[], None]) -> bool:
         st.session_state.pop(_DELETING, None)
         if confirmed:
             release_graphs()
-            with _noting_refusal(name):
+            with noting_refusal(name):
                 delete()
 
     st.warning(f"**Delete for good?** {consequence}")
@@ -133,12 +114,3 @@ def _confirm(name: str, consequence: str, delete: Callable[[], None]) -> bool:
         st.button("Delete", key="confirm-delete", type="primary", on_click=answer, args=[True])
         st.button("Keep", key="keep-graph", on_click=answer, args=[False])
     return True
-
-
-@contextmanager
-def _noting_refusal(of: str) -> Iterator[None]:
-    """What a callback draws would land at the top of the page, far from its button."""
-    try:
-        yield
-    except InputError as error:
-        st.session_state[f"refusal-of-{of}"] = str(error)

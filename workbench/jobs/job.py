@@ -34,6 +34,8 @@ SILENT_SECONDS = 180.0
 """Another machine's job is dead once silent for so long. NFS may show a file's time a minute late."""
 _PROGRESS, _CANCELLED, _LOG = "progress.json", "cancelled", "stderr.log"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_PACKAGES = Path(engine.__file__).resolve().parent.parent
+"""Where commands run. `-m` looks there first, and the user's own folder might hold another `engine`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,19 +197,31 @@ def running_job() -> Job | None:
     return next(iter(active_jobs()), None)
 
 
+def run_now(arguments: list[str]) -> None:
+    """For a `dgnn` command so short that a page waits for it. The app itself never loads torch."""
+    command = [sys.executable, "-m", "engine", *arguments]
+    ended = subprocess.run(
+        command, cwd=_PACKAGES, env=_environment(), capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if ended.returncode:
+        raise InputError(ended.stderr.rpartition("Error: ")[2].strip())
+
+
+def _environment() -> dict[str, str]:
+    return {**os.environ, "DGNN_HOME": str(home("")), "PYTHONIOENCODING": "utf-8", "TTY_COMPATIBLE": "0"}
+
+
 def start_job(job_id: str, request: Request) -> Job:
     """Return once the job has its place in the queue."""
     job = Job(home("jobs") / job_id)
-    environment = {"DGNN_HOME": str(home("")), PROGRESS_FILE_VARIABLE: str(job.folder / _PROGRESS)}
     try:
         job.folder.mkdir()
         job.write(REQUEST, dataclasses.asdict(request))
         with (job.folder / _LOG).open("wb") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", "workbench.jobs.supervisor", str(job.folder)],
-                # `-m` looks in this folder first, and the user's own might hold another `engine`.
-                cwd=Path(engine.__file__).resolve().parent.parent,
-                env={**os.environ, **environment, "PYTHONIOENCODING": "utf-8", "TTY_COMPATIBLE": "0"},
+                cwd=_PACKAGES,
+                env=_environment() | {PROGRESS_FILE_VARIABLE: str(job.folder / _PROGRESS)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -86,10 +86,12 @@ class Supervisor:
 
 def _remove_stray_checkpoints(request: Request) -> None:
     """An evaluation that finished no run has no result, by which to resume it or to delete them."""
-    for word in request.commands[-1] if request.kind == "evaluate" else ():
-        flag, _, out = word.partition("=")
-        if flag == "--out" and not Path(out).exists():
-            shutil.rmtree(checkpoints_beside(Path(out)), ignore_errors=True)
+    given = (
+        dict(word.partition("=")[::2] for word in request.commands[-1]) if request.kind == "evaluate" else {}
+    )
+    if "--out" in given and not (out := Path(given["--out"])).exists():
+        for folder in filter(None, [checkpoints_beside(out), given.get("--save-models")]):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _stop_with_parent() -> None:

@@ -31,7 +31,8 @@ def delete(entry: Entry[Any]) -> None:
     try:
         entry.path.unlink(missing_ok=True)
         entry.name_file.unlink(missing_ok=True)
-        shutil.rmtree(checkpoints_beside(entry.path), ignore_errors=True)
+        for folder in (checkpoints_beside(entry.path), entry.models):
+            shutil.rmtree(folder, ignore_errors=True)
         if job is not None:
             shutil.rmtree(job.folder)
     except OSError as error:

@@ -18,15 +18,17 @@ from engine.graphs.datasets.catalogue import public_graph
 from engine.graphs.datasets.samples import samples
 from engine.graphs.datasets.shapes import static_samples
 from engine.graphs.datasets.signals import snapshot_samples
+from engine.graphs.options import FILE_OPTIONS
 from engine.profile.profile import AnyProfile, Profile
 from engine.profile.run import Run
 from engine.strategies.own import is_own
+from engine.util.options import flag as flag_of
 from engine.util.options import flags
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
 from workbench.store.own_strategies import job_argument
 
-_FOR_THE_APP = ("--out", "--json", "--resume")
+_FOR_THE_APP = ("--out", "--json", "--resume", "--save-models")
 
 
 class Command(NamedTuple):
@@ -124,7 +126,7 @@ def _files(words: Sequence[str]) -> Iterator[str]:
     built_in = {*samples(), *snapshot_samples(), *static_samples()}
     for before, word in zip(["", *words], words, strict=False):
         flag, _, value = word.partition("=")
-        if flag in ("--edge-features", "--node-features"):
+        if flag in map(flag_of, FILE_OPTIONS):
             yield value
         elif flag == "--eval-negatives":
             yield from [value] * (value not in NAMED_NEGATIVES and not value.isdecimal())

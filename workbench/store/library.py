@@ -54,6 +54,11 @@ class Entry(Generic[Kind]):
         return home("names") / f"{self.key}.txt"
 
     @property
+    def models(self) -> Path:
+        """Where an evaluation's job keeps its forecasters."""
+        return models_beside(self.path)
+
+    @property
     def title(self) -> str:
         """For a picker, which has no badge to say that it is not the user's own."""
         return self.name + " (recorded elsewhere)" * (self.origin == "recorded")
@@ -74,6 +79,10 @@ class Entry(Generic[Kind]):
 
 def profile_path(job_id: str) -> Path:
     return home("profiles") / f"{job_id}.dgnn"
+
+
+def models_beside(profile: Path) -> Path:
+    return profile.with_name(f"{profile.name}.models")
 
 
 def modified_ns(path: Path) -> int:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.graphs.options import FILE_OPTIONS
 from engine.util.files import home, replacing
 from workbench.jobs.job import find_job
 from workbench.store import uploads
 from workbench.store.library import modified_ns
 from workbench.store.readings import (
-    FEATURE_FILES,
     absolute,
     change_reading,
     delete_reading,
@@ -37,7 +37,7 @@ class OwnGraph:
 
     def list_features(self) -> set[Path]:
         reading = load_reading(self.id)
-        return {*self.came_with, *(Path(reading[option]) for option in FEATURE_FILES if option in reading)}
+        return {*self.came_with, *(Path(reading[option]) for option in FILE_OPTIONS if option in reading)}
 
 
 def id_of(path: Path) -> str:
@@ -98,6 +98,10 @@ def add_uploads(files: Sequence[uploads.Upload], features_for: str | None) -> st
     return graph
 
 
+def add_signals(graph: str, files: Sequence[uploads.Upload]) -> None:
+    change_reading(graph, {"signals": uploads.keep_signals(*files)})
+
+
 def delete_graph(graph: OwnGraph) -> None:
     """Take it off the list, and remove the uploaded files that only it uses. No other file is touched."""
     others = [other for other in own_graphs().values() if other.id != graph.id]
@@ -112,7 +116,7 @@ def delete_graph(graph: OwnGraph) -> None:
 
 
 def spare_features() -> list[Path]:
-    """Uploaded feature files that none of the user's graphs uses."""
+    """Uploaded features and signals that none of the user's graphs uses."""
     files = [file for _, features in uploads.list_uploads() for file in features.values()]
     return _leave_out_shared(files, own_graphs().values())
 

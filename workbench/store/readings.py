@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from engine.graphs.options import ReadOptions
+from engine.graphs.options import FILE_OPTIONS, ReadOptions
 from engine.util.files import home, replacing
 
 Reading = dict[str, Any]
 """By the names of `ReadOptions`, as `load_graph` and `dgnn` take them."""
 
-FEATURE_FILES = ("edge_features", "node_features")
-_FEATURE_OPTIONS = ("features", "random_edge_features", *FEATURE_FILES)
+_FEATURE_OPTIONS = ("features", "random_edge_features", "edge_features", "node_features", "label", "positive")
 _KINDS = {spec.name: spec.metadata["kind"] for spec in dataclasses.fields(ReadOptions)}
 
 
@@ -33,7 +32,7 @@ def has_reading(graph: str) -> bool:
 def change_reading(graph: str, changes: Reading) -> None:
     """`None` leaves an option to the reader."""
     reading = {
-        option: str(absolute(value)) if option in FEATURE_FILES else value
+        option: str(absolute(value)) if option in FILE_OPTIONS else value
         for option, value in (load_reading(graph) | changes).items()
         if value is not None
     }

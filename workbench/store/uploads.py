@@ -19,6 +19,8 @@ from engine.util.files import home, replacing
 
 _NAME_CHARACTERS = 60  # of up to 4 bytes each, where a name may have 255
 _DIGITS = 16
+_SIGNALS = "+signals"
+"""The folder of an upload of signals, which no name tells from a graph. No graph's can be called so."""
 
 
 class Upload(NamedTuple):
@@ -43,6 +45,11 @@ def keep_uploads(uploads: Sequence[Upload]) -> dict[str, Path]:
     # The folder of several parts gives the graph its name.
     graph, features = _sort_out(_keep(files, re.split(r"[-_.]", parts[0])[0] if len(parts) > 1 else ""))
     return features if graph is None else {"graph": graph} | features_to_name(graph, features)
+
+
+def keep_signals(upload: Upload) -> Path:
+    name = _plain_name(upload.name)
+    return _keep({name: upload.data}, _SIGNALS) / name
 
 
 def list_uploads() -> list[tuple[Path | None, dict[str, Path]]]:
@@ -92,6 +99,8 @@ def remove_uploads(files: Collection[Path]) -> None:
 
 
 def _sort_out(folder: Path) -> tuple[Path | None, dict[str, Path]]:
+    if folder.name == _SIGNALS:
+        return None, dict(zip(["signals"], folder.glob("[!.]*"), strict=False))
     groups = _group(_list_names(folder))
     parts = groups.pop("graph", [])
     graph = None if not parts else folder if len(parts) > 1 else folder / parts[0]
@@ -111,7 +120,7 @@ def _group(names: Iterable[str]) -> dict[str, list[str]]:
 
 def _keep(files: dict[str, bytes], subfolder: str) -> Path:
     """Their place comes from their content, so nothing is overwritten, and nothing is kept twice."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(subfolder.encode() * (subfolder == _SIGNALS))  # the same file may be a graph too
     for name, data in sorted(files.items()):
         digest.update(f"{name}/{len(data)}/".encode())
         digest.update(data)

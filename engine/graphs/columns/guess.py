@@ -112,7 +112,9 @@ def later_time(table: Table, columns: list[int]) -> int:
         ):
             return column
     if len(varying) > 1:
-        raise ask(table, f"The time could be any of {table.labels(varying)}.")
+        is_square = abs(table.rows - len(table.columns)) <= 1 < len(varying) - 1
+        matrix = "If it is an adjacency matrix, give its nodes' values with --signals. " * is_square
+        raise ask(table, f"{matrix}The time could be any of {table.labels(varying)}.")
     doubt = f"{table.label((varying or columns)[0])} does not rise or fall, and is like a weight"
     raise ask(table, f"There seems to be no time column: {doubt}.", NoTimeColumn)
 

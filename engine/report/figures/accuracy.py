@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from engine.analysis.evaluation import SECONDS, Row, baseline_rows, model_rows
-from engine.profile.evaluation_profile import METRICS, EvaluationProfile
+from engine.profile.evaluation_profile import ERRORS, METRICS, EvaluationProfile
 from engine.report.figures import draw
 from engine.report.figures.style import GREY, SERIES_COLOURS, dash, text, wrap
 
@@ -102,7 +102,7 @@ def _name(row: Row) -> str:
 
 
 def _direction(profile: EvaluationProfile) -> str:
-    return f"{'Lower' if profile.metric == 'mse' else 'Upper'} left is better"
+    return f"{'Lower' if profile.metric in ERRORS else 'Upper'} left is better"
 
 
 def _chart(
