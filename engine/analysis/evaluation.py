@@ -12,7 +12,7 @@ from engine.util.words import pluralise, three_digits
 
 SECONDS = "seconds_to_best"
 FIGURES = (*SCORES, SECONDS, "epochs_to_best")
-_GUESSES = {"edgebank": "EdgeBank", "linear": "A linear map", "features alone": "Features alone"}
+_GUESSES = {"edgebank": "EdgeBank", "linear": "“linear map”"}
 
 
 class Mean(NamedTuple):

@@ -12,6 +12,8 @@ def as_snapshots(
 ) -> SnapshotSequence:
     """Cut events into snapshots, or take a sequence as it is."""
     if isinstance(graph, EventGraph):
+        if graph.labels is not None:
+            raise InputError("--label is for event models, such as tgn. Choose one, or leave the label out.")
         return cut_snapshots(graph, window, stride)
     if isinstance(graph, StaticGraph):
         raise InputError(

@@ -32,8 +32,8 @@ _COLUMNS = {
 }
 _BASELINES = {
     "edgebank": "EdgeBank is a lookup table: it predicts the pairs that it has seen before.",
-    "linear": "The linear map forecasts each node from its own last values, by least squares.",
-    "features alone": "Features alone is a classifier that sees only each event's own features.",
+    "linear": "The “linear map” forecasts each node from its own last values, by least squares.",
+    "features alone": "The “features alone” are a classifier that sees only each event's own features.",
 }
 _TITLES = {
     f"{part}_{name}": f"{words} {title}"
@@ -115,9 +115,7 @@ def protocol_notes(profile: EvaluationProfile) -> list[str]:
 def table_notes(profile: EvaluationProfile) -> list[str]:
     notes = [*protocol_notes(profile), SECONDS_NOTE]
     guesses = (name for run in profile.runs for name in run.trivial)
-    notes += dict.fromkeys(
-        _BASELINES.get(name, "A row in quotes is a guess that needs no model.") for name in guesses
-    )
+    notes += dict.fromkeys(_BASELINES.get(name, "A row in quotes is a simple guess.") for name in guesses)
     if improving := still_improving(profile):
         notes.append(
             f"In {improving} of {pluralise(len(profile.runs), 'run')}, the last epoch was the best, "

@@ -4,9 +4,7 @@ import dataclasses
 from typing import Any
 
 from engine.config import RunConfig
-from engine.errors import InputError
 from engine.graphs.chosen_split import chosen_split, refit_features
-from engine.graphs.events import EventGraph
 from engine.graphs.load import read_source, require_events
 from engine.graphs.load_snapshots import as_snapshots
 from engine.training.events.dataset import Dataset
@@ -37,10 +35,6 @@ class Datasets:
                 return Dataset(graph)
             ends = chosen_split(graph, config.split)
             return Dataset(refit_features(graph, ends[0]), ends=ends)
-        if isinstance(self.graph, EventGraph) and self.graph.labels is not None:
-            raise InputError(
-                f"--label is for event models, such as tgn, and {config.model} learns from snapshots."
-            )
         sequence = as_snapshots(self.graph, config.window, config.stride)
         if getattr(self.graph, "edge_features", None) is not None and self.graph.edge_features.shape[1]:
             unused = "Snapshot models do not read edge features, so the graph's are left out."

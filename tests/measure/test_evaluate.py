@@ -163,7 +163,7 @@ def test_a_forecast_is_scored_by_its_error_and_its_model_may_be_kept(tmp_path):
     options = TINY | {"epochs": 1, "save_models": tmp_path / "models"}
     profile = engine.evaluate("traffic", model="tgcn", snapshots=16, own_history=[False, True], **options)
     assert (profile.metric, profile.validation_metric) == ("rmse", "mse")
-    assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”", "A linear map"]
+    assert [row.label for row in baseline_rows(profile)] == ["“last value”", "“mean”", "“linear map”"]
     kept = {
         path.name: engine.load_model(path).config.own_history for path in options["save_models"].iterdir()
     }

@@ -2,14 +2,18 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 
+import engine
 from engine.instrument import machine
 from engine.util.files import checkpoints_beside
 from tests.evaluation_profiles import made_up_evaluation
-from tests.workbench.helpers import chart_names, open_alone, press_for_command, rerun, words
+from tests.support import dgnn
+from tests.workbench.helpers import chart_names, charts, open_alone, press_for_command, rerun, words
 from workbench.accuracy import controls, resume
 from workbench.jobs.job import EXIT_CODE, PROCESS, REQUEST, Job, Request, new_id
+from workbench.runs.store import delete
 from workbench.store import library
 
 
@@ -74,3 +78,25 @@ def test_a_cancelled_job_passes_its_runs_and_checkpoints_to_the_next(launched):
     (new,) = old.parent.glob("*.dgnn")
     assert command == ["evaluate", "communities", f"--out={new}", "--resume"]
     assert new != old and checkpoints_beside(new).is_dir()
+
+
+def test_a_forecast_is_drawn_from_the_kept_model_and_the_table(launched):
+    asked = {"graph": "epidemic", "model": "evolvegcn", "seed": "0", "epochs": "1", "horizon": "2"}
+    command = press_for_command(open_alone("accuracy", **asked), launched)
+    assert dgnn(*command).returncode == 0
+    (entry,) = library.all_entries().values()
+    assert "holds no model" in words(open_alone("accuracy", tab="Forecast").main)
+    (job := Job(library.home("jobs") / entry.key)).folder.mkdir()
+    for name, value in ((REQUEST, dataclasses.asdict(launched[0])), (PROCESS, {}), (EXIT_CODE, 0)):
+        job.write(name, value)
+
+    app = open_alone("accuracy", tab="Forecast")
+    app.main.selectbox("forecast-node").select(7)
+    truth, forecast = charts(rerun(app, "Forecast"))[0]["data"]
+    graph, model = engine.load_graph("epidemic"), engine.load_model(next(entry.models.iterdir()))
+    np.testing.assert_allclose(truth["y"], graph.signals[truth["x"], 7, 0])
+    shorter = dataclasses.replace(graph, signals=graph.signals[:-1], bounds=graph.bounds[:-1])
+    last = model.forecast(shorter).query("node == 7 and ahead == 1")["value"].item()
+    assert (truth["x"][-1], forecast["y"][-1]) == (159, pytest.approx(last, rel=1e-4))
+    delete(library.all_entries()[entry.key])
+    assert list(entry.path.parent.iterdir()) == []

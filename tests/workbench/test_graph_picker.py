@@ -32,7 +32,7 @@ from workbench.jobs.job import Request, active_jobs, new_id, start_job
 from workbench.store import library
 from workbench.store.graph_at_hand import graph_arguments
 from workbench.store.library import Entry
-from workbench.store.own_graphs import add_path, add_uploads, own_graphs
+from workbench.store.own_graphs import add_path, add_uploads, delete_graph, own_graphs
 from workbench.store.readings import change_reading, load_reading
 from workbench.store.uploads import Upload, keep_uploads
 
@@ -108,6 +108,34 @@ def upload(app, files):
 def npy(array):
     np.save(file := io.BytesIO(), array)
     return file.getvalue()
+
+
+def test_a_label_is_chosen_for_event_models_and_never_dropped_for_others(tmp_path, command):
+    EVENTS.assign(kind=["a", "*b*", "c"] * 20).to_csv(file := tmp_path / "kinds.csv", index=False)
+    app = opened("compare", path=file)
+    app.selectbox("label-column").select("kind")
+    rerun(app).button_group("asked-positive").set_value("*b*")
+    assert {"--label=kind", "--positive=*b*"} <= set(command(rerun(app), "compare"))
+    app.pills("model").set_value(["tgcn"])
+    assert rerun(app).button("run").disabled and "is for event models" in words(app)
+    assert not any("label" in word for word in command(app, "kernels")[1:-2])
+
+
+def test_uploaded_signals_make_a_matrix_a_sequence_and_go_with_it(command):
+    rows = np.random.default_rng(0).random((45, 5)).round(2)
+    matrix, speeds = (
+        pd.DataFrame(part).to_csv(index=False, header=False).encode() for part in (rows[:5], rows[5:])
+    )
+    app = upload(opened("compare"), {"roads.csv": matrix})
+    assert app.button("run").disabled and "adjacency matrix, which needs signals" in words(app)
+    app.file_uploader("uploader-signals-0").set_value(("speeds.csv", speeds, "text/csv"))
+    press(rerun(app), "done").number_input("horizon").set_value(3)
+    (graph,) = own_graphs().values()
+    signals = Path(load_reading(graph.id)["signals"])
+    assert {f"--signals={signals}", "--model=tgcn", "--horizon=3"} <= set(command(rerun(app), "compare"))
+    assert signals.read_bytes() == speeds
+    delete_graph(graph)
+    assert list(home("uploads").iterdir()) == []
 
 
 def test_answers_given_once_reach_the_jobs_of_every_page(tmp_path, shown, command):
@@ -340,7 +368,9 @@ def test_uploads_that_have_no_record_are_listed_with_their_features():
         (home(f"uploads/{Path(name).parent}") / Path(name).name).write_bytes(data)
     app = opened()
     assert set(app.selectbox("graph").options[:2]) == {"old.csv", "day"}
-    assert "Edge features: e.npy" in words(app) and "1 feature file that no graph uses" in words(app)
+    assert "Edge features: e.npy" in words(
+        app
+    ) and "1 file of features or signals that no graph uses" in words(app)
     for name in ("spare", *own_graphs()):
         press(press(app, f"delete-{name}"), "confirm-delete")
     assert not list(home("uploads").iterdir())

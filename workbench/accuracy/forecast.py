@@ -29,7 +29,7 @@ def show_forecast(entry: Entry[EvaluationProfile], profile: EvaluationProfile) -
     runs.sort(key=lambda run: run.validation[run.best_epoch])
     fields = st.container(horizontal=True)
     named = {f"{run.label}, seed {run.config.seed}": run for run in runs}
-    run = named[fields.selectbox("Run", named)]
+    run = named[fields.selectbox("Run", named, key="forecast-run")]
     try:
         table = _forecast_test_periods(entry, profile, run)
     except InputError as error:
@@ -37,7 +37,8 @@ def show_forecast(entry: Entry[EvaluationProfile], profile: EvaluationProfile) -
         return
     for column, label in (("node", "Node"), ("channel", "Signal"), ("ahead", "Periods ahead")):
         if column in table:
-            table = table[table[column] == fields.selectbox(label, table[column].unique().tolist())]
+            chosen = fields.selectbox(label, table[column].unique().tolist(), key=f"forecast-{column}")
+            table = table[table[column] == chosen]
     show_chart(forecast_figure(table), "forecast")
     errors = (table["value"] - table["truth"]).dropna()
     scores = f" Here the MAE is {errors.abs().mean():.4g}, and the RMSE {errors.pow(2).mean() ** 0.5:.4g}."

@@ -47,7 +47,8 @@ def pick_graphs(reads_edge_features: bool, opened: Entry | None, several: bool =
     known = {name: source for name, source in list_sources().items() if name not in static_samples()}
     with _picker_box():
         sources = _pick(known, opened, next(iter(samples())), several)
-        form = GraphsForm(sources, reads_edge_features)
+        # A label changes what is predicted, so a model that cannot learn it is refused, and not run without.
+        form = GraphsForm(sources, reads_edge_features or any("label" in each.reading for each in sources))
         if form.sequences():
             form = replace(form, with_features=False)
         _show_details(sources, preview_file, form.with_features)

@@ -113,8 +113,8 @@ def later_time(table: Table, columns: list[int]) -> int:
             return column
     if len(varying) > 1:
         is_square = abs(table.rows - len(table.columns)) <= 1 < len(varying) - 1
-        matrix = "If it is an adjacency matrix, give its nodes' values with --signals. " * is_square
-        raise ask(table, f"{matrix}The time could be any of {table.labels(varying)}.")
+        matrix = " It may instead be an adjacency matrix, which needs signals. Give those with --signals."
+        raise ask(table, f"The time could be any of {table.labels(varying)}.{matrix * is_square}")
     doubt = f"{table.label((varying or columns)[0])} does not rise or fall, and is like a weight"
     raise ask(table, f"There seems to be no time column: {doubt}.", NoTimeColumn)
 
