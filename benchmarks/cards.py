@@ -10,6 +10,7 @@ import engine
 from benchmarks.common import data_file, print_machine
 
 _USUAL_SHOPS, _FRAUD_SHARE = 3, 0.02
+_WIKIPEDIAS_LABEL = 3  # whether the user was banned; copies of the file name the column differently
 
 
 def generate_payments(events: int, cards: int, shops: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
@@ -54,19 +55,16 @@ def main() -> None:
         print(
             f"Pair history {pair_history}: a card's top three hold {found:.1%} of its usual shops", flush=True
         )
-    jobs: dict[str, tuple[Any, dict[str, Any]]] = {
-        label: (table, {"features": "amount"}) for label in ("large", "elsewhere", "shuffled")
-    }
-    for label, (source, reading) in (
-        jobs | {"state_label": (data_file("events", "wikipedia.csv"), {})}
-    ).items():
+    jobs: list[tuple[Any, dict[str, Any]]] = [
+        (table, {"label": label, "features": "amount"}) for label in ("large", "elsewhere", "shuffled")
+    ]
+    for source, reading in [*jobs, (data_file("events", "wikipedia.csv"), {"label": _WIKIPEDIAS_LABEL})]:
         results = [
-            engine.train(source, label=label, seed=seed, device=given.device, **reading)
-            for seed in range(given.seeds)
+            engine.train(source, seed=seed, device=given.device, **reading) for seed in range(given.seeds)
         ]
         auc, ap = np.array([[result.test_auc, result.test_ap] for result in results]).T
         print(
-            f"--label {label}: test AUC {auc.mean():.3f} {auc.round(3)}, AP {ap.mean():.3f}; "
+            f"--label {reading['label']}: test AUC {auc.mean():.3f} {auc.round(3)}, AP {ap.mean():.3f}; "
             f"features alone: {results[0].trivial['features alone']}",
             flush=True,
         )

@@ -24,7 +24,7 @@ from engine.graphs.node_names import spell_ids
 from engine.graphs.options import NO_TIME, ReadOptions
 from engine.graphs.snapshots import SnapshotSequence
 from engine.graphs.static import StaticGraph, no_features
-from engine.graphs.table import Remarks, Table
+from engine.graphs.table import Remarks, Table, quote
 
 _WIDEST_EDGE_LIST = 3
 _STATIC: dict[str, str | int] = dict([NO_TIME])
@@ -91,6 +91,11 @@ def _of_dense_table(name: str, table: Table, remarks: Remarks) -> Adjacency | No
     is_narrow = width <= _WIDEST_EDGE_LIST  # so it might be an edge list of two or three rows
     repeats_top = len({*side}) == len(side) and {*side} == {*spell_ids(top[1:])}
     has_side = rows == width and repeats_top and not (is_narrow and top[0])
+    if rows == width and not (top[0] or repeats_top or is_narrow):
+        odd = sorted({*side} ^ {*spell_ids(top[1:])}) or [max(side, key=side.count)]
+        raise InputError(
+            f"A matrix's first row and first column must each name every node once. Check {quote(odd[0])}."
+        )
     has_top = has_side or rows > width
     if has_top and (len({*top[has_side:]}) < width - has_side or (is_narrow and not has_side)):
         return None

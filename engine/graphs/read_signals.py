@@ -102,6 +102,11 @@ def place_signals(
 def _by_id(graph: StaticGraph | SnapshotSequence, signals: Signals, remarks: Remarks) -> np.ndarray:
     assert graph.node_ids is not None and signals.ids is not None
     number = NodeNames("", signals.ids, None).find(graph.node_ids, 0)
+    if len(apart := np.delete(signals.ids, number[number != UNKNOWN])) and graph.nodes:
+        remarks.warnings.append(
+            f"{len(apart):,} of the signals' nodes, such as {quote(apart[0])}, are not in the graph, and "
+            "have no edges."
+        )
     if not (lacking := spell_ids(graph.node_ids[number == UNKNOWN])):
         return number
     problem = (

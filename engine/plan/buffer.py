@@ -24,11 +24,16 @@ class Field:
     """The name of its first axis, if that differs from batch to batch."""
 
 
+def unchanged(array: Any) -> Any:
+    return array
+
+
 def map_fields(function: Callable[..., Any], plan: Any, *others: Any) -> Any:
     """Over the fields of plans that have the same parts, giving one more such plan."""
-    if not isinstance(plan, tuple):
-        return function(plan, *others)
-    parts = (map_fields(function, *each) for each in zip(plan, *others, strict=True))
+    parts = [
+        map_fields(function, *each) if isinstance(each[0], tuple) else function(*each)
+        for each in zip(plan, *others, strict=True)
+    ]
     return getattr(plan, "_make", tuple)(parts)
 
 
@@ -54,7 +59,7 @@ class Layout(ABC):
     def fields(self) -> Any:
         return self.describe()
 
-    @property
+    @cached_property
     def words(self) -> int:
         return self.batches * sum(math.prod(field.shape) for field in list_fields(self.fields))
 
@@ -90,7 +95,9 @@ class Layout(ABC):
             if field.length and math.prod(field.shape) >= _LONG_WORDS
         ]
 
-    def cut(self, buffer: Any, index: int, shape: Any) -> Any:
+    def cut(self, buffer: Any, index: int, shape: Any, convert: Callable[[Any], Any] = unchanged) -> Any:
         """One batch's plan."""
         lengths = self.lengths(shape)
-        return map_fields(lambda field, array: array[index, : lengths.get(field.length)], self.fields, buffer)
+        return map_fields(
+            lambda field, array: convert(array[index, : lengths.get(field.length)]), self.fields, buffer
+        )

@@ -33,7 +33,7 @@ class History(NamedTuple):
 def build_history(graph: EventGraph) -> History:
     src, dst = (np.require(ends, np.int32, ["C", "W"]) for ends in (graph.src, graph.dst))
     # A thread takes its own nodes through all the events, so that the waits for memory overlap.
-    threads = min(usable_cores(), 1 + graph.events // _EVENTS_A_THREAD)
+    threads = min(usable_cores(), 1 + more) if (more := graph.events // _EVENTS_A_THREAD) else 1
     degrees, first_at_time = np.zeros(graph.nodes, np.int64), np.empty(graph.events, np.int32)
     with ThreadPoolExecutor(threads, thread_name_prefix="dgnn index") as pool:
 

@@ -1,5 +1,6 @@
 """Adds to a worker's plans the routes by which their rows travel: one for each all-to-all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from engine.config import MAX_CHUNKS
-from engine.plan.buffer import NONE, Field, Layout
+from engine.plan.buffer import NONE, Field, Layout, unchanged
 from engine.plan.capacities import Capacities, least_capacities
 from engine.plan.partition import Owners
 from engine.plan.parts import Plan, PlanLayout
@@ -75,8 +76,10 @@ class RoutedLayout(Layout):
         routed = {name: sum(map(sum, getattr(shape, name))) for name in ("mine", "theirs")}
         return self.local.lengths(shape.local) | routed
 
-    def cut(self, buffer: Plan, index: int, shape: RoutedShape) -> Plan:
-        plan: Plan = super().cut(buffer, index, shape)
+    def cut(
+        self, buffer: Plan, index: int, shape: RoutedShape, convert: Callable[[Any], Any] = unchanged
+    ) -> Plan:
+        plan: Plan = super().cut(buffer, index, shape, convert)
         mine, theirs = (
             [
                 rows[start:stop]

@@ -147,8 +147,10 @@ class Strategy:
 
     def in_chunks(self, chunks: int) -> Self:
         """As the executor runs it, with a stage for each chunk."""
+        if chunks == 1 or not self.chunked:
+            return self
         parts = {stage: [stage] for stage in self.lanes}
-        for stage in _CHUNKED if self.chunked else ():
+        for stage in _CHUNKED:
             parts[stage][:0] = [f"{stage}/{chunk}" for chunk in range(chunks - 1)]
         edges = []
         for edge in self.edges:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.plan.buffer import Layout
+from engine.plan.buffer import Layout, unchanged
 from engine.util.resources import require_free_memory
 
 _LOADED, _PREVIOUS = 2, 3
@@ -26,13 +26,12 @@ class PlanBuffers:
         on_gpu = device.type == "cuda"
         require_free_memory(4 * layout.words * (2 if on_gpu else 4), "the plans")
         self._host = [torch.zeros(layout.words, dtype=torch.int32, pin_memory=on_gpu) for _ in range(2)]
-        # Views are made on first use, since a trained model's short answer needs only one of each.
-        host = self._host
-        self._arrays = functools.cache(lambda which: layout.view(host[which].numpy(), np.float32))
         self._device = [words.to(device) for words in self._host]
         # A CUDA graph's addresses are fixed, so it reads copies: _LOADED and _PREVIOUS.
         self._device += [torch.empty_like(words) for words in self._device]
-        copies = self._device
+        # Views are made on first use, since a trained model's short answer needs only one of each.
+        arrays, copies = [words.numpy() for words in (self._host if on_gpu else self._device)], self._device
+        self._arrays = functools.cache(lambda which: layout.view(arrays[which], np.float32))
         self._tensors = functools.cache(lambda which: layout.view(copies[which], torch.float32))
         self._plans: list[dict[int, Any]] = [{} for _ in self._device]
         self._shapes: list[tuple[Any, ...]] = [() for _ in self._device]
@@ -68,7 +67,10 @@ class PlanBuffers:
         which = self._holding(batch)
         plans = self._plans[which]
         if batch not in plans:
-            plans[batch] = self._layout.cut(self._tensors(which), batch % self.batches, self.shape(batch))
+            # NumPy slices several times as fast as torch.
+            on_gpu = self._device[which].is_cuda
+            views, convert = (self._tensors, unchanged) if on_gpu else (self._arrays, torch.from_numpy)
+            plans[batch] = self._layout.cut(views(which), batch % self.batches, self.shape(batch), convert)
         return plans[batch]
 
     def _copy(self, target: Tensor, source: Tensor, which: int) -> None:

@@ -112,7 +112,10 @@ class Stages(ABC):
 
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         """Make ready for a pass, which trains unless its epoch is `EVALUATION_EPOCH`."""
-        self.model.train(epoch != EVALUATION_EPOCH)
+        if (
+            self.model.training or epoch != EVALUATION_EPOCH
+        ):  # it walks every module, which a short answer feels
+            self.model.train(epoch != EVALUATION_EPOCH)
         self._carried.clear()
         self.plan_buffers.begin(replay)
         self._first_batch: int | None = 0

@@ -1,7 +1,7 @@
 """Workers train and rank as one does, with whatever a model has planned for it."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from unittest import mock
 
 import numpy as np
@@ -23,6 +23,7 @@ RUNS = {
     "graphmixer": {"withhold": 0.1, "strategy": "serial"},
     "dygformer": {"eval_negatives": "inductive"},
     "tpnet": {"eval_negatives": "all", "strategy": "prefetch"},
+    "labels": {},
 }
 
 
@@ -32,7 +33,9 @@ def score_with_ties(logits, plain=metrics.ap_and_auc):
 
 
 def outcome(graph, name, **options):
-    options = SMALL | VARIANTS[name] | RUNS[name] | {"learning_rate": 1e-4} | options
+    options = SMALL | VARIANTS.get(name, {}) | RUNS[name] | {"learning_rate": 1e-4} | options
+    if name == "labels":
+        graph = replace(graph, labels=(np.arange(graph.events) % 3 - 1).astype(np.int8), positive="1")
     with mock.patch.object(metrics, "ap_and_auc", score_with_ties):
         result = train(graph, epochs=1, **options)
     return {"losses": result.losses, "scores": [asdict(result.best), asdict(result.test)]}

@@ -103,6 +103,7 @@ def test_so_are_pygs_snapshots():
     assert_right(
         engine.load_graph(Signal(Data(torch.zeros(4, 3), edges, weights, torch.tensor(y)) for y in windows))
     )
+    assert "such as '88', are not in the graph" in engine.load_graph(EDGES, signals=WIDE).warnings[0]
     assert engine.load_graph(edges[:, :1], signals=VALUES).symmetric
 
 
@@ -136,6 +137,7 @@ def test_skipped_periods_are_missing_and_months_are_regular():
         (NAMED, pd.concat([LONG, LONG[:1]]), "has a row for that time already"),
         (NAMED, LONG.assign(latitude=3.5), "Name them with --signal-columns"),
         (MATRIX, VALUES.T, "give a row for each period"),
+        (NAMED.rename({88: 89}).to_csv(), WIDE, "name every node once. Check '88'"),
         (-MATRIX, VALUES, "not negative"),
         (NUMBERED.add([1, 1, 0]), pd.DataFrame(VALUES[:, :3]).set_axis(["2", "1", "0"], axis=1), "same ids"),
         (MATRIX, "9,3,7,5\n1,1,8,9\n20,4,4,4\n6,12,1,1\n", "--signal-header or --no-signal-header"),
@@ -143,6 +145,7 @@ def test_skipped_periods_are_missing_and_months_are_regular():
     ],
 )
 def test_what_could_be_mistaken_gets_a_message(tmp_path, graph, signals, message):
+    graph = written(tmp_path, "g.csv", graph) if isinstance(graph, str) and "\n" in graph else graph
     signals = written(tmp_path, "s.csv", signals) if isinstance(signals, str) else signals
     with pytest.raises(engine.InputError, match=message):
         engine.load_graph(graph, signals=signals)

@@ -1,6 +1,7 @@
 """A column of labels, as 1 for the class to find, 0 for any other, and `UNLABELLED`."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow.compute as pc
@@ -45,7 +46,7 @@ def read_classes(table: Table, column: int, chosen: object, remarks: Remarks) ->
 
 def _tidy(label: str) -> str:
     """Empty if it is missing. "None" may be a class, as in "none" or "stolen card"."""
-    label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label.strip().casefold())
+    label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", label).strip().casefold())
     return "" if label != "none" and re.match(MISSING, label) else label
 
 

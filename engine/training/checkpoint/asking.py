@@ -34,13 +34,13 @@ class Question(NamedTuple):
 
 
 def answering_config(trained: RunConfig, question: Question) -> RunConfig:
-    return _change(trained, **question.running)
-
-
-@functools.lru_cache(maxsize=16)  # checking a configuration takes a tenth of a short answer
-def _change(trained: RunConfig, **running: Any) -> RunConfig:
     afresh = {name: getattr(RunConfig, name) for name in _AFRESH}
-    return dataclasses.replace(trained, **{**afresh, "strategy": "dedup", **running})
+    return change_config(trained, **{**afresh, "strategy": "dedup", **question.running})
+
+
+@functools.lru_cache(maxsize=64, typed=True)  # checking a configuration takes a part of a short answer
+def change_config(config: RunConfig, **changes: Any) -> RunConfig:
+    return dataclasses.replace(config, **changes)
 
 
 def loaded_trainer(dataset: AnyDataset, config: RunConfig, weights: Mapping[str, Tensor]) -> Trainer:

@@ -167,7 +167,8 @@ class Dataset:
     def _index_spares(self, batch_size: int, mailed_neighbours: int | None) -> Spares:
         history = self.history
         held = find_held_events(history, self.batch_starts(batch_size))
-        own = np.flatnonzero(held)
+        if not len(own := np.flatnonzero(held)):
+            return NO_SPARES
         nodes, own = np.r_[history.src[own], history.dst[own]], np.tile(own, 2)
         if mailed_neighbours is None:
             return index_spares(history, nodes, own, 1)

@@ -1,6 +1,5 @@
 """Runs a model on excerpts of its state: to score new events, to advance, and to ask what is next."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from engine.graphs.events import EventGraph
 from engine.plan.buffer import NONE
 from engine.plan.candidates import ListedCandidates
 from engine.plan.spares import locate_units
+from engine.training.checkpoint.asking import change_config
 from engine.training.events.event_stages import EventStages
 from engine.training.events.event_tasks import EventPrediction, EventTask, NodeEmbedding
 from engine.training.live.excerpt import Excerpt
@@ -151,7 +151,7 @@ class Passes:
             changes["placement"] = "device"
         if self._neighbours(roots) < _NEIGHBOURS_A_THREAD:
             changes["threads"] = 1
-        trainer = self._trainer.on(excerpt, dataclasses.replace(config, batch_size=batch_size, **changes))
+        trainer = self._trainer.on(excerpt, change_config(config, batch_size=batch_size, **changes))
         rows, (units, pending) = past.tables["rows"], state.pending
         if state.facts.events and rows.size:
             memory, places = _memory(trainer, excerpt)
