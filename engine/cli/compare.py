@@ -9,7 +9,8 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import JsonFlag, with_options
-from engine.cli.output import keeping_finished, print_json, progress_bar, results, saving, warn
+from engine.cli.output import keeping_finished, print_json, results, saving, warn
+from engine.cli.starting import starting
 from engine.config import EVALUATION_OPTIONS, MeasureConfig, RunConfig
 from engine.distributed.rank import is_main_rank
 from engine.graphs.input_files import input_files
@@ -42,12 +43,12 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Time every combination of the listed options against the first."""
-    expand_runs(options)  # a mistake is reported before the wait for torch
+    configs = expand_runs(options)  # a mistake is reported before the wait for torch
     if out and is_main_rank():
         from engine.profile.database import profile_path
 
         out = profile_path(out, input_files(graphs, reading))
-    with keeping_finished(partial(_show_and_save, json=json), out), progress_bar() as progress:
+    with keeping_finished(partial(_show_and_save, json=json), out), starting(configs) as progress:
         from engine.measure.compare import compare
 
         profile = compare(graphs, progress=progress, **options, **method, **reading)

@@ -8,7 +8,8 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli.options import GraphArgument, JsonFlag, with_options
-from engine.cli.output import keeping_finished, messages, print_json, progress_bar, results, warn
+from engine.cli.output import keeping_finished, messages, print_json, results, warn
+from engine.cli.starting import starting
 from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.options import ReadOptions
@@ -40,7 +41,7 @@ def command(
     steps: Annotated[str | None, typer.Option(hidden=True)] = None,  # only to be refused with the remedy
 ) -> None:
     """Train every combination of the listed options to its end, and tabulate scores and times."""
-    expand_evaluation(options | ({"steps": steps} if steps else {}))  # before the wait for torch
+    configs = expand_evaluation(options | ({"steps": steps} if steps else {}))  # before the wait for torch
     if format not in _FORMATS:
         raise unknown("format", format, _FORMATS)
     if json and format != "text":
@@ -54,7 +55,7 @@ def command(
             messages.print(f"The finished runs are in {saved[0]}. {go_on}", soft_wrap=True)
 
     # With no path, since an evaluation saves itself as it goes.
-    with keeping_finished(show_unfinished, None), progress_bar() as progress:
+    with keeping_finished(show_unfinished, None), starting(configs) as progress:
         from engine.measure.evaluate import evaluate
 
         profile = evaluate(

@@ -4,7 +4,8 @@ import dataclasses
 from typing import Any
 
 from engine.cli.options import GraphArgument, JsonFlag, with_options
-from engine.cli.output import print_json, progress_bar, results, warn
+from engine.cli.output import print_json, results, warn
+from engine.cli.starting import starting
 from engine.config import CheckpointOptions, RunConfig
 from engine.distributed.rank import is_main_rank
 from engine.graphs.options import ReadOptions
@@ -29,9 +30,10 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Train a model on a graph, and evaluate it."""
-    if not (CheckpointOptions.of(keeping).resume or keeping.get("start_from")):
-        strategy_of(RunConfig.of(options))  # a mistake is reported before the wait for torch
-    with progress_bar() as progress:
+    goes_on = CheckpointOptions.of(keeping).resume or keeping.get("start_from")
+    for config in (configs := [] if goes_on else [RunConfig.of(options)]):
+        strategy_of(config)  # a mistake is reported before the wait for torch
+    with starting(configs) as progress:
         from engine.training.tasks.metrics import Scores
         from engine.training.train import train
 

@@ -20,6 +20,7 @@ from engine import errors
 from engine.distributed.rank import FOLDER_VARIABLE
 from engine.graphs.events import EventGraph
 from engine.graphs.stored import store_graph
+from engine.util.processes import own_engine
 from engine.util.progress import PROGRESS_FILE_VARIABLE, Progress, read_progress
 from engine.util.words import pluralise
 
@@ -87,11 +88,7 @@ def _worker(folder: Path, rank: int, size: int) -> Iterator[subprocess.Popen[byt
         **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(size)),
         **dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), loopback),
         FOLDER_VARIABLE: str(folder),
-        # The worker must run this `engine`, not a folder of that name where the user stands.
-        "PYTHONSAFEPATH": "1",
-        "PYTHONPATH": os.pathsep.join(
-            filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
-        ),
+        **own_engine(),
     }
     command = [sys.executable, "-m", "engine.distributed.main"]
     # It ends when its input closes, so even a launcher that is killed leaves none behind. In a session of

@@ -1,72 +1,21 @@
-"""What the Numba kernels share: how they are launched, and maths that the compiler can vectorise."""
+"""What the Numba kernels share: maths that the compiler can vectorise."""
 
-import multiprocessing
-import threading
-from collections.abc import Callable
-from functools import cache
-from typing import Any
-
-import numba
 import numpy as np
-import torch
 
-from engine.plan.jit import entry, inner
+from engine.plan.jit import inner
 from engine.plan.prefetch import prefetch_at
-from engine.util.openmp import numba_may_use_threads
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""
 
 GRAIN = 16
-"""The rows or roots that a thread takes at a time, with one scratch buffer."""
-
-# Numba's workqueue layer aborts the process if two threads launch parallel kernels at once.
-_parallel_launch = threading.Lock()
+"""The rows or roots that a thread takes at a time."""
 
 # 1 / 2π in pieces of 29 bits: each one's product with a float32 is exact in float64.
 _TURN_HIGH, _TURN_MIDDLE, _TURN_LOW = 0.15915494272485375, 3.6704158115630214e-10, 5.69002518269599e-19
 _SHORT_ANGLE = 4e8  # below this, one float64 product places an angle within its turn to 1e-7
 _LINE = 16  # the floats in a cache line
 _F = np.float32
-
-
-def launch(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Run a single-threaded kernel on tensors' memory."""
-    kernel(*(item.detach().numpy() if isinstance(item, torch.Tensor) else item for item in arguments))
-
-
-def launch_parallel(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Run a kernel on as many threads as torch has."""
-    if not numba_may_use_threads():
-        return launch(_single_threaded(kernel), *arguments)
-    with _parallel_launch:
-        _start_numba()
-        users = numba.get_num_threads()
-        numba.set_num_threads(min(users, torch.get_num_threads()))
-        try:
-            launch(kernel, *arguments)
-        finally:
-            numba.set_num_threads(users)
-
-
-@cache
-def _start_numba() -> None:
-    """Undo what its start does: it fixes multiprocessing's start method, and resets torch's thread count."""
-    method, threads = multiprocessing.get_start_method(allow_none=True), torch.get_num_threads()
-    numba.get_num_threads()
-    multiprocessing.set_start_method(method, force=True)
-    if torch.get_num_threads() != threads:
-        torch.set_num_threads(threads)
-
-
-@cache
-def _single_threaded(kernel: Any) -> Any:
-    return entry()(kernel.py_func)
-
-
-@inner()
-def grains(items: int) -> int:
-    return (items + GRAIN - 1) // GRAIN
 
 
 @inner(fastmath={"contract"}, forceinline=True)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.kernels.cpu_launch import launch
 from engine.plan.jit import entry
 
 _THREADS, _LANES_A_ROW = 128, 16
@@ -25,7 +26,7 @@ def gather_rows(out: Tensor, table: Tensor, index: Tensor, *, fused: bool, on_ho
     elif out.is_cuda:
         _launch("gather_rows", rows, on_host, out, table, index, rows, width, out.shape[1])
     else:
-        cpu.launch(_gather_rows, out, table, index)
+        launch(_gather_rows, out, table, index)
 
 
 def scatter_rows(table: Tensor, values: Tensor, index: Tensor, *, fused: bool, on_host: bool = False) -> None:
@@ -35,7 +36,7 @@ def scatter_rows(table: Tensor, values: Tensor, index: Tensor, *, fused: bool, o
     elif table.is_cuda:
         _launch("scatter_rows", len(index), on_host, table, values, index, len(index), table.shape[1])
     else:
-        cpu.launch(_scatter_rows, table, values, index)
+        launch(_scatter_rows, table, values, index)
 
 
 def copy_record(out: Tensor, table: Tensor, where: Tensor, *, fused: bool, on_host: bool) -> None:
@@ -62,7 +63,7 @@ def describe_events(
         sizes = (rows, width, code_width, out.shape[1])
         _launch("describe_events", rows, False, out, features, index, gap, frequencies, *sizes)
     else:
-        cpu.launch(_describe_events, out, features, index, gap, frequencies)
+        launch(_describe_events, out, features, index, gap, frequencies)
 
 
 def _launch(name: str, rows: int, on_host: bool, out: Tensor, *arguments: Tensor | int) -> None:

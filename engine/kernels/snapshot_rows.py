@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.kernels.cpu_launch import launch
 from engine.kernels.take_rows import TILE
 from engine.plan.index import transpose as transpose_slots
 from engine.plan.jit import entry, inner
@@ -46,7 +47,7 @@ def rebuild(out: Rows, record: Tensor, old: Rows, *, fused: bool) -> None:
     """Make `out` the snapshot in a record of plan/snapshots/records.py. A difference is one from `old`."""
     new_parts, old_parts = ((rows.offsets, rows.other, rows.weight.view(torch.int32)) for rows in (out, old))
     if fused and not record.is_cuda:
-        cpu.launch(_rebuild, *new_parts, out.row, record, *old_parts)
+        launch(_rebuild, *new_parts, out.row, record, *old_parts)
         return
     if fused:
         sizes = (out.nodes, len(out.other), int(len(out.weight) > 0))
@@ -60,7 +61,7 @@ def rebuild(out: Rows, record: Tensor, old: Rows, *, fused: bool) -> None:
 def transpose(out: Rows, twin: Tensor, rows: Rows, *, fused: bool) -> None:
     """The same edges with a row for each source. `twin` gets each one's place in `rows`."""
     if fused and not twin.is_cuda:
-        cpu.launch(_transpose, *out[:4], twin, *rows[:4])
+        launch(_transpose, *out[:4], twin, *rows[:4])
         return
     by_source, order = rows.other.sort(stable=True)
     twin.copy_(order)

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import prange
 from torch import Tensor
 
 from engine.kernels import cpu
+from engine.kernels.cpu_launch import launch_parallel
+from engine.kernels.cpu_threads import parallel
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.snapshot_rows import Rows, module
 from engine.kernels.take_rows import Slots, index_rows, sum_by_row
-from engine.plan.jit import entry
+from engine.plan.history import end_before
 
 
 def sum_sources(values: Tensor, rows: Rows, by_source: Rows, *, fused: bool) -> Tensor:
@@ -54,28 +55,24 @@ def _sum(values: Tensor, rows: Rows) -> Tensor:
         terms = (values, rows.other, rows.weight, int(len(rows.weight) > 0))
         sum_by_row(module(out.device), "sum_sources", Slots(rows.row, rows.places, rows.offsets), out, *terms)
     else:
-        cpu.launch_parallel(
-            _sum_rows, out, values, rows.offsets, rows.other, rows.weight, torch.get_num_threads()
-        )
+        launch_parallel(_sum_rows, out, values, rows.offsets, rows.other, rows.weight)
     return out
 
 
-@entry(parallel=True)
+@parallel
 def _sum_rows(
+    share: int,
+    shares: int,
     out: np.ndarray,
     values: np.ndarray,
     offsets: np.ndarray,
     other: np.ndarray,
     weight: np.ndarray,
-    shares: int,
 ) -> None:
     """A thread takes the rows that start in its share of the entries. No row is empty."""
-    firsts = np.searchsorted(offsets, np.arange(shares + 1) * np.int64(offsets[-1]) // shares)
-    for share in prange(shares):
-        for row in range(firsts[share], firsts[share + 1]):
-            total = out[row]
-            total[:] = 0
-            for i in range(offsets[row], offsets[row + 1]):
-                cpu.add_scaled(
-                    total, weight[i] if len(weight) else np.float32(1), values[np.uint32(other[i])]
-                )
+    first = end_before(offsets, 0, len(offsets), offsets[-1] * share // shares)
+    for row in range(first, end_before(offsets, 0, len(offsets), offsets[-1] * (share + 1) // shares)):
+        total = out[row]
+        total[:] = 0
+        for i in range(offsets[row], offsets[row + 1]):
+            cpu.add_scaled(total, weight[i] if len(weight) else np.float32(1), values[np.uint32(other[i])])

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.kernels import cpu, cuda
+from engine.kernels.cpu_launch import launch
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.rows import gather_rows
 from engine.plan.jit import entry
@@ -75,7 +76,7 @@ class _Fused(torch.autograd.Function):
         if d_out.is_cuda:
             sum_by_row(_module(d_out.device), "take_rows_backward", slots, d_table, d_out.contiguous())
         else:
-            cpu.launch(_backward, d_table.zero_(), d_out.contiguous(), slots.row)
+            launch(_backward, d_table.zero_(), d_out.contiguous(), slots.row)
         return d_table, None
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from engine.kernels import cpu, cuda
+from engine.kernels import cuda
 from engine.kernels import temporal_attention_cpu as cpu_kernels
+from engine.kernels.cpu_launch import launch_parallel
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.rows import describe_events
 from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
@@ -128,20 +129,18 @@ class _OnCpu(torch.autograd.Function):
         each = torch.arange(len(around.age) + 1, dtype=torch.int32)
         ctx.askers = askers = askers or Slots(each[:-1], each[:-1], each)
         out, arguments = _forward_arguments(ctx, queries, nodes, around, scale)
-        cpu.launch_parallel(
-            cpu_kernels.forward, *arguments, askers.row, askers.order, torch.get_num_threads()
-        )
+        launch_parallel(cpu_kernels.forward, *arguments, askers.row, askers.order)
         return out
 
     @staticmethod
     @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
-        askers, slots, shares = ctx.askers, ctx.around.slots, torch.get_num_threads()
-        cpu.launch_parallel(cpu_kernels.backward, *arguments, askers.order, askers.offsets, shares)
+        askers, slots = ctx.askers, ctx.around.slots
+        launch_parallel(cpu_kernels.backward, *arguments, askers.order, askers.offsets)
         if d_nodes is not None:
             by_row = (slots.order, slots.offsets)
-            cpu.launch_parallel(cpu_kernels.backward_nodes, d_nodes, *by_row, *terms, askers.row, shares)
+            launch_parallel(cpu_kernels.backward_nodes, d_nodes, *by_row, *terms, askers.row)
         return d_queries, d_nodes, None, None, None
 
 

@@ -6,10 +6,10 @@ Popular nodes get the first rows, so threads take their work in turns, not one r
 """
 
 import numpy as np
-from numba import prange
 
 from engine.kernels import cpu
-from engine.plan.jit import entry, inner
+from engine.kernels.cpu_threads import parallel
+from engine.plan.jit import inner
 
 Array = np.ndarray
 Sources = tuple[Array, Array, Array, Array, Array, Array]
@@ -39,11 +39,11 @@ def _dots(out: Array, query: Array, x: Array, count: int) -> None:
 
 
 @inner(fastmath={"contract"}, forceinline=True)
-def _mix(out: Array, shares: Array, x: Array, count: int, adding: bool) -> None:
-    """out ← Σ shares[j] x[j], and what it holds if `adding`."""
-    shares[count : len(x) - 1] = 0  # the last group may end with an earlier root's rows
+def _mix(out: Array, parts: Array, x: Array, count: int, adding: bool) -> None:
+    """out ← Σ parts[j] x[j], and what it holds if `adding`."""
+    parts[count : len(x) - 1] = 0  # the last group may end with an earlier root's rows
     for j in range(0, max(1, count), _GROUP):
-        a, b, c, d, e = shares[j], shares[j + 1], shares[j + 2], shares[j + 3], shares[j + 4]
+        a, b, c, d, e = parts[j], parts[j + 1], parts[j + 2], parts[j + 3], parts[j + 4]
         for i in range(len(out)):
             total = out[i] if adding or j else np.float32(0)
             out[i] = (
@@ -68,14 +68,19 @@ def _build_x(x: Array, order: Array, at: int, sources: Sources) -> int:
     return row.shape[1]
 
 
-@inner()
-def _forward_roots(
-    first: int,
-    x: Array,
+@parallel
+def forward(
+    share: int,
+    shares: int,
     out: Array,
     weights: Array,
     queries: Array,
-    sources: Sources,
+    nodes: Array,
+    features: Array,
+    frequencies: Array,
+    row: Array,
+    feature: Array,
+    age: Array,
     dropout_mask: Array,
     scale: float,
     dropout_scale: float,
@@ -83,34 +88,42 @@ def _forward_roots(
     order: Array,
 ) -> None:
     roots, heads, _ = weights.shape
-    for at in range(first, min(first + cpu.GRAIN, roots)):
-        root, count = order[at], _build_x(x, order, at, sources)
-        for head in range(heads):
-            weight, shares = weights[root, head], x[-1]
-            weight[:] = 0
-            _dots(shares, queries[head, asks[root]], x, count)
-            top, total = np.float32(-np.inf), np.float32(0)
-            for j in range(count):
-                weight[j] = scale * shares[j]
-                top = max(top, weight[j])
-            for j in range(count):
-                weight[j] = np.exp(weight[j] - top)
-                total += weight[j]
-            for j in range(count):
-                weight[j] /= total
-                shares[j] = weight[j] * dropout_scale * (dropout_mask[root, head] >> j & 1)
-            _mix(out[head, root], shares, x, count, False)
+    sources = (nodes, features, frequencies, row, feature, age)
+    x = np.zeros(_scratch_shape(row.shape[1], out.shape[2]), np.float32)
+    for first in range(share * cpu.GRAIN, roots, shares * cpu.GRAIN):
+        for at in range(first, min(first + cpu.GRAIN, roots)):
+            root, count = order[at], _build_x(x, order, at, sources)
+            for head in range(heads):
+                weight, parts = weights[root, head], x[-1]
+                weight[:] = 0
+                _dots(parts, queries[head, asks[root]], x, count)
+                top, total = np.float32(-np.inf), np.float32(0)
+                for j in range(count):
+                    weight[j] = scale * parts[j]
+                    top = max(top, weight[j])
+                for j in range(count):
+                    weight[j] = np.exp(weight[j] - top)
+                    total += weight[j]
+                for j in range(count):
+                    weight[j] /= total
+                    parts[j] = weight[j] * dropout_scale * (dropout_mask[root, head] >> j & 1)
+                _mix(out[head, root], parts, x, count, False)
 
 
-@inner()
-def _backward_roots(
-    query: int,
-    x: Array,
+@parallel
+def backward(
+    share: int,
+    shares: int,
     d_queries: Array,
     factors: Array,
     d_out: Array,
     weights: Array,
-    sources: Sources,
+    nodes: Array,
+    features: Array,
+    frequencies: Array,
+    row: Array,
+    feature: Array,
+    age: Array,
     dropout_mask: Array,
     scale: float,
     dropout_scale: float,
@@ -118,27 +131,30 @@ def _backward_roots(
     offsets: Array,
 ) -> None:
     heads = weights.shape[1]
-    if offsets[query] == offsets[query + 1]:
-        d_queries[:, query] = 0
-    for at in range(offsets[query], offsets[query + 1]):
-        root, count = order[at], _build_x(x, order, at, sources)
-        for head in range(heads):
-            weight, factor = weights[root, head], factors[root, head]
-            d_weight = d_score = x[-1]  # the second takes the first's place
-            _dots(d_weight, d_out[head, root], x, count)
-            mean = np.float32(0)
-            for j in range(count):
-                dropout = dropout_scale * (dropout_mask[root, head] >> j & 1)
-                factor[j, 0] = weight[j] * dropout
-                d_weight[j] *= dropout
-                mean += weight[j] * d_weight[j]
-            for j in range(count):
-                factor[j, 1] = d_score[j] = scale * weight[j] * (d_weight[j] - mean)
-            _mix(d_queries[head, query], d_score, x, count, at > offsets[query])
+    sources = (nodes, features, frequencies, row, feature, age)
+    x = np.zeros(_scratch_shape(row.shape[1], d_out.shape[2]), np.float32)
+    for query in range(share, d_queries.shape[1], shares):
+        if offsets[query] == offsets[query + 1]:
+            d_queries[:, query] = 0
+        for at in range(offsets[query], offsets[query + 1]):
+            root, count = order[at], _build_x(x, order, at, sources)
+            for head in range(heads):
+                weight, factor = weights[root, head], factors[root, head]
+                d_weight = d_score = x[-1]  # the second takes the first's place
+                _dots(d_weight, d_out[head, root], x, count)
+                mean = np.float32(0)
+                for j in range(count):
+                    dropout = dropout_scale * (dropout_mask[root, head] >> j & 1)
+                    factor[j, 0] = weight[j] * dropout
+                    d_weight[j] *= dropout
+                    mean += weight[j] * d_weight[j]
+                for j in range(count):
+                    factor[j, 1] = d_score[j] = scale * weight[j] * (d_weight[j] - mean)
+                _mix(d_queries[head, query], d_score, x, count, at > offsets[query])
 
 
-@inner()
-def _backward_rows(
+@parallel
+def backward_nodes(
     share: int,
     shares: int,
     d_nodes: Array,
@@ -159,84 +175,3 @@ def _backward_rows(
                 for head in range(heads):
                     cpu.add_scaled(total, factors[root, head, j, 0], d_out[head, root])
                     cpu.add_scaled(total, factors[root, head, j, 1], queries[head, asks[root]])
-
-
-@entry(parallel=True)
-def forward(
-    out: Array,
-    weights: Array,
-    queries: Array,
-    nodes: Array,
-    features: Array,
-    frequencies: Array,
-    row: Array,
-    feature: Array,
-    age: Array,
-    dropout_mask: Array,
-    scale: float,
-    dropout_scale: float,
-    asks: Array,
-    order: Array,
-    shares: int,
-) -> None:
-    for share in prange(shares):
-        sources = (nodes, features, frequencies, row, feature, age)
-        x = np.zeros(_scratch_shape(row.shape[1], out.shape[2]), np.float32)
-        for first in range(np.int64(share) * cpu.GRAIN, len(row), shares * cpu.GRAIN):
-            _forward_roots(
-                first, x, out, weights, queries, sources, dropout_mask, scale, dropout_scale, asks, order
-            )
-
-
-@entry(parallel=True)
-def backward(
-    d_queries: Array,
-    factors: Array,
-    d_out: Array,
-    weights: Array,
-    nodes: Array,
-    features: Array,
-    frequencies: Array,
-    row: Array,
-    feature: Array,
-    age: Array,
-    dropout_mask: Array,
-    scale: float,
-    dropout_scale: float,
-    order: Array,
-    offsets: Array,
-    shares: int,
-) -> None:
-    for share in prange(shares):
-        sources = (nodes, features, frequencies, row, feature, age)
-        x = np.zeros(_scratch_shape(row.shape[1], d_out.shape[2]), np.float32)
-        for query in range(np.int64(share), d_queries.shape[1], shares):
-            _backward_roots(
-                query,
-                x,
-                d_queries,
-                factors,
-                d_out,
-                weights,
-                sources,
-                dropout_mask,
-                scale,
-                dropout_scale,
-                order,
-                offsets,
-            )
-
-
-@entry(parallel=True)
-def backward_nodes(
-    d_nodes: Array,
-    order: Array,
-    offsets: Array,
-    factors: Array,
-    d_out: Array,
-    queries: Array,
-    asks: Array,
-    shares: int,
-) -> None:
-    for share in prange(shares):
-        _backward_rows(np.int64(share), shares, d_nodes, order, offsets, factors, d_out, queries, asks)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from numba import njit
+from numba import njit, types
 from numba.extending import is_jitted
 
 from engine.plan.jit_cache import KernelFiles
+from engine.plan.jit_linking import LinkOnly
 
 
 def entry(**options: Any) -> Any:
@@ -20,6 +21,10 @@ def entry(**options: Any) -> Any:
     return decorate
 
 
+def is_cached(kernel: Any) -> bool:
+    return not is_jitted(kernel) or bool(kernel.signatures or kernel._cache._cache_file.has_any())
+
+
 def inner(**options: Any) -> Any:
     """A function that only compiled code calls, and that allocates nothing.
 
@@ -27,5 +32,14 @@ def inner(**options: Any) -> Any:
     views of one array do not fight over a cache line.
     """
     # Numba would otherwise hand a caller's fast-math flags down.
-    options = {"fastmath": False, **options}
-    return njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", **options)
+    options = {"fastmath": False, "_nrt": False, **options}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": LinkOnly}
+
+    def decorate(function: Any) -> Any:
+        compiled = njit(error_model="numpy", **options)(function)
+        if is_jitted(compiled):  # or each constant that it is called with would make a variant
+            typed = compiled.get_call_template
+            compiled.get_call_template = lambda given, named: typed(list(map(types.unliteral, given)), named)
+        return compiled
+
+    return decorate

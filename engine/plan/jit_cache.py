@@ -25,8 +25,9 @@ class KernelFiles:
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
         self._folder = Path(kernel.stats.cache_path)
-        name = kernel.__name__ + ".parallel" * kernel.targetoptions.get("parallel", False)
-        self._name = f"{kernel.__module__}.{name}.{sys.implementation.cache_tag}-{numba.__version__}"
+        self._name = (
+            f"{kernel.__module__}.{kernel.__name__}.{sys.implementation.cache_tag}-{numba.__version__}"
+        )
 
     @cached_property
     def _version(self) -> str:
@@ -35,6 +36,9 @@ class KernelFiles:
 
     def _path(self, key: Any) -> Path:
         return self._folder / f"{self._version}-{digest(key)}.nbc"
+
+    def has_any(self) -> bool:
+        return any(self._folder.glob(f"{self._version}-*.nbc"))
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):

@@ -12,6 +12,8 @@ from engine.analysis.simulate.choice import best_exact, simulate_config
 from engine.config import RunConfig
 from engine.distributed.membership import process_group_for
 from engine.instrument.machine import usable_cores
+from engine.kernels.precompile import compile_kernels
+from engine.plan.precompile import planner_compiling
 from engine.profile.run import Traffic
 from engine.strategies.grid import auto_choices
 from engine.strategies.named import AUTO
@@ -41,6 +43,11 @@ class _Probe:
 def build_trainer(dataset: AnyDataset, config: RunConfig) -> Trainer:
     start = time.perf_counter()
     config = dataset.settle(resolve(*choose_placements([(dataset, config)])))
+    with planner_compiling([config]) as helper:
+        if helper:
+            if (config.model, config.device, config.kernels) == ("tgn", "cpu", "fused"):
+                compile_kernels()
+            helper.wait()
     with on_device(config):
         group = process_group_for(config)
         if config.strategy == AUTO.name:

@@ -1,8 +1,12 @@
-"""Ends a process with all its descendants."""
+"""Starts processes of our own, and ends one with all its descendants."""
 
+import os
+import subprocess
+import sys
 import time
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -37,3 +41,22 @@ def wait_for_end(processes: Collection[psutil.Process], seconds: float) -> bool:
     while (alive := any(map(is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)
     return not alive
+
+
+def own_engine() -> dict[str, str]:
+    """With these, Python runs this `engine`, and not a folder of that name where the user stands."""
+    folders = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+    return {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(filter(None, folders))}
+
+
+@contextmanager
+def run_aside(module: str) -> Iterator[subprocess.Popen[bytes]]:
+    """For no longer than the block. Its work only saves time, so what becomes of it does not matter."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        [sys.executable, "-m", module], env=os.environ | own_engine(), stdin=quiet, stdout=quiet, stderr=quiet
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

@@ -3,6 +3,12 @@ import sys
 
 import pytest
 
+import engine
+from engine.kernels.precompile import SIGNATURES, compile_kernels
+from engine.plan.jit import is_cached
+from engine.plan.precompile import compile_planner
+from engine.plan.rows import plan_rows
+
 SOURCES = {
     "sizes": "import numpy as np\nSCALE = 2\nTABLE = np.zeros(2000, np.int64)\nUNUSED = 0\n",
     "pairs": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    first: int\n    second: int\n",
@@ -100,3 +106,12 @@ def test_jobs_that_compile_at_once_for_other_types_keep_their_own_code(package):
     for path, content in of_integers.items():
         path.write_bytes(content)
     assert (package.start()(1.25), package.start()(10)) == ((2.5, True), (20, True))
+
+
+def test_what_is_compiled_ahead_is_what_training_calls():
+    compile_planner()
+    compile_kernels()
+    kernels = [plan_rows, *SIGNATURES]
+    before = [list(kernel.signatures) for kernel in kernels]
+    engine.train("communities", steps=1, device="cpu")
+    assert [kernel.signatures for kernel in kernels] == before and all(map(is_cached, kernels))

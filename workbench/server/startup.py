@@ -15,6 +15,7 @@ import typer
 from starlette.middleware import Middleware
 
 from engine.cli.app import TOKEN_ONLY
+from engine.util.processes import run_aside
 from workbench.server.gate import PARAMETER, TokenGate
 
 _TOKEN = secrets.token_hex(24)
@@ -33,7 +34,7 @@ async def announcing(_: object) -> AsyncIterator[None]:
         f"From another machine, first forward the port: ssh -N -L {port}:127.0.0.1:{port} HOST",
         flush=True,
     )
-    with ExitStack() as cleanup:
+    with ExitStack() as cleanup, run_aside("workbench.server.warm_up"):
         if not st.get_option("server.headless"):
             with suppress(OSError):  # the printed address still serves
                 _open_in_browser(url, cleanup)

@@ -5,12 +5,13 @@ A thread takes consecutive rows that hold its share of the edges. Dot products h
 
 import numpy as np
 import torch
-from numba import prange
 
 from engine.kernels import cpu
+from engine.kernels.cpu_launch import launch_parallel
+from engine.kernels.cpu_threads import parallel
 from engine.kernels.graph_attention.operands import Operands
 from engine.kernels.graph_attention.prepared import Adjacency
-from engine.plan.jit import entry, inner
+from engine.plan.jit import inner
 from engine.plan.random import mix
 
 Array = np.ndarray
@@ -50,10 +51,11 @@ def _run(stage: int, operands: Operands, adjacency: Adjacency) -> None:
     gradients = [given(name, out) for name in ("d_out", "row_stats", "d_q", "d_k", "d_v")]
     seed = 0 if operands.seed is None else int(operands.seed)
     settings = (_F(operands.coefficient), _F(operands.dropout), seed)
-    arrays = (q, operands.k, operands.v, att, *edges, out, log_sum_exp, *gradients)
-    cpu.launch_parallel(
-        _passes, stage, thread_rows(adjacency), *arrays, given("d_scores", log_sum_exp), *settings
+    inputs, outputs = (
+        (q, operands.k, operands.v, att),
+        (out, log_sum_exp, (*gradients, given("d_scores", log_sum_exp))),
     )
+    launch_parallel(_passes, stage, thread_rows(adjacency), inputs, edges, settings, *outputs)
 
 
 @inner(fastmath=cpu.REASSOCIATE, forceinline=True)
@@ -139,35 +141,24 @@ def _target_row(
             )
 
 
-@entry(parallel=True)
+@parallel
 def _passes(
+    share: int,
+    shares: int,
     stage: int,
     bounds: Array,
-    q: Array,
-    k: Array,
-    v: Array,
-    att: Array,
-    offsets: Array,
-    other: Array,
-    twin: Array,
+    inputs: Inputs,
+    edges: Edges,
+    settings: Settings,
     out: Array,
     lse: Array,
-    d_out: Array,
-    stats: Array,
-    d_q: Array,
-    d_k: Array,
-    d_v: Array,
-    d_scores: Array,
-    coefficient: np.float32,
-    dropout: np.float32,
-    seed: int,
+    gradients: tuple[Array, ...],
 ) -> None:
-    for thread in prange(len(bounds) - 1):
-        inputs, edges, settings = (q, k, v, att), (offsets, other, twin), (coefficient, dropout, seed)
-        for row in range(bounds[thread], bounds[thread + 1]):
+    for part in range(share, len(bounds) - 1, shares):
+        for row in range(bounds[part], bounds[part + 1]):
             if stage == _FORWARD:
                 _forward_row(row, inputs, edges, settings, out, lse)
             elif stage == _BY_SOURCE:
-                _source_row(row, inputs, edges, settings, (d_out, stats, d_q, d_k, d_v, d_scores))
+                _source_row(row, inputs, edges, settings, gradients)
             else:
-                _target_row(row, inputs, edges, coefficient, d_q, d_scores)
+                _target_row(row, inputs, edges, settings[0], gradients[2], gradients[5])
