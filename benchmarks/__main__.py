@@ -63,7 +63,6 @@ SUITES = {
         "gat_accuracy",
         "prediction cpu",
         "measurement --device cpu --batch-size 200",
-        "measurement --device cpu --batch-size 200 --steps 4 --repeats 20",
         "first_visit",
         "large_profile",
         "trace_size",

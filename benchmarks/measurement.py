@@ -8,7 +8,7 @@ from benchmarks.common import print_machine, wikipedia
 from engine.analysis.compare.headline import verdict
 from engine.analysis.compare.speedups import speedup
 from engine.config import MeasureConfig, RunConfig
-from engine.measure.trial import Trial
+from engine.measure.rounds import Planned, Rounds
 from engine.training.events.dataset import Dataset
 from engine.training.resolve import resolve
 from engine.training.stages import Stages
@@ -35,29 +35,41 @@ def slow_down(stages: Stages) -> None:
     vars(stages).update(begin=timed_begin, end=late_end)
 
 
+def compare(planned: dict[int, Planned], method: MeasureConfig) -> Rounds:
+    """As `dgnn compare` does, but the last run is slowed once it is built."""
+    rounds = Rounds(planned, method, lambda fraction, message: None, None)
+
+    def slow_the_last(_: bool) -> None:
+        if not (last := rounds.trials[max(planned)]).timed:
+            slow_down(last.trainer.stages)
+
+    rounds.on_round = slow_the_last
+    rounds.measure()
+    return rounds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--batch-size", type=int, default=600)
     parser.add_argument("--steps", type=int)
-    parser.add_argument("--repeats", type=int, default=MeasureConfig.repeats)
+    parser.add_argument("--repeats", type=int)
     parser.add_argument("--tries", type=int, default=20)
     given = parser.parse_args()
     config = resolve(RunConfig(device=given.device, batch_size=given.batch_size, steps=given.steps))
     print_machine(config.device)
     dataset = Dataset(wikipedia())
-    base, same, slowed = trials = [Trial(dataset, config) for _ in range(3)]
-    slow_down(slowed.trainer.stages)
-
+    planned = dict.fromkeys(range(3), Planned(dataset, config, ""))
     verdicts: dict[str, Counter[str]] = {"Against itself": Counter(), f"{_PLANTED:.0%} slower": Counter()}
+    repeats = []
     for _ in range(given.tries):
-        for trial in trials:
-            trial.timed.clear()
-        for trial in trials * given.repeats:
-            trial.time()
-        for counts, trial in zip(verdicts.values(), (same, slowed), strict=True):
-            counts[verdict(trial.result("", base, 0))] += 1
-    print(f"{given.tries} comparisons of {given.repeats} passes of {base.steps} steps")
+        rounds = compare(planned, MeasureConfig(repeats=given.repeats, counters="off"))
+        _, *others = rounds.runs().values()
+        repeats.append(len(others[0].seconds))
+        for counts, run in zip(verdicts.values(), others, strict=True):
+            counts[verdict(run)] += 1
+    base = rounds.trials[0]
+    print(f"{given.tries} comparisons of {min(repeats)} to {max(repeats)} passes of {base.steps} steps")
     for title, counts in verdicts.items():
         print(f"{title}: {', '.join(f'{word} {count}' for word, count in counts.most_common())}")
 

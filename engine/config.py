@@ -332,7 +332,18 @@ class CheckpointOptions(Options):
 class MeasureConfig(Options):
     """How a comparison measures its runs."""
 
-    repeats: int = option(5, "Timed passes of each run, interleaved.", int, limits=(2, 1000))
+    repeats: int | None = option(
+        None,
+        "Timed passes of each run, in turns; by default, enough for intervals of ±4%, within --budget.",
+        int,
+        limits=(2, 1000),
+    )
+    budget: float = option(
+        30.0,
+        "Seconds for all timed passes, unless --repeats is given. Five always run.",
+        float,
+        limits=(0, 10**6),
+    )
     accuracy_steps: int = option(
         512,
         "The most steps that an inexact run and its baseline train for, to compare their AP; 0 skips that.",

@@ -12,7 +12,7 @@ from typing import Any
 from engine.analysis.compare.repeat import reading_flags, split_command
 from engine.analysis.machines import hardware
 from engine.analysis.workloads import listed
-from engine.config import MeasureConfig, RunConfig, applies
+from engine.config import RunConfig, applies
 from engine.profile.evaluation_profile import EvaluationProfile
 from engine.profile.kernel_config import DEFAULT_REPEATS, KernelConfig
 from engine.profile.kernel_profile import KernelProfile
@@ -132,7 +132,7 @@ def _of_runs(runs: Sequence[Run]) -> tuple[str, dict[str, str]]:
         "depth": _word("depth {}", depths, DEFAULT_LISTS["depth"]),
         **{name: option(name, f"{name.replace('_', ' ')} {{}}") for name in rest},
         "steps": _word("{} steps", (run.steps for run in runs), [DEFAULT_STEPS[device]]),
-        "repeats": _word("{} repeats", [max(len(run.seconds) for run in runs)], [MeasureConfig.repeats]),
+        "repeats": _word("{} repeats", [max(len(run.seconds) for run in runs)]),
         "size": _word("{} events", (run.graph.events for run in runs)),
         "graph": _word("graph {}", (run.graph.fingerprint[:6] for run in runs)),
         "time_scale": option("time_scale", "time scale {}"),  # it follows from the graph, unless it is given

@@ -40,7 +40,7 @@ class Comparison:
             for position, (pair, label) in enumerate(zip(pairs, labels, strict=True))
             if position not in left_out
         }
-        self._asked, self._repeats = asked, method.repeats
+        self._asked = asked
         self._describe_machine = functools.cache(describe_machine)  # workers make a profile every round
         self._world = join(asked[0].timeout) if any(config.distributed for _, config in pairs) else None
         self.rounds = Rounds(self.planned, method, report, self._world)
@@ -85,7 +85,7 @@ class Comparison:
         traced = sum(run.traced_seconds is not None for run in runs)
         return (
             f"The comparison was stopped early. It kept {len(runs)} of {len(self.planned)} runs, with "
-            f"{len(runs[0].seconds)} of {self._repeats} repeats, and timelines for {traced or 'none'}."
+            f"{len(runs[0].seconds)} of {self.rounds.repeats} repeats, and timelines for {traced or 'none'}."
         ) + " One repeat gives no interval, so a difference may be chance." * runs[0].timed_once
 
 

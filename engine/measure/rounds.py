@@ -9,6 +9,7 @@ from engine.config import MeasureConfig, RunConfig
 from engine.distributed.membership import process_group_for, takes_part
 from engine.distributed.world import World
 from engine.errors import SetupError
+from engine.measure.repeats import PILOT, Repeats, choose_repeats
 from engine.measure.trial import Trial
 from engine.profile.redact import redact
 from engine.profile.run import Run
@@ -19,6 +20,8 @@ from engine.util.process_wide import ProcessWide
 from engine.util.progress import Progress
 
 _NEVER = 2**31 - 1
+_OTHER_SHARE = 0.12
+"""Of the progress, for each kind of turn that times nothing."""
 
 
 class Planned(NamedTuple):
@@ -41,7 +44,7 @@ class Rounds:
             run.config.device != "cpu" for run in planned.values()
         )
         self._scoring = bool(self._scored(planned))
-        self._rounds, self._round = method.repeats + 2 + self._counting + self._scoring, 0
+        self.repeats, self._unused, self._done = method.repeats or PILOT, 0, 0.0
         self.trials: dict[int, Trial] = {}
         self.failures: dict[int, Exception] = {}
         self.warnings: list[str] = []
@@ -49,17 +52,24 @@ class Rounds:
         self.on_round: Callable[[bool], None] = lambda only_timed: None
 
     def measure(self) -> None:
-        repeats = self._method.repeats
-        self._take_turns("Compiling and warming up", self._build, everyone=True)
+        # The count of rounds is not known at first, so progress has shares of its own.
+        self._take_turns("Compiling and warming up", self._build, _OTHER_SHARE, everyone=True)
+        left = 1 - _OTHER_SHARE * (1 + self._counting + self._scoring)
+        share = left / (self.repeats + 1) / (1 if self._method.repeats else 2)
         with _no_full_collections():
             # So that whatever a stopped comparison keeps has its timeline.
-            self._take_turns(f"Timing, round 1 of {repeats}, and tracing", self._time_and_trace, passes=2)
-            for repeat in range(2, repeats + 1):
-                self._take_turns(f"Timing, round {repeat} of {repeats}", self._time)
+            self._take_turns(
+                f"Timing, round 1 of {self.repeats}, and tracing", self._time_and_trace, 2 * share
+            )
+            self._time_rounds(range(2, self.repeats + 1), share)
+            if self._method.repeats is None:
+                self.repeats, unused = self._choose_repeats()
+                self._time_rounds(more := range(PILOT + 1, self.repeats + 1), left / 2 / max(1, len(more)))
+                self._unused = unused
         if self._counting:
-            self._take_turns("Reading counters", self._count)
+            self._take_turns("Reading counters", self._count, _OTHER_SHARE)
         if self._scoring:
-            self._take_turns("Measuring accuracy", self._score)
+            self._take_turns("Measuring accuracy", self._score, _OTHER_SHARE)
 
     def runs(self) -> dict[int, Run]:
         """Those that have been timed so far, over the rounds that they all took part in.
@@ -74,8 +84,25 @@ class Rounds:
             trial, (_, config, label) = self.trials[position], kept[position]
             if config.strategy == AUTO.name:
                 label = label.replace(AUTO.name, f"{AUTO.name}: {strategy_label(trial.config)}", 1)
-            runs[position] = trial.result(label, self.trials[baseline], list(kept).index(baseline), repeats)
+            used = slice(self._unused, repeats)
+            runs[position] = trial.result(label, self.trials[baseline], list(kept).index(baseline), used)
         return runs
+
+    def _time_rounds(self, numbers: range, share: float) -> None:
+        for number in numbers:
+            self._take_turns(f"Timing, round {number} of {self.repeats}", self._time, share)
+
+    def _choose_repeats(self) -> Repeats:
+        """Worker 0's choice, since only it takes part in every run."""
+        timed = {at: self._planned[at] for at in self.trials if at not in self.failures}
+        seconds = [[each.seconds for each in self.trials[at].timed] for at in timed]
+        baselines = [list(timed).index(at) for at in _baselines(timed).values()]
+        chosen = choose_repeats(seconds, baselines, self._method.budget)
+        if world := self._world:
+            timeout = max(run.config.timeout for run in self._planned.values())
+            world.follow_first(timeout)
+            return Repeats(*world.broadcast_bytes(bytes(chosen), timeout))
+        return chosen
 
     def _build(self, position: int) -> None:
         dataset, config, _ = self._planned[position]
@@ -110,13 +137,12 @@ class Rounds:
         return {position for pair in pairs for position in pair} if self._method.accuracy_steps else set()
 
     def _take_turns(
-        self, doing: str, turn: Callable[[int], None], everyone: bool = False, passes: int = 1
+        self, doing: str, turn: Callable[[int], None], share: float, everyone: bool = False
     ) -> None:
         for number, (position, (_, config, label)) in enumerate(self._planned.items()):
             if self._world:
                 self._world.follow_first(config.timeout)
-            done = self._round + passes * number / len(self._planned)
-            self._report(done / self._rounds, f"{doing}: {label}")
+            self._report(self._done + share * number / len(self._planned), f"{doing}: {label}")
             self.on_turn(position)
             try:
                 if everyone or (position in self.trials and position not in self.failures):
@@ -125,14 +151,14 @@ class Rounds:
                 if self._world:
                     raise
                 self._drop(position, error)
-        self._round += passes
+        self._done += share
         self.on_round(turn == self._time)
 
     def _drop(self, position: int, error: Exception) -> None:
         self.failures[position] = error
         self.warnings.append(failure_warning(self._planned[position].label, error))
         # The other runs may need its memory, which its trial and the error's frames hold.
-        if position in self.trials and len(self.trials[position].timed) < self._method.repeats:
+        if position in self.trials and len(self.trials[position].timed) < self.repeats:
             del self.trials[position]
         release_frames(error)
         gc.collect()

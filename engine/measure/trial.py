@@ -91,19 +91,17 @@ class Trial:
             scores = trainer.dataset.scores_after(trained, trainer.evaluate(following).batches)
             self._ap, self._ap_steps = scores.ap, trainer.batches_in(trained)
 
-    def result(
-        self, label: str, baseline: "Trial", baseline_position: int, repeats: int | None = None
-    ) -> Run:
+    def result(self, label: str, baseline: "Trial", baseline_position: int, used: slice = slice(None)) -> Run:
         snapshots = self.timed[0].snapshots
         losses = self.timed[0].values.tolist()
-        seconds = [timed.seconds for timed in self.timed[:repeats]]
+        seconds = [timed.seconds for timed in self.timed[used]]
         gap = matches = ap_cost = None
         if self.config.workload == baseline.config.workload:
             gap, matches = loss_gap(baseline.timed[0].values.tolist(), losses)
             inexact = not is_exact(self.config) and baseline is not self
             if inexact and self._ap is not None and baseline._ap is not None:
                 ap_cost = baseline._ap - self._ap
-        ratio = speedup(baseline._rates()[:repeats], self._rates()[:repeats])
+        ratio = speedup(baseline._rates()[used], self._rates()[used])
         trace = self._traced.trace if self._traced else None
         spans, waits = trace or (table(SPAN_COLUMNS), table(WAIT_COLUMNS))
         return Run(

@@ -43,7 +43,7 @@ _ONE_OF = {"kernels": "kind of kernel", "workers": "count of workers"}
 _WITHOUT_A_CONTROL = (
     *("chunks", "backend", "timeout", "seed", "threads", "learning_rate"),
     *("dropout", "dim", "heads", "neighbours", "layers", "time_scale", "decay_time", "pair_lag", "counters"),
-    "own_history",
+    *("own_history", "budget"),
 )
 
 
@@ -136,7 +136,7 @@ def _method(settings: Settings, device: str, repeats_place: DeltaGenerator | Non
     with left:
         steps = setting_field(settings, "steps", "Steps", placeholder=str(DEFAULT_STEPS[device]), help=None)
     with repeats_place or right:
-        repeats = setting_field(settings, "repeats", "Repeats", help=None)
+        repeats = setting_field(settings, "repeats", "Repeats", placeholder="as needed", help=None)
     st.caption("Each repeat times the same steps, from the middle of the graph. More give a surer answer.")
     return {"steps": steps, "repeats": repeats}
 
