@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engine.analysis.compare.speedups import speedup
 
-PILOT, MOST = 5, 100
+PILOT, MOST = 5, 40
 _MARGIN = 1.04
 """Of an interval that is narrow enough, each way."""
 
@@ -22,11 +22,11 @@ class Repeats(NamedTuple):
     """The first so many."""
 
 
-def choose_repeats(seconds: Sequence[Sequence[float]], baselines: Sequence[int], budget: float) -> Repeats:
-    """From the times of each run's pilot, and the position among them of its baseline."""
+def choose_repeats(seconds: Sequence[Sequence[float]], baselines: Sequence[int], fitting: float) -> Repeats:
+    """From each run's pilot, the position of its baseline, and the rounds that there is time for."""
     ratios = [speedup(own, seconds[baseline]) for own, baseline in zip(seconds, baselines, strict=True)]
     if not (widest := max((math.log(each.high / each.value) for each in ratios), default=0)):
         return Repeats(PILOT)  # there is nothing to compare
     wanted = PILOT + max(PILOT, math.ceil(PILOT * (widest / math.log(_MARGIN)) ** 2))
-    affordable = min(MOST, int(PILOT * budget / sum(map(sum, seconds))))
+    affordable = min(MOST, int(fitting))
     return Repeats(wanted, PILOT) if wanted <= affordable else Repeats(max(PILOT, affordable))

@@ -1,6 +1,7 @@
 """Measures a comparison's runs in turns: untraced repeats for speed, and a traced pass for the timeline."""
 
 import gc
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -61,9 +62,10 @@ class Rounds:
             self._take_turns(
                 f"Timing, round 1 of {self.repeats}, and tracing", self._time_and_trace, 2 * share
             )
+            start = time.perf_counter()
             self._time_rounds(range(2, self.repeats + 1), share)
             if self._method.repeats is None:
-                self.repeats, unused = self._choose_repeats()
+                self.repeats, unused = self._choose_repeats((time.perf_counter() - start) / (PILOT - 1))
                 self._time_rounds(more := range(PILOT + 1, self.repeats + 1), left / 2 / max(1, len(more)))
                 self._unused = unused
         if self._counting:
@@ -92,12 +94,12 @@ class Rounds:
         for number in numbers:
             self._take_turns(f"Timing, round {number} of {self.repeats}", self._time, share)
 
-    def _choose_repeats(self) -> Repeats:
+    def _choose_repeats(self, round_seconds: float) -> Repeats:
         """Worker 0's choice, since only it takes part in every run."""
         timed = {at: self._planned[at] for at in self.trials if at not in self.failures}
         seconds = [[each.seconds for each in self.trials[at].timed] for at in timed]
         baselines = [list(timed).index(at) for at in _baselines(timed).values()]
-        chosen = choose_repeats(seconds, baselines, self._method.budget)
+        chosen = choose_repeats(seconds, baselines, self._method.budget / round_seconds)
         if world := self._world:
             timeout = max(run.config.timeout for run in self._planned.values())
             world.follow_first(timeout)

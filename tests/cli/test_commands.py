@@ -33,7 +33,7 @@ def test_compare_takes_lists_and_saves_a_profile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", [("compare", "--steps=2", "--dim=8"), ("kernels", "--width=4", "--rows=500")]
+    "command", [("compare", "--steps=2", "--dim=8", "--repeats=2"), ("kernels", "--width=4", "--rows=500")]
 )
 def test_a_closed_pipe_does_not_lose_the_profile(command, tmp_path):
     arguments = [

@@ -72,7 +72,7 @@ def test_workers_agree_on_autos_choice_and_run_a_users_strategy():
 
 
 def test_scale_prints_what_was_measured_beside_what_one_worker_predicts(tmp_path):
-    options = ("--workers=2", "--steps=4", "--dim=8", "--device=cpu", "--link=pcie", "--json")
+    options = ("--workers=2", "--steps=4", "--dim=8", "--device=cpu", "--budget=1", "--link=pcie", "--json")
     printed = json.loads(dgnn("scale", "communities", *options, "--out", tmp_path / "p.dgnn").stdout)
     runs, rows = engine.load_profile(tmp_path / "p.dgnn").runs, printed["rows"]
     assert [row["measured_ms_per_step"] for row in rows] == [run.ms_per_step for run in runs] + [None] * 5

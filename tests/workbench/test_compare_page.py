@@ -67,7 +67,6 @@ def test_the_default_choice_is_the_command_lines(blank, launched, monkeypatch):
         "--device=cpu",
         "--placement=auto",
         f"--kernels={RunConfig().kernels}",
-        "--repeats=5",
         "--json",
     ]
 
