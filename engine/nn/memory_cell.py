@@ -31,6 +31,5 @@ class MemoryGRU(nn.GRUCell):
             self.weight_hh.split(2 * dim),
             self.bias_hh.split(2 * dim),
         )
-        weight = self.weight_ih.clone()
-        weight[: 2 * dim, :dim] += gates
+        weight = self.weight_ih + F.pad(gates, (0, self.input_size - dim, 0, dim))
         return (weight, self.bias_ih + F.pad(gates_bias, (0, dim))), (candidate, candidate_bias)
