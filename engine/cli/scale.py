@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from engine.analysis.simulate.changes import Changes
 from engine.cli.options import GraphArgument, JsonFlag, with_options
 from engine.cli.output import keeping_finished, print_json, progress_bar, results, saving, warn
-from engine.config import EVALUATION_OPTIONS, RunConfig
+from engine.config import EVALUATION_OPTIONS, MeasureConfig, RunConfig
 from engine.distributed.rank import is_main_rank
 from engine.graphs.input_files import input_files
 from engine.graphs.options import ReadOptions
@@ -24,10 +24,12 @@ _NOT_OFFERED = (*EVALUATION_OPTIONS, "epochs", "workers", "backend")
 
 @with_options("reading", ReadOptions, "Reading")
 @with_options("options", RunConfig, "Run", omit=_NOT_OFFERED)
+@with_options("method", MeasureConfig, "Measuring", omit=("accuracy_steps", "counters"))
 @with_options("link", Changes, "The predicted link", omit=("depth", "workers"))
 def command(
     graph: GraphArgument,
     link: dict[str, Any],
+    method: dict[str, Any],
     options: dict[str, Any],
     reading: dict[str, Any],
     workers: Annotated[
@@ -50,7 +52,7 @@ def command(
         from engine.graphs.load import read_source
         from engine.measure.scaling import measure_scaling
 
-        profile = measure_scaling(graph, workers, progress, **options, **reading)
+        profile = measure_scaling(graph, workers, progress, **options, **method, **reading)
     if is_main_rank():
         with saving(profile.save, out):
             warn(profile.warnings)
