@@ -106,7 +106,7 @@ class Case:
 
     def prepare_ms(self) -> float:
         start = time.perf_counter()
-        _ = PreparedGraph(self.edge_index, self.nodes, self.nodes, self_loops=False).by_source
+        PreparedGraph(self.edge_index, self.nodes, self.nodes, self_loops=False, training=True)
         if self.on_gpu:
             torch.cuda.synchronize()
         return 1e3 * (time.perf_counter() - start)

@@ -14,7 +14,8 @@ constexpr int kHeads = HEADS;
 // Mirrored in engine/kernels/graph_attention/launch.py. Vectors are [nodes, heads, width].
 struct Operands {
   const Element *q, *k, *v, *d_out;
-  Element *out, *out_rest, *d_q, *d_k, *d_v;
+  const Element* shifts;  // [edges, heads, width], in the caller's order
+  Element *out, *out_rest, *d_q, *d_k, *d_v, *d_shifts;
   const float* att;
   float* log_sum_exp;  // [targets, heads]
   float2* row_stats;   // [targets, heads]: that, and d_out . out
@@ -22,6 +23,7 @@ struct Operands {
   const long long* seed;
   const int* stale;            // if given and set, these are no longer the caller's edges; see watch_edges.cu
   const int* twin;             // for the pass by source: each edge's place among those sorted by target
+  const int* order;            // for each of those places, the caller's
   const int *offsets, *other;  // this pass's edges, sorted by its rows
   int rows, edges;
   float coefficient;  // the scale of a dot product, or LeakyReLU's slope
@@ -39,6 +41,29 @@ __device__ __forceinline__ float dropout_factor(const Operands& op, int edge, in
   return float(unsigned(bits >> 40)) < op.dropout * 0x1p24f ? 0.f : 1.f / (1.f - op.dropout);
 }
 
+// What an edge's own features add to its source's key, and under a dot product to its value as well.
+struct Shift {
+  static constexpr bool kOfKeys = SHIFTS, kOfValues = SHIFTS && SCORE == 0;
+  Keys vector;
+  long long row;
+
+  template <bool kAdds, class Vector>
+  struct Added {
+    const Vector& own;
+    const Keys& shift;
+    __device__ float operator[](int i) const { return kAdds ? own[i] + shift[i] : own[i]; }
+  };
+
+  // `edge` is a place among those sorted by target.
+  __device__ static Shift load(const Operands& op, int edge, int head) {
+    if (!SHIFTS) return {};
+    const long long row = of_head(__ldg(op.order + edge), head);
+    return {Keys::load(op.shifts, row), row};
+  }
+  __device__ Added<kOfKeys, Keys> key(const Keys& k) const { return {k, vector}; }
+  __device__ Added<kOfValues, Values> value(const Values& v) const { return {v, vector}; }
+};
+
 struct Row {
   const Operands& op;
   int head;
@@ -53,19 +78,20 @@ struct Row {
 struct Forward : Row {
   static constexpr bool kSoftmax = true;
   static constexpr int kSums = Values::kSize;
-  struct Other { Keys k; Values v; };
+  struct Other { Keys k; Values v; Shift shift; };
   Keys q = Keys::load(op.q, row);
   using Row::Row;
 
-  __device__ Other gather(int source, int) const {
-    return {Keys::load(op.k, of_head(source, head)), Values::load(op.v, of_head(source, head))};
+  __device__ Other gather(int source, int edge) const {
+    const long long at = of_head(source, head);
+    return {Keys::load(op.k, at), Values::load(op.v, at), Shift::load(op, edge, head)};
   }
   __device__ float2 terms(const Other& other, int edge, bool) const {
-    return make_float2(score(q, other.k), dropout_factor(op, edge, head));
+    return make_float2(score(q, other.shift.key(other.k)), dropout_factor(op, edge, head));
   }
   __device__ void add(float* sums, const Other& other, float2 terms) const {
 #pragma unroll
-    for (int i = 0; i < kSums; ++i) sums[i] += terms.x * terms.y * other.v[i];
+    for (int i = 0; i < kSums; ++i) sums[i] += terms.x * terms.y * other.shift.value(other.v)[i];
   }
   __device__ void store(const float* sums, const SoftmaxState& softmax) const {
     const float zero_or_nan = __int_as_float(op.stale && __ldg(op.stale) ? 0x7fffffff : 0);
@@ -82,26 +108,35 @@ struct Forward : Row {
 struct BackwardBySource : Row {
   static constexpr bool kSoftmax = false;
   static constexpr int kSums = Values::kSize + Keys::kSize;
-  struct Other { Keys q; Values d_out; float2 stats; int twin; };
+  struct Other { Keys q; Values d_out; float2 stats; int twin; Shift shift; };
   Keys k = Keys::load(op.k, row);
   Values v = Values::load(op.v, row);
   using Row::Row;
 
   __device__ Other gather(int target, int edge) const {
     const long long at = of_head(target, head);
-    return {Keys::load(op.q, at), Values::load(op.d_out, at), __ldg(op.row_stats + at), __ldg(op.twin + edge)};
+    const int twin = __ldg(op.twin + edge);
+    return {Keys::load(op.q, at), Values::load(op.d_out, at), __ldg(op.row_stats + at), twin,
+            Shift::load(op, twin, head)};
   }
   __device__ float2 terms(const Other& other, int, bool real) const {
-    const float weight = __expf(score(other.q, k) - other.stats.x), dropout = dropout_factor(op, other.twin, head);
-    const float d_score = score.chain * weight * (dropout * other.d_out.dot(v) - other.stats.y);
+    const auto key = other.shift.key(k);
+    const float weight = __expf(score(other.q, key) - other.stats.x), dropout = dropout_factor(op, other.twin, head);
+    const float d_score = score.chain * weight * (dropout * other.d_out.dot(other.shift.value(v)) - other.stats.y);
     if (real && team_lane() == 0) op.d_scores[of_head(other.twin, head)] = d_score;
+    if (SHIFTS && real)
+      Keys::store(op.d_shifts, other.shift.row, [&](int i) {
+        const float as_key = d_score * score.by_key(other.q[i], key[i]);
+        return Shift::kOfValues ? as_key + weight * dropout * other.d_out[i] : as_key;
+      });
     return make_float2(weight * dropout, d_score);
   }
   __device__ void add(float* sums, const Other& other, float2 terms) const {
 #pragma unroll
     for (int i = 0; i < Values::kSize; ++i) sums[i] += terms.x * other.d_out[i];
 #pragma unroll
-    for (int i = 0; i < Keys::kSize; ++i) sums[Values::kSize + i] += terms.y * score.by_key(other.q[i], k[i]);
+    for (int i = 0; i < Keys::kSize; ++i)
+      sums[Values::kSize + i] += terms.y * score.by_key(other.q[i], other.shift.key(k)[i]);
   }
   __device__ void store(const float* sums, const SoftmaxState&) const {
     Values::store(op.d_v, row, [&](int i) { return sums[i]; });
@@ -112,17 +147,18 @@ struct BackwardBySource : Row {
 struct BackwardByTarget : Row {
   static constexpr bool kSoftmax = false;
   static constexpr int kSums = Keys::kSize;
-  struct Other { Keys k; float d_score; };
+  struct Other { Keys k; float d_score; Shift shift; };
   Keys q = Keys::load(op.q, row);
   using Row::Row;
 
   __device__ Other gather(int source, int edge) const {
-    return {Keys::load(op.k, of_head(source, head)), __ldg(op.d_scores + of_head(edge, head))};
+    return {Keys::load(op.k, of_head(source, head)), __ldg(op.d_scores + of_head(edge, head)),
+            Shift::load(op, edge, head)};
   }
   __device__ float2 terms(const Other& other, int, bool) const { return make_float2(0.f, other.d_score); }
   __device__ void add(float* sums, const Other& other, float2 terms) const {
 #pragma unroll
-    for (int i = 0; i < kSums; ++i) sums[i] += terms.y * score.by_query(q[i], other.k[i]);
+    for (int i = 0; i < kSums; ++i) sums[i] += terms.y * score.by_query(q[i], other.shift.key(other.k)[i]);
   }
   __device__ void store(const float* sums, const SoftmaxState&) const {
     Keys::store(op.d_q, row, [&](int i) { return sums[i]; });

@@ -100,7 +100,8 @@ struct Fragment {
 
   __device__ float operator[](int i) const { return widen(words[i / kVector][i % kVector / kPacked], i % kPacked); }
 
-  __device__ float dot(const Fragment& other) const {
+  template <class Vector>
+  __device__ float dot(const Vector& other) const {
     float share = 0.f;
 #pragma unroll
     for (int i = 0; i < kSize; ++i) share += (*this)[i] * other[i];

@@ -12,7 +12,8 @@ struct DotScore {
   float chain;
 
   __device__ DotScore(float scale, const float*, int) : chain(scale) {}
-  __device__ float operator()(const Keys& q, const Keys& k) const { return __fmul_rn(chain, q.dot(k)); }
+  template <class Key>
+  __device__ float operator()(const Keys& q, const Key& k) const { return __fmul_rn(chain, q.dot(k)); }
   __device__ float by_query(float, float k) const { return k; }
   __device__ float by_key(float q, float) const { return q; }
 };
@@ -29,7 +30,8 @@ struct AdditiveScore {
       att[i] = !kHasAtt ? 1.f : Keys::holds(i) ? __ldg(row_of(weights, head, KEY_WIDTH) + Keys::column(i)) : 0.f;
   }
 
-  __device__ float operator()(const Keys& q, const Keys& k) const {
+  template <class Key>
+  __device__ float operator()(const Keys& q, const Key& k) const {
     float share = 0.f;
 #pragma unroll
     for (int i = 0; i < Keys::kSize; ++i) share = fmaf(att[i], (q[i] + k[i]) * by_query(q[i], k[i]), share);

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from engine.kernels.graph_attention import fused as kernels
 from engine.kernels.graph_attention import tuning
-from engine.kernels.graph_attention.prepared import Adjacency, Pieces, PreparedGraph, padded_pieces
+from engine.kernels.graph_attention.pieces import Pieces, cut_rows, room_for_any, take_census
+from engine.kernels.graph_attention.prepared import Adjacency, PreparedGraph
 from engine.kernels.snapshot_rows import Rows
 from engine.kernels.sum_sources import by_entry, sum_entries
 
@@ -16,19 +17,18 @@ _SLOPE = 0.2
 class _Refilled(Adjacency):
     """Its sizes are upper bounds, so every snapshot gets the same launches."""
 
-    def __init__(self, rows: Rows, largest_row: int, shape: tuning.Shape) -> None:
+    def __init__(self, rows: Rows, order: Tensor, largest_row: int, shape: tuning.Shape) -> None:
         self.rows, self.edges, self.max_degree = rows.nodes, len(rows.other), largest_row
-        self.offsets, self.other = rows.offsets, rows.other
+        self.offsets, self.other, self.order = rows.offsets, rows.other, order
         self._pieces: dict[int, Pieces] = {}
         if self.offsets.is_cuda and tuning.auto_schedule(shape, self) == "split":
             length = tuning.piece_length(shape, self)
-            self._pieces[length] = padded_pieces(self.offsets, self.edges, length)
+            self._pieces[length] = room_for_any(self.offsets, self.edges, length)
+            self.refresh()
 
     def refresh(self) -> None:
-        for length, held in self._pieces.items():
-            pieces, cut_rows, _ = padded_pieces(self.offsets, self.edges, length)
-            held.pieces.copy_(pieces)
-            held.cut_rows.copy_(cut_rows)
+        for length, room in self._pieces.items():
+            cut_rows(room, self.offsets, take_census(self.offsets), length)
 
 
 class SnapshotGraph(PreparedGraph):
@@ -36,8 +36,10 @@ class SnapshotGraph(PreparedGraph):
         self, rows: Rows, by_source: Rows, twin: Tensor, largest_row: int, shape: tuning.Shape
     ) -> None:
         self.rows = rows
-        self._both = [_Refilled(side, largest_row, shape) for side in (rows, by_source)]
-        self.by_target, self.by_source = self._both[0], (self._both[1], twin)
+        self._both = [
+            _Refilled(*side, largest_row, shape) for side in ((rows, rows.places), (by_source, twin))
+        ]
+        self.by_target, self.by_source = self._both
 
     def refresh(self) -> None:
         """Call when the rows have changed."""
@@ -51,7 +53,7 @@ class SnapshotGraph(PreparedGraph):
 def snapshot_attention(q: Tensor, k: Tensor, v: Tensor, graph: SnapshotGraph, *, fused: bool) -> Tensor:
     """As `graph_attention` with the score "gat": `q` and `k` are [nodes, heads, 1]."""
     if fused:
-        return kernels.attend(q, k, v, None, graph, True, _SLOPE, 0.0, False, "auto")
+        return kernels.attend(q, k, v, None, None, graph, True, _SLOPE, 0.0, False, "auto")
     rows = graph.rows
     scores = F.leaky_relu(by_entry(q[..., 0], rows.row) + by_entry(k[..., 0], rows.other), _SLOPE)
     tops = scores.new_zeros(rows.nodes + 1, scores.shape[1])

@@ -6,16 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from engine.kernels.graph_attention.fixed import Edges
+from engine.kernels.graph_attention.fixed import Edges, edge_tensor
+from engine.kernels.graph_attention.reference import drop_old_loops, with_self_loops
 from engine.nn.attention_layer import Channels, MultiHeadLayer, widen_under_autocast
-from engine.nn.per_edge import (
-    FillValue,
-    attention_weights,
-    check_fill_value,
-    enter_reference_path,
-    replace_self_loops,
-    weighted_sum,
-)
+from engine.nn.loop_features import FillValue, append_loop_features, check_fill_value
+from engine.nn.per_edge import attention_weights, enter_reference_path, weighted_sum
 from engine.nn.projection import Projection, glorot_, projection
 
 
@@ -66,13 +61,23 @@ class AdditiveLayer(MultiHeadLayer):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    def _edges_in_heads(self, edge_index: Edges, edge_attr: Tensor, sources: int, targets: int) -> Tensor:
+        """With a row for each edge, and then for each new self-loop."""
+        features = self._edge_features(edge_index, edge_attr)
+        if self.add_self_loops:
+            features = append_loop_features(
+                features, edge_tensor(edge_index), self.fill_value, min(sources, targets)
+            )
+        return self._project_edges(features)
+
     def _reference_edges(
-        self, edge_index: Edges, edge_attr: Tensor | None, sources: int, targets: int
+        self, edge_index: Edges, shifts: Tensor | None, sources: int, targets: int
     ) -> tuple[Tensor, Tensor | None]:
-        edge_index = enter_reference_path(self, edge_index, edge_attr, sources, targets)
+        edge_index = enter_reference_path(self, edge_index, sources, targets)
         if not self.add_self_loops:
-            return edge_index, edge_attr
-        return replace_self_loops(edge_index, edge_attr, self.fill_value, sources, targets)
+            return edge_index, shifts
+        shifts = None if shifts is None else drop_old_loops(shifts, edge_index)
+        return with_self_loops(edge_index, min(sources, targets)), shifts
 
     def _attend_by_edge(
         self, scores: Tensor, values: Tensor, dst: Tensor, targets: int

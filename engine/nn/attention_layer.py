@@ -64,6 +64,8 @@ class AttentionLayer(nn.Module):
 class MultiHeadLayer(AttentionLayer):
     """A layer that projects its input into heads."""
 
+    lin_edge: nn.Module | None
+
     def __init__(
         self,
         in_channels: Channels,
@@ -112,13 +114,21 @@ class MultiHeadLayer(AttentionLayer):
         self._check_inputs(edge_index, sources, targets)
         return sources, targets
 
-    def _project_edges(self, lin_edge: nn.Module | None, edge_attr: Tensor) -> Tensor:
-        if lin_edge is None:
+    def _edge_features(self, edge_index: Edges, edge_attr: Tensor) -> Tensor:
+        """As [edges, features]."""
+        if self.lin_edge is None:
             raise InputError(
                 f"{type(self).__name__} was given edge_attr, but built without edge_dim, so it cannot use "
                 "it. Set edge_dim, or leave edge_attr out."
             )
-        return self._split_heads(lin_edge(edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr))
+        rows, edges = edge_attr.shape[0], edge_tensor(edge_index).shape[1]
+        if rows != edges:
+            raise InputError(f"edge_attr has {rows:,} rows, for {edges:,} edges.")
+        return edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
+
+    def _project_edges(self, features: Tensor) -> Tensor:
+        assert self.lin_edge is not None
+        return self._split_heads(self.lin_edge(features))
 
     def __repr__(self) -> str:
         schedule = "" if self.schedule == "auto" else f", schedule={self.schedule!r}"

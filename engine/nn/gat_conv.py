@@ -12,7 +12,7 @@ from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.reference import by_edge
 from engine.nn.additive_layer import AdditiveLayer
 from engine.nn.attention_layer import Channels, Features, Output
-from engine.nn.per_edge import FillValue
+from engine.nn.loop_features import FillValue
 
 Size = tuple[int | None, int | None]
 
@@ -20,7 +20,7 @@ Size = tuple[int | None, int | None]
 class GATConv(AdditiveLayer):
     """Attention scored by a number for each end of an edge, with the arguments and weights of PyG's layer.
 
-    `schedule` names the kernel schedule. `edge_attr` and `return_attention_weights` are not fused.
+    `schedule` names the kernel schedule. `return_attention_weights` is not fused.
     """
 
     def __init__(
@@ -77,13 +77,17 @@ class GATConv(AdditiveLayer):
         self._check_inputs(edge_index, x_src, x_dst)
         targets = _target_count(x_src, x_dst, size)
         q, k, v = self._project(x_src, x_dst, targets)
-        if edge_attr is None and not return_attention_weights:
+        shifts = None
+        if edge_attr is not None:
+            shifts = dot_by_head(self._edges_in_heads(edge_index, edge_attr, len(v), targets), self.att_edge)
+        if not return_attention_weights:
             out = graph_attention(
                 q,
                 k,
                 v,
                 edge_index,
                 score="gat",
+                shifts=shifts,
                 negative_slope=self.negative_slope,
                 dropout=self._active_dropout(),
                 self_loops=self.add_self_loops,
@@ -91,15 +95,14 @@ class GATConv(AdditiveLayer):
             )
             return self._finish(out, x_dst)
 
-        edge_index, edge_attr = self._reference_edges(edge_index, edge_attr, len(v), targets)
+        edge_index, shifts = self._reference_edges(edge_index, shifts, len(v), targets)
         src, dst = edge_index
         scores = by_edge(q, dst) + by_edge(k, src)
-        if edge_attr is not None:
-            scores = scores + dot_by_head(self._project_edges(self.lin_edge, edge_attr), self.att_edge)
+        if shifts is not None:
+            scores = scores + shifts
         scores = functional.leaky_relu(scores.squeeze(2), self.negative_slope)
         out, weights = self._attend_by_edge(scores, by_edge(v, src), dst, targets)
-        out = self._finish(out, x_dst)
-        return (out, (edge_index, weights)) if return_attention_weights else out
+        return self._finish(out, x_dst), (edge_index, weights)
 
     def _project(self, x_src: Tensor, x_dst: Tensor | None, targets: int) -> tuple[Tensor, Tensor, Tensor]:
         """The targets' and the sources' terms of the score, each [nodes, heads, 1], and the values."""

@@ -10,13 +10,13 @@ from engine.kernels.graph_attention.operator import graph_attention
 from engine.kernels.graph_attention.reference import by_edge
 from engine.nn.additive_layer import AdditiveLayer
 from engine.nn.attention_layer import Channels, Features, Output
-from engine.nn.per_edge import FillValue
+from engine.nn.loop_features import FillValue
 
 
 class GATv2Conv(AdditiveLayer):
     """Attention scored after the two ends are mixed, with the arguments and weights of PyG's layer.
 
-    `schedule` names the kernel schedule. `edge_attr` and `return_attention_weights` are not fused.
+    `schedule` names the kernel schedule. `return_attention_weights` is not fused.
     """
 
     def __init__(
@@ -69,7 +69,8 @@ class GATv2Conv(AdditiveLayer):
         x_src, x_dst = self._both_sides(x, edge_index)
         k = self._split_heads(self.lin_l(x_src))
         q = k if self.share_weights and x_dst is x_src else self._split_heads(self.lin_r(x_dst))
-        if edge_attr is None and not return_attention_weights:
+        shifts = None if edge_attr is None else self._edges_in_heads(edge_index, edge_attr, len(k), len(q))
+        if not return_attention_weights:
             out = graph_attention(
                 q,
                 k,
@@ -77,6 +78,7 @@ class GATv2Conv(AdditiveLayer):
                 edge_index,
                 score="gatv2",
                 att=self.att.squeeze(0),
+                shifts=shifts,
                 negative_slope=self.negative_slope,
                 dropout=self._active_dropout(),
                 self_loops=self.add_self_loops,
@@ -84,13 +86,12 @@ class GATv2Conv(AdditiveLayer):
             )
             return self._finish(out, x_dst)
 
-        edge_index, edge_attr = self._reference_edges(edge_index, edge_attr, len(k), len(q))
+        edge_index, shifts = self._reference_edges(edge_index, shifts, len(k), len(q))
         src, dst = edge_index
         values = by_edge(k, src)
         mixed = by_edge(q, dst) + values
-        if edge_attr is not None:
-            mixed = mixed + self._project_edges(self.lin_edge, edge_attr)
+        if shifts is not None:
+            mixed = mixed + shifts
         scores = (functional.leaky_relu(mixed, self.negative_slope) * self.att).sum(-1)
         out, weights = self._attend_by_edge(scores, values, dst, len(q))
-        out = self._finish(out, x_dst)
-        return (out, (edge_index, weights)) if return_attention_weights else out
+        return self._finish(out, x_dst), (edge_index, weights)

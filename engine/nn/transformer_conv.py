@@ -18,7 +18,7 @@ from engine.nn.projection import Projection, project_into_heads, projection
 class TransformerConv(MultiHeadLayer):
     """Dot-product attention over each node's edges, with the arguments and weights of PyG's layer.
 
-    `schedule` names the kernel schedule. `edge_attr` and `return_attention_weights` are not fused.
+    `schedule` names the kernel schedule. `return_attention_weights` is not fused.
     """
 
     def __init__(
@@ -68,21 +68,23 @@ class TransformerConv(MultiHeadLayer):
                 f"TransformerConv was built with edge_dim={self.edge_dim}, so it needs edge_attr."
             )
         q, k, v, skip = self._project(x_src, x_dst)
+        shifts = (
+            None if edge_attr is None else self._project_edges(self._edge_features(edge_index, edge_attr))
+        )
         # PyG's layer returns the weights for False too, and its callers unpack them.
-        wants_weights = return_attention_weights is not None
-        if edge_attr is None and not wants_weights:
-            out = graph_attention(q, k, v, edge_index, dropout=self._active_dropout(), schedule=self.schedule)
+        if return_attention_weights is None:
+            out = graph_attention(
+                q, k, v, edge_index, shifts=shifts, dropout=self._active_dropout(), schedule=self.schedule
+            )
             return self._finish(out, skip)
 
-        src, dst = edge_index = enter_reference_path(self, edge_index, edge_attr, len(k), len(q))
+        src, dst = edge_index = enter_reference_path(self, edge_index, len(k), len(q))
         keys, values = by_edge(k, src), by_edge(v, src)
-        if edge_attr is not None:
-            edges = self._project_edges(self.lin_edge, edge_attr)
-            keys, values = keys + edges, values + edges
+        if shifts is not None:
+            keys, values = keys + shifts, values + shifts
         weights = attention_weights((by_edge(q, dst) * keys).sum(-1) * self.out_channels**-0.5, dst, len(q))
         kept = functional.dropout(weights, self._active_dropout())
-        out = self._finish(weighted_sum(kept, values, dst, len(q)), skip)
-        return (out, (edge_index, weights)) if wants_weights else out
+        return self._finish(weighted_sum(kept, values, dst, len(q)), skip), (edge_index, weights)
 
     def _project(self, x_src: Tensor, x_dst: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         """Queries, keys and values, in heads; and the skip connection, if there is one."""

@@ -40,15 +40,16 @@ def vectors(sources=90, targets=70, heads=2, width=16, score="gt"):
     return [torch.randn(shape) / (width**0.5 if len(shape) == 2 else 1) for shape in shapes]
 
 
-def with_pyg(q, k, v, extra=None, *, edge_index, score):
+def with_pyg(q, k, v, extra=None, *, edge_index, score, shifts=0):
     source, target = edge_index
+    keys, values = k[source] + shifts, v[source] + shifts * (score == "gt")
     if score == "gt":
-        scores = (q[target] * k[source]).sum(2) / math.sqrt(q.shape[2])
+        scores = (q[target] * keys).sum(2) / math.sqrt(q.shape[2])
     elif score == "agnn":
-        scores = extra * F.cosine_similarity(q[target], k[source], dim=2)
+        scores = extra * F.cosine_similarity(q[target], keys, dim=2)
     else:
-        scores = (F.leaky_relu(q[target] + k[source], 0.2) * (1 if extra is None else extra)).sum(2)
-    return scatter(softmax(scores, target, num_nodes=len(q))[..., None] * v[source], target, 0, len(q))
+        scores = (F.leaky_relu(q[target] + keys, 0.2) * (1 if extra is None else extra)).sum(2)
+    return scatter(softmax(scores, target, num_nodes=len(q))[..., None] * values, target, 0, len(q))
 
 
 def ours(q, k, v, extra=None, *, edge_index, score="gt", **options):
@@ -62,15 +63,21 @@ def with_gradients(function, inputs, d_out, **options):
     return [out.detach(), *torch.autograd.grad(out, inputs, d_out.to(out))]
 
 
-def check(device, schedule, inputs, edge_index, score="gt", dtype=torch.float32, tolerance=None):
+def with_shifts_last(function):
+    return lambda *inputs, **options: function(*inputs[:-1], shifts=inputs[-1], **options)
+
+
+def check(
+    device, schedule, inputs, edge_index, score="gt", dtype=torch.float32, tolerance=None, shifts=False
+):
+    peer, own = map(with_shifts_last, (with_pyg, ours)) if shifts else (with_pyg, ours)
+    inputs = inputs + [torch.randn(edge_index.shape[1], *inputs[1].shape[1:])] * shifts
     inputs = [tensor.to(dtype) for tensor in inputs]
     d_out = torch.randn(*inputs[0].shape[:2], inputs[2].shape[2]).to(dtype)
-    expected = with_gradients(
-        with_pyg, [x.double() for x in inputs], d_out, edge_index=edge_index, score=score
-    )
+    expected = with_gradients(peer, [x.double() for x in inputs], d_out, edge_index=edge_index, score=score)
     options = {"edge_index": edge_index.to(device), "score": score, "schedule": schedule}
     poison(device)
-    got, again = (with_gradients(ours, [x.to(device) for x in inputs], d_out, **options) for _ in range(2))
+    got, again = (with_gradients(own, [x.to(device) for x in inputs], d_out, **options) for _ in range(2))
     for first, second, wanted in zip(got, again, expected, strict=True):
         assert first.dtype == dtype
         assert torch.equal(first, second) or (device, schedule) == ("cuda", "unfused")  # which uses atomics
@@ -82,6 +89,13 @@ def check(device, schedule, inputs, edge_index, score="gt", dtype=torch.float32,
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 def test_outputs_and_gradients_match_pyg_and_repeat(device, schedule, score, dtype):
     check(device, schedule, vectors(score=score), skewed_edges(), score, dtype)
+
+
+@pytest.mark.parametrize(("device", "schedule"), ALL)
+@pytest.mark.parametrize(("score", "width"), [("gt", 16), ("gt", 33), ("gat", 16), ("gatv2", 7)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_each_edges_shift_reaches_its_key_and_under_gt_its_value(device, schedule, score, width, dtype):
+    check(device, schedule, vectors(width=width, score=score), skewed_edges(), score, dtype, shifts=True)
 
 
 @pytest.mark.parametrize(("device", "schedule"), FUSED)
@@ -271,17 +285,21 @@ def test_more_than_two_billion_feature_elements():
         assert_near(result[-90:].float(), wanted.float(), 1e-2)
 
 
-@pytest.mark.parametrize("length", [1, 5, 64])
-def test_pieces_and_tiles_cover_each_row_once(length):
-    adjacency = prepared.PreparedGraph(skewed_edges(), 90, 70, False).by_target
-    pieces, cut_rows, slots = adjacency.pieces(length)
-    assert sorted(edge for _, begin, end, _ in pieces.tolist() for edge in range(begin, end)) == list(
-        range(1500)
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_graph_sorted_for_inference_trains_alike(device):
+    inputs, edge_index = [tensor.to(device) for tensor in vectors()], skewed_edges().to(device)
+    with torch.inference_mode():
+        ours(*inputs, edge_index=edge_index, self_loops=True)
+    late, early = (
+        with_gradients(ours, inputs, torch.ones(70, 2, 16), edge_index=edges, self_loops=True)
+        for edges in (edge_index, edge_index.clone())
     )
-    assert (pieces[:, 2] - pieces[:, 1]).max() <= length and set(pieces[:, 0].tolist()) == set(range(70))
-    for row, first, end in cut_rows.tolist():
-        assert sorted(pieces[pieces[:, 0] == row, 3].tolist()) == list(range(first, end))
-    assert slots == cut_rows[-1, 2]
+    assert all(map(torch.equal, late, early))
+
+
+@pytest.mark.parametrize("length", [1, 5, 64])
+def test_tiles_cover_each_row_once(length):
+    adjacency = prepared.PreparedGraph(skewed_edges(), 90, 70, False, False).by_target
     tiles = adjacency.tiles(length)
     assert (tiles[0], tiles[-1]) == (0, 70) and tiles.diff().min() > 0
     assert adjacency.offsets[tiles].diff().max() <= length + adjacency.max_degree
@@ -299,6 +317,11 @@ def test_pieces_and_tiles_cover_each_row_once(length):
         ({"v": torch.zeros(90, 2, 16).half()}, "share a floating dtype"),
         ({"score": "gat"}, "of width 1"),
         ({"score": "gatv2"}, "Pass att"),
+        ({"shifts": torch.zeros(1500, 2, 8)}, r"\[1500, 2, 16\], not \[1500, 2, 8\]"),
+        ({"shifts": torch.zeros(1500, 2, 16), "self_loops": True}, r"\[1570, 2, 16\], not"),
+        ({"shifts": torch.zeros(1500, 2, 16).half()}, "shifts is torch.float16"),
+        ({"shifts": torch.zeros(1500, 2, 16), "v": torch.zeros(90, 2, 8)}, "widths differ"),
+        ({"shifts": torch.zeros(1500, 2, 16), "score": "agnn"}, "takes no shifts"),
         ({"dropout": 1.5}, "from 0 to 1"),
         ({"schedule": "pmf"}, "a CUDA schedule"),
         ({"schedule": "splt"}, "Did you mean 'split'"),

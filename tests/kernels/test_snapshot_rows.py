@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.graphs.snapshots import SnapshotSequence
-from engine.kernels.graph_attention.prepared import padded_pieces
 from engine.kernels.snapshot_rows import Rows, rebuild, transpose
 from engine.kernels.sum_sources import sum_sources
 from engine.plan.snapshots.builder import SnapshotBuilder
@@ -136,21 +135,3 @@ def test_sums_and_their_gradients_match_a_dense_product_on_a_hub(device, fused, 
     torch.testing.assert_close(
         gradient.cpu(), (dense.T @ upstream.cpu().double()).float(), atol=1e-4, rtol=1e-5
     )
-
-
-@given(st.lists(st.integers(0, 40), min_size=1, max_size=12), st.integers(0, 30), st.sampled_from([1, 4, 16]))
-@settings(deadline=None, derandomize=True)
-def test_padded_pieces_cover_each_row_once(degrees, slack, length):
-    offsets = np.cumsum([0, *degrees])
-    pieces, cut_rows, slots = padded_pieces(torch.tensor(offsets).int(), int(offsets[-1]) + slack, length)
-    real = [piece for piece in pieces.tolist() if piece[3] != slots - 1]
-    assert all(begin == end for _, begin, end, slot in pieces.tolist() if slot == slots - 1)
-    merged = {row: list(range(first, end)) for row, first, end in cut_rows.tolist() if first < end}
-    for row, degree in enumerate(degrees):
-        own = sorted(piece[1:] for piece in real if piece[0] == row)
-        assert [edge for begin, end, _ in own for edge in range(begin, end)] == list(
-            range(*offsets[row : row + 2])
-        )
-        assert max(end - begin for begin, end, _ in own) <= length
-        assert [slot for *_, slot in own] == (merged[row] if degree > length else [-1])
-    assert len({slot for *_, slot in real if slot >= 0}) == sum(map(len, merged.values())) < slots

@@ -38,10 +38,11 @@ FUSED = [
     ("GATv2Conv", {"share_weights": True}, {}),
     ("GATv2Conv", {"share_weights": True}, {"targets": (20, 6)}),
     ("AGNNConv", {"requires_grad": False, "add_self_loops": False}, {}),
-]
-UNFUSED = [
-    *((name, {}, {"weights": True}) for name in WITH_HEADS),
-    *((name, {"edge_dim": 2}, {"edge_shape": (2,), "weights": True}) for name in WITH_HEADS),
+    *((name, {"edge_dim": 2}, {"edge_shape": (2,)}) for name in WITH_HEADS),
+    *(
+        (name, {**PAIR, "edge_dim": 2, "fill_value": 2}, {"edge_shape": (2,), "targets": (45, 4)})
+        for name in ADDITIVE
+    ),
     *((name, {**PAIR, "edge_dim": 2}, {"edge_shape": (2,), "targets": (20, 4)}) for name in WITH_HEADS),
     *((name, {"edge_dim": 1, "add_self_loops": False}, {"edge_shape": ()}) for name in ADDITIVE),
     *(
@@ -49,7 +50,15 @@ UNFUSED = [
         for fill in ("add", "min", "max", "mul", 0.5, torch.tensor([1.0, -2.0]))
     ),
     ("GATv2Conv", {"edge_dim": 1, "fill_value": "max"}, {"edge_shape": ()}),
+]
+UNFUSED = [
+    *((name, {}, {"weights": True}) for name in WITH_HEADS),
+    *((name, {"edge_dim": 2}, {"edge_shape": (2,), "weights": True}) for name in WITH_HEADS),
     ("TransformerConv", {}, {"weights": False}),
+]
+WITH_AND_WITHOUT_EDGE_FEATURES = [
+    *((name, {}, {}) for name in LAYERS),
+    *((name, {"edge_dim": 2}, {"edge_shape": (2,)}) for name in WITH_HEADS),
 ]
 
 
@@ -143,14 +152,31 @@ def test_other_options_warn_and_agree_with_pyg(name, options, given, device):
     assert_agree(found, results(peer, *inputs(dtype=torch.float64, **given)))
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_float64(name):
-    ours, peer = layers(name)
-    found, expected = (results(layer, *inputs(dtype=torch.float64)) for layer in (ours.double(), peer))
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ADDITIVE)
+def test_the_features_of_replaced_self_loops_may_be_infinite(name, device):
+    found = []
+    for layer, where in zip(
+        layers(name, device, edge_dim=2), ((device,), ("cpu", torch.float64)), strict=True
+    ):
+        arguments, leaves = inputs(*where, edge_shape=(2,))
+        arguments["edge_attr"].data[:3] = torch.inf
+        found.append(results(layer, arguments, leaves))
+    assert_agree(*found)
+
+
+@pytest.mark.parametrize(("name", "options", "given"), WITH_AND_WITHOUT_EDGE_FEATURES, ids=str)
+def test_float64(name, options, given):
+    ours, peer = layers(name, **options)
+    found, expected = (
+        results(layer, *inputs(dtype=torch.float64, **given)) for layer in (ours.double(), peer)
+    )
     assert_agree(found, expected, 1e-10)
 
 
-@pytest.mark.parametrize(("name", "options"), [case[:2] for case in FUSED + UNFUSED[:6]], ids=str)
+@pytest.mark.parametrize(
+    ("name", "options"), [case[:2] for case in FUSED if "fill_value" not in case[1]], ids=str
+)
 def test_a_seed_gives_pygs_weights_in_pygs_order(name, options):
     states = []
     for module in (engine.nn, torch_geometric.nn):
@@ -223,18 +249,20 @@ def test_autocast(name, weights, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", LAYERS)
-def test_compiles_as_one_graph(name, device):
-    ours, peer = layers(name, device)
+@pytest.mark.parametrize(("name", "options", "given"), WITH_AND_WITHOUT_EDGE_FEATURES, ids=str)
+def test_compiles_as_one_graph(name, options, given, device):
+    ours, peer = layers(name, device, **options)
     compiled = torch.compile(ours, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
-    assert_agree(results(compiled, *inputs(device)), results(peer, *inputs(dtype=torch.float64)))
+    assert_agree(
+        results(compiled, *inputs(device, **given)), results(peer, *inputs(dtype=torch.float64, **given))
+    )
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", LAYERS)
-def test_a_cuda_graph_replays_forward_and_backward_with_new_features(name):
-    layer, _ = layers(name, "cuda")
-    arguments, (x,) = inputs("cuda")
+@pytest.mark.parametrize(("name", "options", "given"), WITH_AND_WITHOUT_EDGE_FEATURES, ids=str)
+def test_a_cuda_graph_replays_forward_and_backward_with_new_features(name, options, given):
+    layer, _ = layers(name, "cuda", **options)
+    arguments, (x, *_) = inputs("cuda", **given)
 
     def step():
         out = layer(**arguments)
@@ -298,6 +326,12 @@ def test_no_edges(name, nodes, weights):
         *((name, {}, {"edge_attr": torch.ones(EDGES, 2)}, "without edge_dim") for name in WITH_HEADS),
         ("TransformerConv", {"edge_dim": 2}, {}, "needs edge_attr"),
         ("GATConv", {"edge_dim": 2}, {"edge_attr": torch.ones(3, 2)}, "3 rows, for 150 edges"),
+        (
+            "GATConv",
+            {"edge_dim": 1},
+            {"edge_index": torch.tensor([[0], [99]]), "edge_attr": torch.ones(1)},
+            "node 99",
+        ),
         ("GATConv", {}, {"edge_index": torch.tensor([[-1], [0]]), "return_attention_weights": True}, "-1"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import warnings
 import weakref
 from contextlib import contextmanager
 
@@ -161,8 +162,8 @@ def test_prepare_graph_names_a_mistake(arguments, message):
 
 
 @contextmanager
-def never_waiting():
-    torch.cuda.set_sync_debug_mode("error")
+def on_waiting(action):
+    torch.cuda.set_sync_debug_mode(action)
     try:
         yield
     finally:
@@ -174,11 +175,22 @@ def never_waiting():
 def test_a_gpu_never_waits_on_a_fixed_graph_and_sees_torchs_refills(name):
     layer, x, edges, new = model(name, "cuda")
     expected = step(layer, x, edges)
-    with never_waiting():
+    with on_waiting("error"):
         again = step(layer, x, edges)
     assert torch.equal(again, expected)
     edges.copy_(new)
     assert torch.equal(step(layer, x, edges), step(layer, x, new))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_gpu_waits_once_for_a_new_graph(name, recwarn):
+    layer, x, edges, new = model(name, "cuda", schedule="split")
+    step(layer, x, edges)
+    warnings.simplefilter("always")
+    with on_waiting("warn"):
+        step(layer, x, new)
+    assert sum("called a synchronizing" in str(warning.message) for warning in recwarn) == 1
 
 
 @pytest.mark.gpu

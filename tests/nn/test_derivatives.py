@@ -1,5 +1,7 @@
 """Second derivatives and torch's transforms of the attention layers, against PyG's in float64."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -7,7 +9,7 @@ from torch.func import functional_call, grad, jacrev, jvp, vmap
 
 from engine import prepare_graph
 from tests.kernels.helpers import assert_near
-from tests.nn.test_attention_layers import LAYERS, inputs, layers
+from tests.nn.test_attention_layers import LAYERS, WITH_HEADS, inputs, layers
 from tests.support import DEVICES
 
 
@@ -79,6 +81,19 @@ def check(use, name, device, wrap_layer=lambda layer: layer, wrap_edges=lambda e
 @pytest.mark.parametrize("use", SECOND + TRANSFORMS)
 def test_derivatives_are_pygs(use, name, device):
     check(use, name, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", WITH_HEADS)
+@pytest.mark.parametrize("use", [gradient_penalty, jacobian])
+def test_with_edge_features(use, name, device):
+    def run(layer, *where):
+        x, edges, features = inputs(*where, edge_shape=(2,))[0].values()
+        layer.forward = partial(layer.forward, edge_attr=features)
+        return use(layer, x, edges).cpu().double()
+
+    ours, peer = layers(name, device, edge_dim=2)
+    assert_near(run(ours, device), run(peer, "cpu", torch.float64), 1e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)

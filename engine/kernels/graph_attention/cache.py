@@ -59,7 +59,9 @@ def trust(edge_index: Tensor) -> None:
         _records[edge_index.untyped_storage()] = _Record(trusted=True)
 
 
-def prepare(edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> PreparedGraph:
+def prepare(
+    edge_index: Tensor, sources: int, targets: int, self_loops: bool, training: bool
+) -> PreparedGraph:
     """The graph that `edge_index` now holds, or on a GPU one whose watch finds out that it does not."""
     view = (edge_index.storage_offset(), edge_index.shape, edge_index.stride(), edge_index.dtype)
     key, storage = (*view, sources, targets, self_loops), edge_index.untyped_storage()
@@ -73,7 +75,7 @@ def prepare(edge_index: Tensor, sources: int, targets: int, self_loops: bool) ->
         # Sorting waits for the GPU anyway, so edges that are known to change unseen are worth a wait.
         may_wait = (record.refilled_unseen or edge_index.is_inference()) and not capturing
         if entry is None or gave_nan or entry.is_outdated(edge_index, may_wait):
-            graph = PreparedGraph(edge_index, sources, targets, self_loops)
+            graph = PreparedGraph(edge_index, sources, targets, self_loops, training)
             entry = record.entries[key] = _Entry(edge_index, graph, record.trusted)
         if capturing:
             record.captured.add(entry)

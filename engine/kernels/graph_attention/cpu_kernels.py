@@ -15,8 +15,8 @@ from engine.plan.jit import inner
 from engine.plan.random import mix
 
 Array = np.ndarray
-Inputs = tuple[Array, Array, Array, Array]  # q, k, v, att
-Edges = tuple[Array, Array, Array]  # offsets, other end, place among those sorted by target
+Inputs = tuple[Array, ...]  # q, k, v, att, shifts, and room for a shifted vector
+Edges = tuple[Array, ...]  # offsets, other end, place among those sorted by target, the caller's order
 Settings = tuple[np.float32, np.float32, int]  # coefficient, dropout, seed
 _F = np.float32
 _FORWARD, _BY_SOURCE, _BY_TARGET = range(3)
@@ -47,15 +47,28 @@ def _run(stage: int, operands: Operands, adjacency: Adjacency) -> None:
     # One compiled kernel serves every pass, so an operand that a pass lacks has a stand-in of its type.
     q, out, log_sum_exp = operands.q, operands.out, operands.log_sum_exp
     att = given("att", q.new_ones(q.shape[1], int(operands.additive)))
-    edges = (adjacency.offsets, adjacency.other, given("twin", adjacency.other))
-    gradients = [given(name, out) for name in ("d_out", "row_stats", "d_q", "d_k", "d_v")]
+    inputs = (q, operands.k, operands.v, att, given("shifts", q[:0]))
+    edges = (
+        adjacency.offsets,
+        adjacency.other,
+        *(given(name, adjacency.other) for name in ("twin", "order")),
+    )
+    gradients = [given(name, out) for name in ("d_out", "row_stats", "d_q", "d_k", "d_v", "d_shifts")]
     seed = 0 if operands.seed is None else int(operands.seed)
     settings = (_F(operands.coefficient), _F(operands.dropout), seed)
-    inputs, outputs = (
-        (q, operands.k, operands.v, att),
-        (out, log_sum_exp, (*gradients, given("d_scores", log_sum_exp))),
-    )
+    outputs = (out, log_sum_exp, (*gradients, given("d_scores", log_sum_exp)))
     launch_parallel(_passes, stage, thread_rows(adjacency), inputs, edges, settings, *outputs)
+
+
+@inner(forceinline=True)
+def _shift(vector: Array, shifts: Array, order: Array, edge: int, head: int, room: Array) -> Array:
+    """A source's vector with its edge's shift, if edges have any. `edge` is as sorted by target."""
+    if len(shifts) == 0:
+        return vector
+    shift = shifts[order[edge], head]
+    for i in range(len(room)):
+        room[i] = vector[i] + shift[i]
+    return room
 
 
 @inner(fastmath=cpu.REASSOCIATE, forceinline=True)
@@ -90,12 +103,15 @@ def _dropout_factor(dropout: np.float32, seed: int, index: int) -> np.float32:
 
 @inner()
 def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out: Array, lse: Array) -> None:
-    (q, k, v, att), (offsets, other, _), (coefficient, dropout, seed) = inputs, edges, settings
+    q, k, v, att, shifts, room = inputs
+    (offsets, other, _, order), (coefficient, dropout, seed) = edges, settings
+    value_shifts = shifts[:0] if att.shape[1] else shifts
     for head in range(q.shape[1]):
         sums, top, total = out[row, head], _F(-3.4e38), 0.0
         sums[:] = 0
         for edge in range(offsets[row], offsets[row + 1]):
-            score = _score(q[row, head], k[other[edge], head], att[head], coefficient)
+            key = _shift(k[other[edge], head], shifts, order, edge, head, room)
+            score = _score(q[row, head], key, att[head], coefficient)
             if score > top:
                 factor, top = np.exp(top - score), score
                 total *= factor
@@ -103,7 +119,9 @@ def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out
             power = np.exp(score - top)
             total += power
             factor = _dropout_factor(dropout, seed, edge * q.shape[1] + head)
-            cpu.add_scaled(sums, power * factor, v[other[edge], head])
+            cpu.add_scaled(
+                sums, power * factor, _shift(v[other[edge], head], value_shifts, order, edge, head, room)
+            )
         cpu.scale(sums, _F(0 if total == 0 else 1 / total))
         lse[row, head] = top + np.log(total)
 
@@ -112,33 +130,42 @@ def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out
 def _source_row(
     row: int, inputs: Inputs, edges: Edges, settings: Settings, gradients: tuple[Array, ...]
 ) -> None:
-    (q, k, v, att), (offsets, other, twin), (coefficient, dropout, seed) = inputs, edges, settings
-    d_out, stats, _, d_k, d_v, d_scores = gradients
+    q, k, v, att, shifts, room = inputs
+    (offsets, other, twin, order), (coefficient, dropout, seed) = edges, settings
+    d_out, stats, _, d_k, d_v, d_shifts, d_scores = gradients
+    value_shifts = shifts[:0] if att.shape[1] else shifts
     for head in range(q.shape[1]):
         d_k[row, head][:] = 0
         d_v[row, head][:] = 0
         for edge in range(offsets[row], offsets[row + 1]):
             target = other[edge]
             query, incoming = q[target, head], d_out[target, head]
-            weight = np.exp(_score(query, k[row, head], att[head], coefficient) - stats[target, head, 0])
+            d_weight = cpu.dot(incoming, _shift(v[row, head], value_shifts, order, twin[edge], head, room))
+            key = _shift(k[row, head], shifts, order, twin[edge], head, room)
+            weight = np.exp(_score(query, key, att[head], coefficient) - stats[target, head, 0])
             factor = _dropout_factor(dropout, seed, twin[edge] * q.shape[1] + head)
-            d_score = weight * (factor * cpu.dot(incoming, v[row, head]) - stats[target, head, 1])
+            d_score = weight * (factor * d_weight - stats[target, head, 1])
             d_scores[twin[edge], head] = d_score
             cpu.add_scaled(d_v[row, head], weight * factor, incoming)
-            _add_gradient(d_k[row, head], d_score, k[row, head], query, att[head], coefficient)
+            _add_gradient(d_k[row, head], d_score, key, query, att[head], coefficient)
+            if len(shifts):
+                d_shift = d_shifts[order[twin[edge]], head]
+                d_shift[:] = 0
+                _add_gradient(d_shift, d_score, key, query, att[head], coefficient)
+                if len(value_shifts):
+                    cpu.add_scaled(d_shift, weight * factor, incoming)
 
 
 @inner()
 def _target_row(
     row: int, inputs: Inputs, edges: Edges, slope: np.float32, d_q: Array, d_scores: Array
 ) -> None:
-    (q, k, _, att), (offsets, other, _) = inputs, edges
+    (q, k, _, att, shifts, room), (offsets, other, _, order) = inputs, edges
     for head in range(q.shape[1]):
         d_q[row, head][:] = 0
         for edge in range(offsets[row], offsets[row + 1]):
-            _add_gradient(
-                d_q[row, head], d_scores[edge, head], q[row, head], k[other[edge], head], att[head], slope
-            )
+            key = _shift(k[other[edge], head], shifts, order, edge, head, room)
+            _add_gradient(d_q[row, head], d_scores[edge, head], q[row, head], key, att[head], slope)
 
 
 @parallel
@@ -147,13 +174,14 @@ def _passes(
     shares: int,
     stage: int,
     bounds: Array,
-    inputs: Inputs,
+    given: Inputs,
     edges: Edges,
     settings: Settings,
     out: Array,
     lse: Array,
     gradients: tuple[Array, ...],
 ) -> None:
+    inputs = given + (np.empty(given[0].shape[2], _F),)  # noqa: RUF005 (Numba has no such unpacking)
     for part in range(share, len(bounds) - 1, shares):
         for row in range(bounds[part], bounds[part + 1]):
             if stage == _FORWARD:
@@ -161,4 +189,4 @@ def _passes(
             elif stage == _BY_SOURCE:
                 _source_row(row, inputs, edges, settings, gradients)
             else:
-                _target_row(row, inputs, edges, settings[0], gradients[2], gradients[5])
+                _target_row(row, inputs, edges, settings[0], gradients[2], gradients[6])

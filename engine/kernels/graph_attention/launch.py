@@ -20,8 +20,8 @@ _PMF_BLOCK_EDGES = 256
 _PASS_NAMES = ("forward", "backward_by_source", "backward_by_target")
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 _TENSORS = (
-    *("q", "k", "v", "d_out", "out", "out_rest", "d_q", "d_k", "d_v"),
-    *("att", "log_sum_exp", "row_stats", "d_scores", "seed", "stale", "twin"),
+    *("q", "k", "v", "d_out", "shifts", "out", "out_rest", "d_q", "d_k", "d_v", "d_shifts"),
+    *("att", "log_sum_exp", "row_stats", "d_scores", "seed", "stale", "twin", "order"),
 )
 _get_tensors = attrgetter(*_TENSORS)
 
@@ -40,8 +40,16 @@ def shape_of(q: Tensor, v: Tensor) -> Shape:
     return Shape(q.shape[1], q.shape[2], v.shape[2], v.dtype)
 
 
-def constants(shape: Shape, threads: Mapping, stage: int, score: int, dropout: bool) -> dict[str, int]:
+class Variant(NamedTuple):
+    shape: Shape
+    score: int
+    dropout: bool
+    shifts: bool
+
+
+def constants(variant: Variant, threads: Mapping, stage: int) -> dict[str, int]:
     """The macros with which csrc/attention_*.cu are built."""
+    shape = variant.shape
     return {
         "HEADS": shape.heads,
         "KEY_WIDTH": shape.key_width,
@@ -51,8 +59,9 @@ def constants(shape: Shape, threads: Mapping, stage: int, score: int, dropout: b
         "UNROLL": threads.unroll,
         "THREADS": threads.threads,
         "PASS": stage,
-        "SCORE": score,
-        "DROPOUT": int(dropout),
+        "SCORE": variant.score,
+        "DROPOUT": int(variant.dropout),
+        "SHIFTS": int(variant.shifts),
     }
 
 
@@ -70,12 +79,11 @@ class _Recipe:
     It is worked out once, since on a small graph Python takes longer than the kernels.
     """
 
-    def __init__(
-        self, edges: Adjacency, stage: int, schedule: str, shape: Shape, score: int, dropout: bool
-    ) -> None:
+    def __init__(self, edges: Adjacency, stage: int, schedule: str, variant: Variant) -> None:
+        shape = variant.shape
         self._stage, self._shape, self._device = stage, shape, edges.offsets.device
         self._threads = tuning.mapping(shape, stage, edges)
-        self._constants = constants(shape, self._threads, stage, score, dropout)
+        self._constants = constants(variant, self._threads, stage)
         self._launches: list[_Launch] = []
         self._scratch_floats: int | None = None  # scratch memory is every kernel's last argument
         if schedule == "auto":
@@ -135,10 +143,12 @@ _recipes: weakref.WeakKeyDictionary[Adjacency, dict[Hashable, _Recipe]] = weakre
 
 def _run(operands: Operands, *passes: tuple[Adjacency, int, str]) -> None:
     score = operands.additive + (operands.att is not None)
-    variant = (shape_of(operands.q, operands.v), score, operands.dropout > 0)
+    variant = Variant(
+        shape_of(operands.q, operands.v), score, operands.dropout > 0, operands.shifts is not None
+    )
     pointers = [None if tensor is None else tensor.data_ptr() for tensor in _get_tensors(operands)]
     for edges, stage, schedule in passes:
-        known, key = _recipes.setdefault(edges, {}), (stage, schedule, *variant)
+        known, key = _recipes.setdefault(edges, {}), (stage, schedule, variant)
         if key not in known:
             known[key] = _Recipe(edges, *key)
         graph = (edges.offsets.data_ptr(), edges.other.data_ptr(), edges.rows, edges.edges)

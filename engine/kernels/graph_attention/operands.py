@@ -12,6 +12,8 @@ class Operands:
     q: Tensor
     k: Tensor
     v: Tensor
+    shifts: Tensor | None
+    order: Tensor | None = None
     att: Tensor | None
     seed: Tensor | None
     additive: bool
@@ -27,6 +29,7 @@ class Operands:
     d_q: Tensor | None = None
     d_k: Tensor | None = None
     d_v: Tensor | None = None
+    d_shifts: Tensor | None = None
     row_stats: Tensor | None = None
     d_scores: Tensor | None = None
     twin: Tensor | None = None

@@ -26,6 +26,7 @@ def graph_attention(
     score: str = "gt",
     scale: float | Tensor | None = None,
     att: Tensor | None = None,
+    shifts: Tensor | None = None,
     negative_slope: float = 0.2,
     dropout: float = 0.0,
     self_loops: bool = False,
@@ -44,15 +45,22 @@ def graph_attention(
     | "gat" | LeakyReLU(q + k), with width 1 |
     | "gatv2" | att·LeakyReLU(q + k), with `att` [heads, width] |
 
+    `shifts`, [edges, heads, width], is added to each edge's key, and under "gt" to its value too. With
+    `self_loops` it ends with a row for each new loop.
+
     `scale` may be a learned tensor of one element. `dropout` drops attention weights, so pass 0 to
     evaluate. `self_loops` replaces any self-loops by one for each node. float64 runs unfused.
     """
     _check_options(score, scale, att, dropout, schedule)
     if torch.is_autocast_enabled(q.device.type):
         dtype = torch.get_autocast_dtype(q.device.type)
-        q, k, v = (x if x.dtype == torch.float64 else x.to(dtype) for x in (q, k, v))
+        q, k, v = (_cast(x, dtype) for x in (q, k, v))
+        shifts = None if shifts is None else _cast(shifts, dtype)
     edges = edge_tensor(edge_index)
     _check_tensors(q, k, v, att, edges, score)
+    loops = min(q.shape[0], k.shape[0]) if self_loops else 0
+    if shifts is not None:
+        _check_shifts(shifts, k, v, edges.shape[1] + loops, score)
     if not q.is_cuda and schedule not in ("auto", *CPU_SCHEDULES):
         raise InputError(f"{schedule} is a CUDA schedule. On the CPU, use schedule='auto'.")
 
@@ -69,15 +77,20 @@ def graph_attention(
     transformed = is_transformed()
     if schedule != "unfused" and v.dtype != torch.float64 and q.device.type in _DEVICES and not transformed:
         settings = (additive, coefficient, float(dropout), self_loops, schedule)
-        return fused.attend(q, k, v, att, edges, *settings)
+        return fused.attend(q, k, v, shifts, att, edges, *settings)
     traced = transformed or torch.compiler.is_compiling()
     if not (traced or (q.is_cuda and torch.cuda.is_current_stream_capturing())):
         check_edges(edges, k.shape[0], q.shape[0])
     if self_loops:
-        edges = reference.with_self_loops(edges, min(q.shape[0], k.shape[0]))
+        shifts = None if shifts is None else reference.drop_old_loops(shifts, edges)
+        edges = reference.with_self_loops(edges, loops)
     elif edges is edge_index:
         edges = edges.clone()  # it may be refilled before backward
-    return reference.attend(q, k, v, att, edges, additive, coefficient, dropout)
+    return reference.attend(q, k, v, shifts, att, edges, additive, coefficient, dropout)
+
+
+def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return x if x.dtype == torch.float64 else x.to(dtype)
 
 
 def _check_options(score: str, scale: object, att: Tensor | None, dropout: float, schedule: str) -> None:
@@ -118,3 +131,16 @@ def _check_tensors(
     for name, tensor in (("k", k), ("v", v), ("att", att), ("edge_index", edge_index)):
         if tensor is not None and tensor.device != q.device:
             raise InputError(f"q is on {q.device}, but {name} is on {tensor.device}. Move it there.")
+
+
+def _check_shifts(shifts: Tensor, k: Tensor, v: Tensor, edges: int, score: str) -> None:
+    if score == "agnn":
+        raise InputError("score='agnn' takes no shifts.")
+    if score == "gt" and k.shape[2] != v.shape[2]:
+        raise InputError(f"shifts are added to k and v, whose widths differ: {k.shape[2]} and {v.shape[2]}.")
+    if shifts.shape != (edges, *k.shape[1:]):
+        raise InputError(
+            f"shifts must be [edges, heads, width], {[edges, *k.shape[1:]]}, not {list(shifts.shape)}."
+        )
+    if (shifts.dtype, shifts.device) != (k.dtype, k.device):
+        raise InputError(f"k is {k.dtype} on {k.device}, but shifts is {shifts.dtype} on {shifts.device}.")

@@ -7,30 +7,40 @@ import torch
 from torch import Tensor
 
 from engine.errors import InputError
-from engine.kernels.graph_attention.reference import with_self_loops
+from engine.kernels.graph_attention.pieces import COUNTS, Census, Pieces, cut_rows, exact_room, take_census
 from engine.kernels.graph_attention.watch import Watch
 
 MAX_EDGES = 2**31 - 2**20  # indices are 32-bit, and kernels count a little past the end
+_NO_NODE = 2**31 - 1
 
 
-class Pieces(NamedTuple):
-    """See csrc/attention_split.cu."""
+class _Sorted(NamedTuple):
+    """Edges sorted by one end, as yet unseen by the host. Those that were dropped come last."""
 
-    pieces: Tensor
-    cut_rows: Tensor
-    slots: int
+    rows: Tensor
+    other: Tensor
+    order: Tensor
+    offsets: Tensor
+    counts: Tensor
+
+
+def _sort(ends: Tensor, others: Tensor, count: int) -> _Sorted:
+    """No index is followed, so wrong ones do no harm until they have been checked."""
+    rows, order = ends.sort(stable=True)
+    bounds = torch.arange(count + 1, device=rows.device, dtype=rows.dtype)
+    offsets = torch.searchsorted(rows, bounds, out_int32=True)
+    return _Sorted(rows, others.index_select(0, order), order.int(), offsets, take_census(offsets))
 
 
 class Adjacency:
     """Edges sorted by one end, the *row*. What only some schedules need is made on first use."""
 
-    def __init__(self, rows: Tensor, others: Tensor, count: int) -> None:
-        """`rows` is sorted."""
-        self.rows, self.edges = count, len(rows)
-        self.other = others.contiguous()
-        bounds = torch.arange(count + 1, device=rows.device, dtype=rows.dtype)
-        self.offsets = torch.searchsorted(rows, bounds, out_int32=True)
-        self.max_degree = int(self.offsets.diff().max()) if count else 0
+    def __init__(self, edges: _Sorted, census: Census) -> None:
+        self.rows, self.edges, self.max_degree = edges.offsets.shape[0] - 1, census.edges, census.max_degree
+        self.offsets, self.other = edges.offsets, edges.other
+        self.order = edges.order
+        """Each edge's place before it was sorted."""
+        self._counts, self._census = edges.counts, census
         self._pieces: dict[int, Pieces] = {}
         self._tiles: dict[int, Tensor] = {}
 
@@ -41,7 +51,8 @@ class Adjacency:
     def pieces(self, length: int) -> Pieces:
         """Each row as equal pieces of at most `length` edges."""
         if length not in self._pieces:
-            self._pieces[length] = self._cut(length)
+            self._pieces[length] = exact_room(self.offsets, self._census, length)
+            cut_rows(self._pieces[length], self.offsets, self._counts, length)
         return self._pieces[length]
 
     def tiles(self, size: int) -> Tensor:
@@ -54,66 +65,39 @@ class Adjacency:
             self._tiles[size] = firsts.unique_consecutive()
         return self._tiles[size]
 
-    def _cut(self, length: int) -> Pieces:
-        pieces, cut_rows, slots = padded_pieces(self.offsets, self.edges, length)
-        pieces, cut_rows = pieces[pieces[:, 3] != slots - 1], cut_rows[cut_rows[:, 1] < cut_rows[:, 2]]
-        return Pieces(pieces, cut_rows, int((pieces[:, 3] >= 0).sum()))
-
-
-def padded_pieces(offsets: Tensor, edges: int, length: int) -> Pieces:
-    """Pieces whose number depends on no tensor's values, so that a CUDA graph can make them.
-
-    `edges` is an upper bound. Those that pad are empty, and leave their state in the last slot.
-    """
-    starts, degrees = offsets[:-1].long(), offsets.diff().long()
-    counts = ((degrees + length - 1) // length).clamp(min=1)
-    rows, most_cut = len(counts), edges // length
-    numbers = torch.arange(rows + most_cut, device=offsets.device)
-    row = torch.searchsorted(counts.cumsum(0), numbers, right=True)
-    real, row = row < rows, row.clamp(max=rows - 1)
-    place = numbers - (counts.cumsum(0) - counts)[row]
-    begin, end = (real * (starts[row] + degrees[row] * (place + side) // counts[row]) for side in (0, 1))
-    cut = real & (counts[row] > 1)
-    slot = torch.where(cut, cut.cumsum(0) - 1, torch.where(real, -1, 2 * most_cut))
-    # Long pieces go first, so that none is left running alone, and beside their like, since a warp's
-    # teams keep step. Within a class the order stays, which keeps neighbouring rows' reads in cache.
-    classes = torch.frexp((end - begin).float()).exponent
-    pieces = torch.stack([row, begin, end, slot], dim=1).int()[
-        classes.sort(descending=True, stable=True).indices
-    ]
-
-    cut_row = torch.searchsorted((counts > 1).cumsum(0), numbers[:most_cut], right=True)
-    real, cut_row = cut_row < rows, cut_row.clamp(max=rows - 1)
-    slots = real * counts[cut_row]
-    ends = slots.cumsum(0)
-    return Pieces(pieces, torch.stack([cut_row, ends - slots, ends], dim=1).int(), 2 * most_cut + 1)
-
 
 class PreparedGraph:
     watch: Watch | None = None
     """On a GPU, for edges that their owner may refill."""
 
-    def __init__(self, edge_index: Tensor, sources: int, targets: int, self_loops: bool) -> None:
+    def __init__(
+        self, edge_index: Tensor, sources: int, targets: int, self_loops: bool, training: bool
+    ) -> None:
+        """The host waits for a GPU once. With `training`, that wait covers the backward pass's edges too."""
         if edge_index.is_cuda and torch.cuda.is_current_stream_capturing():
             raise InputError("Call attention once with this edge_index before capturing it in a CUDA graph.")
-        check_edges(edge_index, sources, targets)
-        if self_loops:
-            edge_index = with_self_loops(edge_index, min(sources, targets))
-        source, target = edge_index.int()
-        rows, order = target.sort(stable=True)
-        self.by_target = Adjacency(rows, source[order], targets)
-        self._sources = sources
+        _check_size(edge_index, sources, targets)
+        ends = edge_index.int()
+        source, target = _renew_loops(ends, min(sources, targets)) if self_loops else ends
+        sides = [_sort(target, source, targets)]
+        if training:
+            sides.append(_sort(sides[0].other, sides[0].rows, sources))
+        seen = torch.cat([*(side.counts for side in sides), *_extremes(edge_index)]).tolist()
+        _check_extremes(seen[COUNTS * len(sides) :], sources, targets)
+        self.by_target, self._sources = Adjacency(sides[0], Census.of(seen)), sources
+        if training:
+            self.by_source = Adjacency(sides[1], Census.of(seen[COUNTS:]))
 
     @cached_property
-    def by_source(self) -> tuple[Adjacency, Tensor]:
-        """Only backward needs it. With it comes each edge's place in `by_target`."""
-        rows, twin = self.by_target.other.sort(stable=True)
-        targets = torch.searchsorted(self.by_target.offsets, twin.int(), right=True, out_int32=True) - 1
-        return Adjacency(rows, targets, self._sources), twin.int()
+    def by_source(self) -> Adjacency:
+        """Only backward needs it. Its `order` is each edge's place in `by_target`."""
+        source, target = self.sorted_edges().int()
+        edges = _sort(source, target, self._sources)
+        return Adjacency(edges, Census.of(edges.counts.tolist()))
 
     def sorted_edges(self) -> Tensor:
         """As an `edge_index`, in the order of `by_target`."""
-        return torch.stack([self.by_target.other, self.by_target.edge_row]).long()
+        return torch.stack([self.by_target.other[: self.by_target.edges], self.by_target.edge_row]).long()
 
     def gave_nan(self) -> bool:
         return self.watch is not None and self.watch.has_fired()
@@ -132,15 +116,32 @@ def check_layout(edge_index: object) -> None:
 
 def check_edges(edge_index: Tensor, sources: int, targets: int) -> None:
     """A kernel would follow a wrong index into other memory."""
+    _check_size(edge_index, sources, targets)
+    if extremes := _extremes(edge_index):
+        _check_extremes(torch.cat(extremes).tolist(), sources, targets)
+
+
+def _check_size(edge_index: Tensor, sources: int, targets: int) -> None:
     if max(edge_index.shape[1] + min(sources, targets), sources, targets) > MAX_EDGES:
         raise InputError(f"Graph attention takes at most {MAX_EDGES:,} edges, and as many nodes.")
-    if edge_index.numel() == 0:
-        return
-    lows, highs = torch.stack(edge_index.aminmax(dim=1)).tolist()
-    for row, (name, count) in enumerate((("k", sources), ("q", targets))):
-        if lows[row] < 0 or highs[row] >= count:
-            wrong = lows[row] if lows[row] < 0 else highs[row]
+
+
+def _extremes(edge_index: Tensor) -> tuple[Tensor, ...]:
+    """The lowest source and target, then the highest."""
+    return edge_index.aminmax(dim=1) if edge_index.numel() else ()
+
+
+def _check_extremes(extremes: list[int], sources: int, targets: int) -> None:
+    for place, node in enumerate(extremes):
+        name, count = ("q", targets) if place % 2 else ("k", sources)
+        if not 0 <= node < count:
             raise InputError(
-                f"Row {row} of edge_index holds node {wrong}, but {name} has {count} nodes. "
+                f"Row {place % 2} of edge_index holds node {node}, but {name} has {count} nodes. "
                 "Row 0 holds sources, which index k and v; row 1 holds targets, which index q."
             )
+
+
+def _renew_loops(ends: Tensor, count: int) -> Tensor:
+    """Old self-loops stay, as edges of no node, since the host would have to wait to remove them."""
+    loops = torch.arange(count, device=ends.device, dtype=ends.dtype).expand(2, -1)
+    return torch.cat([ends.masked_fill(torch.eq(*ends), _NO_NODE), loops], dim=1)

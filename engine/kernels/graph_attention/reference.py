@@ -15,6 +15,12 @@ def with_self_loops(edge_index: Tensor, count: int) -> Tensor:
     return torch.cat([edge_index[:, edge_index[0] != edge_index[1]], loops], dim=1)
 
 
+def drop_old_loops(table: Tensor, edge_index: Tensor) -> Tensor:
+    """Of a row for each edge and then for each new self-loop, those of `with_self_loops`' edges."""
+    of_edges, of_loops = table.tensor_split([edge_index.shape[1]])
+    return torch.cat([of_edges[edge_index[0] != edge_index[1]], of_loops])
+
+
 def by_edge(table: Tensor, ends: Tensor) -> Tensor:
     return table.index_select(0, ends)
 
@@ -50,6 +56,7 @@ def attend(
     q: Tensor,
     k: Tensor,
     v: Tensor,
+    shifts: Tensor | None,
     att: Tensor | None,
     edge_index: Tensor,
     additive: bool,
@@ -61,7 +68,11 @@ def attend(
     sources, targets = edge_index
     # Summing a hub's edges in a half type would lose most of them.
     dtype = torch.promote_types(v.dtype, torch.float32)
-    queries, keys = by_edge(q.to(dtype), targets), by_edge(k.to(dtype), sources)
+    queries, keys, values = (
+        by_edge(x.to(dtype), ends) for x, ends in ((q, targets), (k, sources), (v, sources))
+    )
+    if shifts is not None:
+        keys, values = keys + shifts, values if additive else values + shifts
     if additive:
         parts = F.leaky_relu(queries + keys, coefficient)
         scores = (parts if att is None else parts * att.to(dtype)).sum(dim=2)
@@ -69,4 +80,4 @@ def attend(
         scores = coefficient * (queries * keys).sum(dim=2)
     weights = edge_softmax(scores, targets, len(q))
     weights = F.dropout(weights, dropout) if seed is None else drop_as_kernels_do(weights, dropout, seed)
-    return sum_by_target(weights[..., None] * by_edge(v.to(dtype), sources), targets, len(q)).to(v.dtype)
+    return sum_by_target(weights[..., None] * values, targets, len(q)).to(v.dtype)

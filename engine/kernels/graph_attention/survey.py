@@ -23,7 +23,7 @@ class Survey:
 
 
 def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
-    graph = prepare(edge_index, len(v), len(q), self_loops=False)
+    graph = prepare(edge_index, len(v), len(q), self_loops=False, training=q.is_cuda)
     by_target = graph.by_target
     offsets = by_target.offsets.cpu().numpy()
     if not q.is_cuda:
@@ -31,7 +31,7 @@ def survey(q: Tensor, v: Tensor, edge_index: Tensor) -> Survey:
         reason = "It is the only fused schedule on a CPU."
         return Survey("node", reason, refusals, {"node": np.diff(offsets[thread_rows(by_target)])})
 
-    shape, directions = shape_of(q, v), (by_target, graph.by_source[0])
+    shape, directions = shape_of(q, v), (by_target, graph.by_source)
     pieces = by_target.pieces(tuning.piece_length(shape, by_target)).pieces.cpu().numpy()
     loads = {"node": np.diff(offsets), "pmf": np.diff(offsets), "split": pieces[:, 2] - pieces[:, 1]}
     refusals = {}
