@@ -195,8 +195,8 @@ class _Eager(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        graph = _graph(_Inputs(*arguments))
-        inputs = _Inputs(*arguments[:_EDGES], graph, *arguments[_EDGES + 1 :])
+        graph = _graph(given := _Inputs(*arguments))
+        inputs = given._replace(edges=graph)
         outputs = _forward(graph, inputs)
         _save(ctx, inputs, outputs)
         return outputs
