@@ -83,7 +83,8 @@ def test_the_wheel_holds_every_source_and_nothing_else(wheel):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_it_compares_on_a_sample_and_exports_for_nsight(installed, wheel, device):
-    options = f"--strategy=serial,lookahead --depth=1 --dim=8 --steps=2 --counters=off --device={device}"
+    options = "--strategy=serial,lookahead --depth=1 --dim=8 --steps=2 --repeats=2 --counters=off"
+    options += f" --device={device}"
     runs = json.loads(
         output(installed("dgnn", "compare", "hubs", *options.split(), "--json", "--out=p.dgnn"))
     )

@@ -184,7 +184,9 @@ def _prepare_ms(inputs: AttentionInputs, clock: Clock) -> float | None:
         q, v, fresh = inputs.features["q"], inputs.features["v"], edge_tensor(prepare_graph(inputs.graph))
 
         def prepare_both_ways() -> object:
-            return survey(q, v, fresh), prepare(fresh, len(v), len(q), self_loops=False, training=True).by_source
+            return survey(q, v, fresh), prepare(
+                fresh, len(v), len(q), self_loops=False, training=True
+            ).by_source
 
         first, second = (clock.wall_ms(prepare_both_ways) for _ in range(2))
         return first - second

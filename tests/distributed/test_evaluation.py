@@ -1,5 +1,6 @@
 """Workers train and rank as one does, with whatever a model has planned for it."""
 
+import functools
 import json
 from dataclasses import asdict, replace
 from unittest import mock
@@ -49,9 +50,15 @@ def every_run(graphs, job, _progress, out):
         out.write_text(json.dumps(outcomes))
 
 
+@functools.cache
+def lone_outcomes():
+    return {name: outcome(GRAPH, name) for name in RUNS}
+
+
 @once
 def outcomes(backend):
     """Both replay, the CPU by rehearsal."""
+    lone_outcomes()  # first, or each worker would compile the same kernels
     options = {"backend": backend, "device": "cuda" if backend == "nccl" else "cpu"}
     return in_workers(every_run, 2, GRAPH, options=options, rehearse=True, share_a_gpu=backend == "nccl")
 
@@ -59,7 +66,7 @@ def outcomes(backend):
 @pytest.mark.parametrize("backend", ["gloo", pytest.param("nccl", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", RUNS)
 def test_workers_train_and_evaluate_as_one_does(name, backend):
-    got, expected = outcomes(backend)[name], outcome(GRAPH, name)
+    got, expected = outcomes(backend)[name], lone_outcomes()[name]
     np.testing.assert_allclose(got["losses"], expected["losses"], rtol=0, atol=1e-5)
     for scores, alone in zip(got["scores"], expected["scores"], strict=True):
         assert scores["mrr"] == pytest.approx(alone["mrr"], abs=1e-6)
