@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engine.config import RunConfig
+from engine.kernels.snapshot_gru import snapshot_gru, suits
 from engine.models.snapshot_model import SnapshotModel, SnapshotView, of_nodes
 
 GATES = ("update", "reset", "candidate")
@@ -22,6 +23,10 @@ class TGCN(SnapshotModel):
 
     def forward(self, snapshots: Sequence[SnapshotView], nodes: Tensor | None) -> Tensor:
         from_input, bias, from_state = zip(*map(self._fold_gate, self.gates), strict=True)
+        if self.fused and not self.propagates and suits(snapshots[0].features, self.dim):
+            return snapshot_gru(
+                _stack_features(snapshots, nodes), *map(torch.cat, (from_input, bias, from_state))
+            )
         gates_input, gates_bias, gates_state = (
             torch.cat(part[:2]) for part in (from_input, bias, from_state)
         )
@@ -46,3 +51,13 @@ class TGCN(SnapshotModel):
         linear: Any = self.gates[gate]
         on_convolved, on_state = linear.weight.split(self.dim, dim=1)
         return on_convolved @ convolution.weight, on_convolved @ convolution.bias + linear.bias, on_state
+
+
+def _stack_features(snapshots: Sequence[SnapshotView], nodes: Tensor | None) -> Tensor:
+    tables = [snapshot.features for snapshot in snapshots]
+    if nodes is None:
+        return torch.stack(tables)
+    stacked = tables[0].new_empty(len(tables), len(nodes), tables[0].shape[1])
+    for table, out in zip(tables, stacked, strict=True):
+        torch.index_select(table, 0, nodes, out=out)
+    return stacked

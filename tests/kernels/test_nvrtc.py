@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from engine.errors import SetupError
-from engine.kernels import cuda, dropout, nvrtc, tilings, walk_products
+from engine.kernels import cuda, dropout, nvrtc, snapshot_gru, tilings, walk_products
 from engine.kernels.adam import MOST_WEIGHTS
 from engine.kernels.graph_attention import launch
 from engine.kernels.graph_attention.tuning import Mapping, Shape
@@ -29,6 +29,11 @@ def builds(source, architecture):
     if source.stem == "hopper_products":
         for tiling, precision in zip(tilings.HOPPER, ("tf32", "bf16", "float32"), strict=True):
             yield tiling.constants(precision), ""
+        return
+    if source.stem == "snapshot_gru":
+        yield from (
+            (snapshot_gru.constants(*sizes), "") for sizes in ((256, 128), (1, 4))
+        )  # the fullest tiles
         return
     if "product_patch" in source.read_text():
         # Each takes a second or two, so the tensor cores' go only to their first GPUs.
