@@ -30,7 +30,7 @@ MEMORY_STAGES = ("read", "relay", "update", "write")
 """They have nothing to do for an event model without memory."""
 COMPUTING = ("update", "embed", "backward", "step")
 _SENDING = ("read", "relay", "write", "sync")
-_CHUNKED = ("read", "update")
+CHUNKED = ("read", "update")
 _TERM = re.compile(r"(\w+)(?:\[i(?:(?:-([0-8]))?(-d)?|(\+d))\])?")
 
 
@@ -150,7 +150,7 @@ class Strategy:
         if chunks == 1 or not self.chunked:
             return self
         parts = {stage: [stage] for stage in self.lanes}
-        for stage in _CHUNKED:
+        for stage in CHUNKED:
             parts[stage][:0] = [f"{stage}/{chunk}" for chunk in range(chunks - 1)]
         edges = []
         for edge in self.edges:

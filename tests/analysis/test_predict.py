@@ -5,6 +5,7 @@ import statistics
 import pytest
 
 import engine
+from engine.analysis.simulate.calibration import calibrate
 from engine.analysis.simulate.scaling import judge_scaling, last_paying, predict_scaling
 from engine.analysis.simulate.shares import ShareCounter
 from engine.errors import InputError
@@ -47,9 +48,22 @@ def test_the_shipped_comparison_is_predicted_within_the_simulators_usual_error()
         abs(engine.predict(profile, strategy=run.strategy, depth=run.depth).ms_per_step / run.ms_per_step - 1)
         for run in pipelines
     ]
-    assert statistics.median(errors) < 0.1 and max(errors) < 0.25
+    assert statistics.median(errors) < 0.06 and max(errors) < 0.16
     alone = dataclasses.replace(profile, runs=[dataclasses.replace(dedup, baseline=0)])
     assert engine.predict(alone, strategy="serial").ms_per_step == pytest.approx(serial.ms_per_step, rel=0.35)
+
+
+def test_a_slow_host_in_the_traced_pass_does_not_make_replayed_kernels_faster(on_gpu):
+    dedup = on_gpu.runs[1]
+    costs = calibrate(dedup, 16)
+    quicker = calibrate(dataclasses.replace(dedup, ms_per_step=0.9 * dedup.ms_per_step), 16)
+    backward = dedup.spans.query("stage == 'backward'").eval("end_ns - start_ns").mean() / 1e6
+    assert (
+        quicker.local["backward"]
+        == pytest.approx(costs.local["backward"])
+        == pytest.approx(backward, rel=0.01)
+    )
+    assert quicker.local["plan"] < 0.8 * costs.local["plan"]
 
 
 def test_deduplication_is_predicted_roughly_from_the_counts_of_rows(on_gpu):

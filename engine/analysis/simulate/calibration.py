@@ -12,13 +12,14 @@ from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
 from engine.config import RunConfig
 from engine.profile.run import Traffic
 from engine.strategies.planning import compute_threads_of, planners
-from engine.strategies.strategy import DISK, MEMORY_STAGES, Strategy, parse_chunk
+from engine.strategies.strategy import CHUNKED, DISK, MEMORY_STAGES, Strategy, parse_chunk
 
 MAX_STEPS = 256
 """A longer pass is simulated for so many steps."""
 OVER_THE_LINK = ("fetch", "read", "write")
 COLLECTIVES = ("read", "relay", "write", "sync")
 _ROUNDS = 3
+_HOST_SPREAD = (0.5, 2.0)  # beyond this, the host alone does not explain why two passes differ
 
 
 class Measured(Protocol):
@@ -77,10 +78,34 @@ def calibrate(run: Measured, machine_cores: int) -> Costs:
         for task, start, end in simulate_pass(costs, run.definition, steps, buffer_batches, chunks).tasks:
             found.update({parse_chunk(task.stage)[0]: (end - start) / steps})
         costs = scale(costs, {stage: min(1, wanted[stage] / ms) for stage, ms in found.items() if ms})
+
+    def pass_ms(costs: Costs) -> float:
+        return simulate_pass(costs, run.definition, steps, buffer_batches, chunks).ms
+
     # The traced pass was a single one, and slower for its tracing. The timed ones set the scale.
-    factor = run.ms_per_step * steps / simulate_pass(costs, run.definition, steps, buffer_batches, chunks).ms
+    timed = run.ms_per_step * steps
+    if costs.mode == "replay":
+        # A replayed kernel takes as long in every pass, so what else differs between them is the host's.
+        costs = _without_stamps(costs, chunks if run.definition.chunked else 1)
+        whole, on_device = pass_ms(costs), pass_ms(_scale_host(costs, 0))
+        costs = _scale_host(costs, float(np.clip((timed - on_device) / (whole - on_device), *_HOST_SPREAD)))
+    factor = timed / pass_ms(costs)
     fixed = {name: getattr(costs, name) * factor for name in ("gap", "launch", "overhead")}
     return dataclasses.replace(scale(costs, dict.fromkeys(costs.local, factor)), **fixed)
+
+
+def _without_stamps(costs: Costs, chunks: int) -> Costs:
+    """A span holds one of the two kernels that stamp it, and the gap after it is the other."""
+    factors = {}
+    for stage in costs.local.keys() - {"plan"}:
+        stamps = costs.gap * (chunks if stage in CHUNKED else 1)
+        factors[stage] = max(0.0, 1 - stamps / ((costs.local[stage] + costs.on_link.get(stage, 0)) or 1))
+    return dataclasses.replace(scale(costs, factors), gap=0.0)
+
+
+def _scale_host(costs: Costs, factor: float) -> Costs:
+    costs = scale(costs, {"plan": factor})
+    return dataclasses.replace(costs, launch=costs.launch * factor, overhead=costs.overhead * factor)
 
 
 def scale(costs: Costs, factors: Mapping[str, float]) -> Costs:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from engine.analysis.simulate.simulator import Operation, Phase, simulate
-from engine.strategies.strategy import COMPUTING, Strategy, parse_chunk
+from engine.strategies.strategy import CHUNKED, COMPUTING, Strategy, parse_chunk
 from engine.strategies.unroll import Task, graph_tasks, unroll
 
 # The three constants that no single run shows. They come from TGN on Wikipedia, on an H200's host.
@@ -63,7 +63,7 @@ def simulate_pass(
 
     def add_task(task: Task, *after: Hashable) -> None:
         name = parse_chunk(task.stage)[0]
-        parts = chunks if strategy.chunked and name in ("read", "update") else 1
+        parts = chunks if strategy.chunked and name in CHUNKED else 1
         phases = _phases(costs, name, len(task.batches), parts)
         add((task.stage, task.batches.start), task.lane, phases, *after, gap=costs.gap * bool(phases))
 
