@@ -1,9 +1,11 @@
 """A whole training step of a 3-layer GT and GAT, with our layers and with PyG's, in interleaved rounds."""
 
 import argparse
+import itertools
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import ModuleType
 
 import torch
@@ -16,38 +18,53 @@ from benchmarks.common import data_file, print_machine
 from engine.analysis.compare.speedups import speedup, typical
 from engine.graphs.datasets.shapes import generate_static
 from engine.graphs.load_static import load_static_graph
-from engine.graphs.static import StaticGraph
 
 MODELS = {"GT": "TransformerConv", "GAT": "GATConv"}
 LAYERS, HEADS, WIDTH, CLASSES = 3, 4, 128, 8
 OUTPUT_TOLERANCE = 1e-4
 GRADIENT_TOLERANCE = 1e-3  # both sides are float32, and sum over every node
+LOADED = {"small": (800, 1700), "medium": (15_000, 30_000)}
+"""The nodes and edges of graphs that change at every step, as a loader's do."""
+_LOADED_GRAPHS = 16
+
+
+@dataclass(frozen=True)
+class Workload:
+    x: Tensor
+    labels: Tensor
+    graphs: list[Tensor]
+    edge_attr: Tensor | None
 
 
 class Network(nn.Module):
-    def __init__(self, library: ModuleType, layer: str) -> None:
+    def __init__(self, library: ModuleType, layer: str, edge_dim: int | None) -> None:
         super().__init__()
         make = getattr(library, layer)
-        self.layers = nn.ModuleList(make(WIDTH, WIDTH // HEADS, heads=HEADS) for _ in range(LAYERS))
+        self.layers = nn.ModuleList(
+            make(WIDTH, WIDTH // HEADS, heads=HEADS, edge_dim=edge_dim) for _ in range(LAYERS)
+        )
         self.classify = nn.Linear(WIDTH, CLASSES)
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None) -> Tensor:
         for layer in self.layers:
-            x = functional.elu(layer(x, edge_index))
+            x = functional.elu(layer(x, edge_index, edge_attr))
         return self.classify(x)
 
 
 class Training:
     """Forward, cross-entropy, backward and Adam, all eager. Both sides get the plain `edge_index`."""
 
-    def __init__(self, network: Network, x: Tensor, edge_index: Tensor, labels: Tensor) -> None:
-        self.network, self.x, self.edge_index, self.labels = network, x, edge_index, labels
-        self.optimiser = torch.optim.Adam(network.parameters(), fused=True, capturable=x.is_cuda)
+    def __init__(self, network: Network, work: Workload) -> None:
+        self.network, self.work, self._graphs = network, work, itertools.cycle(work.graphs)
+        self.optimiser = torch.optim.Adam(network.parameters(), fused=True, capturable=work.x.is_cuda)
 
     def step(self) -> Tensor:
         self.optimiser.zero_grad()
-        logits = self.network(self.x, self.edge_index)
-        functional.cross_entropy(logits, self.labels).backward()
+        work, edge_index = self.work, next(self._graphs)
+        if len(work.graphs) > 1:
+            edge_index = edge_index.clone()  # so that it has never been seen
+        logits = self.network(work.x, edge_index, work.edge_attr)
+        functional.cross_entropy(logits, work.labels).backward()
         self.optimiser.step()
         return logits.detach()
 
@@ -62,7 +79,7 @@ class Training:
         return graph.replay
 
     def seconds_a_step(self, steps: int, step: Callable[[], object] | None = None) -> float:
-        device = torch.get_device_module(self.x.device)
+        device = torch.get_device_module(self.work.x.device)
         device.synchronize()
         start = time.perf_counter()
         for _ in range(steps):
@@ -75,12 +92,11 @@ def relative_error(found: Tensor, expected: Tensor) -> float:
     return float((found - expected).norm() / expected.norm())
 
 
-def measure(title: str, layer: str, nodes: int, edge_index: Tensor, steps: int, repeats: int) -> None:
+def measure(title: str, layer: str, work: Workload, steps: int, repeats: int) -> None:
     torch.manual_seed(0)
-    device = edge_index.device
-    x, labels = torch.randn(nodes, WIDTH, device=device), torch.randint(CLASSES, (nodes,), device=device)
+    edge_dim = None if work.edge_attr is None else work.edge_attr.shape[1]
     ours, peer = (
-        Training(Network(library, layer).to(device), x, edge_index, labels)
+        Training(Network(library, layer, edge_dim).to(work.x.device), work)
         for library in (engine.nn, torch_geometric.nn)
     )
     ours.network.load_state_dict(peer.network.state_dict())
@@ -102,33 +118,51 @@ def measure(title: str, layer: str, nodes: int, edge_index: Tensor, steps: int, 
         f"{ratio.value:.2f}× ({ratio.low:.2f}–{ratio.high:.2f}); {errors}",
         flush=True,
     )
-    if device.type == "cuda":
+    if work.x.is_cuda and len(work.graphs) == 1:
         replay = ours.captured()
         replay()
         print(f"    ours as a CUDA graph: {ours.seconds_a_step(steps, replay) * 1e3:.2f} ms", flush=True)
 
 
-def benchmark_graph(name: str, edges: int | None) -> StaticGraph:
-    if name == "batched":
-        return generate_static("batched", edges=edges)
-    return load_static_graph(data_file("static", "git_edges.csv"), rows=edges and max(1, edges // 2))
+def load_workload(name: str, edges: int | None, edge_features: int, device: str) -> Workload:
+    if name in LOADED:
+        nodes, edges = LOADED[name]
+        graphs = [
+            generate_static("hubs", nodes=nodes, edges=edges, seed=seed) for seed in range(_LOADED_GRAPHS)
+        ]
+    elif name == "batched":
+        graphs = [generate_static("batched", edges=edges)]
+    else:
+        graphs = [load_static_graph(data_file("static", "git_edges.csv"), rows=edges and max(1, edges // 2))]
+    torch.manual_seed(0)
+    indices = [torch.from_numpy(graph.edge_index(undirected=name == "github")).to(device) for graph in graphs]
+    return Workload(
+        x=torch.randn(graphs[0].nodes, WIDTH, device=device),
+        labels=torch.randint(CLASSES, (graphs[0].nodes,), device=device),
+        graphs=indices,
+        edge_attr=torch.randn(indices[0].shape[1], edge_features, device=device) if edge_features else None,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--graph", nargs="+", choices=["github", "batched"], default=["github", "batched"])
-    parser.add_argument("--edges", type=int, help="cut each graph to this size; in full, PyG needs a big GPU")
+    parser.add_argument(
+        "--graph", nargs="+", choices=["github", "batched", *LOADED], default=["github", *LOADED]
+    )
+    parser.add_argument("--edge-features", type=int, default=0)
+    parser.add_argument(
+        "--edges", type=int, help="cut a fixed graph to this size; in full, PyG needs a big GPU"
+    )
     parser.add_argument("--steps", type=int, default=20, help="in each timed round")
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     print_machine(arguments.device)
     for name in arguments.graph:
-        graph = benchmark_graph(name, arguments.edges)
-        edge_index = torch.from_numpy(graph.edge_index(undirected=name == "github")).to(arguments.device)
+        work = load_workload(name, arguments.edges, arguments.edge_features, arguments.device)
         for model, layer in MODELS.items():
-            title = f"{model} on {name} ({graph.nodes:,} nodes, {edge_index.shape[1]:,} edges)"
-            measure(title, layer, graph.nodes, edge_index, arguments.steps, arguments.repeats)
+            title = f"{model} on {name} ({len(work.x):,} nodes, {work.graphs[0].shape[1]:,} edges)"
+            measure(title, layer, work, arguments.steps, arguments.repeats)
 
 
 if __name__ == "__main__":

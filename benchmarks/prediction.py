@@ -48,7 +48,7 @@ def errors(profile: Profile, graph: Any, base: Run, runs: list[Run]) -> Iterator
         changes = {name: getattr(run.config, name) for name in ("strategy", "depth", "workers")}
         predicted = predict(alone, graph=graph, **changes).ms_per_step
         print(f"    {run.label:32} measured {run.ms_per_step:8.3f}  predicted {predicted:8.3f}", flush=True)
-        yield abs(predicted / run.ms_per_step - 1)
+        yield predicted / run.ms_per_step - 1
 
 
 def main() -> None:
@@ -83,8 +83,10 @@ def main() -> None:
             )
     for title, values in found.items():
         if values:
+            sizes = np.abs(values)
             print(
-                f"{title}: {len(values)} runs, median error {np.median(values):.1%}, worst {max(values):.1%}"
+                f"{title}: {len(values)} runs, median error {np.median(sizes):.1%}, worst {max(sizes):.1%}, "
+                f"signed mean {np.mean(values):+.1%}"
             )
 
 
