@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 
 _TORCH, _NUMBA = "torch._C", "numba.np.ufunc.omppool"
 _SOFT_PAUSE = 1
@@ -40,6 +41,9 @@ def survive_forks() -> None:
 def _note_inheritance() -> None:
     global _numba_was_inherited
     _numba_was_inherited = _NUMBA in sys.modules
+    # Every parallel launch takes this lock, which forks share. One that is killed there would hang the rest.
+    if parallel := sys.modules.get("numba.np.ufunc.parallel"):
+        vars(parallel)["_backend_init_process_lock"] = threading.RLock()
 
 
 def _runtimes() -> list[ctypes.CDLL]:

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import resource
+import sys
 import time
 from types import SimpleNamespace
 
@@ -19,7 +20,8 @@ GRAPH = random_graph(events=300)
 def train(progress=None):
     options = {"model": "tgcn", "snapshots": 12, "dim": 8, "steps": 1, "threads": 2, "device": "cpu"}
     losses = engine.train(GRAPH, progress=progress, **options).losses
-    return [*losses, float(torch.ones(1_000_000).sum())]
+    layer = engine.nn.AGNNConv()(torch.ones(3, 4), torch.tensor([[0, 1], [1, 2]]))
+    return [*losses, layer.sum().item(), float(torch.ones(1_000_000).sum())]
 
 
 def count_sleeps():
@@ -55,8 +57,9 @@ def main():
     context = multiprocessing.get_context("fork")
     results = context.SimpleQueue()
     child = context.Process(target=lambda: results.put(train()), daemon=True)
-    child.start()
-    child.join(200)
+    with sys.modules["numba.np.ufunc.parallel"]._backend_init_process_lock:  # as a killed sibling would
+        child.start()
+        child.join(200)
     seen["child"] = results.get() if child.exitcode == 0 else child.exitcode
     print(json.dumps(seen))
 
