@@ -15,7 +15,7 @@ from engine.plan.jit import inner
 from engine.plan.random import mix
 
 Array = np.ndarray
-Inputs = tuple[Array, ...]  # q, k, v, att, shifts, and room for a shifted vector
+Inputs = tuple[Array, ...]  # q, k, v, att, the keys' and the values' shifts, and room to add one
 Edges = tuple[Array, ...]  # offsets, other end, place among those sorted by target, the caller's order
 Settings = tuple[np.float32, np.float32, int]  # coefficient, dropout, seed
 _F = np.float32
@@ -47,7 +47,9 @@ def _run(stage: int, operands: Operands, adjacency: Adjacency) -> None:
     # One compiled kernel serves every pass, so an operand that a pass lacks has a stand-in of its type.
     q, out, log_sum_exp = operands.q, operands.out, operands.log_sum_exp
     att = given("att", q.new_ones(q.shape[1], int(operands.additive)))
-    inputs = (q, operands.k, operands.v, att, given("shifts", q[:0]))
+    shifts = operands.shifts
+    value_shifts = shifts[:0] if shifts is not None and operands.additive else shifts
+    inputs = (q, operands.k, operands.v, att, shifts, value_shifts)
     edges = (
         adjacency.offsets,
         adjacency.other,
@@ -61,8 +63,10 @@ def _run(stage: int, operands: Operands, adjacency: Adjacency) -> None:
 
 
 @inner(forceinline=True)
-def _shift(vector: Array, shifts: Array, order: Array, edge: int, head: int, room: Array) -> Array:
+def _shift(vector: Array, shifts: Array | None, order: Array, edge: int, head: int, room: Array) -> Array:
     """A source's vector with its edge's shift, if edges have any. `edge` is as sorted by target."""
+    if shifts is None:  # Numba settles this as it compiles, so graphs without shifts pay nothing
+        return vector
     if len(shifts) == 0:
         return vector
     shift = shifts[order[edge], head]
@@ -103,9 +107,8 @@ def _dropout_factor(dropout: np.float32, seed: int, index: int) -> np.float32:
 
 @inner()
 def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out: Array, lse: Array) -> None:
-    q, k, v, att, shifts, room = inputs
+    q, k, v, att, shifts, value_shifts, room = inputs
     (offsets, other, _, order), (coefficient, dropout, seed) = edges, settings
-    value_shifts = shifts[:0] if att.shape[1] else shifts
     for head in range(q.shape[1]):
         sums, top, total = out[row, head], _F(-3.4e38), 0.0
         sums[:] = 0
@@ -130,10 +133,9 @@ def _forward_row(row: int, inputs: Inputs, edges: Edges, settings: Settings, out
 def _source_row(
     row: int, inputs: Inputs, edges: Edges, settings: Settings, gradients: tuple[Array, ...]
 ) -> None:
-    q, k, v, att, shifts, room = inputs
+    q, k, v, att, shifts, value_shifts, room = inputs
     (offsets, other, twin, order), (coefficient, dropout, seed) = edges, settings
     d_out, stats, _, d_k, d_v, d_shifts, d_scores = gradients
-    value_shifts = shifts[:0] if att.shape[1] else shifts
     for head in range(q.shape[1]):
         d_k[row, head][:] = 0
         d_v[row, head][:] = 0
@@ -148,11 +150,11 @@ def _source_row(
             d_scores[twin[edge], head] = d_score
             cpu.add_scaled(d_v[row, head], weight * factor, incoming)
             _add_gradient(d_k[row, head], d_score, key, query, att[head], coefficient)
-            if len(shifts):
+            if shifts is not None:
                 d_shift = d_shifts[order[twin[edge]], head]
                 d_shift[:] = 0
                 _add_gradient(d_shift, d_score, key, query, att[head], coefficient)
-                if len(value_shifts):
+                if att.shape[1] == 0:
                     cpu.add_scaled(d_shift, weight * factor, incoming)
 
 
@@ -160,7 +162,7 @@ def _source_row(
 def _target_row(
     row: int, inputs: Inputs, edges: Edges, slope: np.float32, d_q: Array, d_scores: Array
 ) -> None:
-    (q, k, _, att, shifts, room), (offsets, other, _, order) = inputs, edges
+    (q, k, _, att, shifts, _, room), (offsets, other, _, order) = inputs, edges
     for head in range(q.shape[1]):
         d_q[row, head][:] = 0
         for edge in range(offsets[row], offsets[row + 1]):
