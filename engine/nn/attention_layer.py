@@ -101,7 +101,7 @@ class MultiHeadLayer(AttentionLayer):
         return self.dropout if self.training else 0.0
 
     def _split_heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(1, (self.heads, self.out_channels))
+        return x.view(x.shape[0], self.heads, self.out_channels)
 
     def _merge_heads(self, x: Tensor) -> Tensor:
         return x.flatten(1) if self.concat else x.mean(1)

@@ -77,14 +77,14 @@ def prepare(
         if entry is None or gave_nan or entry.is_outdated(edge_index, may_wait):
             graph = PreparedGraph(edge_index, sources, targets, self_loops, training)
             entry = record.entries[key] = _Entry(edge_index, graph, record.trusted)
+        elif entry.graph.watch is not None:
+            entry.graph.watch.compare(edge_index)
         if capturing:
             record.captured.add(entry)
     if gave_nan:
         warnings.warn(
             f"{CAUSE} Calls from now on are right, but a CUDA graph must be captured again.", stacklevel=2
         )
-    if entry.graph.watch is not None:
-        entry.graph.watch.compare(edge_index)
     return entry.graph
 
 

@@ -126,10 +126,13 @@ def _new_gradients(_d_out: Tensor, _outputs: Sequence[Tensor], *arguments: Any) 
     ]
 
 
-def _backward(d_out: Tensor, outputs: Sequence[Tensor], *arguments: Any) -> list[Tensor]:
-    inputs = _Inputs(*arguments)
+def _backward_operator(d_out: Tensor, outputs: Sequence[Tensor], *arguments: Any) -> list[Tensor]:
+    return _backward(d_out, outputs, _Inputs(*arguments))
+
+
+def _backward(d_out: Tensor, outputs: Sequence[Tensor], inputs: _Inputs) -> list[Tensor]:
     graph = _graph_used(outputs, inputs)
-    gradients = _new_gradients(d_out, outputs, *arguments)
+    gradients = _new_gradients(d_out, outputs, *inputs)
     by_target, (targets, heads, _) = graph.by_target, inputs.q.shape
     if not by_target.edges:
         return [gradient.zero_() for gradient in gradients]
@@ -145,9 +148,8 @@ def _backward(d_out: Tensor, outputs: Sequence[Tensor], *arguments: Any) -> list
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    tensors = _EDGES + isinstance(inputs[_EDGES], Tensor)
-    ctx.save_for_backward(*output, *inputs[:tensors])
-    ctx.settings = inputs[tensors:]
+    ctx.save_for_backward(*output, *inputs[: _EDGES + 1])
+    ctx.settings = inputs[_EDGES + 1 :]
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
 
@@ -158,7 +160,7 @@ def _differentiate(ctx: Any, d_out: Tensor | None, *_: Any) -> tuple[Tensor | No
         saved = ctx.saved_tensors
         differentiate = _by_reference if needs_reference(d_out) else _by_kernels
         gradients = differentiate(d_out, list(saved[:3]), _Inputs(*saved[3:], *ctx.settings))
-    return *gradients, *[None] * (len(_Inputs._fields) - len(gradients))
+    return *gradients, *[None] * (len(ctx.needs_input_grad) - len(gradients))
 
 
 def _by_reference(d_out: Tensor, outputs: list[Tensor], inputs: _Inputs) -> Sequence[Tensor | None]:
@@ -175,8 +177,10 @@ def _by_reference(d_out: Tensor, outputs: list[Tensor], inputs: _Inputs) -> Sequ
 
 
 def _by_kernels(d_out: Tensor, outputs: list[Tensor], inputs: _Inputs) -> Sequence[Tensor | None]:
-    backward = torch.ops.dgnn.graph_attention_backward if isinstance(inputs.edges, Tensor) else _backward
-    d_q, d_k, d_v, *d_shifts = backward(d_out, outputs, *inputs)
+    if isinstance(inputs.edges, PreparedGraph):
+        d_q, d_k, d_v, *d_shifts = _backward(d_out, outputs, inputs)
+    else:
+        d_q, d_k, d_v, *d_shifts = torch.ops.dgnn.graph_attention_backward(d_out, outputs, *inputs)
     if inputs.att is None:
         return d_q, d_k, d_v, *d_shifts
     # The kernels leave out the factor att. Since LeakyReLU(x) = x × LeakyReLU'(x), the same sums then
@@ -187,25 +191,27 @@ def _by_kernels(d_out: Tensor, outputs: list[Tensor], inputs: _Inputs) -> Sequen
         torch.add, ((x.float() * d).sum(dim=0) for x, d in zip(summands, partials, strict=True))
     )
     d_q, d_k, *d_shifts = ((d * inputs.att).to(d.dtype) for d in partials)
-    return d_q, d_k, d_v, *(d_shifts or [None]), d_att
+    return d_q, d_k, d_v, d_shifts[0] if d_shifts else None, d_att
 
 
 class _Eager(torch.autograd.Function):
     """The same without torch's dispatcher, which takes longer than a small graph's kernels."""
 
     @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        graph = _graph(given := _Inputs(*arguments))
-        inputs = given._replace(edges=graph)
-        outputs = _forward(graph, inputs)
-        _save(ctx, inputs, outputs)
-        return outputs
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        """The inputs that have gradients, and then all of them as one."""
+        given: _Inputs = arguments[-1]
+        graph = _graph(given)
+        outputs = _forward(graph, given)
+        ctx.save_for_backward(*outputs, *given[:_EDGES])
+        ctx.settings = (graph, *given[_EDGES + 1 :])
+        return outputs[0]
 
     backward = staticmethod(_differentiate)
 
 
 _library.impl("graph_attention", _forward_operator, "CompositeExplicitAutograd")
-_library.impl("graph_attention_backward", _backward, "CompositeExplicitAutograd")
+_library.impl("graph_attention_backward", _backward_operator, "CompositeExplicitAutograd")
 torch.library.register_fake("dgnn::graph_attention", _new_outputs, lib=_library)
 torch.library.register_fake("dgnn::graph_attention_backward", _new_gradients, lib=_library)
 torch.library.register_autograd("dgnn::graph_attention", _differentiate, setup_context=_save, lib=_library)
@@ -233,8 +239,11 @@ def attend(
     seed = torch.randint(2**62, (1,), device=q.device) if dropout else None
     tensors = (q, k, v, shifts, att)
     training = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
-    settings = (additive, coefficient, dropout, self_loops, schedule, training)
+    arguments = (*tensors, seed, edge_index, additive, coefficient, dropout, self_loops, schedule, training)
     # A subclass, such as a fake tensor or PyG's EdgeIndex, may have no memory of its own.
     plain = type(q) is Tensor and (type(edge_index) is Tensor or isinstance(edge_index, PreparedGraph))
-    run = _Eager.apply if plain and not torch.compiler.is_compiling() else torch.ops.dgnn.graph_attention
-    return run(*tensors, seed, edge_index, *settings)[0].to(dtype)
+    if plain and not torch.compiler.is_compiling():
+        out = _Eager.apply(*tensors, _Inputs._make(arguments))
+    else:
+        out = torch.ops.dgnn.graph_attention(*arguments)[0]
+    return out if out.dtype == dtype else out.to(dtype)

@@ -1,8 +1,7 @@
 """Launches each schedule's CUDA kernels."""
 
 import ctypes
-import weakref
-from collections.abc import Hashable
+import functools
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -37,7 +36,8 @@ class _Operands(ctypes.Structure):
 
 
 def shape_of(q: Tensor, v: Tensor) -> Shape:
-    return Shape(q.shape[1], q.shape[2], v.shape[2], v.dtype)
+    _, heads, width = q.shape
+    return Shape(heads, width, v.shape[2], v.dtype)
 
 
 class Variant(NamedTuple):
@@ -81,9 +81,9 @@ class _Recipe:
 
     def __init__(self, edges: Adjacency, stage: int, schedule: str, variant: Variant) -> None:
         shape = variant.shape
-        self._stage, self._shape, self._device = stage, shape, edges.offsets.device
+        self._stage, self._variant, self._shape, self._device = stage, variant, shape, edges.offsets.device
+        self._edges = (edges.offsets.data_ptr(), edges.other.data_ptr(), edges.rows, edges.edges)
         self._threads = tuning.mapping(shape, stage, edges)
-        self._constants = constants(variant, self._threads, stage)
         self._launches: list[_Launch] = []
         self._scratch_floats: int | None = None  # scratch memory is every kernel's last argument
         if schedule == "auto":
@@ -93,6 +93,7 @@ class _Recipe:
         getattr(self, f"_{schedule}")(edges)
 
     def run(self, operands: _Operands) -> None:
+        operands.offsets, operands.other, operands.rows, operands.edges = self._edges
         scratch = []
         if self._scratch_floats is not None:
             scratch.append(torch.empty(self._scratch_floats, dtype=torch.float32, device=self._device))
@@ -111,8 +112,8 @@ class _Recipe:
         # Each lane holds its share of both vectors, rounded up to whole loads, and the softmax's two numbers.
         state = self._shape.key_width + self._shape.value_width + (2 * 8 + 2) * self._threads.lanes
         self._scratch_floats = slots * self._shape.heads * state
-        self._add("split", "split", self._blocks(len(pieces)), pieces, len(pieces))
-        self._add("split", "split_merge", self._blocks(len(cut_rows)), cut_rows, len(cut_rows))
+        for kernel, table in (("split", pieces), ("split_merge", cut_rows)):
+            self._add("split", kernel, self._blocks(table.shape[0]), table, table.shape[0])
 
     def _smmf(self, edges: Adjacency) -> None:
         if reason := tuning.smmf_refusal(edges):
@@ -133,12 +134,14 @@ class _Recipe:
     def _add(
         self, source: str, kernel: str, blocks: int, *arguments: Tensor | int, shared_bytes: int = 0
     ) -> None:
-        module = cuda.module(f"attention_{source}", self._device, **self._constants)
+        module = _module(source, self._device, self._variant, self._threads, self._stage)
         name = f"{kernel}_{_PASS_NAMES[self._stage]}"
         self._launches.append(_Launch(module, name, blocks, arguments, shared_bytes))
 
 
-_recipes: weakref.WeakKeyDictionary[Adjacency, dict[Hashable, _Recipe]] = weakref.WeakKeyDictionary()
+@functools.cache
+def _module(source: str, device: torch.device, variant: Variant, threads: Mapping, stage: int) -> cuda.Module:
+    return cuda.module(f"attention_{source}", device, **constants(variant, threads, stage))
 
 
 def _run(operands: Operands, *passes: tuple[Adjacency, int, str]) -> None:
@@ -147,12 +150,11 @@ def _run(operands: Operands, *passes: tuple[Adjacency, int, str]) -> None:
         shape_of(operands.q, operands.v), score, operands.dropout > 0, operands.shifts is not None
     )
     pointers = [None if tensor is None else tensor.data_ptr() for tensor in _get_tensors(operands)]
+    given = _Operands(*pointers, coefficient=operands.coefficient, dropout=operands.dropout)
     for edges, stage, schedule in passes:
-        known, key = _recipes.setdefault(edges, {}), (stage, schedule, variant)
-        if key not in known:
-            known[key] = _Recipe(edges, *key)
-        graph = (edges.offsets.data_ptr(), edges.other.data_ptr(), edges.rows, edges.edges)
-        known[key].run(_Operands(*pointers, *graph, operands.coefficient, operands.dropout))
+        if (recipe := edges.recipes.get(key := (stage, schedule, variant))) is None:
+            recipe = edges.recipes[key] = _Recipe(edges, *key)
+        recipe.run(given)  # a launch copies its arguments
 
 
 def forward(operands: Operands, by_target: Adjacency, schedule: str) -> None:

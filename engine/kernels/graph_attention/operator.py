@@ -52,8 +52,9 @@ def graph_attention(
     evaluate. `self_loops` replaces any self-loops by one for each node. float64 runs unfused.
     """
     _check_options(score, scale, att, dropout, schedule)
-    if torch.is_autocast_enabled(q.device.type):
-        dtype = torch.get_autocast_dtype(q.device.type)
+    device = q.device.type
+    if torch.is_autocast_enabled(device):
+        dtype = torch.get_autocast_dtype(device)
         q, k, v = (_cast(x, dtype) for x in (q, k, v))
         shifts = None if shifts is None else _cast(shifts, dtype)
     edges = edge_tensor(edge_index)
@@ -70,12 +71,13 @@ def graph_attention(
         q, scale = q * scale.reshape(()), 1.0
     elif scale is None:
         scale = q.shape[2] ** -0.5 if score == "gt" else 1.0
-    q, k = q.to(v.dtype), k.to(v.dtype)
+    if score == "agnn" or q.dtype != v.dtype:
+        q, k = q.to(v.dtype), k.to(v.dtype)
 
     additive = score in ("gat", "gatv2")
     coefficient = float(negative_slope if additive else scale)
     transformed = is_transformed()
-    if schedule != "unfused" and v.dtype != torch.float64 and q.device.type in _DEVICES and not transformed:
+    if schedule != "unfused" and v.dtype != torch.float64 and device in _DEVICES and not transformed:
         settings = (additive, coefficient, float(dropout), self_loops, schedule)
         return fused.attend(q, k, v, shifts, att, edges, *settings)
     traced = transformed or torch.compiler.is_compiling()
@@ -111,26 +113,28 @@ def _check_options(score: str, scale: object, att: Tensor | None, dropout: float
 def _check_tensors(
     q: Tensor, k: Tensor, v: Tensor, att: Tensor | None, edge_index: Tensor, score: str
 ) -> None:
+    queries, keys, values = map(tuple, (q.shape, k.shape, v.shape))  # a tuple is sliced far sooner
     if (
-        not q.dim() == k.dim() == v.dim() == 3
-        or q.shape[1:] != k.shape[1:]
-        or k.shape[:2] != v.shape[:2]
-        or min(q.shape[1], q.shape[2], v.shape[2]) == 0
+        not len(queries) == len(keys) == len(values) == 3
+        or queries[1:] != keys[1:]
+        or keys[:2] != values[:2]
+        or 0 in (*queries[1:], values[2])
     ):
         raise InputError(
             "Expected q as [targets, heads, width], k as [sources, heads, width] and v as "
-            f"[sources, heads, any width], not {list(q.shape)}, {list(k.shape)} and {list(v.shape)}."
+            f"[sources, heads, any width], not {list(queries)}, {list(keys)} and {list(values)}."
         )
-    if score == "gat" and q.shape[2] != 1:
-        raise InputError(f"score='gat' takes q and k of width 1, not {q.shape[2]}.")
-    if att is not None and att.shape != q.shape[1:]:
-        raise InputError(f"att must be [heads, width], {list(q.shape[1:])}, not {list(att.shape)}.")
+    if score == "gat" and queries[2] != 1:
+        raise InputError(f"score='gat' takes q and k of width 1, not {queries[2]}.")
+    if att is not None and att.shape != queries[1:]:
+        raise InputError(f"att must be [heads, width], {list(queries[1:])}, not {list(att.shape)}.")
     if not q.dtype == k.dtype == v.dtype or v.dtype not in _DTYPES:
         raise InputError(f"q, k and v must share a floating dtype, not {q.dtype}, {k.dtype} and {v.dtype}.")
     check_layout(edge_index)
+    device = q.device
     for name, tensor in (("k", k), ("v", v), ("att", att), ("edge_index", edge_index)):
-        if tensor is not None and tensor.device != q.device:
-            raise InputError(f"q is on {q.device}, but {name} is on {tensor.device}. Move it there.")
+        if tensor is not None and tensor.device != device:
+            raise InputError(f"q is on {device}, but {name} is on {tensor.device}. Move it there.")
 
 
 def _check_shifts(shifts: Tensor, k: Tensor, v: Tensor, edges: int, score: str) -> None:

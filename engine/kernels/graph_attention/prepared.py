@@ -1,7 +1,8 @@
 """A graph's edges, sorted both ways."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -43,6 +44,11 @@ class Adjacency:
         self._counts, self._census = edges.counts, census
         self._pieces: dict[int, Pieces] = {}
         self._tiles: dict[int, Tensor] = {}
+
+    @cached_property
+    def recipes(self) -> dict[Hashable, Any]:
+        """The launches that have been worked out for these edges."""
+        return {}
 
     @cached_property
     def edge_row(self) -> Tensor:

@@ -25,10 +25,12 @@ class Shape(NamedTuple):
     value_width: int
     dtype: torch.dtype
 
-    def loads(self, width: int) -> int:
-        """How many loads, of up to 16 bytes, fetch a vector."""
-        size = width * self.dtype.itemsize
-        return size // min(16, size & -size)
+
+@functools.cache
+def _loads(shape: Shape, of_values: bool) -> int:
+    """How many loads, of up to 16 bytes, fetch a key; or with `of_values`, the longer of it and a value."""
+    sizes = [width * shape.dtype.itemsize for width in (shape.key_width, shape.value_width)[: 1 + of_values]]
+    return max(size // min(16, size & -size) for size in sizes)
 
 
 class Mapping(NamedTuple):
@@ -61,8 +63,7 @@ def _evenly_spread(adjacency: Adjacency) -> bool:
 
 def mapping(shape: Shape, stage: int, adjacency: Adjacency) -> Mapping:
     """A lane for each 16 bytes of a vector, with as many edges in flight as registers allow."""
-    widths = [shape.key_width] if stage == BY_TARGET else [shape.key_width, shape.value_width]
-    loads = max(map(shape.loads, widths))
+    loads = _loads(shape, stage != BY_TARGET)
     lanes = _full_team(loads)
     fills_gpu = adjacency.rows * shape.heads * lanes >= 4 * _resident_threads(adjacency.offsets.device)
     high_degree = adjacency.edges >= _HIGH_DEGREE * adjacency.rows and _evenly_spread(adjacency)
@@ -80,7 +81,7 @@ def piece_length(shape: Shape, adjacency: Adjacency) -> int:
     That is its fair share when the GPU is full, or else the length at which walking the longest row's
     pieces and merging them take equally long.
     """
-    lanes = _full_team(max(shape.loads(shape.key_width), shape.loads(shape.value_width)))
+    lanes = _full_team(_loads(shape, True))
     share = adjacency.edges * shape.heads * lanes // _resident_threads(adjacency.offsets.device)
     return _power_of_two(max(_MIN_PIECE, min(share, _MAX_PIECE), math.isqrt(adjacency.max_degree)))
 
