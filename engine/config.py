@@ -339,7 +339,7 @@ class MeasureConfig(Options):
         limits=(2, 1000),
     )
     budget: float = option(
-        30.0,
+        40.0,
         "Seconds for all timed passes, unless --repeats is given. Five always run.",
         float,
         limits=(0, 10**6),
