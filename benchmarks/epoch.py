@@ -1,4 +1,4 @@
-"""A whole epoch of Wikipedia with its validation, and the time that a command takes over one step."""
+"""A whole epoch of Wikipedia with its validation, and the time of a whole command, at first and later."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -39,15 +40,14 @@ def time_epochs(dataset: Dataset, config: RunConfig, epochs: int) -> None:
     )
 
 
-def time_starts(device: str) -> None:
-    command = [sys.executable, "-m", "engine", "train", str(data_file("events", "wikipedia.csv"))]
-    command += ["--random-edge-features=172", "--steps=1", f"--device={device}"]
+def time_starts(device: str, graph: str | Path, *options: str) -> None:
+    command = [sys.executable, "-m", "engine", "train", str(graph), *options, f"--device={device}"]
     with tempfile.TemporaryDirectory() as empty:
         caches = {"DGNN_HOME": f"{empty}/home", "NUMBA_CACHE_DIR": f"{empty}/numba"}
-        for title in ("With nothing compiled or cached", "Again"):
+        for title in ("with nothing compiled or cached", "again"):
             start = time.perf_counter()
             subprocess.run(command, env=os.environ | caches, check=True, capture_output=True)
-            print(f"{title}: {time.perf_counter() - start:.1f} s", flush=True)
+            print(f"{Path(graph).name}, {title}: {time.perf_counter() - start:.1f} s", flush=True)
 
 
 def main() -> None:
@@ -60,7 +60,10 @@ def main() -> None:
     print_machine(resolve(RunConfig(device=arguments.device)).device)
     for batch_size in arguments.batch_size:
         time_epochs(dataset, RunConfig(device=arguments.device, batch_size=batch_size), arguments.epochs)
-    time_starts(arguments.device)
+    time_starts(
+        arguments.device, data_file("events", "wikipedia.csv"), "--random-edge-features=172", "--steps=1"
+    )
+    time_starts(arguments.device, "communities")
 
 
 if __name__ == "__main__":
