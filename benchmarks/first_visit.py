@@ -22,7 +22,7 @@ def first_visit() -> tuple[float, float]:
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_text("Measured here").wait_for(timeout=600_000)
         compared = time.perf_counter()
-        page.get_by_text("7 of 7 runs").wait_for()  # all trained the baseline's model
+        page.get_by_text("all runs' losses agree").wait_for()
     return charted - opened, compared - pressed
 
 

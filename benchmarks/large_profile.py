@@ -51,7 +51,7 @@ def timed(what: str, in_this_process: bool = True) -> Iterator[None]:
 
 def time_the_page(home: str) -> None:
     with fresh_app(DGNN_HOME=home) as (page, address):
-        open_until_first_chart(page, address)
+        open_until_first_chart(page, f"{address}/?profile=recorded/tgn")  # or the latest would open
         page.wait_for_timeout(2000)  # for the server to finish the page
         page.locator(".st-key-profile input").click()
         with _redrawing(page, "Open the profile"):
@@ -85,7 +85,10 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as home:
         path = Path(home, "profiles", "large.dgnn")
-        path.parent.mkdir()
+        name = Path(home, "names", "large.txt")  # by which the app lists it
+        for file in (path, name):
+            file.parent.mkdir()
+        name.write_text("large")
         with timed("Save"):
             profile.save(path)
         with timed(f"Load {path.stat().st_size / 1e6:.0f} MB"):
