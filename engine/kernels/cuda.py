@@ -18,6 +18,12 @@ def blocks_for(items: int, per_block: int) -> int:
     return -(-items // per_block)
 
 
+def dense(tensor: torch.Tensor) -> torch.Tensor:
+    """Contiguous, and aligned for 16-byte loads."""
+    tensor = tensor.contiguous()
+    return tensor.clone() if tensor.data_ptr() % 16 else tensor
+
+
 def current_stream(device: torch.device) -> int:
     # The public `current_stream` builds an object, which takes as long as a launch.
     stream: int = torch._C._cuda_getCurrentRawStream(device.index)

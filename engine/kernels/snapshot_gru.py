@@ -50,7 +50,7 @@ class _Fused(torch.autograd.Function):
         inputs, on_state, gates, states = ctx.saved_tensors
         (snapshots, nodes, _), dim = inputs.shape, on_state.shape[1]
         d_gates, reset_states = torch.empty_like(gates), torch.empty_like(states)
-        given = (d_out.contiguous(), gates, states, on_state)
+        given = (cuda.dense(d_out), gates, states, on_state)
         _launch("backward", inputs, dim, d_gates, reset_states, *given, snapshots, nodes)
         d_sigmoids, d_candidate = d_gates[nodes:].T.split(2 * dim)  # the first state is 0
         d_on_state = torch.cat([d_sigmoids @ states[nodes:], d_candidate @ reset_states[nodes:]])

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from engine.errors import InputError
+from engine.kernels.cuda import dense
 from engine.kernels.derivatives import differentiate_reference, needs_reference
 from engine.kernels.graph_attention import cpu_kernels, launch, reference
 from engine.kernels.graph_attention.cache import prepare
@@ -50,27 +51,21 @@ class _Inputs(NamedTuple):
 _EDGES = _Inputs._fields.index("edges")
 
 
-def _dense(tensor: Tensor) -> Tensor:
-    """Contiguous, and aligned for 16-byte loads."""
-    tensor = tensor.contiguous()
-    return tensor.clone() if tensor.data_ptr() % 16 else tensor
-
-
 def _operands(inputs: _Inputs, outputs: Sequence[Tensor], graph: PreparedGraph) -> Operands:
     out, out_rest, log_sum_exp = outputs
     return Operands(
-        q=_dense(inputs.q),
-        k=_dense(inputs.k),
-        v=_dense(inputs.v),
-        shifts=None if inputs.shifts is None else _dense(inputs.shifts),
+        q=dense(inputs.q),
+        k=dense(inputs.k),
+        v=dense(inputs.v),
+        shifts=None if inputs.shifts is None else dense(inputs.shifts),
         order=graph.by_target.order,
         att=None if inputs.att is None else inputs.att.contiguous(),
         seed=inputs.seed,
         additive=inputs.additive,
         coefficient=inputs.coefficient,
         dropout=inputs.dropout,
-        out=_dense(out),
-        out_rest=_dense(out_rest) if out_rest.numel() else None,
+        out=dense(out),
+        out_rest=dense(out_rest) if out_rest.numel() else None,
         log_sum_exp=log_sum_exp.contiguous(),
     )
 
@@ -137,7 +132,7 @@ def _backward(d_out: Tensor, outputs: Sequence[Tensor], inputs: _Inputs) -> list
     if not by_target.edges:
         return [gradient.zero_() for gradient in gradients]
     operands = _operands(inputs, outputs, graph)
-    operands.d_out, operands.twin = _dense(d_out), graph.by_source.order
+    operands.d_out, operands.twin = dense(d_out), graph.by_source.order
     operands.d_q, operands.d_k, operands.d_v = gradients[:3]
     if inputs.shifts is not None:  # no kernel visits the self-loops that were replaced
         operands.d_shifts = gradients[3].zero_() if len(inputs.shifts) > by_target.edges else gradients[3]
