@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=600)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--repeats", type=int)
+    parser.add_argument("--budget", type=float, default=MeasureConfig().budget)
     parser.add_argument("--tries", type=int, default=20)
     given = parser.parse_args()
     config = resolve(RunConfig(device=given.device, batch_size=given.batch_size, steps=given.steps))
@@ -63,7 +64,7 @@ def main() -> None:
     verdicts: dict[str, Counter[str]] = {"Against itself": Counter(), f"{_PLANTED:.0%} slower": Counter()}
     repeats = []
     for _ in range(given.tries):
-        rounds = compare(planned, MeasureConfig(repeats=given.repeats, counters="off"))
+        rounds = compare(planned, MeasureConfig(repeats=given.repeats, budget=given.budget, counters="off"))
         _, *others = rounds.runs().values()
         repeats.append(len(others[0].seconds))
         for counts, run in zip(verdicts.values(), others, strict=True):
