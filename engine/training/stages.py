@@ -112,10 +112,9 @@ class Stages(ABC):
 
     def begin(self, items: range, epoch: int, replay: bool) -> None:
         """Make ready for a pass, which trains unless its epoch is `EVALUATION_EPOCH`."""
-        if (
-            self.model.training or epoch != EVALUATION_EPOCH
-        ):  # it walks every module, which a short answer feels
-            self.model.train(epoch != EVALUATION_EPOCH)
+        trains = epoch != EVALUATION_EPOCH
+        if trains or self.model.training:  # `train` walks every module, which a short answer feels
+            self.model.train(trains)
         self._carried.clear()
         self.plan_buffers.begin(replay)
         self._first_batch: int | None = 0

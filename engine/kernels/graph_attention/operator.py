@@ -71,7 +71,7 @@ def graph_attention(
         q, scale = q * scale.reshape(()), 1.0
     elif scale is None:
         scale = q.shape[2] ** -0.5 if score == "gt" else 1.0
-    if score == "agnn" or q.dtype != v.dtype:
+    if q.dtype != v.dtype:
         q, k = q.to(v.dtype), k.to(v.dtype)
 
     additive = score in ("gat", "gatv2")
