@@ -8,6 +8,7 @@ from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before
 from engine.plan.jit import entry, inner
 from engine.plan.random import EVALUATION_EPOCH, negative_choice
+from engine.plan.team import run_in_team, teamwork
 
 HARD, EASY = 15, 15
 """The negatives that only the pair history scores: the source's latest peers, and random destinations."""
@@ -76,8 +77,8 @@ class HardNegatives(Sampler):
 
     unembedded = HARD + EASY
 
-    def __init__(self, history: History, random: RandomNegatives) -> None:
-        self._history, self._random, self.count = history, random, random.count
+    def __init__(self, history: History, random: RandomNegatives, threads: int = 1) -> None:
+        self._history, self._random, self.count, self._threads = history, random, random.count, threads
         self._in_pool = np.zeros(len(history.offsets), bool)
         self._in_pool[random.in_training] = True
 
@@ -86,7 +87,17 @@ class HardNegatives(Sampler):
         candidates[:, : self.count] = self._random.sample(events, seed, epoch)
         if epoch != EVALUATION_EPOCH:
             pool = self._random.in_training
-            _add_hard(candidates, self._history, pool, self._in_pool, events.start, seed, epoch)
+            run_in_team(
+                _add_hard,
+                self._threads,
+                candidates,
+                self._history,
+                pool,
+                self._in_pool,
+                events.start,
+                seed,
+                epoch,
+            )
         return candidates
 
 
@@ -98,8 +109,10 @@ def _draw(out: np.ndarray, dst: np.ndarray, pool: np.ndarray, start: int, seed: 
             out[i, 1 + negative] = pool[negative_choice(seed, epoch, start + i, negative, len(pool))]
 
 
-@entry(_nrt=False)
+@teamwork
 def _add_hard(
+    share: int,
+    shares: int,
     out: np.ndarray,
     history: History,
     pool: np.ndarray,
@@ -108,7 +121,7 @@ def _add_hard(
     seed: int,
     epoch: int,
 ) -> None:
-    for i in range(len(out)):
+    for i in range(len(out) * share // shares, len(out) * (share + 1) // shares):
         source, true, hard, found = history.src[start + i], out[i, 0], out[i, -HARD - EASY : -EASY], 0
         low = history.offsets[source]
         high = end_before(history.events, low, history.offsets[source + 1], history.first_at_time[start + i])

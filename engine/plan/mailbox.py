@@ -14,9 +14,10 @@ from engine.plan.history import History, end_before, entries_where
 from engine.plan.index import count_present
 from engine.plan.jit import entry, inner
 from engine.plan.parts import FORWARDED, READ, ROWS, ROWS_WITH_EVENT, STAGED, WRITTEN, Block, Memory, Plan
-from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds, ring_place
+from engine.plan.request import Bounds, PlanRequest, Scratch, bounds, own_scratch, own_steps, ring_place
 from engine.plan.rows import locate_rows, stage_features
 from engine.plan.spares import Spares
+from engine.plan.team import teamwork
 
 SLOTS = 10
 UNITS = 1 + SLOTS
@@ -75,19 +76,21 @@ def _recipients(history: History, mail: int, found: np.ndarray) -> int:
     return count
 
 
-@entry(_nrt=False)
+@teamwork
 def plan_mailboxes(
+    share: int,
+    shares: int,
     mails: Mails,
     history: History,
     spares: Spares,
     request: PlanRequest,
     buffer: Plan,
-    scratch: Scratch,
-    steps: Steps,
+    scratches: Scratch,
 ) -> None:
     """Finish what `plan_rows` began. A row's mails become its neighbours."""
+    scratch = own_scratch(scratches, share)
     block, memory = buffer.hops[0], buffer.memory
-    for step in range(*steps):
+    for step in own_steps(request, share, shares):
         at, edges = step % len(buffer.position), bounds(history, request, step)
         counts, rows = buffer.counts[at], buffer.counts[at, ROWS]
         _plan_reads(mails, history, request, buffer.row_node[at, :rows], block, memory, at, edges)

@@ -11,7 +11,8 @@ from engine.plan.buffer import NONE
 from engine.plan.history import History, end_before
 from engine.plan.jit import entry, inner
 from engine.plan.pairs import PairIndex, pair_before
-from engine.plan.request import PlanRequest, Steps, bounds
+from engine.plan.request import PlanRequest, bounds, own_steps
+from engine.plan.team import teamwork
 
 _OF_AN_END, _OF_THE_PAIR = 6, 8
 FEATURES = 2 * _OF_AN_END + _OF_THE_PAIR
@@ -71,9 +72,11 @@ def count_variety(history: History) -> np.ndarray:
     return variety
 
 
-@entry(_nrt=False)
-def mark_present(history: History, request: PlanRequest, present: np.ndarray, steps: Steps) -> None:
-    for step in range(*steps):
+@teamwork
+def mark_present(
+    share: int, shares: int, history: History, request: PlanRequest, present: np.ndarray
+) -> None:
+    for step in own_steps(request, share, shares):
         edges, out = bounds(history, request, step), present[step % len(present)]
         out[:] = 0
         for i in range(edges.end - edges.begin):
@@ -81,12 +84,12 @@ def mark_present(history: History, request: PlanRequest, present: np.ndarray, st
                 out[k, i] = request.candidates[edges.first_candidate + i, k] != NONE
 
 
-@entry(_nrt=False)
+@teamwork
 def plan_pair_history(
-    history: History, known: PairHistory, request: PlanRequest, described: np.ndarray, steps: Steps
+    share: int, shares: int, history: History, known: PairHistory, request: PlanRequest, described: np.ndarray
 ) -> None:
     """A pair's numbers are its source's, its destination's, and then its own. The scorer takes logarithms."""
-    for step in range(*steps):
+    for step in own_steps(request, share, shares):
         edges, out = bounds(history, request, step), described[step % len(described)]
         out[:] = 0
         for i in range(edges.end - edges.begin):

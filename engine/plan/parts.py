@@ -150,7 +150,7 @@ class PlanLayout(Layout):
             write_rows=Field((4 * self.local_batch if self.units else 0,)),
         )
 
-    def lengths(self, shape: tuple[int, ...]) -> dict[str, int]:
+    def lengths(self, shape: tuple[Any, ...]) -> dict[str, Any]:
         """A shape counts the rows, the staged events, and the targets within 1, 2, … hops."""
         rows, staged, *targets = shape
         lengths = {"rows": rows, "offsets": rows + 1, "units": rows * self.units, "staged": staged}

@@ -1,8 +1,6 @@
-"""Fills plan buffers in bulk, on several threads, and pads them to the few shapes that replay captures."""
+"""Fills plan buffers in bulk, on several threads."""
 
-import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,24 +9,23 @@ from engine.config import RunConfig
 from engine.errors import InputError
 from engine.graphs.events import UNLABELLED
 from engine.plan import mailbox
-from engine.plan.buffer import NONE, list_fields
+from engine.plan.buffer import NONE
 from engine.plan.candidates import Sampler
 from engine.plan.history import History
+from engine.plan.padding import pad
 from engine.plan.pair_history import FEATURES, PairHistory, mark_present, plan_pair_history
 from engine.plan.parts import COUNTS, ROWS, STAGED, TARGETS, Pairs, Plan, PlanLayout
 from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.ranking import Ranking
-from engine.plan.request import PlanRequest, Scratch, Steps, seen_by
+from engine.plan.request import PlanRequest, Scratch, seen_by
 from engine.plan.rows import plan_rows
 from engine.plan.shared import plan_shared
 from engine.plan.spares import NO_SPARES, Spares
 from engine.plan.targets import plan_hop, plan_roots
+from engine.plan.team import run_in_team
 from engine.plan.walks import LENGTHS, WIDTH, Walks
 from engine.strategies.planning import event_buffer_batches
 from engine.strategies.strategy import Strategy
-
-_EVENTS_A_WAKING = 100  # in a virtual machine, waking a thread takes as long as planning so many
-_PAIR_HISTORY_EFFORT = 7  # times that of an event's one hop
 
 
 class Labelled(NamedTuple):
@@ -104,11 +101,11 @@ def _plan_layout(
     )
 
 
-def _new_scratch(layout: PlanLayout, batch_size: int) -> Scratch:
+def _new_scratches(layout: PlanLayout, batch_size: int, threads: int) -> Scratch:
     *inner, targets = layout.max_targets
     keys = (layout.max_rows, layout.max_staged, 2 * batch_size, max(inner, default=3) * (1 + layout.fan_out))
-    events, times = np.empty((2, max(layout.max_rows, targets)), np.int32)
-    return Scratch(np.empty(3 * max(keys), np.int64), events, times)
+    events, times = np.empty((2, threads, max(layout.max_rows, targets, 4 * (1 + layout.fan_out))), np.int32)
+    return Scratch(np.empty((threads, 3 * max(keys)), np.int64), events, times)
 
 
 class Planner:
@@ -143,6 +140,7 @@ class Planner:
             epoch=0,
             candidates=np.empty((0, 0), np.int32),
             first_step=0,
+            stop_step=0,
             dropout=config.dropout if needs.fan_outs else 0.0,
             dedup=strategy.dedup,
             stage_features=needs.stage_features,
@@ -151,9 +149,7 @@ class Planner:
             slots=strategy.slots(),
             last_seen=len(history.src),
         )
-        self._scratches = [_new_scratch(self.layout, self.batch_size) for _ in range(threads)]
-        # Plain threads, not Numba's: those are compute's, and one of its layers cannot be shared.
-        self._helpers = ThreadPoolExecutor(max(1, threads - 1), thread_name_prefix="dgnn planner")
+        self._threads, self._scratches = threads, _new_scratches(self.layout, self.batch_size, threads)
 
     def miss_writes_from(self, event: int) -> None:
         self._training = self._training._replace(last_seen=event)
@@ -167,16 +163,11 @@ class Planner:
         """`Plan.counts` of each step of the pass."""
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> list[tuple[int, ...]]:
-        threads = self._threads_for(len(steps))
-        request = self.request._replace(candidates=self._sample(steps), first_step=steps.start)
-        parts = [
-            (request, buffer, scratch, (first, steps.stop, threads))
-            for scratch, first in zip(self._scratches[:threads], steps, strict=False)
-        ]
-        helping = [self._helpers.submit(self._plan, *part) for part in parts[1:]]
-        self._plan(*parts[0])
-        for helper in helping:
-            helper.result()
+        candidates = self._sample(steps)
+        self._plan(
+            self.request._replace(candidates=candidates, first_step=steps.start, stop_step=steps.stop), buffer
+        )
+        request = self.request
         counts = self.counts[steps.start : steps.stop] = buffer.counts[: len(steps)]
         for at, step in enumerate(steps):
             if (step + 1) % request.rounds:  # every round must read the same memory
@@ -189,7 +180,7 @@ class Planner:
         shapes = counts[:, [ROWS, STAGED, *range(TARGETS + 1, TARGETS + request.layers)]]
         if not padded:
             return list(map(tuple, shapes.tolist()))
-        return [_pad(self.layout, buffer, shapes, self._agree(shapes.max(axis=0)))] * len(steps)
+        return [pad(self.layout, buffer, shapes, self._agree(shapes.max(axis=0)))] * len(steps)
 
     def _describe_labelled(self, out: np.ndarray, steps: range, given: Labelled) -> None:
         request, size = self.request, self.batch_size
@@ -218,52 +209,31 @@ class Planner:
             out[: len(own)] = sampler.sample(own, request.seed, request.epoch, round_)
         return candidates.reshape(-1, sampler.columns)
 
-    def _threads_for(self, batches: int) -> int:
-        """Threads wake one after another, so the time is least at a square root of the work."""
-        layout, history = self.layout, _PAIR_HISTORY_EFFORT * bool(self._needs.pair_history)
-        effort = layout.max_targets[-1] // layout.max_targets[0] + history
-        worthwhile = math.ceil(math.sqrt(batches * layout.local_batch * effort / _EVENTS_A_WAKING))
-        each = math.ceil(batches / min(worthwhile, len(self._scratches)))
-        return math.ceil(batches / each)
-
-    def _plan(self, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
-        history, needs, (first, *upper) = self._history, self._needs, buffer.hops
+    def _plan(self, request: PlanRequest, buffer: Plan) -> None:
+        history, needs, scratches, (first, *upper) = self._history, self._needs, self._scratches, buffer.hops
         buffer = buffer._replace(hops=(first,))  # Numba would compile anew for each number of hops
+        threads = min(self._threads, request.stop_step - request.first_step)
         if has_targets := bool(upper or needs.shared_neighbours):
-            plan_roots(history, request, buffer, scratch, steps)
+            run_in_team(plan_roots, threads, history, request, buffer, scratches)
         for hops, block in enumerate(reversed(upper), start=1):
-            plan_hop(history, request, buffer, scratch, steps, block, hops)
+            run_in_team(plan_hop, threads, history, request, buffer, scratches, block, hops)
         if needs.shared_neighbours:
-            plan_shared(request, buffer, scratch, steps)
-        plan_rows(history, needs.spares, request, buffer, scratch, steps, has_targets)
+            run_in_team(plan_shared, threads, request, buffer, scratches)
+        run_in_team(plan_rows, threads, history, needs.spares, request, buffer, scratches, has_targets)
         if needs.mails:
-            mailbox.plan_mailboxes(needs.mails, history, needs.spares, request, buffer, scratch, steps)
+            run_in_team(
+                mailbox.plan_mailboxes,
+                threads,
+                needs.mails,
+                history,
+                needs.spares,
+                request,
+                buffer,
+                scratches,
+            )
         if buffer.pairs.present.size:
-            mark_present(history, request, buffer.pairs.present, steps)
+            run_in_team(mark_present, threads, history, request, buffer.pairs.present)
         if needs.pair_history:
-            plan_pair_history(history, needs.pair_history, request, buffer.pairs.history, steps)
-
-
-def capacity(count: int, limit: int, steps_an_octave: int) -> int:
-    """Round up to one of a few sizes, each of which costs a captured graph."""
-    step = max(128, (1 << count.bit_length() >> 1) // steps_an_octave)
-    return min(limit, max(1, -(-count // step)) * step)
-
-
-def _pad(layout: PlanLayout, buffer: Plan, shapes: np.ndarray, largest: np.ndarray) -> tuple[int, ...]:
-    """Give the buffer's batches one shape, and return it."""
-    limits = (layout.max_rows, layout.max_staged, *layout.max_targets[1:])
-    # A padded row or target costs arithmetic, and a padded event only a skipped copy.
-    shape = tuple(map(capacity, largest.tolist(), limits, (4, 1, 4, 4)))
-    padded, used = layout.lengths(shape), list(map(layout.lengths, shapes.tolist()))
-    for field, array in zip(list_fields(layout.fields), list_fields(buffer), strict=True):
-        for at in range(len(shapes) if field.length in padded else 0):
-            start, stop = used[at][field.length], padded[field.length]
-            nothing = array[at, start - 1] if "offsets" in field.length else 0 if field.floats else NONE
-            array[at, start:stop] = nothing
-    # Every target must have a row, and be in its list. The last row's list is the one that can grow.
-    seeds, (rows, *_, targets) = buffer.seeds, shape
-    for at, count in enumerate(shapes[:, -1].tolist() if len(buffer.hops) > 1 else ()):
-        seeds.row[at, count:targets], seeds.order[at, count:targets] = rows - 1, range(count, targets)
-        seeds.offsets[at, rows] = targets
-    return shape
+            run_in_team(
+                plan_pair_history, threads, history, needs.pair_history, request, buffer.pairs.history
+            )

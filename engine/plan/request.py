@@ -31,6 +31,7 @@ class PlanRequest(NamedTuple):
     candidates: np.ndarray
     """For the steps being planned, `batch_size` rows each, in the sampler's columns."""
     first_step: int
+    stop_step: int
     dropout: float
     dedup: bool
     stage_features: bool
@@ -41,12 +42,8 @@ class PlanRequest(NamedTuple):
     """Memory reflects no event from this one on."""
 
 
-Steps = tuple[int, int, int]
-"""Those that one thread plans, as `range` takes them."""
-
-
 class Scratch(NamedTuple):
-    """One thread's."""
+    """One thread's, or with a row for each thread."""
 
     table: np.ndarray  # for the largest that `new_table` makes
     events: np.ndarray  # one for each target or row
@@ -64,6 +61,16 @@ class Bounds(NamedTuple):
     in_flight: int  # the writes of those from this on are forwarded
     held: int  # those from this on have the time at which the next batch starts, so it must not see them
     first_candidate: int  # the row of `candidates` that is `begin`'s
+
+
+@inner(forceinline=True)
+def own_scratch(scratches: Scratch, share: int) -> Scratch:
+    return Scratch(scratches.table[share], scratches.events[share], scratches.times[share])
+
+
+@inner(forceinline=True)
+def own_steps(request: PlanRequest, share: int, shares: int) -> range:
+    return range(request.first_step + share, request.stop_step, shares)
 
 
 @inner(forceinline=True)

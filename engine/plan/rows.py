@@ -8,7 +8,7 @@ import numpy as np
 from engine.plan.buffer import NONE
 from engine.plan.history import AHEAD, History, end_before, expect_searches
 from engine.plan.index import count_present, new_table, number_of, renumber, transpose
-from engine.plan.jit import entry, inner
+from engine.plan.jit import inner
 from engine.plan.parts import (
     DISTINCT,
     FORWARDED,
@@ -23,24 +23,27 @@ from engine.plan.parts import (
     Plan,
 )
 from engine.plan.prefetch import prefetch_at
-from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds, ring_place
+from engine.plan.request import Bounds, PlanRequest, Scratch, bounds, own_scratch, own_steps, ring_place
 from engine.plan.spares import Spares, locate
 from engine.plan.targets import find_roots
+from engine.plan.team import teamwork
 
 
-@entry(_nrt=False)
+@teamwork
 def plan_rows(
+    share: int,
+    shares: int,
     history: History,
     spares: Spares,
     request: PlanRequest,
     buffer: Plan,
-    scratch: Scratch,
-    steps: Steps,
+    scratches: Scratch,
     has_targets: bool,
 ) -> None:
-    """Roots that nothing else needs are found here too, since a call holds the GIL for a good while."""
+    """Roots that nothing else needs are found here too, since each call must wake the threads."""
+    scratch = own_scratch(scratches, share)
     seeds, block, memory = buffer.seeds, buffer.hops[0], buffer.memory
-    for step in range(*steps):
+    for step in own_steps(request, share, shares):
         if not has_targets:
             find_roots(history, request, buffer, scratch, step)
         at, edges = step % len(buffer.position), bounds(history, request, step)

@@ -3,21 +3,23 @@
 An end's sequence is the end itself, and then its neighbours.
 """
 
-import numpy as np
-
 from engine.plan.buffer import NONE
 from engine.plan.index import new_table, number_of
-from engine.plan.jit import entry
 from engine.plan.parts import Plan
-from engine.plan.request import PlanRequest, Scratch, Steps, source_column
+from engine.plan.request import PlanRequest, Scratch, own_scratch, own_steps, source_column
+from engine.plan.team import teamwork
 
 
-@entry()
-def plan_shared(request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
+@teamwork
+def plan_shared(share: int, shares: int, request: PlanRequest, buffer: Plan, scratches: Scratch) -> None:
     """Before the rows are planned, while roots and neighbours are still named by node."""
+    scratch = own_scratch(scratches, share)
     length, events = 1 + request.neighbours, request.local_batch
-    numbers, counts = np.empty((2, length), np.int32), np.empty((2 * length, 2), np.float32)
-    for step in range(*steps):
+    numbers, counts = (
+        scratch.events[: 2 * length].reshape(2, length),
+        scratch.times[: 4 * length].reshape(-1, 2),
+    )
+    for step in own_steps(request, share, shares):
         at = step % len(buffer.position)
         roots, neighbours, shared = buffer.seeds.row[at], buffer.hops[0].row[at], buffer.pairs.shared[at]
         for pair in range(len(shared)):

@@ -8,19 +8,23 @@ import numpy as np
 from engine.plan.buffer import NONE
 from engine.plan.history import AHEAD, History, end_before, expect_searches
 from engine.plan.index import count_present, new_table, number_of, transpose
-from engine.plan.jit import entry, inner
+from engine.plan.jit import inner
 from engine.plan.parts import REQUESTED, TARGETS, Block, Plan, Seeds
 from engine.plan.prefetch import prefetch_at
 from engine.plan.random import draw_dropout_key, draw_dropout_mask
-from engine.plan.request import Bounds, PlanRequest, Scratch, Steps, bounds
+from engine.plan.request import Bounds, PlanRequest, Scratch, bounds, own_scratch, own_steps
+from engine.plan.team import teamwork
 
 # Dropout's draws are told apart by a root's side, by any other target's node, and by the layer.
 _NODE_SIDES, _LAYER_SIDES = 1 << 32, 1 << 40
 
 
-@entry(_nrt=False)
-def plan_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Scratch, steps: Steps) -> None:
-    for step in range(*steps):
+@teamwork
+def plan_roots(
+    share: int, shares: int, history: History, request: PlanRequest, buffer: Plan, scratches: Scratch
+) -> None:
+    scratch = own_scratch(scratches, share)
+    for step in own_steps(request, share, shares):
         find_roots(history, request, buffer, scratch, step)
 
 
@@ -39,19 +43,21 @@ def find_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Sc
     _find_neighbours(history, request, seeds, block, scratch, at, 0, request.roots)
 
 
-@entry(_nrt=False)
+@teamwork
 def plan_hop(
+    share: int,
+    shares: int,
     history: History,
     request: PlanRequest,
     buffer: Plan,
-    scratch: Scratch,
-    steps: Steps,
+    scratches: Scratch,
     upper: Block,
     hops: int,
 ) -> None:
     """Add the targets that are so many hops from a root. `upper` is the layer that attends to them."""
+    scratch = own_scratch(scratches, share)
     seeds, block, times = buffer.seeds, buffer.hops[0], scratch.times
-    for step in range(*steps):
+    for step in own_steps(request, share, shares):
         at, edges = step % len(buffer.position), bounds(history, request, step)
         known, nodes = buffer.counts[at, TARGETS + hops - 1], seeds.row[at]
         _time_roots(request, times, edges.begin)

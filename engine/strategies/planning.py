@@ -9,7 +9,7 @@ from engine.strategies.strategy import Strategy
 # to hide its first plan buffer behind. A CPU has one planner and no replay.
 _BUFFER_BATCHES, _CPU_BUFFER_BATCHES = 16, 4
 _BUFFER_EVENTS = 32_000
-_MAX_PLANNERS = 16
+MAX_PLANNERS = 16
 
 
 def compute_threads_of(threads: int, on_gpu: bool) -> int:
@@ -18,7 +18,7 @@ def compute_threads_of(threads: int, on_gpu: bool) -> int:
 
 
 def planners(threads: int, on_gpu: bool) -> int:
-    return min(_MAX_PLANNERS, threads) if on_gpu else 1
+    return min(MAX_PLANNERS, threads) if on_gpu else 1
 
 
 def most_buffer_batches(config: RunConfig) -> int:

@@ -13,7 +13,8 @@ from engine.graphs.load import load_graph
 from engine.plan import parts
 from engine.plan.buffer import NONE, list_fields
 from engine.plan.mailbox import SLOTS, UNITS
-from engine.plan.planner import Needs, Planner, capacity
+from engine.plan.padding import capacity
+from engine.plan.planner import Needs, Planner
 from engine.plan.random import draw_dropout_mask, negative_choice
 from engine.strategies.named import named_strategy
 from engine.training.events.dataset import Dataset

@@ -13,8 +13,8 @@ from engine.plan.buffer import Field, Layout
 from engine.plan.candidates import Sampler
 from engine.plan.index import transpose
 from engine.plan.jit import entry
+from engine.plan.padding import capacity
 from engine.plan.parts import Seeds
-from engine.plan.planner import capacity
 from engine.plan.snapshots.builder import Built, SnapshotBuilder
 
 

@@ -29,6 +29,7 @@ from engine.profile.run import GraphInfo
 from engine.state.features import Features
 from engine.state.placement import Placement
 from engine.strategies.named import strategy_of
+from engine.strategies.planning import planners
 from engine.training.events.event_tasks import EventClassification, EventPrediction, EventTask
 from engine.training.tasks.metrics import Scores
 
@@ -95,8 +96,11 @@ class Dataset:
         )
 
     def _training_sampler(self, config: RunConfig) -> Sampler:
-        ranks_in_training = config.pair_history and self.graph.labels is None
-        return HardNegatives(self.history, self.sampler) if ranks_in_training else self.sampler
+        if not config.pair_history or self.graph.labels is not None:
+            return self.sampler
+        return HardNegatives(
+            self.history, self.sampler, planners(config.threads or 1, config.device != "cpu")
+        )
 
     def _pair_history(self, config: RunConfig) -> PairHistory:
         return PairHistory(self.pairs, self._variety, config.time_scale or 1, config.pair_lag)
