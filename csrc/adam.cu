@@ -1,4 +1,5 @@
 // Adam (Kingma and Ba, 2015) over many weights in one launch, a thread an element.
+#include "early_launch.cuh"
 
 constexpr int kMostWeights = MOST_WEIGHTS;
 
@@ -22,12 +23,13 @@ extern "C" __global__ void adam(const __grid_constant__ Weights weights, unsigne
   const Weight& weight = weights.of[which];
   const long long at = (blockIdx.x - weight.first_block) * (long long)blockDim.x + threadIdx.x;
   const bool exists = at < weight.size;
+  await_turn();
+  const float step = threadIdx.x ? 0.f : *weight.steps + 1.f;
   const float gradient = exists ? weight.gradient[at] : 0.f, value = exists ? weight.value[at] : 0.f;
   float mean = exists ? weight.mean[at] : 0.f, square = exists ? weight.square[at] : 0.f;
 
   __shared__ float mean_share, square_share;  // the corrections for starting from zero
   if (threadIdx.x == 0) {
-    const float step = *weight.steps + 1.f;
     mean_share = -expm1f(step * log1pf(-mean_rate)), square_share = -expm1f(step * log1pf(-square_rate));
   }
   __syncthreads();

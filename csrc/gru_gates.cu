@@ -2,6 +2,7 @@
 // from_input and from_memory are [rows, 3 * dim], in the order reset, update, candidate.
 // The old memory is the first dim columns of inputs. A row with no event keeps it.
 #include "common.cuh"
+#include "early_launch.cuh"
 
 struct Gates {
   float reset, update, candidate;
@@ -25,9 +26,10 @@ struct Element {
   }
 };
 
-extern "C" __global__ void gru_gates_forward(float* __restrict__ out, const float* __restrict__ from_input,
-                                             const float* __restrict__ from_memory, const float* __restrict__ inputs,
-                                             const int* __restrict__ event, int rows, int dim, int input_width) {
+extern "C" __global__ void gru_gates_forward(float* out, const float* from_input,
+                                             const float* from_memory, const float* inputs,
+                                             const int* event, int rows, int dim, int input_width) {
+  await_turn();
   const Element at(dim);
   if (at.row >= rows) return;
   const float memory = row_of(inputs, at.row, input_width)[at.column];
@@ -35,10 +37,11 @@ extern "C" __global__ void gru_gates_forward(float* __restrict__ out, const floa
   out[at.flat] = event[at.row] < 0 ? memory : gates.candidate + gates.update * (memory - gates.candidate);
 }
 
-extern "C" __global__ void gru_gates_backward(float* __restrict__ d_input, float* __restrict__ d_memory,
-                                              const float* __restrict__ d_out, const float* __restrict__ from_input,
-                                              const float* __restrict__ from_memory, const float* __restrict__ inputs,
-                                              const int* __restrict__ event, int rows, int dim, int input_width) {
+extern "C" __global__ void gru_gates_backward(float* d_input, float* d_memory,
+                                              const float* d_out, const float* from_input,
+                                              const float* from_memory, const float* inputs,
+                                              const int* event, int rows, int dim, int input_width) {
+  await_turn();
   const Element at(dim);
   if (at.row >= rows) return;
   const float memory = row_of(inputs, at.row, input_width)[at.column];

@@ -1,4 +1,5 @@
 // LayerNorm of x, or of ReLU(x), a warp a row. Backward recomputes the row's statistics.
+#include "early_launch.cuh"
 #include "warp_rows.cuh"
 
 constexpr int kDim = DIM;
@@ -19,8 +20,9 @@ struct Normalised {
 };
 
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    layer_norm_forward(float* __restrict__ out, const float* __restrict__ inputs, const float* __restrict__ weight,
-                       const float* __restrict__ bias, int rows, float epsilon) {
+    layer_norm_forward(float* out, const float* inputs, const float* weight,
+                       const float* bias, int rows, float epsilon) {
+  await_turn();
   const Row scale = Row::load(weight), shift = Row::load(bias);
   for_warps_rows(rows, [&](int row) {
     const Normalised unit(Row::load(row_of(inputs, row, kDim)), epsilon);
@@ -30,9 +32,10 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
 
 // `sums` gets the weight's gradient and then the bias's, each padded to whole warps.
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    layer_norm_backward(float* sums, float* partials, unsigned* ticket, float* __restrict__ d_inputs,
-                        const float* __restrict__ d_out, const float* __restrict__ inputs,
-                        const float* __restrict__ weight, int rows, float epsilon) {
+    layer_norm_backward(float* sums, float* partials, unsigned* ticket, float* d_inputs,
+                        const float* d_out, const float* inputs,
+                        const float* weight, int rows, float epsilon) {
+  await_turn();
   const Row scale = Row::load(weight);
   Spread<2 * Row::kHeld * kWarp> mine;
   for_warps_rows(rows, [&](int row) {

@@ -1,6 +1,7 @@
 // logit = weight . ReLU(source + candidate) + bias, a warp an event, and the logits' cross-entropy.
 // sources is [events, kDim]. candidates is [SIDES, events, kDim] and logits [SIDES, events], true links
 // first. Null sources stand for zeros.
+#include "early_launch.cuh"
 #include "warp_rows.cuh"
 
 constexpr int kDim = DIM;
@@ -12,9 +13,10 @@ __device__ __forceinline__ Row hidden_of(const Row& source, const float* candida
 }
 
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    link_logits_forward(float* __restrict__ logits, const float* __restrict__ sources,
-                        const float* __restrict__ candidates, const float* __restrict__ weight,
-                        const float* __restrict__ bias, int events) {
+    link_logits_forward(float* logits, const float* sources,
+                        const float* candidates, const float* weight,
+                        const float* bias, int events) {
+  await_turn();
   const Row scale = Row::load(weight);
   for_warps_rows(events, [&](int event) {
     const Row source = sources ? Row::load(row_of(sources, event, kDim)) : Row{};
@@ -29,10 +31,11 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
 
 // `sums` gets the weight's gradient, padded to whole warps, and then the bias's.
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    link_logits_backward(float* sums, float* partials, unsigned* ticket, float* __restrict__ d_sources,
-                         float* __restrict__ d_candidates, const float* __restrict__ d_logits,
-                         const float* __restrict__ sources, const float* __restrict__ candidates,
-                         const float* __restrict__ weight, int events) {
+    link_logits_backward(float* sums, float* partials, unsigned* ticket, float* d_sources,
+                         float* d_candidates, const float* d_logits,
+                         const float* sources, const float* candidates,
+                         const float* weight, int events) {
+  await_turn();
   const Row scale = Row::load(weight);
   Spread<Row::kHeld * kWarp + 1> mine;
   for_warps_rows(events, [&](int event) {
@@ -59,8 +62,9 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
 
 // Also leaves the loss's slope along each logit. A warp's row is 32 links.
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    link_loss(float* loss, float* partials, unsigned* ticket, float* __restrict__ slopes,
-              const float* __restrict__ logits, const float* __restrict__ weights, int events) {
+    link_loss(float* loss, float* partials, unsigned* ticket, float* slopes,
+              const float* logits, const float* weights, int events) {
+  await_turn();
   float total = 0.f;
   for_warps_rows((2 * events + kWarp - 1) / kWarp, [&](int row) {
     const int link = row * kWarp + threadIdx.x % kWarp;
@@ -76,9 +80,10 @@ extern "C" __global__ void __launch_bounds__(kRowThreads)
 
 // The first candidate's cross-entropy among the last `negatives`, and its slopes. A warp takes an event.
 extern "C" __global__ void __launch_bounds__(kRowThreads)
-    ranking_loss(float* loss, float* partials, unsigned* ticket, float* __restrict__ slopes,
-                 const float* __restrict__ logits, const float* __restrict__ present, const float* __restrict__ offsets,
-                 const float* __restrict__ weights, int events, int candidates, int negatives) {
+    ranking_loss(float* loss, float* partials, unsigned* ticket, float* slopes,
+                 const float* logits, const float* present, const float* offsets,
+                 const float* weights, int events, int candidates, int negatives) {
+  await_turn();
   const int lane = threadIdx.x % kWarp, unranked = candidates - negatives - 1;
   Spread<1> mine;
   for_warps_rows(events, [&](int event) {

@@ -1,4 +1,4 @@
-// Several matrix products in one launch.
+// Several matrix products in one launch, in plain float32.
 //
 // A layer's backward pass is then one launch. Its products are too small to fill a GPU one at a time,
 // and a weight's gradient is a few tiles of great depth. So that depth is split among blocks, of which
@@ -132,7 +132,7 @@ struct Tile {
     return true;
   }
 
-  __device__ __forceinline__ void store(float4 bias) {
+  __device__ __forceinline__ void store(float4 first_bias) {
     const int first_row = row + threadIdx.x / kAcross, first_column = column + threadIdx.x % kAcross * 4;
     const int rows = product.left.lines - first_row, columns = product.right.lines - first_column;
     const int down = product.out_row_stride, across = product.out_column_stride;
@@ -142,7 +142,7 @@ struct Tile {
     for (int i = 0; i < kFours; ++i) {
       if (i * kDown >= rows) break;
       float* out = row_of(corner, i * kDown, down);
-      add(fours[i], bias);
+      add(fours[i], product.bias_stride ? load_bias(first_row + i * kDown) : first_bias);
       if (by_fours) {
         *reinterpret_cast<float4*>(out) = fours[i];
         continue;
@@ -155,18 +155,18 @@ struct Tile {
     if (sums_rows && threadIdx.x < min(kTile, product.left.lines - row)) product.row_sums[row + threadIdx.x] = row_sum;
   }
 
-  __device__ __forceinline__ float bias(int j) const {
-    const int at = column + threadIdx.x % kAcross * 4 + j;
-    return product.bias && at < product.right.lines ? product.bias[at] : 0.f;
+  __device__ __forceinline__ float4 load_bias(int of_row) const {
+    const int first = column + threadIdx.x % kAcross * 4;
+    return load_some(row_of(product.bias, of_row, product.bias_stride) + first, product.bias ? product.right.lines - first : 0);
   }
 };
 
 template <int kTile, int kDepth, int kThreads, int kStages>
 __device__ __forceinline__ void run(const Products& products) {
   extern __shared__ float4 shared[];
-  const Product& product = products.of_this_block();
+  const Product& product = products.of[products.of_this_block()];
   Tile<kTile, kDepth, kThreads, kStages> tile(product, reinterpret_cast<float*>(shared));
-  const float4 bias = make_float4(tile.bias(0), tile.bias(1), tile.bias(2), tile.bias(3));  // early, to arrive in time
+  const float4 bias = tile.load_bias(0);  // early, to arrive in time
   // The launcher copies a left that lies across the depth if the right lies along it, which no layer needs.
   if (!product.left.along_depth) tile.template multiply<false, false>();
   else if (product.right.along_depth) tile.template multiply<true, true>();

@@ -3,6 +3,7 @@
 // Either table may be pinned host memory. The link is filled by loads in flight, not by multiprocessors,
 // so each lane issues several and the grid strides: a few blocks do it, and leave the rest to compute.
 #include "common.cuh"
+#include "early_launch.cuh"
 #include "time_code.cuh"
 
 constexpr int kLanes = 16, kInFlight = 4;
@@ -14,7 +15,7 @@ __device__ __forceinline__ void for_each_row(int rows, Move move) {
 }
 
 template <class T>
-__device__ __forceinline__ void copy_as(T* __restrict__ to, const T* __restrict__ from, int count) {
+__device__ __forceinline__ void copy_as(T* to, const T* from, int count) {
   for (int first = threadIdx.x % kLanes; first < count; first += kInFlight * kLanes) {
     T held[kInFlight];
 #pragma unroll
@@ -35,6 +36,7 @@ __device__ __forceinline__ void copy_row(float* to, const float* from, int width
 // out[r, :width] = table[index[r]]
 extern "C" __global__ void __launch_bounds__(1024)
     gather_rows(float* out, const float* table, const int* index, int rows, int width, int out_width) {
+  await_turn();
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(out, row, out_width), row_of(table, index[row], width), width);
   });
@@ -43,6 +45,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // table[index[r]] = values[r]. The plan gives no row two writers.
 extern "C" __global__ void __launch_bounds__(1024)
     scatter_rows(float* table, const float* values, const int* index, int rows, int width) {
+  await_turn();
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(table, index[row], width), row_of(values, row, width), width);
   });
@@ -51,6 +54,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // out[:where[1]] = table[where[0], :where[1]], with each piece of that one long row moved as a row.
 extern "C" __global__ void __launch_bounds__(1024)
     copy_record(float* out, const float* table, const int* where, int width, int piece) {
+  await_turn();
   const float* from = row_of(table, where[0], width);
   const int words = where[1];
   for_each_row((words + piece - 1) / piece, [&](int row) {
@@ -62,6 +66,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 extern "C" __global__ void describe_events(float* out, const float* features, const int* index, const float* gap,
                                            const float* frequencies, int rows, int width, int code_width,
                                            int out_width) {
+  await_turn();
   for_each_row(rows, [&](int row) {
     float* code = row_of(out, row, out_width) + out_width - code_width;
     if (index[row] < 0) {

@@ -10,8 +10,8 @@ constexpr int kTile = TILE;
 
 // term(slot, column) is what one slot adds to one column of its row.
 template <class Term>
-__device__ __forceinline__ void sum_tile(float* __restrict__ partials, const int* __restrict__ slot_row,
-                                         const int* __restrict__ order, int filled, int width, Term term) {
+__device__ __forceinline__ void sum_tile(float* partials, const int* slot_row,
+                                         const int* order, int filled, int width, Term term) {
   const int first = blockIdx.x * kTile, count = min(kTile, filled - first);
   if (count <= 0) return;
   __shared__ int slots[kTile], rows[kTile];

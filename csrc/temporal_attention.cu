@@ -5,6 +5,7 @@
 // its neighbours at once, which puts that many independent loads in flight.
 //
 // queries, out and their gradients are [heads, roots, kWidth]; weights is [roots, heads, neighbours].
+#include "early_launch.cuh"
 #include "sum_by_row.cuh"
 #include "time_code.cuh"
 
@@ -16,8 +17,8 @@ constexpr int kDotGroups = (kHeads * kNeighbours + kWarp - 1) / kWarp;
 
 __host__ __device__ constexpr int rounds_for(int columns) { return (columns + kThreads - 1) / kThreads; }
 constexpr int kRounds = rounds_for(kDim) + rounds_for(kFeatures) + rounds_for(kCode);
-constexpr bool kHolds = kRounds * kNeighbours <= MOST_HELD;
-using Held = float[kHolds ? kRounds : 1][kNeighbours];
+constexpr bool kHolds = kRounds * (kNeighbours + kHeads) <= MOST_HELD;
+using Held = float[kHolds ? kRounds : 1][kNeighbours + kHeads];  // a column of each x, and of each head's vector
 
 struct Shared {
   // A missing neighbour borrows the tables' first rows, which spares a branch for each load. Its mix is 0.
@@ -26,23 +27,27 @@ struct Shared {
   bool present[kNeighbours];
   float dots[kWarps][kDotGroups * kWarp];
   float mix[kHeads][kNeighbours];
+  int spared[kHeads];
 };
 
 struct Root {
   Shared& shared;
-  const float* frequencies;
+  const float *frequencies, *vectors;
 
   __device__ void load(const float* nodes, const float* features, const int* row, const int* feature,
-                       const float* age) const {
+                       const float* age, const int* dropout_mask) const {
+    for (int head = kThreads - 1 - threadIdx.x; head < kHeads; head += kThreads)
+      shared.spared[head] = row_of(dropout_mask, blockIdx.x, kHeads)[head];
     if (const int j = threadIdx.x; j < kWarp) {
       const long long slot = blockIdx.x * (long long)kNeighbours + min(j, kNeighbours - 1);
-      const float longest_age = warp_max(fabsf(age[slot]));
+      const int own_row = row[slot], own_feature = feature[slot];
+      const float own_age = age[slot], longest_age = warp_max(fabsf(own_age));
       if (j == 0) shared.longest_age = longest_age;
       if (j < kNeighbours) {
-        shared.node[j] = row_of(nodes, max(row[slot], 0), kDim);
-        shared.features[j] = row_of(features, max(feature[slot], 0), kFeatures);
-        shared.age[j] = age[slot];
-        shared.present[j] = row[slot] >= 0;
+        shared.node[j] = row_of(nodes, max(own_row, 0), kDim);
+        shared.features[j] = row_of(features, max(own_feature, 0), kFeatures);
+        shared.age[j] = own_age;
+        shared.present[j] = own_row >= 0;
       }
     }
     __syncthreads();
@@ -61,7 +66,11 @@ struct Root {
       const int column = round * kThreads + threadIdx.x;
       if (column >= kColumns) continue;
       float* x = held[kHolds ? kFirstHeld + round : 0];
-      if (!(kAgain && kHolds)) load(x, column);
+      if (!(kAgain && kHolds)) {
+#pragma unroll
+        for (int head = 0; head < kHeads; ++head) x[kNeighbours + head] = of_head(vectors, head)[kFirst + column];
+        load(x, column);
+      }
       visit(kFirst + column, x);
     }
   }
@@ -69,10 +78,10 @@ struct Root {
   // Calls visit(column, x) with that column of every neighbour's x.
   template <bool kAgain, class Visit>
   __device__ __forceinline__ void for_each_column(Held& held, Visit visit) const {
-    const auto node = [&](float* x, int c) { fill(x, [&](int j) { return __ldg(shared.node[j] + c); }); };
-    const auto features = [&](float* x, int c) { fill(x, [&](int j) { return __ldg(shared.features[j] + c); }); };
+    const auto node = [&](float* x, int c) { fill(x, [&](int j) { return shared.node[j][c]; }); };
+    const auto features = [&](float* x, int c) { fill(x, [&](int j) { return shared.features[j][c]; }); };
     const auto code = [&](float* x, int c) {
-      const float frequency = __ldg(frequencies + c);
+      const float frequency = frequencies[c];
       if (fabsf(frequency) * shared.longest_age < kShortAngle)
         fill(x, [&](int j) { return short_time_code(frequency, shared.age[j]); });
       else fill(x, [&](int j) { return time_code(frequency, shared.age[j]); });
@@ -91,14 +100,15 @@ struct Root {
   // Forward and backward have one shape: take dot_j = vectors[head] . x_j, turn the dots into a mix
   // with a lane for each neighbour, and store out[head] = sum of mix_j x_j.
   template <class Mix>
-  __device__ __forceinline__ void dot_mix_sum(const float* vectors, float* out, Mix mix) const {
+  __device__ __forceinline__ void dot_mix_sum(float* out, Mix mix) const {
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
     Held held;
     float dots[kDotGroups][kWarp] = {};
-    for_each_column<false>(held, [&](int column, const float* x) {
+    if constexpr (kHolds) for_each_column<false>(held, [](int, const float*) {});  // so that all loads fly at once
+    for_each_column<true>(held, [&](int, const float* x) {
 #pragma unroll
       for (int head = 0; head < kHeads; ++head) {
-        const float element = __ldg(of_head(vectors, head) + column);
+        const float element = x[kNeighbours + head];
 #pragma unroll
         for (int j = 0; j < kNeighbours; ++j) {
           const int dot = head * kNeighbours + j;
@@ -135,8 +145,8 @@ __device__ __forceinline__ long long weight_index(long long root, int head, int 
   return (root * kHeads + head) * kNeighbours + j;
 }
 
-__device__ __forceinline__ float dropout_factor(const int* dropout_mask, int head, int j, float dropout_scale) {
-  return (row_of(dropout_mask, blockIdx.x, kHeads)[head] >> j & 1) ? dropout_scale : 0.f;
+__device__ __forceinline__ float dropout_factor(const Shared& shared, int head, int j, float dropout_scale) {
+  return (shared.spared[head] >> j & 1) ? dropout_scale : 0.f;
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
@@ -144,14 +154,15 @@ extern "C" __global__ void __launch_bounds__(kThreads)
                                const float* features, const float* frequencies, const int* row, const int* feature,
                                const float* age, const int* dropout_mask, float scale, float dropout_scale) {
   __shared__ Shared shared;
-  const Root root{shared, frequencies};
-  root.load(nodes, features, row, feature, age);
-  root.dot_mix_sum(queries, out, [&](int head, int j, bool present, float dot) {
+  await_turn();
+  const Root root{shared, frequencies, queries};
+  root.load(nodes, features, row, feature, age, dropout_mask);
+  root.dot_mix_sum(out, [&](int head, int j, bool present, float dot) {
     const float score = __fmul_rn(dot, scale), top = warp_max(present ? score : -3.4e38f);
     const float power = present ? expf(score - top) : 0.f, total = warp_sum(power);
     const float weight = present ? power / total : 0.f;
     if (j < kNeighbours) weights[weight_index(blockIdx.x, head, j)] = weight;
-    return weight * dropout_factor(dropout_mask, head, j, dropout_scale);
+    return weight * dropout_factor(shared, head, j, dropout_scale);
   });
 }
 
@@ -162,11 +173,15 @@ extern "C" __global__ void __launch_bounds__(kThreads)
                                 const int* feature, const float* age, const int* dropout_mask, float scale,
                                 float dropout_scale) {
   __shared__ Shared shared;
-  const Root root{shared, frequencies};
-  root.load(nodes, features, row, feature, age);
-  root.dot_mix_sum(d_out, d_queries, [&](int head, int j, bool present, float dot) {
-    const float weight = present ? weights[weight_index(blockIdx.x, head, j)] : 0.f;
-    const float dropout = dropout_factor(dropout_mask, head, j, dropout_scale), d_weight = __fmul_rn(dot, dropout);
+  await_turn();
+  const Root root{shared, frequencies, d_out};
+  // The mix starts as the weights, which are loaded while the indices are.
+  for (int at = kThreads - 1 - threadIdx.x; at < kHeads * kNeighbours; at += kThreads)
+    shared.mix[at / kNeighbours][at % kNeighbours] = weights[weight_index(blockIdx.x, 0, at)];
+  root.load(nodes, features, row, feature, age, dropout_mask);
+  root.dot_mix_sum(d_queries, [&](int head, int j, bool present, float dot) {
+    const float weight = present ? shared.mix[head][j] : 0.f;
+    const float dropout = dropout_factor(shared, head, j, dropout_scale), d_weight = __fmul_rn(dot, dropout);
     const float d_dot = scale * weight * (d_weight - warp_sum(weight * d_weight));
     if (j < kNeighbours) factors[weight_index(blockIdx.x, head, j)] = make_float2(weight * dropout, d_dot);
     return d_dot;
@@ -175,9 +190,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
 // The gradient of the node rows, rebuilt for each slot from its root's vectors and those factors.
 extern "C" __global__ void temporal_attention_backward_nodes(
-    float* __restrict__ partials, const int* __restrict__ slot_row, const int* __restrict__ order,
-    const int* __restrict__ offsets, int rows, int width, const float2* __restrict__ factors,
-    const float* __restrict__ d_out, const float* __restrict__ queries, int roots) {
+    float* partials, const int* slot_row, const int* order,
+    const int* offsets, int rows, int width, const float2* factors,
+    const float* d_out, const float* queries, int roots) {
+  await_turn();
   sum_tile(partials, slot_row, order, offsets[rows], width, [&](int slot, int column) {
     const int root = slot / kNeighbours;
     float sum = 0.f;

@@ -68,6 +68,7 @@ __device__ __forceinline__ void sum_warps(float* out, const Spread<kWidth>& mine
 // out = the sum of every warp's row in the grid. `partials` has a row for each block.
 template <int kWidth>
 __device__ __forceinline__ void sum_grid(float* out, const Spread<kWidth>& mine, float* partials, unsigned* ticket) {
+  if (gridDim.x == 1) return sum_warps(out, mine);
   sum_warps(row_of(partials, blockIdx.x, kWidth), mine);
   if (!arrives_last(ticket, gridDim.x)) return;
   Spread<kWidth> total;

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 
 from engine.errors import TrainingError
-from engine.kernels.nvrtc import cannot_build, compile_cubin
+from engine.kernels.nvrtc import cannot_build, compile_cubin, launches_early
 
 Argument = torch.Tensor | int | float | ctypes.Structure
 _DEFAULT_SHARED_BYTES = 48 * 1024  # a kernel must ask for more
+_EARLY_LAUNCH_DRIVER = 12030  # the first that can capture one
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int, float: ctypes.c_float}
 
 
@@ -61,6 +62,8 @@ class Module:
         except RuntimeError as error:
             cause = f"the driver refused {source}.cu ({error})"
             raise cannot_build(cause, "Check that the driver is as new as torch's CUDA.") from error
+        can_capture = self._call("cuDriverGetVersion") >= _EARLY_LAUNCH_DRIVER
+        self._launches_early = can_capture and launches_early(source, 10 * major + minor)
 
     def launch(
         self, name: str, blocks: int, threads: int, *arguments: Argument, shared_bytes: int = 0
@@ -70,11 +73,28 @@ class Module:
             return
         values = [item.data_ptr() if isinstance(item, torch.Tensor) else item for item in arguments]
         types = [ctypes.c_void_p if isinstance(x, torch.Tensor) else _C_TYPES.get(type(x)) for x in arguments]
-        stream = current_stream(self._device)
-        shape = (blocks, 1, 1, threads, 1, 1, shared_bytes)
+        stream, given = current_stream(self._device), (tuple(values), tuple(types))
         with self:
             function = self._function(name, shared_bytes)
-            self._call("cuLaunchKernel", function, *shape, stream, (tuple(values), tuple(types)), 0)
+            # Outside a graph the GPU waits for Python, and the longer call would only cost.
+            if self._launches_early and torch.cuda.is_current_stream_capturing():
+                early = self._describe_early(blocks, threads, shared_bytes, stream)
+                self._call("cuLaunchKernelEx", early, function, given, 0)
+            else:
+                self._call(
+                    "cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, given, 0
+                )
+
+    def _describe_early(self, blocks: int, threads: int, shared_bytes: int, stream: int) -> Any:
+        driver = self._driver
+        early, launch = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
+        early.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        early.value.programmaticStreamSerializationAllowed = 1
+        launch.gridDimX, launch.gridDimY, launch.gridDimZ = blocks, 1, 1
+        launch.blockDimX, launch.blockDimY, launch.blockDimZ = threads, 1, 1
+        launch.sharedMemBytes, launch.hStream = shared_bytes, stream
+        launch.attrs, launch.numAttrs = [early], 1
+        return launch
 
     def __enter__(self) -> None:
         """A lane's thread, or autograd's, may have no context, and a caller's may be another GPU's."""

@@ -1,5 +1,6 @@
 """Linear layers on `products`, so that neighbouring ones, and all their gradients, share a launch."""
 
+from itertools import chain
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.products import Product, multiply
+from engine.kernels.weight_gradients import multiply_gradients
 
 Layer = tuple[Tensor, Tensor, Tensor | None]
 """Rows, weight and bias, as `F.linear` takes them."""
@@ -45,16 +47,17 @@ class _Linears(torch.autograd.Function):
     @staticmethod
     @first_order_only
     def backward(ctx: Any, *d_outs: Tensor) -> tuple[Tensor | None, ...]:
-        parts, gradients, of_weights, of_rows = ctx.saved_tensors, [], [], []
+        parts, d_inputs, weights, of_weights, of_rows = ctx.saved_tensors, [], [], [], []
         for at, d_out in enumerate(d_outs):
             rows, weight, bias = parts[3 * at : 3 * at + 3]
             d_rows = rows.new_empty(rows.shape) if ctx.needs_input_grad[3 * at] else None
             d_bias = None if bias is None else bias.new_empty(bias.shape)
             of_weights.append(Product(torch.empty_like(weight), d_out.T, rows, row_sums=d_bias))
             of_rows += [] if d_rows is None else [Product(d_rows, d_out, weight)]
-            gradients += [d_rows, of_weights[-1].out, d_bias]
-        multiply(of_weights + of_rows)
-        return tuple(gradients)
+            d_inputs.append(d_rows)
+            weights += [(weight, of_weights[-1].out), (bias, d_bias)]
+        d_weights = multiply_gradients(of_weights, of_rows, weights)
+        return tuple(chain(*zip(d_inputs, d_weights[::2], d_weights[1::2], strict=True)))
 
 
 class _ByHead(torch.autograd.Function):

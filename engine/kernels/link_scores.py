@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from engine.kernels import cuda
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.last_block import RowKernels, whole_warps
+from engine.kernels.weight_gradients import unit_gradient
 
 _ABSENT = -1e4
 
@@ -85,4 +86,5 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     @first_order_only
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return ctx.saved_tensors[0] * d_loss, *[None] * (len(ctx.needs_input_grad) - 1)
+        slopes, is_unit = ctx.saved_tensors[0], d_loss is unit_gradient(d_loss.device)
+        return slopes if is_unit else slopes * d_loss, *[None] * (len(ctx.needs_input_grad) - 1)

@@ -51,10 +51,16 @@ def compile_target(architecture: int) -> str:
     return f"compute_{max(one for one in known if one < architecture)}"
 
 
+def launches_early(source: str, architecture: int) -> bool:
+    """Whether its kernels, as built for that GPU, wait for the one before; see csrc/early_launch.cuh."""
+    built_for = int(compile_target(architecture).partition("_")[2])
+    return built_for >= 90 and b"early_launch.cuh" in (find_shipped("csrc") / f"{source}.cu").read_bytes()
+
+
 def compile_cubin(source: str, architecture: int, constants: Mapping[str, int]) -> bytes:
     """`csrc/<source>.cu` as a GPU of `sm_<architecture>` can load it, with the constants as macros."""
     folder = find_shipped("csrc")
-    target = compile_target(architecture) + "a" * source.startswith("hopper_")  # for that GPU alone
+    target = compile_target(architecture)
     options = [f"--gpu-architecture={target}", "--std=c++17", "--generate-line-info"]
     options += [f"-D{name}={value}" for name, value in sorted(constants.items())]
     text = (folder / f"{source}.cu").read_bytes()

@@ -13,7 +13,7 @@ from engine.kernels.rows import describe_events
 from engine.kernels.take_rows import TILE, Slots, index_rows, sum_by_row
 
 _THREADS = 128
-_MOST_HELD = 64  # the registers that a thread may give to x
+_MOST_HELD = 72  # the registers that a thread may give to x and the queries
 
 
 class Neighbourhood(NamedTuple):
@@ -66,11 +66,7 @@ def temporal_attention(
     """
     assert askers is None or (fused and not queries.is_cuda)
     if fused:
-        return (
-            _OnGpu.apply(queries, nodes, around, scale)
-            if queries.is_cuda
-            else _OnCpu.apply(queries, nodes, around, scale, askers)
-        )
+        return _Fused.apply(queries.contiguous(), nodes.contiguous(), around, scale, askers)
     present = around.present()
     parts = [
         index_rows(nodes, around.slots.row.clamp(min=0)),
@@ -90,82 +86,72 @@ def constants(dim: int, features: int, code: int, heads: int, neighbours: int) -
     return {**shape, "THREADS": _THREADS, "MOST_HELD": _MOST_HELD, "TILE": TILE}
 
 
-def _module(nodes: Tensor, around: Neighbourhood) -> cuda.Module:
-    widths = (nodes.shape[1], around.features.shape[1], len(around.frequencies))
-    macros = constants(*widths, around.dropout_mask.shape[1], around.age.shape[1])
-    return cuda.module("temporal_attention", nodes.device, **macros)
+class AttentionKernels:
+    """On either device. `askers` is for the CPU's, and by default each root has a query of its own."""
+
+    def __init__(
+        self, nodes: Tensor, around: Neighbourhood, scale: float, askers: Slots | None = None
+    ) -> None:
+        self._nodes, self._around, self._roots = nodes, around, len(around.age)
+        tables = (nodes, around.features, around.frequencies)
+        indices = (around.slots.row, around.feature, around.age, around.dropout_mask)
+        self._operands = (*tables, *indices, float(scale), 1 / (1 - around.dropout))
+        if nodes.is_cuda:
+            widths = (nodes.shape[1], around.features.shape[1], len(around.frequencies))
+            macros = constants(*widths, around.dropout_mask.shape[1], around.age.shape[1])
+            self._module = cuda.module("temporal_attention", nodes.device, **macros)
+        else:
+            each = torch.arange(self._roots + 1, dtype=torch.int32)
+            self._askers = askers or Slots(each[:-1], each[:-1], each)
+
+    def attend(self, queries: Tensor) -> tuple[Tensor, Tensor]:
+        """The sums, and the softmax's weights."""
+        heads, _, width = queries.shape
+        out = queries.new_empty(heads, self._roots, width)
+        weights = queries.new_empty(self._roots, heads, self._around.age.shape[1])
+        arguments = (out, weights, queries, *self._operands)
+        if out.is_cuda:
+            self._module.launch("temporal_attention_forward", self._roots, _THREADS, *arguments)
+        else:
+            launch_parallel(cpu_kernels.forward, *arguments, self._askers.row, self._askers.order)
+        return out, weights
+
+    def differentiate_queries(self, queries: Tensor, d_out: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Their gradient, and the factors that the nodes' is made of."""
+        d_queries, factors = torch.empty_like(queries), weights.new_empty(*weights.shape, 2)
+        arguments = (d_queries, factors, d_out, weights, *self._operands)
+        if d_out.is_cuda:
+            self._module.launch("temporal_attention_backward", self._roots, _THREADS, *arguments)
+        else:
+            launch_parallel(cpu_kernels.backward, *arguments, self._askers.order, self._askers.offsets)
+        return d_queries, factors
+
+    def differentiate_nodes(self, queries: Tensor, d_out: Tensor, factors: Tensor) -> Tensor:
+        d_nodes, slots, terms = torch.empty_like(self._nodes), self._around.slots, (factors, d_out, queries)
+        if d_out.is_cuda:
+            sum_by_row(self._module, "temporal_attention_backward_nodes", slots, d_nodes, *terms, self._roots)
+        else:
+            by_row = (slots.order, slots.offsets)
+            launch_parallel(cpu_kernels.backward_nodes, d_nodes, *by_row, *terms, self._askers.row)
+        return d_nodes
 
 
-def _operands(nodes: Tensor, around: Neighbourhood, scale: float) -> tuple[Any, ...]:
-    """The arguments that end every root's kernel, on either device."""
-    tables = (nodes, around.features, around.frequencies)
-    indices = (around.slots.row, around.feature, around.age, around.dropout_mask)
-    return *tables, *indices, float(scale), 1 / (1 - around.dropout)
-
-
-class _OnGpu(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float) -> Tensor:
-        out, arguments = _forward_arguments(ctx, queries, nodes, around, scale)
-        _module(nodes, around).launch("temporal_attention_forward", len(around.age), _THREADS, *arguments)
-        return out
-
-    @staticmethod
-    @first_order_only
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
-        module, roots = _module(ctx.saved_tensors[1], ctx.around), len(ctx.around.age)
-        module.launch("temporal_attention_backward", roots, _THREADS, *arguments)
-        if d_nodes is not None:
-            sum_by_row(module, "temporal_attention_backward_nodes", ctx.around.slots, d_nodes, *terms, roots)
-        return d_queries, d_nodes, None, None
-
-
-class _OnCpu(torch.autograd.Function):
+class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float, askers: Slots | None
     ) -> Tensor:
-        each = torch.arange(len(around.age) + 1, dtype=torch.int32)
-        ctx.askers = askers = askers or Slots(each[:-1], each[:-1], each)
-        out, arguments = _forward_arguments(ctx, queries, nodes, around, scale)
-        launch_parallel(cpu_kernels.forward, *arguments, askers.row, askers.order)
+        out, weights = AttentionKernels(nodes, around, scale, askers).attend(queries)
+        ctx.save_for_backward(queries, nodes, weights)
+        ctx.others = (around, scale, askers)
         return out
 
     @staticmethod
     @first_order_only
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        d_queries, d_nodes, arguments, terms = _backward_arguments(ctx, d_out)
-        askers, slots = ctx.askers, ctx.around.slots
-        launch_parallel(cpu_kernels.backward, *arguments, askers.order, askers.offsets)
-        if d_nodes is not None:
-            by_row = (slots.order, slots.offsets)
-            launch_parallel(cpu_kernels.backward_nodes, d_nodes, *by_row, *terms, askers.row)
+        (queries, nodes, weights), d_out = ctx.saved_tensors, d_out.contiguous()
+        kernels = AttentionKernels(nodes, *ctx.others)
+        d_queries, factors = kernels.differentiate_queries(queries, d_out, weights)
+        # Mails need no gradient, and the plan has no transposed index for them.
+        d_nodes = kernels.differentiate_nodes(queries, d_out, factors) if ctx.needs_input_grad[1] else None
         return d_queries, d_nodes, None, None, None
-
-
-def _forward_arguments(
-    ctx: Any, queries: Tensor, nodes: Tensor, around: Neighbourhood, scale: float
-) -> tuple[Tensor, tuple[Any, ...]]:
-    queries, nodes = queries.contiguous(), nodes.contiguous()
-    (heads, _, width), (roots, neighbours) = queries.shape, around.age.shape
-    out, weights = queries.new_empty(heads, roots, width), queries.new_empty(roots, heads, neighbours)
-    ctx.save_for_backward(queries, nodes, weights)
-    ctx.around, ctx.scale = around, scale
-    return out, (out, weights, queries, *_operands(nodes, around, scale))
-
-
-def _backward_arguments(
-    ctx: Any, d_out: Tensor
-) -> tuple[Tensor, Tensor | None, tuple[Any, ...], tuple[Tensor, ...]]:
-    """The two gradients to fill, the arguments of the roots' kernel, and the terms of the nodes'."""
-    queries, nodes, weights = ctx.saved_tensors
-    d_out, d_queries, factors = (
-        d_out.contiguous(),
-        torch.empty_like(queries),
-        weights.new_empty(*weights.shape, 2),
-    )
-    # Mails need no gradient, and the plan has no transposed index for them.
-    d_nodes = torch.empty_like(nodes) if ctx.needs_input_grad[1] else None
-    arguments = (d_queries, factors, d_out, weights, *_operands(nodes, ctx.around, ctx.scale))
-    return d_queries, d_nodes, arguments, (factors, d_out, queries)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.attention_layer import Weights, attend_and_mix
 from engine.kernels.layer_norm import relu_norm
 from engine.kernels.linear import product_by_head
 from engine.kernels.take_rows import slots_taken
@@ -50,5 +51,26 @@ class TemporalAttention(NeighbourAttention):
         self.norm = nn.LayerNorm(dim)
 
     def forward(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> Tensor:
-        mixed = self.output(torch.cat([*self.by_head(roots, nodes, around), roots], dim=1))
+        if self._is_one_step(roots, nodes, around):
+            query, output = self.query, self.output
+            weights = Weights(
+                query.weight, query.bias, self.key.weight, self.value.weight, output.weight, output.bias
+            )
+            mixed = attend_and_mix(roots, nodes, around, weights)
+        else:
+            mixed = self.output(torch.cat([*self.by_head(roots, nodes, around), roots], dim=1))
         return relu_norm(mixed, self.norm, fused=self.fused and is_plain(self.norm, nn.LayerNorm))
+
+    def _is_one_step(self, roots: Tensor, nodes: Tensor, around: Neighbourhood) -> bool:
+        """Whatever is not is left to the layers, which take it or say what is wrong."""
+        if not (self.fused and nodes.is_cuda) or around.frequencies.requires_grad:
+            return False
+        dim, width = self.key.weight.shape
+        return (
+            all(is_plain(layer, Linear) and layer.bias is not None for layer in (self.query, self.output))
+            and roots.is_cuda
+            and roots.dtype == nodes.dtype == torch.float32
+            and (*roots.shape, self.heads) == (len(around.age), dim, around.dropout_mask.shape[1])
+            and self.output.weight.shape == (dim, 2 * dim)
+            and nodes.shape[1] + around.features.shape[1] + len(around.frequencies) == width
+        )

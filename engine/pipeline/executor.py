@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from engine.instrument.ranges import REPLAY, name_thread, stage_range
+from engine.instrument.ranges import REPLAY, is_under_nsys, name_thread, stage_range
 from engine.pipeline.event_table import EventTable
 from engine.pipeline.replay import GraphBackend, Replayer
 from engine.pipeline.streams import lane_stream
@@ -106,7 +106,7 @@ class Executor:
     def _run_lane(self, job: Pass, table: EventTable, lane: str) -> None:
         try:
             with ExitStack() as context:
-                if lane != self._compute_lane:
+                if lane != self._compute_lane and is_under_nsys():  # it would delay the first plan
                     name_thread(lane)
                 stream = lane_stream(self._device, lane) if self._device.type == "cuda" else None
                 if stream is not None:

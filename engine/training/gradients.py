@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from engine.distributed.group import ProcessGroup
+from engine.kernels.weight_gradients import gradients_of
 from engine.training.adam import Adam
 
 
@@ -21,13 +22,11 @@ class Gradients:
             [part.view_as(weight) for part, weight in zip(flat.split(sizes), weights, strict=True)]
             for flat in self._flat
         ]
-        # On a GPU, autograd would launch a fill for each loss. But given one, it imports SymPy: 0.3 s.
-        self._one = weights[0].new_ones((), dtype=torch.float32) if weights[0].is_cuda else None
         self._latest: Sequence[Tensor] = ()
         self.bytes = 4 * sum(sizes)
 
     def compute(self, loss: Tensor, batch: int) -> None:
-        self._latest = torch.autograd.grad(loss, self._weights, self._one, materialize_grads=True)
+        self._latest = gradients_of(loss, self._weights)
         if self._views:
             torch.cat([part.reshape(-1) for part in self._latest], out=self._flat[batch % len(self._flat)])
 

@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from engine.kernels.linear import linears, product_by_head
-from tests.kernels.helpers import assert_matches_reference
+from engine.kernels.weight_gradients import gradients_of
+from tests.kernels.helpers import assert_matches_reference, assert_near, poison
 from tests.support import DEVICES
 
 
@@ -35,3 +36,28 @@ def test_products_into_the_heads_and_out_of_them(device, heads, dim):
     torch.manual_seed(0)
     shapes = [(450, dim), (dim, 61), (dim, 61)]
     assert_matches_reference(there_and_back, *(torch.randn(shape, device=device) for shape in shapes))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("layers", [2, 19])
+def test_postponed_gradients_are_autograds_however_a_weight_is_used(device, layers):
+    torch.manual_seed(0)
+    weights = [(0.3 * torch.randn(12, 12, device=device)).requires_grad_() for _ in range(layers + 4)]
+    (*chain, shared, hooked, viewed, _unused), bias = (
+        weights,
+        torch.randn(12, device=device, requires_grad=True),
+    )
+    hooked.register_hook(lambda gradient: 3 * gradient)
+    rows = torch.randn(300, 12, device=device)
+
+    def loss(fused):
+        x = rows
+        for weight in (shared, *chain, hooked, viewed.T, shared):
+            x = x + linears((x, weight, bias), fused=fused)[0].tanh()
+        return (x @ shared).square().mean()
+
+    expected = torch.autograd.grad(loss(False), [*weights, bias], materialize_grads=True)
+    poison(device)
+    with torch.autograd.set_multithreading_enabled(False):  # as in a lane
+        for got, right in zip(gradients_of(loss(True), [*weights, bias]), expected, strict=True):
+            assert_near(got, right, 1e-4)

@@ -26,19 +26,16 @@ def needs_nvrtc():
 
 def builds(source, architecture):
     """A file's macros, and its kernels' suffix. Attention's cover each pass, score and dtype."""
-    if source.stem == "hopper_products":
-        for tiling, precision in zip(tilings.HOPPER, ("tf32", "bf16", "float32"), strict=True):
-            yield tiling.constants(precision), ""
-        return
     if source.stem == "snapshot_gru":
         yield from (
             (snapshot_gru.constants(*sizes), "") for sizes in ((256, 128), (1, 4))
         )  # the fullest tiles
         return
-    if "product_patch" in source.read_text():
-        # Each takes a second or two, so the tensor cores' go only to their first GPUs.
-        for precision in ("float32", "tf32", "bf16") if architecture == 80 else ("float32",):
-            yield tilings.SMALL.constants(precision), ""
+    if source.stem == "products":
+        yield tilings.SMALL.constants("float32"), ""
+        return
+    if source.stem == "tensor_products":
+        yield tilings.TENSOR.constants({80: "bf16", 120: "tf32"}.get(architecture, "float32")), ""
         return
     if not source.stem.startswith("attention_"):
         macros = constants(100, 172, 100, 2, 10) | dropout.CONSTANTS | walk_products.CONSTANTS
@@ -53,12 +50,8 @@ def builds(source, architecture):
 
 
 def architectures_of(source):
-    """The oldest and the newest, and those between if the source or a header of its own tells them apart."""
-    if source.stem.startswith("hopper_"):
-        return [90]
-    text = source.read_text()
-    text += "".join(source.with_name(name).read_text() for name in re.findall(r'#include "(.+)"', text))
-    return [75, 80, 90, 120] if "__CUDA_ARCH__" in text else [75, 120]
+    """The oldest and the newest, and Ampere if the source tells it apart. Hopper's PTX has a test below."""
+    return {"tensor_products": [80, 120], "products": [75, 80, 120]}.get(source.stem, [75, 120])
 
 
 @pytest.mark.parametrize(
@@ -79,6 +72,23 @@ def test_every_kernel_compiles(monkeypatch, tmp_path, source, architecture):
     for macros, suffix in builds(source, architecture):
         cubin = nvrtc.compile_cubin(source.stem, architecture, macros)
         assert all(f".text.{name}{suffix * bool(named)}\0".encode() in cubin for named, name in kernels)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [source for source in SOURCES if "early_launch.cuh" in source.read_text()],
+    ids=lambda path: path.stem,
+)
+def test_a_kernel_that_is_launched_early_waits_before_it_touches_memory(monkeypatch, source):
+    assert nvrtc.launches_early(source.stem, 90) and not nvrtc.launches_early(source.stem, 89)
+    monkeypatch.setattr(nvrtc, "compile_target", lambda _: "compute_90")
+    ((macros, _), *_) = builds(source, 90)
+    kernels = nvrtc.compile_cubin(source.stem, 90, macros).decode().split(".entry ")[1:]
+    assert kernels
+    for ptx in kernels:
+        before, wait, _ = ptx.partition("griddepcontrol.wait")
+        assert wait and not re.search(r"\b(ld|st|atom|red)\.global", before)
+        assert "ld.global.nc" not in ptx
 
 
 def test_a_cubin_is_compiled_once_for_each_shape(monkeypatch, tmp_path):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 
+from engine.kernels.attention_layer import Weights, attend_and_mix
 from engine.kernels.take_rows import Slots, take_rows
 from engine.kernels.temporal_attention import Neighbourhood, temporal_attention
+from engine.nn.temporal_attention import NeighbourAttention
 from tests.kernels.helpers import assert_matches_reference, assert_near, poison
 from tests.support import DEVICES
 
@@ -97,6 +100,35 @@ def test_strided_queries_and_expanded_gradients(device):
     )
     for got, expected in zip(outputs(*inputs, fused=True), outputs(*inputs, fused=False), strict=True):
         assert_near(got, expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "shape",
+    [{}, {"dim": 7, "features": 1, "heads": 1}, {"dim": 72, "features": 0, "heads": 18}, {"roots": 6000}],
+    ids=str,
+)
+def test_the_whole_layer_in_one_step_matches_its_parts_in_float64(shape):
+    _, nodes, around, _ = case("cuda", **shape)
+    (roots, heads), dim = around.dropout_mask.shape, nodes.shape[1]
+    torch.manual_seed(0)
+    layer = NeighbourAttention(dim, 2 * dim + around.features.shape[1], heads, fused=False).cuda()
+
+    def mix(roots, nodes, *weights_and_fused):
+        *given, fused = weights_and_fused
+        weights = Weights(*given)
+        if fused:
+            return attend_and_mix(roots, nodes, around, weights)
+        queries = F.linear(roots, weights.query, weights.query_bias).unflatten(1, (heads, -1))
+        key, value = (weight.unflatten(0, (heads, -1)) for weight in (weights.key, weights.value))
+        exact = around._replace(features=around.features.double())
+        asked = torch.einsum("rhd,hdw->hrw", queries, key)
+        summed = temporal_attention(asked, nodes, exact, (dim // heads) ** -0.5, fused=False)
+        attended = torch.einsum("hrw,hdw->rhd", summed, value).flatten(1)
+        return F.linear(torch.cat([attended, roots], dim=1), weights.output, weights.output_bias)
+
+    weights = (*layer.parameters(), *torch.nn.Linear(2 * dim, dim).cuda().parameters())
+    assert_matches_reference(mix, torch.randn(roots, dim, device="cuda"), nodes, *weights)
 
 
 def test_roots_may_share_queries_on_the_cpu():
