@@ -121,6 +121,6 @@ def end_before(events: np.ndarray, low: int, high: int, event: int) -> int:
     count = high - low
     while count > 1:  # without a branch, which would be mispredicted half the time
         half = count >> 1
-        low += half * (events[low + half - 1] < event)
+        low += half * (events[np.uint64(low + half - 1)] < event)  # unsigned, or Numba checks for wrapping
         count -= half
-    return low + 1 if count == 1 and events[low] < event else low
+    return low + 1 if count == 1 and events[np.uint64(low)] < event else low

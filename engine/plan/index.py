@@ -16,7 +16,7 @@ def transpose(slot_row: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> N
     for row in range(1, len(offsets)):
         offsets[row] += offsets[row - 1]
     for slot in range(len(slot_row) - 1, -1, -1):
-        row = slot_row[slot]
+        row = slot_row[np.uint64(slot)]
         if row != NONE:
             place = offsets[np.uint32(row)] - 1
             offsets[np.uint32(row)], order[np.uint32(place)] = place, slot
@@ -37,8 +37,8 @@ def renumber(keys: np.ndarray, listed: np.ndarray, count: int, table: np.ndarray
         key = keys[i]
         if key != NONE:
             keys[i] = number = number_of(table, key, count) if dedup else count
-            listed[np.uint32(number)] = key
-            count += number == count
+            if number == count:
+                listed[np.uint32(number)], count = key, count + 1
     return count
 
 

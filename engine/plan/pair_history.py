@@ -127,7 +127,7 @@ def plan_pair_history(
                 own[7] = YES * (source == destination)
 
 
-@inner()
+@inner(forceinline=True)
 def _describe_end(
     history: History, known: PairHistory, node: int, before: int, now: float, out: np.ndarray
 ) -> tuple[int, int]:
@@ -148,7 +148,7 @@ def _describe_end(
     return low, high
 
 
-@inner()
+@inner(forceinline=True)
 def _describe_direction(
     history: History,
     known: PairHistory,

@@ -178,28 +178,24 @@ def _find_neighbours(
     """Their times are looked up in a second loop, which knows them ahead."""
     nodes, peers, events, ages = seeds.row[at, :stop], block.row[at], block.feature[at], block.age[at]
     times, latest = scratch.times, scratch.events
-    peers[first:stop], events[first:stop], ages[first:stop] = NONE, NONE, 0.0
     for target in range(first, stop):
         expect_searches(history, nodes, target, True)
-        node, latest[target] = nodes[target], NONE
+        node, own_peers, own_events, low, high = nodes[target], peers[target], events[target], 0, 0
         if node != NONE:
             low, before = history.offsets[node], history.first_at_time[times[target]]
             high = end_before(history.events, low, history.offsets[node + 1], before)
-            if high > low:
-                latest[target] = history.events[high - 1]
-            for j in range(min(request.neighbours, high - low)):
+        latest[target], found = history.events[high - 1] if high > low else NONE, min(request.neighbours, high - low)
+        for j in range(len(own_peers)):
+            own_peers[j] = own_events[j] = NONE
+            if j < found:
                 listed = np.uint64(high - 1 - j)  # unsigned, so that Numba does not check for wrapping
-                peers[target, j], events[target, j] = history.peers[listed], history.events[listed]
+                own_peers[j], own_events[j] = history.peers[listed], history.events[listed]
     for target in range(first, stop):
-        for j in range(request.neighbours):
-            prefetch_at(history.elapsed, events[min(target + AHEAD // 2, stop - 1), j])
-        age = -1.0
-        if latest[target] != NONE:
-            now = history.elapsed[times[target]]
-            age = now - history.elapsed[latest[target]]
-            for j in range(request.neighbours):
-                if events[target, j] == NONE:
-                    break
-                ages[target, j] = now - history.elapsed[np.uint32(events[target, j])]
+        own_events, own_ages, later = events[target], ages[target], events[min(target + AHEAD // 2, stop - 1)]
+        now = 0.0 if latest[target] == NONE else history.elapsed[times[target]]
+        for j in range(len(own_events)):
+            prefetch_at(history.elapsed, later[j])
+            own_ages[j] = 0.0 if own_events[j] == NONE else now - history.elapsed[np.uint32(own_events[j])]
+        age = -1.0 if latest[target] == NONE else now - history.elapsed[latest[target]]
         if target < request.roots:
             seeds.age[at, target] = age

@@ -35,4 +35,4 @@ def event_buffer_batches(config: RunConfig, strategy: Strategy, local_batch: int
 
 def in_whole_turns(wanted: int, turn: int) -> int:
     """Every plan buffer must use the ring of buffers, and the two late gradients, alike."""
-    return turn * max(1, math.ceil(wanted / turn))
+    return turn * max(1, wanted // turn)  # not more, or the last few would take the planners a second round
