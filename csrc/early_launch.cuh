@@ -5,9 +5,10 @@
 // global memory. None may use __ldg or __restrict__, since the compiler moves such loads above the wait.
 #pragma once
 
-__device__ __forceinline__ void await_turn() {
+// A long kernel must not call the next: its waiting blocks would keep other streams' off every multiprocessor.
+__device__ __forceinline__ void await_turn(bool calls_next = true) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+  if (calls_next) asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }

@@ -8,6 +8,9 @@
 
 constexpr int kLanes = 16, kInFlight = 4;
 
+// Only the grids for host memory have such large blocks.
+__device__ __forceinline__ bool is_short() { return blockDim.x < 1024; }
+
 template <class Move>
 __device__ __forceinline__ void for_each_row(int rows, Move move) {
   const int groups = blockDim.x / kLanes;
@@ -36,7 +39,7 @@ __device__ __forceinline__ void copy_row(float* to, const float* from, int width
 // out[r, :width] = table[index[r]]
 extern "C" __global__ void __launch_bounds__(1024)
     gather_rows(float* out, const float* table, const int* index, int rows, int width, int out_width) {
-  await_turn();
+  await_turn(is_short());
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(out, row, out_width), row_of(table, index[row], width), width);
   });
@@ -45,7 +48,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // table[index[r]] = values[r]. The plan gives no row two writers.
 extern "C" __global__ void __launch_bounds__(1024)
     scatter_rows(float* table, const float* values, const int* index, int rows, int width) {
-  await_turn();
+  await_turn(is_short());
   for_each_row(rows, [&](int row) {
     if (index[row] >= 0) copy_row(row_of(table, index[row], width), row_of(values, row, width), width);
   });
@@ -54,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // out[:where[1]] = table[where[0], :where[1]], with each piece of that one long row moved as a row.
 extern "C" __global__ void __launch_bounds__(1024)
     copy_record(float* out, const float* table, const int* where, int width, int piece) {
-  await_turn();
+  await_turn(is_short());
   const float* from = row_of(table, where[0], width);
   const int words = where[1];
   for_each_row((words + piece - 1) / piece, [&](int row) {

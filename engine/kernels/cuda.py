@@ -12,6 +12,7 @@ from engine.kernels.nvrtc import cannot_build, compile_cubin, launches_early
 Argument = torch.Tensor | int | float | ctypes.Structure
 _DEFAULT_SHARED_BYTES = 48 * 1024  # a kernel must ask for more
 _EARLY_LAUNCH_DRIVER = 12030  # the first that can capture one
+_EARLY_SHARED_PERCENT = 28  # kernels overlap on a multiprocessor only if they divide its cache alike
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int, float: ctypes.c_float}
 
 
@@ -104,10 +105,14 @@ class Module:
         self._driver.cuCtxPopCurrent()
 
     def _function(self, name: str, shared_bytes: int) -> Any:
+        attributes = self._driver.CUfunction_attribute
         if name not in self._functions:
             self._functions[name] = self._call("cuModuleGetFunction", self._module, name.encode())
+            if self._launches_early:
+                carve_out = attributes.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+                self._call("cuFuncSetAttribute", self._functions[name], carve_out, _EARLY_SHARED_PERCENT)
         if shared_bytes > self._shared_limits.get(name, _DEFAULT_SHARED_BYTES):
-            limit = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._call("cuFuncSetAttribute", self._functions[name], limit, shared_bytes)
             self._shared_limits[name] = shared_bytes
         return self._functions[name]

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from engine.kernels import cuda
 from engine.kernels.derivatives import first_order_only
+from engine.kernels.products import Product, multiply
 
 _THREADS, _SHARED_FLOATS = 256, 48 * 1024 // 4
 _MOST_DIM, _MOST_FEATURES = 128, 256  # beyond these a tile has too few nodes to repay reading the weights
@@ -52,9 +53,12 @@ class _Fused(torch.autograd.Function):
         d_gates, reset_states = torch.empty_like(gates), torch.empty_like(states)
         given = (cuda.dense(d_out), gates, states, on_state)
         _launch("backward", inputs, dim, d_gates, reset_states, *given, snapshots, nodes)
-        d_sigmoids, d_candidate = d_gates[nodes:].T.split(2 * dim)  # the first state is 0
-        d_on_state = torch.cat([d_sigmoids @ states[nodes:], d_candidate @ reset_states[nodes:]])
-        return None, d_gates.T @ inputs.flatten(0, 1), d_gates.sum(0), d_on_state, None
+        d_on_input, d_bias = gates.new_empty(3 * dim, inputs.shape[2]), gates.new_empty(3 * dim)
+        d_on_state = gates.new_empty(3 * dim, dim)
+        later = (states[nodes:], reset_states[nodes:])  # the first state is 0
+        of_state = map(Product, d_on_state.split(2 * dim), d_gates[nodes:].T.split(2 * dim), later)
+        multiply([Product(d_on_input, d_gates.T, inputs.flatten(0, 1), row_sums=d_bias), *of_state])
+        return None, d_on_input, d_bias, d_on_state, None
 
 
 def _launch(direction: str, inputs: Tensor, dim: int, *arguments: cuda.Argument) -> None:

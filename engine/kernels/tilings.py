@@ -9,7 +9,7 @@ from engine.kernels.cuda import blocks_for
 
 MOST_PRODUCTS = 16
 _PATCH, _WARP = 32, 32
-_MOST_SPLITS, _LEAST_SPLIT_DEPTH = 32, 128
+_MOST_SPLITS, _LEAST_SPLIT_DEPTH = 64, 128
 
 Size = tuple[int, int, int]
 """A product's rows, columns and depth."""

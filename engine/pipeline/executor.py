@@ -119,8 +119,7 @@ class Executor:
                     self._do(job, task)
                     if task.stage == "plan":
                         self._do(job, task._replace(stage=DISK))
-                    event = stream.record_event() if stream is not None and task.stage != "plan" else None
-                    table.post(task.stage, task.batches, event)
+                    table.post(task.stage, task.batches, None if stream is None else stream.record_event())
                     if job.on_progress and task.stage in ("step", REPLAY):
                         job.on_progress(task.batches.stop)
         except BaseException as error:

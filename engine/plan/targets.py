@@ -184,7 +184,10 @@ def _find_neighbours(
         if node != NONE:
             low, before = history.offsets[node], history.first_at_time[times[target]]
             high = end_before(history.events, low, history.offsets[node + 1], before)
-        latest[target], found = history.events[high - 1] if high > low else NONE, min(request.neighbours, high - low)
+        latest[target], found = (
+            history.events[high - 1] if high > low else NONE,
+            min(request.neighbours, high - low),
+        )
         for j in range(len(own_peers)):
             own_peers[j] = own_events[j] = NONE
             if j < found:

@@ -49,7 +49,7 @@ class PlanBuffers:
         self._shapes[which] = tuple(self._planner.fill(self._arrays(which), batches, self._replay))
         self._plans[which].clear()
         if self._device[which].is_cuda:
-            self._copy(self._device[which], self._host[which], which)  # returns once the copy has landed
+            self._copy(self._device[which], self._host[which], which)  # lanes wait for it on the device
 
     def load(self, batches: range, keep_previous: bool) -> list[Hashable]:
         """Copy a plan buffer to where CUDA graphs read it, and give the shapes of what they will see."""
@@ -75,7 +75,7 @@ class PlanBuffers:
 
     def _copy(self, target: Tensor, source: Tensor, which: int) -> None:
         for part in self._layout.used_words(self._shapes[which]):
-            target[part].copy_(source[part])
+            target[part].copy_(source[part], non_blocking=True)
 
     def _holding(self, batch: int) -> int:
         return (_LOADED if batch >= 0 else _PREVIOUS) if self._replay else self._buffer_of(batch)
