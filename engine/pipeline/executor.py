@@ -115,6 +115,10 @@ class Executor:
                 # Otherwise backward launches from autograd's thread, outside its NVTX range.
                 context.enter_context(torch.autograd.set_multithreading_enabled(False))
                 for task in (self._replayed if job.replay else self._unroll)(job.batches, lane):
+                    if job.replay and task.stage == "plan" and task.batches.start:
+                        table.wait(
+                            REPLAY, 0
+                        )  # or its Python would delay the first launch, which nothing hides
                     self._wait(table, task, stream)
                     self._do(job, task)
                     if task.stage == "plan":

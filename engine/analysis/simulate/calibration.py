@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from engine.analysis.simulate.pass_model import Costs, branching, simulate_pass
+from engine.analysis.simulate.pass_model import Costs, branched_launch_ms, branching, simulate_pass
 from engine.config import RunConfig
 from engine.profile.run import Traffic
 from engine.strategies.planning import compute_threads_of, planners
@@ -156,7 +156,7 @@ def _as_measured(run: Measured, machine_cores: int) -> Costs:
         on_link=on_link,
         link_takes_a_core=not on_gpu,
         gap=max(0.0, float(np.median(gaps)) / 1e6),
-        launch=max(0.0, launch) / branching(run.definition),
+        launch=max(0.0, launch - branched_launch_ms(run.definition)),
         overhead=max(0.0, overhead) / branching(run.definition),
         measured_buffer_batches=int(plans["batches"].max()),
         planners=planners(config.threads or 1, on_gpu),

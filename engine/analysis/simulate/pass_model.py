@@ -8,10 +8,11 @@ from engine.analysis.simulate.simulator import Operation, Phase, simulate
 from engine.strategies.strategy import CHUNKED, COMPUTING, Strategy, parse_chunk
 from engine.strategies.unroll import Task, graph_tasks, unroll
 
-# The three constants that no single run shows. They come from TGN on Wikipedia, on an H200's host.
-_BRANCHING = 2.25  # starting a pass, or launching a graph, with several lanes over doing so with one
-_CONTENDED_INTERPRETER = 0.8  # what is left of Python's speed when lanes' threads contend for it
-_PARALLEL_PLANNING = 0.5  # the share of a plan buffer's plan that its threads divide
+# The four constants that no single run shows. They come from runs on Wikipedia, on two hosts of H200s.
+_BRANCHING = 2.5  # starting and ending a pass with several lanes, over doing so with one
+_BRANCHED_LAUNCH_MS = 0.3  # what a graph with several lanes takes longer to launch
+_CONTENDED_INTERPRETER = 0.94  # what each further lane's thread leaves of Python's speed
+_PARALLEL_PLANNING = 0.8  # the share of a plan buffer's plan that its threads divide
 
 _LAUNCHER, _PLANNER, _GRAPHS = "the launcher", "the planner", "the graphs"  # no lane has a space in its name
 
@@ -30,7 +31,7 @@ class Costs:
     gap: float
     """Between one stage and the next."""
     launch: float
-    """Of a plan buffer's CUDA graph. This and the next are those of a strategy with one lane."""
+    """Of a plan buffer's copy and its CUDA graph. This and the next are those of a strategy with one lane."""
     overhead: float
     """Of starting and ending a pass."""
     measured_buffer_batches: int
@@ -47,6 +48,10 @@ class Simulated(NamedTuple):
 
 def branching(strategy: Strategy) -> float:
     return _BRANCHING if len(set(strategy.lanes.values())) > 1 else 1.0
+
+
+def branched_launch_ms(strategy: Strategy) -> float:
+    return _BRANCHED_LAUNCH_MS * (branching(strategy) > 1)
 
 
 def simulate_pass(
@@ -75,8 +80,14 @@ def simulate_pass(
     for plan in (task for task in tasks if task.stage == "plan" and costs.mode == "replay"):
         first, count = plan.batches.start, len(plan.batches)
         host = _LAUNCHER if plan.lane == running.lanes["update"] else _PLANNER
-        add_task(plan._replace(lane=host), *(("graph end", at - at % buffer_batches) for _, at in plan.waits))
-        add(("launch", first), _LAUNCHER, (Phase(costs.launch * branching(strategy)),), ("plan", first))
+        ended = [("graph end", at - at % buffer_batches) for _, at in plan.waits]
+        add_task(plan._replace(lane=host), *ended, *[("launch", 0)] * (first > 0))
+        add(
+            ("launch", first),
+            _LAUNCHER,
+            (Phase(costs.launch + branched_launch_ms(strategy)),),
+            ("plan", first),
+        )
         add(("graph", first), _GRAPHS, (), ("launch", first))
         held = list(graph_tasks(running, count, buffer_batches, first == 0, first + count == steps))
         for stage, (batch,), lane, waits in held:
@@ -86,8 +97,8 @@ def simulate_pass(
             )
         add(("graph end", first), _GRAPHS, (), *(last[task.lane] for task in held))
 
-    contended = costs.mode == "eager" and branching(strategy) > 1
-    times = simulate(operations, _CONTENDED_INTERPRETER if contended else costs.cores)
+    left_of_python = _CONTENDED_INTERPRETER ** (len(set(strategy.lanes.values())) - 1)
+    times = simulate(operations, left_of_python if costs.mode == "eager" else costs.cores)
     timed = [
         (task, *times[key]) for task in tasks if operations[key := (task.stage, task.batches.start)].phases
     ]
