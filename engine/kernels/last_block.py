@@ -10,6 +10,7 @@ from engine.kernels import cuda
 TICKETS = 4096
 ROW_THREADS = 512
 _WARP = 32
+_STREAMS = 33  # torch's pool, and the default one
 
 
 def tickets(device: torch.device) -> Tensor:
@@ -19,7 +20,14 @@ def tickets(device: torch.device) -> Tensor:
 
 @functools.cache
 def _tickets(device: torch.device, _stream: int) -> Tensor:
-    return torch.zeros(TICKETS, dtype=torch.int32, device=device)
+    spare = _spare_tickets(device)
+    return spare.pop() if spare else torch.zeros(TICKETS, dtype=torch.int32, device=device)
+
+
+@functools.cache
+def _spare_tickets(device: torch.device) -> list[Tensor]:
+    """Made ahead, since a stream may first need its own during a capture, whose memory other graphs reuse."""
+    return list(torch.zeros(_STREAMS, TICKETS, dtype=torch.int32, device=device))
 
 
 def whole_warps(width: int) -> int:

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +10,16 @@ from numba import types
 
 from engine.graphs.file_features import FileFeatures, require_finite
 from engine.plan.feature_cache import FeatureCache
-from engine.plan.jit import entry
 from engine.plan.parts import FROM_DISK, STAGED, Plan
 from engine.plan.planner import Planner
+from engine.plan.team import run_in_team, teamwork
 from engine.state.memory import NodeMemory
 from engine.state.placement import free_memory
+from engine.strategies.planning import MAX_PLANNERS
 
 _CACHE_SHARE, _LARGEST_CACHE = 1 / 8, 8 << 30  # of the device's free memory
 _STAGING_BYTES = 32 << 20
-_READERS = 16  # a disk is fastest with many reads at once
-_READS_A_WAKING, _BYTES_A_READ = 256, 8192  # a thread must earn its waking, and copying so much costs a read
+_READS_A_WAKING, _BYTES_A_READ = 32, 8192  # a thread must earn its waking, and copying so much costs a read
 
 # Not through a mapping, in which a file that has been cut short ends the process without a word.
 _pread = types.ExternalFunction("pread", types.intp(types.intc, types.uintp, types.uintp, types.int64))
@@ -41,7 +39,6 @@ class DiskFeatures:
         rows = min(events, max(1, _STAGING_BYTES // (4 * width)))
         self._staging = torch.empty(rows, width, pin_memory=device.type == "cuda")
         self._staged_slots = torch.empty(rows, dtype=torch.int64, pin_memory=device.type == "cuda")
-        self._readers = ThreadPoolExecutor(_READERS, thread_name_prefix="dgnn disk")
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> Sequence[Hashable]:
         shapes, counts = (
@@ -72,26 +69,22 @@ class DiskFeatures:
             source.require_unchanged()
 
     def _stage(self, out: np.ndarray, rows: np.ndarray) -> None:
-        """Threads wake one after another, so the time is least at a square root of the work."""
+        """A disk is fastest with many reads at once, however few the cores."""
         reads = np.count_nonzero(np.diff(rows) != 1) + out.nbytes / _BYTES_A_READ
-        parts = min(_READERS, math.ceil(math.sqrt(reads / _READS_A_WAKING)))
-        own, *others = (slice(*ends) for ends in pairwise(len(rows) * at // parts for at in range(parts + 1)))
-        helping = [self._readers.submit(self._read_piece, out[piece], rows[piece]) for piece in others]
-        self._read_piece(out[own], rows[own])
-        for helper in helping:
-            helper.result()
-
-    def _read_piece(self, out: np.ndarray, rows: np.ndarray) -> None:
+        threads = min(MAX_PLANNERS, math.ceil(reads / _READS_A_WAKING))
         if not isinstance(source := self._source, FileFeatures):  # in memory, or in the reader's cache
-            np.take(source, rows, axis=0, out=out, mode="clip")
+            run_in_team(_copy_rows, threads, out, np.asarray(source), rows)
             return
+        is_whole = np.zeros(threads, bool)
         stored = out if source.stored_type == out.dtype.str else np.empty(out.shape, source.stored_type)
         try:
             with Path(source.path).open("rb", buffering=0) as file:
-                is_whole = _read_rows(stored.view(np.uint8), file.fileno(), source.offset, rows)
+                run_in_team(
+                    _read_rows, threads, is_whole, stored.view(np.uint8), file.fileno(), source.offset, rows
+                )
         except OSError as error:
             raise source.lost(f"cannot be opened any more ({error.strerror})") from error
-        if not is_whole:
+        if not is_whole.all():
             source.require_unchanged()
             raise source.lost("cannot be read")
         if stored is not out:
@@ -99,20 +92,30 @@ class DiskFeatures:
                 out[:] = stored
 
 
-@entry(_nrt=False)
-def _read_rows(out: np.ndarray, file: int, offset: int, rows: np.ndarray) -> bool:
+@teamwork
+def _copy_rows(share: int, shares: int, out: np.ndarray, source: np.ndarray, rows: np.ndarray) -> None:
+    for at in range(len(rows) * share // shares, len(rows) * (share + 1) // shares):
+        to, row = out[at], source[rows[at]]
+        for column in range(len(to)):
+            to[column] = row[column]
+
+
+@teamwork
+def _read_rows(
+    share: int, shares: int, is_whole: np.ndarray, out: np.ndarray, file: int, offset: int, rows: np.ndarray
+) -> None:
     """Consecutive rows take one call."""
-    first, size = 0, out.shape[1]
-    while first < len(rows):
+    first, stop, size = len(rows) * share // shares, len(rows) * (share + 1) // shares, out.shape[1]
+    while first < stop:
         last = first + 1
-        while last < len(rows) and rows[last] == rows[last - 1] + 1:
+        while last < stop and rows[last] == rows[last - 1] + 1:
             last += 1
         done, wanted = 0, (last - first) * size
         while done < wanted:
             to = out.ctypes.data + np.uintp(first * size + done)
             got = _pread(np.intc(file), to, np.uintp(wanted - done), offset + rows[first] * size + done)
             if got <= 0:
-                return False
+                return
             done += got
         first = last
-    return True
+    is_whole[share] = True

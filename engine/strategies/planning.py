@@ -8,7 +8,7 @@ from engine.strategies.strategy import Strategy
 # A longer plan buffer keeps more planners busy and needs fewer graph launches, but a pipeline has nothing
 # to hide its first plan buffer behind. A CPU has one planner and no replay.
 _BUFFER_BATCHES, _CPU_BUFFER_BATCHES = 16, 4
-_BUFFER_EVENTS = 32_000
+_BUFFER_EVENTS = 64_000
 MAX_PLANNERS = 16
 
 
@@ -28,7 +28,7 @@ def most_buffer_batches(config: RunConfig) -> int:
 def event_buffer_batches(config: RunConfig, strategy: Strategy, local_batch: int) -> int:
     """For an event model, each of whose workers takes `local_batch` events of a batch."""
     # A further hop multiplies the size of a plan, and so do the walks that it carries for each row.
-    size = (1 + config.neighbours) ** (config.layers - 1) * (32 if config.decay_time else 1)
+    size = (1 + config.neighbours) ** (config.layers - 1) * (64 if config.decay_time else 1)
     wanted = min(most_buffer_batches(config), _BUFFER_EVENTS // (local_batch * size))
     return in_whole_turns(wanted, math.lcm(strategy.slots(), 1 + strategy.late_gradients))
 
