@@ -125,6 +125,7 @@ struct Root {
       float dot = 0.f;
       for (int other = 0; present && other < kWarps; ++other) dot += shared.dots[other][head * kNeighbours + lane];
       const float share = mix(head, lane, present, dot);
+      __syncwarp();  // backward's mix has read what this replaces
       if (lane < kNeighbours) shared.mix[head][lane] = share;
     }
     __syncthreads();
