@@ -114,7 +114,8 @@ def take_rows(matrix: np.ndarray, rows: np.ndarray, what: str, out: Features | N
 
 def require_finite(values: Features, rows: np.ndarray, what: str) -> None:
     """`rows` gives each one's number in the file."""
-    if (bad := np.count_nonzero(~np.isfinite(values), axis=1)).any():
+    if not (finite := np.isfinite(values)).all():
+        bad = np.count_nonzero(~finite, axis=1)
         raise InputError(
             f"{what} has {bad.sum():,} value(s) that are NaN, infinite or too large for float32, the first "
             f"in row {rows[bad > 0].min()}. Replace them."

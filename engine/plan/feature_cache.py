@@ -56,24 +56,30 @@ def _assign(
     wanted: int,
 ) -> None:
     filled, hand, buffer = state[_FILLED], state[_HAND], state[_BUFFER] + 1
+    count, first_waiting = 0, len(counts)
     for at in range(len(counts)):
         events = staged[at, : counts[at]]
         for i in range(len(events)):
             prefetch_at(slot_after, events[min(i + _AHEAD, len(events) - 1)])
-            after = slot_after[events[i]]
+            event = events[i]
+            after = slot_after[event]
+            if not after and filled < wanted:
+                missed[0, count], missed[1, count], event_in[filled] = event, filled, event
+                count, added[at], filled = count + 1, added[at] + 1, filled + 1
+                after = slot_after[event] = filled
             if after:
                 events[i], used[after - 1] = after - 1, buffer
-            else:
-                events[i] = -1 - events[i]  # it waits until every slot that is needed has been marked
-    count, unseen = 0, max(filled, wanted)  # the hand goes round once at most
-    for at in range(len(counts)):
+            else:  # it waits to evict another until every slot that is needed has been marked
+                events[i], first_waiting = -1 - event, min(first_waiting, at)
+    unseen = filled  # the hand goes round once at most
+    for at in range(first_waiting, len(counts)):
         for i in range(counts[at]):
             event = -1 - staged[at, i]
             if event < 0:
                 continue
             if not slot_after[event]:
                 slot = NONE
-                while filled >= wanted and unseen and slot == NONE:
+                while unseen and slot == NONE:
                     hand, unseen = (hand + 1) % filled, unseen - 1
                     slot = hand if used[hand] + BUFFERS_IN_USE <= buffer else NONE
                 if slot == NONE:

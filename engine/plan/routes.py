@@ -8,21 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from engine.config import MAX_CHUNKS
+from engine.plan import messages
 from engine.plan.buffer import NONE, Field, Layout, unchanged
 from engine.plan.capacities import Capacities, least_capacities
 from engine.plan.partition import Owners
 from engine.plan.parts import Plan, PlanLayout
 from engine.plan.planner import Planner
-from engine.plan.transfers import (
-    CACHE,
-    COLUMNS,
-    Cache,
-    Turn,
-    count_transfers,
-    list_transfers,
-    load_routes,
-    regroup,
-)
+from engine.plan.transfers import CACHE, COLUMNS, Cache, Turn, count_transfers, list_transfers
 
 RELAY, WRITE = -2, -1
 """Among a step's routes, after those of `read`'s chunks."""
@@ -92,17 +84,6 @@ class RoutedLayout(Layout):
         return plan._replace(routes=tuple(map(Route, mine, shape.mine, theirs, shape.theirs)))
 
 
-class Tally(NamedTuple):
-    """Of one worker's plans in a pass. It leaves out what stays on the worker."""
-
-    rows: np.ndarray
-    """[`read`, `relay` and `write`; the other worker]"""
-    padding: np.ndarray
-    """[the same three]"""
-    indices: np.ndarray
-    """[1]: those that it told others."""
-
-
 class Router:
     """It fills plan buffers in their order, since its cache carries over from one to the next."""
 
@@ -115,13 +96,13 @@ class Router:
         self._transfers = np.empty(
             (local.batches * (local.max_rows * local.units + local.writes) + 1, COLUMNS), np.int32
         )
-        self._capacities = Capacities()
+        self._capacities = Capacities(peers.size)
 
     def begin(self, chunks: int, reads: range, writes: range) -> None:
         """A pass, which takes only those steps' reads and writes. Its cache starts empty."""
         self._turn = Turn(0, chunks, reads.start, reads.stop, writes.start, writes.stop)
         self._cache.key[:] = self._cache.used[:] = NONE
-        self.tally = Tally(
+        self.tally = messages.Tally(
             np.zeros((3, self._peers.size), np.int64), np.zeros(3, np.int64), np.zeros(1, np.int64)
         )
 
@@ -129,22 +110,22 @@ class Router:
         shapes = self._planner.fill(buffer._replace(routes=()), steps, padded)
         transfers, counts = self.list_transfers(buffer, steps, shapes)
         mine, theirs = self._pad(counts) if padded else self._measure(counts)
-        here, there = np.full((2, mine.sum()), NONE, np.int32)
-        loads, chunks = np.zeros_like(mine), self._turn.chunks
-        load_routes(here, there, loads, transfers, mine, _starts(mine), chunks, padded)
-        told = self._peers.swap_plans(_by_column(there, mine), mine.sum(axis=0), theirs.sum(axis=0))
+        turn, (here, told_here) = self._turn._replace(first_step=steps.start), buffer.routes
+        sent, expected = mine.sum(axis=0), theirs.sum(axis=0)
+        there, scratch = np.empty(sent.sum(), np.int32), np.empty((3, *mine.shape), np.int64)
+        messages.pack(here, there, scratch, transfers, mine, turn.chunks, padded)
+        told = self._peers.swap_plans(there, sent, expected)
+        messages.unpack(told_here, told, expected.cumsum() - expected, theirs, turn.chunks)
+        relays = self._planner.request.forwarded_batches > 0
+        messages.add_to(self.tally, scratch[0], mine, turn, self._peers.rank, relays)
 
-        by_step = [lengths.reshape(len(steps), chunks + 2, -1) for lengths in (mine, theirs)]
-        for field, rows, lengths in zip(
-            buffer.routes, (here, _by_column(told, theirs.T)), by_step, strict=True
-        ):
-            for out, part in zip(field, np.split(rows, lengths.sum(axis=(1, 2)).cumsum()[:-1]), strict=False):
-                out[: len(part)] = part
-        self._count(steps, loads.reshape(by_step[0].shape), by_step[0])
-        return [
-            RoutedShape(shape, tuple(map(tuple, own)), tuple(map(tuple, others)))
-            for shape, own, others in zip(shapes, *(lengths.tolist() for lengths in by_step), strict=True)
-        ]
+        def shape_of(at: int) -> RoutedShape:
+            routes = slice(at * (turn.chunks + 2), (at + 1) * (turn.chunks + 2))
+            return RoutedShape(
+                shapes[at], *(tuple(map(tuple, each[routes].tolist())) for each in (mine, theirs))
+            )
+
+        return [shape_of(0)] * len(steps) if padded else list(map(shape_of, range(len(steps))))
 
     def list_transfers(
         self, buffer: Plan, steps: range, shapes: list[tuple[int, ...]]
@@ -172,27 +153,5 @@ class Router:
         needed[:, rank] = least_capacities(counts, chunks)
         limits = np.array([most // chunks + self.layout.local.units, *others])[:, None, None]
         by_stage = np.minimum(self._capacities.choose(self._peers.agree_on_largest(needed)), limits)
-        by_route = np.tile(by_stage[[0] * chunks + [1, 2]], (len(counts) // (chunks + 2), 1, 1))
-        return by_route[:, rank].copy(), by_route[:, :, rank].copy()
-
-    def _count(self, steps: range, loads: np.ndarray, lengths: np.ndarray) -> None:
-        turn, numbers = self._turn, np.array(steps)[:, None, None]
-        crosses = np.arange(self._peers.size) != self._peers.rank
-        self.tally.indices[0] += (lengths * crosses).sum()
-        reads = (turn.first_read <= numbers) & (numbers < turn.reads_end)
-        writes = (turn.first_write <= numbers) & (numbers < turn.writes_end)
-        relays = writes & (self._planner.request.forwarded_batches > 0)
-        parts = (slice(RELAY), slice(RELAY, WRITE), slice(WRITE, None))
-        for stage, (routes, runs) in enumerate(zip(parts, (reads, relays, writes), strict=True)):
-            self.tally.rows[stage] += (loads[:, routes] * crosses).sum(axis=(0, 1))
-            self.tally.padding[stage] += ((lengths - loads)[:, routes] * crosses * runs).sum()
-
-
-def _starts(lengths: np.ndarray) -> np.ndarray:
-    return lengths.cumsum().reshape(lengths.shape) - lengths
-
-
-def _by_column(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    lengths = np.ascontiguousarray(lengths)
-    regroup(out := np.empty_like(values), values, lengths, _starts(lengths))
-    return out
+        stages = np.array(([0] * chunks + [1, 2]) * (len(counts) // (chunks + 2)))
+        return by_stage[:, rank].take(stages, axis=0), by_stage[:, :, rank].take(stages, axis=0)

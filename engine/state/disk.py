@@ -39,6 +39,7 @@ class DiskFeatures:
         rows = min(events, max(1, _STAGING_BYTES // (4 * width)))
         self._staging = torch.empty(rows, width, pin_memory=device.type == "cuda")
         self._staged_slots = torch.empty(rows, dtype=torch.int64, pin_memory=device.type == "cuda")
+        self._copied = torch.cuda.Event() if device.type == "cuda" else None
 
     def fill(self, buffer: Plan, steps: range, padded: bool) -> Sequence[Hashable]:
         shapes, counts = (
@@ -51,20 +52,21 @@ class DiskFeatures:
         return shapes
 
     def read(self) -> None:
-        """What the last buffer lacks. It is on the device on return."""
+        """What the last buffer lacks. As with its plans, lanes wait on the device for the copy."""
         source, device = self._source, self.table.device
         places = source.rows[self._events] if isinstance(source, FileFeatures) else self._events
         in_order = np.sort(places.astype(np.int64) << 31 | self._slots)  # faster than an argsort
         for first in range(0, len(in_order), len(self._staging)):
             part = in_order[first : first + len(self._staging)]
             rows, staged, slots = part >> 31, self._staging[: len(part)], self._staged_slots[: len(part)]
+            if self._copied:
+                self._copied.synchronize()
             np.bitwise_and(part, (1 << 31) - 1, out=slots.numpy())
             self._stage(staged.numpy(), rows)
             arrived = staged.to(device, non_blocking=True)
             self.table.index_copy_(0, slots.to(device, non_blocking=True), arrived)
-            # A sum is the cheapest check of every value, and waiting for it frees the staging buffers.
-            if not math.isfinite(arrived.sum()) and isinstance(source, FileFeatures):
-                require_finite(staged.numpy(), rows, source.label)
+            if self._copied:
+                self._copied.record()
         if isinstance(source, FileFeatures):  # afterwards, so that a change in between shows too
             source.require_unchanged()
 
@@ -75,13 +77,12 @@ class DiskFeatures:
         if not isinstance(source := self._source, FileFeatures):  # in memory, or in the reader's cache
             run_in_team(_copy_rows, threads, out, np.asarray(source), rows)
             return
-        is_whole = np.zeros(threads, bool)
+        is_whole, is_finite = np.zeros((2, threads), bool)
         stored = out if source.stored_type == out.dtype.str else np.empty(out.shape, source.stored_type)
         try:
             with Path(source.path).open("rb", buffering=0) as file:
-                run_in_team(
-                    _read_rows, threads, is_whole, stored.view(np.uint8), file.fileno(), source.offset, rows
-                )
+                where = (file.fileno(), source.offset, rows)
+                run_in_team(_read_rows, threads, is_whole, is_finite, stored.view(np.uint8), out, *where)
         except OSError as error:
             raise source.lost(f"cannot be opened any more ({error.strerror})") from error
         if not is_whole.all():
@@ -90,6 +91,8 @@ class DiskFeatures:
         if stored is not out:
             with np.errstate(all="ignore"):
                 out[:] = stored
+        if stored is not out or not is_finite.all():
+            require_finite(out, rows, source.label)
 
 
 @teamwork
@@ -102,10 +105,19 @@ def _copy_rows(share: int, shares: int, out: np.ndarray, source: np.ndarray, row
 
 @teamwork
 def _read_rows(
-    share: int, shares: int, is_whole: np.ndarray, out: np.ndarray, file: int, offset: int, rows: np.ndarray
+    share: int,
+    shares: int,
+    is_whole: np.ndarray,
+    is_finite: np.ndarray,
+    out: np.ndarray,
+    floats: np.ndarray,
+    file: int,
+    offset: int,
+    rows: np.ndarray,
 ) -> None:
-    """Consecutive rows take one call."""
+    """Consecutive rows take one call. `floats`, if they are `out`, are checked while this core holds them."""
     first, stop, size = len(rows) * share // shares, len(rows) * (share + 1) // shares, out.shape[1]
+    own = floats[first:stop]
     while first < stop:
         last = first + 1
         while last < stop and rows[last] == rows[last - 1] + 1:
@@ -118,4 +130,8 @@ def _read_rows(
                 return
             done += got
         first = last
-    is_whole[share] = True
+    wrong = 0
+    for row in range(len(own)):
+        for column in range(own.shape[1]):
+            wrong |= not np.isfinite(own[row, column])
+    is_whole[share], is_finite[share] = True, not wrong

@@ -132,14 +132,14 @@ def test_rows_that_may_travel_early_even_out_the_messages():
 
 
 def test_capacities_are_shared_unless_that_wastes_much():
-    capacities = Capacities()
+    capacities = Capacities(2)
     chosen = [
-        capacities.choose(np.array([[[0, needed[0]], [needed[1], 0]]]))[0, [0, 1], [1, 0]].tolist()
+        capacities.choose(np.array([[[0, needed[0]], [needed[1], 0]]] * 3))[0, [0, 1], [1, 0]].tolist()
         for needed in [(99, 90), (90, 101), (97, 97), (200, 200), (95, 95)]
     ]
     assert chosen == [[100, 92], [100, 104], [100, 104], [200, 200], [100, 104]]
 
 
 def test_neither_a_busy_worker_nor_what_stays_with_one_pads_the_others_messages():
-    needed = np.array([[[96, 8, 8], [8, 8, 8], [40, 40, 8]]])
-    assert Capacities().choose(needed).tolist() == needed.tolist()
+    needed = np.array([[[96, 8, 8], [8, 8, 8], [40, 40, 8]]] * 3)
+    assert Capacities(3).choose(needed).tolist() == needed.tolist()

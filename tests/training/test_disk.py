@@ -113,9 +113,11 @@ def test_auto_chooses_it_when_the_features_outgrow_the_host(saved, monkeypatch):
     assert len(result.model.score(graph, rows=300, standalone=True)) == 300
 
 
-def test_a_row_is_checked_when_it_is_read(saved):
+@pytest.mark.parametrize("wrong", [np.float32("nan"), np.float32("-inf"), np.float64(1e300)], ids=str)
+def test_a_row_is_checked_when_it_is_read(saved, wrong):
     features, row = np.load(saved[1]), pd.read_csv(saved[0])["time"].sort_values(kind="stable").index[300]
-    features[row, 2] = np.nan
+    features = features.astype(wrong.dtype)
+    features[row, 2] = wrong
     np.save(saved[1], features)
     assert len(train(saved, placement="disk", steps=9).losses) == 9
     for placement in ("disk", "device"):
