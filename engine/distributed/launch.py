@@ -112,9 +112,8 @@ def _watch(processes: Sequence[subprocess.Popen[bytes]], folder: Path, progress:
             raise _failure(failed, folder)
         if codes[0] == 0:  # the result is written
             end = time.monotonic() + _EXIT_SECONDS
-            with suppress(
-                subprocess.TimeoutExpired
-            ):  # a profiler loses the last ranges of one that is killed
+            # A profiler loses the last ranges of one that is killed.
+            with suppress(subprocess.TimeoutExpired):
                 for process in processes:
                     process.wait(max(0, end - time.monotonic()))
             return

@@ -34,10 +34,8 @@ def main() -> None:
     threading.Thread(target=_end_with_launcher, args=(folder,), daemon=True).start()
 
     def fail(error: BaseException) -> NoReturn:
-        with (
-            suppress(InputError),
-            replacing(error_file(folder, here.rank)) as scratch,
-        ):  # the disk may be full
+        # The disk may be full.
+        with suppress(InputError), replacing(error_file(folder, here.rank)) as scratch:
             scratch.write_text(json.dumps(_describe(error, here.rank)), encoding="utf-8")
         os._exit(1)  # threads that wait in collectives would hold up an ordinary exit
 

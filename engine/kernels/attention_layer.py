@@ -11,7 +11,7 @@ from torch import Tensor
 from engine.kernels import cuda
 from engine.kernels.derivatives import first_order_only
 from engine.kernels.products import Product, multiply
-from engine.kernels.side_stream import aside, rejoin
+from engine.kernels.streams import aside, rejoin
 from engine.kernels.temporal_attention import AttentionKernels, Neighbourhood
 from engine.kernels.weight_gradients import multiply_gradients
 

@@ -10,7 +10,7 @@ from typing import Any
 from numba import prange
 
 from engine.plan.jit import entry
-from engine.plan.shares import bind, call_share, specialise
+from engine.plan.shares import FAILURE, bind, call_share, specialise
 
 _work: Any = None
 
@@ -22,13 +22,14 @@ def parallel(function: Callable[..., None]) -> Any:
 
 def _take_shares(shares: int, arguments: tuple[Any, ...]) -> None:
     function, address = bind(_work, (shares,) + arguments)  # noqa: RUF005 (Numba has no such unpacking)
-    if shares == 1:  # which is safe in a forked process too
-        call_share(function, address, 0)
-    else:
-        _call_on_threads(function, address, shares)
+    # One share starts no thread, and so is safe in a forked process too.
+    if call_share(function, address, 0) if shares == 1 else _call_on_threads(function, address, shares):
+        raise RuntimeError(FAILURE)
 
 
 @entry(parallel=True)
-def _call_on_threads(function: int, address: int, shares: int) -> None:
+def _call_on_threads(function: int, address: int, shares: int) -> int:
+    failed = 0
     for share in prange(shares):
-        call_share(function, address, share)
+        failed += call_share(function, address, share)
+    return failed

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.kernels.products import Product, multiply
-from engine.kernels.side_stream import aside, rejoin
+from engine.kernels.streams import aside, rejoin
 
 _MOST_FLOATS = 2**23  # a larger product fills the GPU by itself, and its operands are too dear to keep
 _WORTH_A_LAUNCH = 8
@@ -20,6 +20,14 @@ class _Postponed:
         self.gradients: dict[Tensor, list[Tensor]] = {w: [] for w in weights if not w._backward_hooks}
         self.waiting: list[Product] = []
         self.running: list[Product] = []
+        self._backward_pass: int | None = None
+
+    def begin(self, _gradient: Tensor) -> None:
+        self._backward_pass = torch._C._current_graph_task_id()
+
+    def takes(self, weight: Tensor) -> bool:
+        """Not from a backward pass that a user's layer runs inside ours, as an implicit one does."""
+        return weight in self.gradients and self._backward_pass == torch._C._current_graph_task_id()
 
     def launch(self) -> list[Product]:
         products, self.waiting = sorted(self.waiting, key=lambda product: -product.left.shape[1]), []
@@ -41,6 +49,7 @@ def gradients_of(loss: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
     """`autograd.grad`, with zeros for a weight that the loss does not use."""
     token = _postponed.set(later := _Postponed(weights))
     try:
+        loss.register_hook(later.begin)
         # Given a gradient, autograd imports SymPy, which takes 0.3 s.
         one = unit_gradient(loss.device) if loss.is_cuda else None
         found = torch.autograd.grad(loss, weights, one, allow_unused=True)
@@ -72,7 +81,7 @@ def multiply_gradients(
         [(weight, d) for weight, d in weights if weight is not None and d is not None],
     )
     is_small = all(product.left.numel() + product.right.numel() <= _MOST_FLOATS for product in of_weights)
-    if later is None or not is_small or any(weight not in later.gradients for weight, _ in given):
+    if later is None or not is_small or not all(later.takes(weight) for weight, _ in given):
         multiply(of_weights + of_rows)
         return [gradient for _, gradient in weights]
     multiply(of_rows)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 import torch
 
-from engine.pipeline.streams import lane_stream
+from engine.kernels.streams import lane_stream
 from engine.pipeline.tracer import Stamps
 from engine.pipeline.work import Work
 from engine.strategies.strategy import Strategy

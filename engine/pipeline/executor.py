@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import torch
 
 from engine.instrument.ranges import REPLAY, is_under_nsys, name_thread, stage_range
+from engine.kernels.streams import lane_stream
 from engine.pipeline.event_table import EventTable
 from engine.pipeline.replay import GraphBackend, Replayer
-from engine.pipeline.streams import lane_stream
 from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
 from engine.strategies.strategy import DISK, Strategy, parse_chunk
@@ -51,11 +51,10 @@ class Executor:
         return self._replayer.capture_seconds if self._replayer else 0.0
 
     def tasks(self, job: Pass) -> Iterator[Task]:
-        """Every task of a pass, with what it really waits for."""
+        """Every task of a pass, with the tasks that it really waits for. A graph's launch is not one."""
         for task in self._unroll(job.batches):
-            if (
-                job.replay and task.stage == "plan"
-            ):  # it waits for a graph, in which compute trails the plan buffer
+            if job.replay and task.stage == "plan":
+                # It waits for a graph, in which compute trails the plan buffer.
                 task = task._replace(
                     waits=tuple((stage, at - self._strategy.depth) for stage, at in task.waits)
                 )
@@ -116,9 +115,7 @@ class Executor:
                 context.enter_context(torch.autograd.set_multithreading_enabled(False))
                 for task in (self._replayed if job.replay else self._unroll)(job.batches, lane):
                     if job.replay and task.stage == "plan" and task.batches.start:
-                        table.wait(
-                            REPLAY, 0
-                        )  # or its Python would delay the first launch, which nothing hides
+                        table.wait(REPLAY, 0)  # or its Python would delay a launch that nothing hides
                     self._wait(table, task, stream)
                     self._do(job, task)
                     if task.stage == "plan":

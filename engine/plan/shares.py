@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 
 from engine.plan.jit import entry, inner
 
-_SHARE = ir.FunctionType(ir.VoidType(), [cgutils.intp_t] * 2)  # of the arguments' address, and a share
+FAILURE = "A share of a compiled kernel raised an exception. That is a fault in dgnn-workbench."
+_SHARE = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t] * 2)  # the arguments' address, a share → it failed
 
 
 def specialise(spreader: Callable[..., None], function: Callable[..., None], **options: Any) -> Any:
@@ -38,8 +39,8 @@ def bind(typing: Any, work: Any, arguments: Any) -> Any:
         inside = ir.IRBuilder(function.append_basic_block())
         given = cgutils.unpack_tuple(inside, inside.load(inside.inttoptr(address, stored.type)))
         context.add_linking_libs([compiled.library])
-        context.call_internal_no_propagate(inside, compiled.fndesc, signature, [share, *given])
-        inside.ret_void()
+        status, _ = context.call_internal_no_propagate(inside, compiled.fndesc, signature, [share, *given])
+        inside.ret(inside.zext(status.is_error, cgutils.intp_t))
         addresses = [builder.ptrtoint(each, cgutils.intp_t) for each in (function, stored)]
         return context.make_tuple(builder, own.return_type, addresses)
 
@@ -48,7 +49,7 @@ def bind(typing: Any, work: Any, arguments: Any) -> Any:
 
 @intrinsic
 def call_share(_: Any, function: Any, address: Any, share: Any) -> Any:
-    def build(_: Any, builder: Any, __: Any, values: Any) -> None:
-        builder.call(builder.inttoptr(values[0], _SHARE.as_pointer()), values[1:])
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _SHARE.as_pointer()), values[1:])
 
-    return types.void(types.intp, types.intp, types.intp), build
+    return types.intp(types.intp, types.intp, types.intp), build

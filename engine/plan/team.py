@@ -14,12 +14,12 @@ import numpy as np
 from numba import types
 
 from engine.plan.jit import entry, inner
-from engine.plan.shares import bind, call_share, specialise
+from engine.plan.shares import FAILURE, bind, call_share, specialise
 from engine.strategies.planning import MAX_PLANNERS
 
 _WAKES = 4  # each thread wakes so many, since waking is slow in a virtual machine
-# The rows of a team's state: each thread's two locks, and what all of them are to do.
-_START, _END, _JOB = range(3)
+# The rows of a team's state: each thread's two locks and whether it failed, and what all of them are to do.
+_START, _END, _FAILED, _JOB = range(4)
 # The interpreter's locks need no GIL, and exist on every system.
 _acquire = types.ExternalFunction("PyThread_acquire_lock", types.intc(types.intp, types.intc))
 _release = types.ExternalFunction("PyThread_release_lock", types.void(types.intp))
@@ -37,7 +37,7 @@ def teamwork(function: Callable[..., None]) -> Any:
 
 class _Team:
     def __init__(self) -> None:
-        self.state, self.size, self.process = np.zeros((3, MAX_PLANNERS), np.intp), 1, os.getpid()
+        self.state, self.size, self.process = np.zeros((4, MAX_PLANNERS), np.intp), 1, os.getpid()
         self.busy = threading.Lock()
 
     def grow(self, size: int) -> None:
@@ -71,20 +71,23 @@ def _lead(state: np.ndarray, shares: int, arguments: tuple[Any, ...]) -> None:
     function, address = bind(_work, (shares,) + arguments)  # noqa: RUF005 (Numba has no such unpacking)
     if shares > 1:
         state[_JOB, 0], state[_JOB, 1], state[_JOB, 2] = function, address, shares
-    _take_share(state, function, address, shares, 0)
+    failed = _take_share(state, function, address, shares, 0)
     for share in range(1, shares):
         _acquire(state[_END, share], 1)
+        failed += state[_FAILED, share]
+    if failed:
+        raise RuntimeError(FAILURE)
 
 
 @entry(_nrt=False)
 def _serve(state: np.ndarray, share: int) -> None:
     while _acquire(state[_START, share], 1):
-        _take_share(state, state[_JOB, 0], state[_JOB, 1], state[_JOB, 2], share)
+        state[_FAILED, share] = _take_share(state, state[_JOB, 0], state[_JOB, 1], state[_JOB, 2], share)
         _release(state[_END, share])
 
 
 @inner()
-def _take_share(state: np.ndarray, function: int, address: int, shares: int, share: int) -> None:
+def _take_share(state: np.ndarray, function: int, address: int, shares: int, share: int) -> int:
     for other in range(_WAKES * share + 1, min(_WAKES * (share + 1) + 1, shares)):
         _release(state[_START, other])
-    call_share(function, address, share)
+    return call_share(function, address, share)

@@ -78,9 +78,8 @@ def _advance(
                 _fade(table[node], table[node], rate * (now - as_of[node]))
                 as_of[node] = now
             last += 1
-        for length in range(
-            LENGTHS - 1, 0, -1
-        ):  # the longest first, so that no walk has two steps of one time
+        # The longest first, so that no walk has two steps of one time.
+        for length in range(LENGTHS - 1, 0, -1):
             for event in range(first, last):
                 source, destination = table[history.src[event]], table[history.dst[event]]
                 for i in range(WIDTH):

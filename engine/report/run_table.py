@@ -55,11 +55,8 @@ def _rate_name(run: Run) -> str:
 
 def settings(runs: Sequence[Run]) -> tuple[dict[str, object], pd.DataFrame]:
     """The settings that all runs share, and a table of those that differ. A run has only those it uses."""
-    named = (
-        "strategy",
-        "depth",
-        *EVALUATION_OPTIONS,
-    )  # the first two are in every label; the rest are unused
+    # The first two are in every label; the rest are unused.
+    named = ("strategy", "depth", *EVALUATION_OPTIONS)
     table = pd.DataFrame(
         [
             {

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from engine.kernels.linear import linears, product_by_head
+from engine.kernels import weight_gradients
+from engine.kernels.linear import _Linears, linears, product_by_head
 from engine.kernels.weight_gradients import gradients_of
 from tests.kernels.helpers import assert_matches_reference, assert_near, poison
 from tests.support import DEVICES
@@ -61,3 +62,25 @@ def test_postponed_gradients_are_autograds_however_a_weight_is_used(device, laye
     with torch.autograd.set_multithreading_enabled(False):  # as in a lane
         for got, right in zip(gradients_of(loss(True), [*weights, bias]), expected, strict=True):
             assert_near(got, right, 1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_backward_pass_inside_another_adds_nothing_to_the_weights_gradients(device, monkeypatch):
+    launched, multiply = [], weight_gradients.multiply
+    monkeypatch.setattr(
+        weight_gradients, "multiply", lambda each: (launched.append(len(each)), multiply(each))
+    )
+    torch.manual_seed(0)
+    weight, rows = torch.randn(6, 6, device=device, requires_grad=True), torch.randn(9, 6, device=device)
+
+    def loss(layer):
+        point = rows.clone().requires_grad_()
+        inner, outer = layer(point, weight, None), layer(rows, weight, None)
+        outer.register_hook(lambda gradient: gradient + torch.autograd.grad(inner, point, gradient)[0])
+        return outer.square().mean()
+
+    (expected,) = torch.autograd.grad(loss(torch.nn.functional.linear), weight)
+    with torch.autograd.set_multithreading_enabled(False):
+        (got,) = gradients_of(loss(lambda *parts: _Linears.apply(*parts)[0]), [weight])
+    assert_near(got, expected, 1e-4)
+    assert launched == [2, 0, 1], "the inner pass's products at once, and only the outer one's postponed"

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from engine.kernels.cpu_launch import launch_parallel
+from engine.kernels.cpu_threads import parallel
 from engine.plan.team import run_in_team, teamwork
 
 
@@ -33,3 +35,27 @@ def test_a_fork_starts_a_team_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@teamwork
+def fail_in_team(share, shares, failing):
+    if share == failing:
+        raise ValueError
+
+
+@pytest.mark.parametrize(("shares", "failing"), [(1, 0), (2, 0), (2, 1)])
+def test_no_share_fails_in_silence(shares, failing):
+    with pytest.raises(RuntimeError, match="share"):
+        run_in_team(fail_in_team, shares, failing)
+    run_in_team(fail_in_team, shares, -1)
+
+
+@parallel
+def fail_in_last(share, shares):
+    if share == shares - 1:
+        raise ValueError
+
+
+def test_nor_does_one_on_computes_threads():
+    with pytest.raises(RuntimeError, match="share"):
+        launch_parallel(fail_in_last)

@@ -74,9 +74,8 @@ def move_result(trainer: Trainer, result: TrainResult, evaluates: bool) -> None:
     elif result.epochs:
         result.set_best(result.best_epoch, *_score(trainer, result.model.weights))
         result.warnings.append(_RESCORED)
-    if (
-        step >= steps and evaluates and len(result.epochs) == epoch
-    ):  # the epoch is shorter now, and so is over
+    # The epoch is shorter now, and so is over.
+    if step >= steps and evaluates and len(result.epochs) == epoch:
         validation, test = _score(trainer, latest)
         is_best = not result.epochs or validation.beats(result.best)
         result.add_epoch(validation, test if is_best else None, step)

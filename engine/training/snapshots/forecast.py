@@ -90,9 +90,8 @@ def _fit(
             "training's ids."
         )
     if sequence.by_position and sequence.nodes == len(known.nodes) and not is_new.any():
-        order = np.argsort(
-            trained_as
-        )  # the matrix has training's order, even if the table's columns have moved
+        # The matrix has training's order, even if the table's columns have moved.
+        order = np.argsort(trained_as)
         ids = None if sequence.node_ids is None else sequence.node_ids[order]
         if given.fingerprint != trained_on.fingerprint and (order != np.arange(len(order))).any():
             moved: dict[str, Any] = {

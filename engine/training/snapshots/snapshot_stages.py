@@ -58,9 +58,8 @@ class SnapshotStages(Stages):
                 if self._sees_own
                 else {}
             )
-            head = dataset.task.build_head(
-                config.dim, config.kernels == "fused", **own
-            )  # a seed draws it first
+            # A seed draws the head first.
+            head = dataset.task.build_head(config.dim, config.kernels == "fused", **own)
             model: SnapshotModel = kind(config, width)
             model.add_module(dataset.task.head, head)
             return model
