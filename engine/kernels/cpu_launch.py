@@ -26,11 +26,13 @@ def launch_parallel(kernel: Callable[..., None], *arguments: Any) -> None:
         _start_numba()
         users = numba.get_num_threads()
         threads = min(users, torch.get_num_threads()) if numba_may_use_threads() else 1
-        numba.set_num_threads(threads)
-        try:
-            kernel(threads, _as_arrays(arguments))
-        finally:
-            numba.set_num_threads(users)
+        if threads > 1:
+            numba.set_num_threads(threads)
+            try:
+                return kernel(threads, _as_arrays(arguments))
+            finally:
+                numba.set_num_threads(users)
+    kernel(1, _as_arrays(arguments))  # a side lane's, for which compute's need not wait
 
 
 def _as_arrays(item: Any) -> Any:

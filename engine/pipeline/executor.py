@@ -15,6 +15,7 @@ from engine.pipeline.tracer import Tracer
 from engine.pipeline.work import Work
 from engine.strategies.strategy import DISK, Strategy, parse_chunk
 from engine.strategies.unroll import Task, unroll
+from engine.util.openmp import start_no_team
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +108,9 @@ class Executor:
             with ExitStack() as context:
                 if lane != self._compute_lane and is_under_nsys():  # it would delay the first plan
                     name_thread(lane)
+                if lane != self._compute_lane and self._device.type == "cpu":
+                    torch.get_num_threads()  # or torch's first operator here would set its own count
+                    start_no_team()
                 stream = lane_stream(self._device, lane) if self._device.type == "cuda" else None
                 if stream is not None:
                     context.enter_context(torch.cuda.device(self._device))

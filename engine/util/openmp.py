@@ -27,6 +27,17 @@ def end_team() -> None:
         runtime.omp_pause_resource_all(_SOFT_PAUSE)
 
 
+def start_no_team() -> None:
+    """Have the calling thread compute alone. A second team would cut the first one's spin.
+
+    `torch.set_num_threads` would also set the count of every thread that is yet to start.
+    """
+    for runtime in _runtimes():
+        runtime.omp_set_num_threads(1)
+        if hasattr(runtime, "MKL_Set_Num_Threads_Local"):
+            runtime.MKL_Set_Num_Threads_Local(1)
+
+
 def numba_may_use_threads() -> bool:
     """Numba kills a forked process that runs a parallel kernel, if its parent had started OpenMP."""
     return not _numba_was_inherited

@@ -1,4 +1,7 @@
+import re
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -7,6 +10,7 @@ from engine.pipeline.executor import Executor, Pass
 from engine.strategies.named import named_strategy
 from engine.strategies.strategy import STAGES
 from engine.training.events.event_stages import EventStages
+from engine.training.threads import compute_threads
 from tests.support import DEVICES
 from tests.training.helpers import epoch_losses, random_graph
 
@@ -38,6 +42,23 @@ def test_lanes_really_run_at_once():
 
     run(action)
     assert sorted(met) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only GNU's OpenMP suffers from a second team.")
+def test_side_lanes_start_no_threads_and_leave_others_theirs():
+    counts = {}
+
+    def action(stage, batch):
+        if (stage, batch) == ("read", 0):
+            counts["lane"] = set(
+                re.findall(r"get_(?:max|num)_threads\(\) : (\d+)", torch.__config__.parallel_info())
+            )
+            with ThreadPoolExecutor(1) as other:
+                counts["later thread"] = other.submit(torch.get_num_threads).result()
+
+    with compute_threads(2):
+        run(action, depth=0)
+    assert counts == {"lane": {"1"}, "later thread": 2}  # a lane has torch's, OpenMP's and MKL's
 
 
 @pytest.mark.parametrize("failing", STAGES)
