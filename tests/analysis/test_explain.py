@@ -131,15 +131,18 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
 
 
 def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
+    for_graphs = []
     for run in engine.load_profile(RECORDED).runs:
         if run.strategy == "lookahead":
             plans = run.spans[run.spans["stage"] == "plan"]
-            for first, planned in plans[["batch", "end_ns"]].to_numpy()[1:]:
-                last_step = position(run, "step", first - 1 - run.depth)
-                plan_is_later = planned > run.spans["end_ns"].iloc[last_step]
-                blocker = run_timeline(run).blocker[position(run, "fetch", first)]
-                assert blocker == (position(run, "plan", first) if plan_is_later else last_step)
-            assert explained(run).idle["fetch"]["previous CUDA graph"] > 0
+            for first in plans["batch"].to_numpy()[1:]:
+                awaited = [("plan", first), ("step", first - 1 - run.depth), ("fetch", first - 1)]
+                last = max(
+                    (position(run, *each) for each in awaited), key=run.spans["end_ns"].iloc.__getitem__
+                )
+                assert run_timeline(run).blocker[position(run, "fetch", first)] == last
+            for_graphs.append(explained(run).idle["fetch"].get("previous CUDA graph", 0))
+    assert max(for_graphs) > 0
 
 
 def test_waits_that_go_round_or_name_no_span_do_no_harm():

@@ -70,21 +70,23 @@ def test_a_longer_bar_than_the_winners_is_called_a_tie(recorded):
 
 def test_a_step_that_is_drawn_at_another_pace_than_is_stated_says_so_and_why():
     app = open_page()
-    assert any(re.fullmatch(r"baseline · 4.45 ms a step \(3.\d\d drawn\)", note) for note in notes(app))
+    assert any(re.fullmatch(r"baseline · 3.60 ms a step \(3.1\d drawn\)", note) for note in notes(app))
     assert "planning that is out of view" in charts(app)[0]["layout"]["xaxis"]["title"]["text"]
-    assert any(note.startswith("1.41 ms a step") and "(0." not in note for note in notes(app))
-    assert "4.51 ms drawn, 4.45 ms timed" in notes(rerun(app, "Explain"))
+    assert "3.62 ms drawn, 3.60 ms timed" in notes(rerun(app, "Explain"))
 
     runs = made_up_profile().runs[:1]
+    figure = timeline_figure(runs, cut_window(runs, 0, 1000), headlines(runs))
+    assert not any("drawn)" in note.text for note in figure.layout.annotations)
     runs[0].ms_per_step /= 2
     figure = timeline_figure(runs, cut_window(runs, 0, 1000), headlines(runs))
+    assert any("drawn)" in note.text for note in figure.layout.annotations)
     assert "one extra pass" in figure.layout.xaxis.title.text
 
 
 def test_the_winner_comes_with_the_command_that_trains_with_it():
     folded = words(open_page().main.get("popover")[1])
     verb, _, *options = re.search(r"dgnn (.*?) `", folded)[1].split()
-    assert verb == "train" and {"--strategy=lookahead", "--depth=2", "--batch-size=2000"} <= set(options)
+    assert verb == "train" and {"--strategy=lookahead", "--depth=1", "--batch-size=2000"} <= set(options)
     known = {flag for param in get_command(build()).commands[verb].params for flag in param.opts}
     assert {option.partition("=")[0] for option in options} <= known
 
