@@ -131,18 +131,18 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
 
 
 def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
-    for_graphs = []
+    seen = set()
     for run in engine.load_profile(RECORDED).runs:
         if run.strategy == "lookahead":
-            plans = run.spans[run.spans["stage"] == "plan"]
+            plans, ends, blockers = run.spans[run.spans["stage"] == "plan"], run.spans["end_ns"], set()
             for first in plans["batch"].to_numpy()[1:]:
                 awaited = [("plan", first), ("step", first - 1 - run.depth), ("fetch", first - 1)]
-                last = max(
-                    (position(run, *each) for each in awaited), key=run.spans["end_ns"].iloc.__getitem__
-                )
-                assert run_timeline(run).blocker[position(run, "fetch", first)] == last
-            for_graphs.append(explained(run).idle["fetch"].get("previous CUDA graph", 0))
-    assert max(for_graphs) > 0
+                last = max(awaited, key=lambda each: ends.iloc[position(run, *each)])
+                assert run_timeline(run).blocker[position(run, "fetch", first)] == position(run, *last)
+                blockers.add(last[0])
+            assert (explained(run).idle["fetch"].get("previous CUDA graph", 0) > 0) == ("step" in blockers)
+            seen |= blockers
+    assert seen == {"plan", "step", "fetch"}
 
 
 def test_waits_that_go_round_or_name_no_span_do_no_harm():

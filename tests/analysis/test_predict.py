@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import statistics
 
 import pytest
 
@@ -47,7 +48,7 @@ def test_the_shipped_comparison_is_predicted_within_the_simulators_usual_error()
         abs(engine.predict(profile, strategy=run.strategy, depth=run.depth).ms_per_step / run.ms_per_step - 1)
         for run in pipelines
     ]
-    assert max(errors) < 0.10
+    assert statistics.median(errors) < 0.06 and max(errors) < 0.10
     alone = dataclasses.replace(profile, runs=[dataclasses.replace(dedup, baseline=0)])
     assert engine.predict(alone, strategy="serial").ms_per_step == pytest.approx(serial.ms_per_step, rel=0.35)
 

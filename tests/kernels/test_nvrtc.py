@@ -50,8 +50,13 @@ def builds(source, architecture):
 
 
 def architectures_of(source):
-    """The oldest and the newest, and Ampere if the source tells it apart. Hopper's PTX has a test below."""
-    return {"tensor_products": [80, 120], "products": [75, 80, 120]}.get(source.stem, [75, 120])
+    """The oldest and the newest, and those between if the source or a header of its own tells them apart."""
+    if source.stem == "tensor_products":
+        return [80, 90, 120]
+    text = source.read_text()
+    headers = set(re.findall(r'#include "(.+)"', text)) - {"early_launch.cuh"}  # which has a test below
+    text += "".join(source.with_name(name).read_text() for name in headers)
+    return [75, 80, 90, 120] if "__CUDA_ARCH__" in text else [75, 120]
 
 
 @pytest.mark.parametrize(
