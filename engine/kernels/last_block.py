@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from engine.kernels import cuda
+from engine.kernels.streams import POOL
 
 TICKETS = 4096
 ROW_THREADS = 512
 _WARP = 32
-_STREAMS = 33  # torch's pool, and the default one
+_STREAMS = POOL + 1  # with the default one
 
 
 def tickets(device: torch.device) -> Tensor:

@@ -8,14 +8,14 @@ import torch
 
 from engine.kernels import cuda
 
-_POOL = 32  # torch hands out so many in rotation
+POOL = 32  # torch hands out so many in rotation
 _taken: set[int] = set()
 
 
 @functools.cache  # runs share them, since cuBLAS keeps a workspace for every stream that it meets
 def lane_stream(device: torch.device, lane: Hashable) -> torch.cuda.Stream:
     """No other lane's, or a capture could take in the plan's copies."""
-    for _ in range(_POOL):
+    for _ in range(POOL):
         stream = torch.cuda.Stream(device)
         if stream.cuda_stream not in _taken:
             break

@@ -1,6 +1,6 @@
 """The few lengths to which replay pads the workers' messages.
 
-It is compiled since NumPy would take longer over these few numbers than the routes do over all their rows.
+It is compiled since, in NumPy, these few numbers took a quarter of the routes' time.
 """
 
 import numpy as np
