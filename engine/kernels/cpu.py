@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from engine.plan.hints import prefetch_at
 from engine.plan.jit import inner
-from engine.plan.prefetch import prefetch_at
 
 REASSOCIATE = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums vectorise. Unlike full fast-math, it keeps NaN and infinity meaningful."""

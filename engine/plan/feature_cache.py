@@ -7,8 +7,8 @@ in use need. Of the rest, a clock's hand takes the next.
 import numpy as np
 
 from engine.plan.buffer import NONE
+from engine.plan.hints import prefetch_at
 from engine.plan.jit import entry
-from engine.plan.prefetch import prefetch_at
 
 BUFFERS_IN_USE = 3
 """The one being planned, the one running, and the one before, whose last batches may trail into its graph."""

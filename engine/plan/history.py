@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.graphs.events import EventGraph
+from engine.plan.buffer import NONE
+from engine.plan.hints import choose, prefetch_at
 from engine.plan.jit import entry, inner
-from engine.plan.prefetch import prefetch_at
 from engine.util.resources import usable_cores
 
 AHEAD = 12
 """How many turns of a loop it takes for memory to arrive. On a large graph, planning mostly waits for it."""
+SEARCHES = 32
 _SAMPLED_AGES = 2048
 _EVENTS_A_THREAD, _EVENTS_AT_ONCE = 2**22, 512
 
@@ -102,12 +104,41 @@ def _find_first_at_time(out: np.ndarray, times: np.ndarray) -> None:
         out[event] = first = first if times[event] == times[first] else event
 
 
+@inner()
+def count_earlier(
+    history: History, nodes: np.ndarray, events: np.ndarray, scratch: np.ndarray, needs_peers: bool
+) -> None:
+    """Replace each of the first `SEARCHES` events by the number of its node's entries that precede it.
+
+    The searches go in step, so that their waits for memory overlap. `scratch` holds 3 × `SEARCHES` numbers.
+    """
+    offsets, entries, searches, longest = history.offsets, history.events, 0, 0
+    places, lows, counts = scratch[:SEARCHES], scratch[SEARCHES:], scratch[2 * SEARCHES :]
+    for at in range(min(SEARCHES, len(nodes))):
+        _expect_searches(history, nodes, at, needs_peers)
+        node = max(0, nodes[at])
+        count = (offsets[node + 1] - offsets[node]) * (nodes[at] != NONE) * (events[at] > 0)
+        places[searches], lows[searches], counts[searches] = at, offsets[node], count
+        events[at] *= count > 0
+        searches, longest = searches + (count > 0), max(longest, count)
+    while longest > 1:
+        for search in range(searches):
+            event = events[np.uint64(places[search])]
+            lows[search], counts[search] = _halve(entries, lows[search], counts[search], event)
+        longest -= longest >> 1
+    for search in range(searches):
+        at, low = places[search], lows[search]
+        events[at] = low + (entries[np.uint64(low)] < events[at]) - offsets[nodes[at]]
+        if needs_peers:
+            prefetch_at(history.peers, low)
+
+
 @inner(forceinline=True)
-def expect_searches(history: History, nodes: np.ndarray, at: int, peers: bool) -> None:
-    """While nodes[at] is searched, ask for a later node's entries, and for the offsets of one later still."""
-    if at + 2 * AHEAD < len(nodes):
-        prefetch_at(history.offsets, nodes[at + 2 * AHEAD])
-        node = max(0, nodes[at + AHEAD])
+def _expect_searches(history: History, nodes: np.ndarray, at: int, peers: bool) -> None:
+    """Ask for the entries of a node of the next searches, and for the offsets of one later still."""
+    if at + 2 * SEARCHES < len(nodes):
+        prefetch_at(history.offsets, nodes[at + 2 * SEARCHES])
+        node = max(0, nodes[at + SEARCHES])
         low, high = history.offsets[node], history.offsets[node + 1]
         for entry_ in (low, (low + high) // 2, high - 1):
             prefetch_at(history.events, entry_)
@@ -119,8 +150,13 @@ def expect_searches(history: History, nodes: np.ndarray, at: int, peers: bool) -
 def end_before(events: np.ndarray, low: int, high: int, event: int) -> int:
     """Where the entries of events[low:high] that precede `event` end."""
     count = high - low
-    while count > 1:  # without a branch, which would be mispredicted half the time
-        half = count >> 1
-        low += half * (events[np.uint64(low + half - 1)] < event)  # unsigned, or Numba checks for wrapping
-        count -= half
-    return low + 1 if count == 1 and events[np.uint64(low)] < event else low
+    while count > 1:
+        low, count = _halve(events, low, count, event)
+    return low + (events[np.uint64(low)] < event) if count == 1 else low
+
+
+@inner(forceinline=True)
+def _halve(events: np.ndarray, low: int, count: int, event: int) -> tuple[int, int]:
+    middle = low + (count >> 1)
+    is_earlier = events[np.uint64(middle)] < event  # unsigned, or Numba checks for wrapping
+    return choose(is_earlier, middle, low), count - (count >> 1)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.plan.buffer import NONE
-from engine.plan.history import History, end_before
+from engine.plan.history import SEARCHES, History, count_earlier, end_before
 from engine.plan.jit import entry, inner
 from engine.plan.pairs import PairIndex, pair_before
-from engine.plan.request import PlanRequest, bounds, own_steps
+from engine.plan.request import PlanRequest, Scratch, bounds, own_scratch, own_steps
 from engine.plan.team import teamwork
 
 _OF_AN_END, _OF_THE_PAIR = 6, 8
@@ -73,22 +73,18 @@ def count_variety(history: History) -> np.ndarray:
 
 
 @teamwork
-def mark_present(
-    share: int, shares: int, history: History, request: PlanRequest, present: np.ndarray
-) -> None:
-    for step in own_steps(request, share, shares):
-        edges, out = bounds(history, request, step), present[step % len(present)]
-        out[:] = 0
-        for i in range(edges.end - edges.begin):
-            for k in range(len(out)):
-                out[k, i] = request.candidates[edges.first_candidate + i, k] != NONE
-
-
-@teamwork
 def plan_pair_history(
-    share: int, shares: int, history: History, known: PairHistory, request: PlanRequest, described: np.ndarray
+    share: int,
+    shares: int,
+    history: History,
+    known: PairHistory,
+    request: PlanRequest,
+    described: np.ndarray,
+    scratches: Scratch,
 ) -> None:
     """A pair's numbers are its source's, its destination's, and then its own. The scorer takes logarithms."""
+    scratch = own_scratch(scratches, share)
+    earlier = scratch.events[:SEARCHES]
     for step in own_steps(request, share, shares):
         edges, out = bounds(history, request, step), described[step % len(described)]
         out[:] = 0
@@ -102,18 +98,25 @@ def plan_pair_history(
                 history.elapsed[first],
             )
             source = history.src[edges.begin + i]
-            of_source = _describe_end(history, known, source, before, now, out[0, i])
+            of_source = _find_earlier(history, source, before)
+            _describe_end(history, known, source, *of_source, before, now, out[0, i])
             for k in range(len(out)):
+                if not k % SEARCHES:
+                    earlier[:] = before
+                    count_earlier(history, candidates[k : len(out)], earlier, scratch.searches, False)
                 destination, numbers = candidates[k], out[k, i]
                 if destination == NONE:
                     continue
                 if k and request.own_source:
                     source = candidates[-1]
-                    of_source = _describe_end(history, known, source, before, now, numbers)
+                    of_source = _find_earlier(history, source, before)
+                    _describe_end(history, known, source, *of_source, before, now, numbers)
                 else:
                     for feature in range(_OF_AN_END):
                         numbers[feature] = out[0, i, feature]
-                of_destination = _describe_end(history, known, destination, before, now, numbers[_OF_AN_END:])
+                low = history.offsets[destination]
+                high = low + earlier[k % SEARCHES]
+                _describe_end(history, known, destination, low, high, before, now, numbers[_OF_AN_END:])
                 own = numbers[2 * _OF_AN_END :]
                 last = max(
                     _describe_direction(history, known, source, destination, before, now, own),
@@ -123,17 +126,28 @@ def plan_pair_history(
                 if last != NONE:  # the events since then: all, and those of either end
                     own[4] = _number(known, before) - _number(known, last)
                     own[5] = _count_since(history, known, *of_source, last)
-                    own[6] = _count_since(history, known, *of_destination, last)
+                    own[6] = _count_since(history, known, low, high, last)
                 own[7] = YES * (source == destination)
 
 
 @inner(forceinline=True)
-def _describe_end(
-    history: History, known: PairHistory, node: int, before: int, now: float, out: np.ndarray
-) -> tuple[int, int]:
-    """Returns where in the history its earlier events are."""
+def _find_earlier(history: History, node: int, before: int) -> tuple[int, int]:
     low = history.offsets[node]
-    high = end_before(history.events, low, history.offsets[node + 1], before)
+    return low, end_before(history.events, low, history.offsets[node + 1], before)
+
+
+@inner(forceinline=True)
+def _describe_end(
+    history: History,
+    known: PairHistory,
+    node: int,
+    low: int,
+    high: int,
+    before: int,
+    now: float,
+    out: np.ndarray,
+) -> None:
+    """The history's entries from `low` to `high` are its earlier events."""
     out[0], out[1], out[2], number = (
         _count(known.numbering.of_entries, low, high),
         NEVER,
@@ -145,7 +159,6 @@ def _describe_end(
         last = history.events[high - 1]
         out[1], out[2] = _age(history, known, last, now), number - _number(known, last)
         out[4], out[5] = YES * (history.src[last] == node), known.variety[high - 1]
-    return low, high
 
 
 @inner(forceinline=True)

@@ -11,9 +11,9 @@ from engine.graphs.events import UNLABELLED
 from engine.plan import mailbox
 from engine.plan.buffer import NONE
 from engine.plan.candidates import Sampler
-from engine.plan.history import History
+from engine.plan.history import SEARCHES, History
 from engine.plan.padding import pad
-from engine.plan.pair_history import FEATURES, PairHistory, mark_present, plan_pair_history
+from engine.plan.pair_history import FEATURES, PairHistory, plan_pair_history
 from engine.plan.parts import COUNTS, ROWS, STAGED, TARGETS, Pairs, Plan, PlanLayout
 from engine.plan.random import EVALUATION_EPOCH
 from engine.plan.ranking import Ranking
@@ -104,8 +104,11 @@ def _plan_layout(
 def _new_scratches(layout: PlanLayout, batch_size: int, threads: int) -> Scratch:
     *inner, targets = layout.max_targets
     keys = (layout.max_rows, layout.max_staged, 2 * batch_size, max(inner, default=3) * (1 + layout.fan_out))
-    events, times = np.empty((2, threads, max(layout.max_rows, targets, 4 * (1 + layout.fan_out))), np.int32)
-    return Scratch(np.empty((threads, 3 * max(keys)), np.int64), events, times)
+    events, times = np.empty(
+        (2, threads, max(layout.max_rows, targets, 4 * (1 + layout.fan_out), SEARCHES)), np.int32
+    )
+    table, searches = (np.empty((threads, 3 * count), np.int64) for count in (max(keys), SEARCHES))
+    return Scratch(table, events, times, searches)
 
 
 class Planner:
@@ -231,9 +234,13 @@ class Planner:
                 buffer,
                 scratches,
             )
-        if buffer.pairs.present.size:
-            run_in_team(mark_present, threads, history, request, buffer.pairs.present)
         if needs.pair_history:
             run_in_team(
-                plan_pair_history, threads, history, needs.pair_history, request, buffer.pairs.history
+                plan_pair_history,
+                threads,
+                history,
+                needs.pair_history,
+                request,
+                buffer.pairs.history,
+                scratches,
             )

@@ -63,14 +63,26 @@ def permute(position: int, size: int, key: int) -> int:
             return position
 
 
-@entry(forceinline=True)
-def draw_dropout_mask(seed: int, epoch: int, event: int, head: int, neighbours: int, dropout: float) -> int:
-    """Bit j is set where attention to neighbour j survives. `head` counts on over the event's roots."""
-    threshold = np.uint64(dropout * 65536 + 0.5)
-    key = _draw(seed, epoch, event, 1 + head)
-    dropout_mask = 0
+@entry(_nrt=False)
+def draw_dropout_masks(
+    out: np.ndarray,
+    seed: int,
+    epoch: int,
+    events: np.ndarray,
+    heads: np.ndarray,
+    neighbours: int,
+    dropout: float,
+) -> None:
+    """Bit j is set where attention to neighbour j survives. `heads` count on over an event's roots.
+
+    They are overwritten. Each inner loop is over the events, so that it is vectorised.
+    """
+    threshold, keys = np.uint64(dropout * 65536 + 0.5), heads
+    for i in range(len(events)):
+        out[i], keys[i] = 0, _draw(seed, epoch, events[i], 1 + heads[i])
     for first in range(0, neighbours, 4):
-        bits = mix(key, first)  # four 16-bit numbers
-        for j in range(4):
-            dropout_mask |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << (first + j)
-    return dropout_mask
+        for i in range(len(events)):
+            bits, kept = mix(keys[i], first), 0  # four 16-bit numbers
+            for j in range(4):
+                kept |= int((bits >> np.uint64(16 * j)) & np.uint64(0xFFFF) >= threshold) << j
+            out[i] |= kept << first

@@ -45,9 +45,10 @@ class PlanRequest(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's, or with a row for each thread."""
 
-    table: np.ndarray  # for the largest that `new_table` makes
+    table: np.ndarray  # for the largest that `new_table` makes, or for dropout's draws
     events: np.ndarray  # one for each target or row
     times: np.ndarray  # of each target, as an event that has it
+    searches: np.ndarray
 
 
 class Bounds(NamedTuple):
@@ -65,7 +66,9 @@ class Bounds(NamedTuple):
 
 @inner(forceinline=True)
 def own_scratch(scratches: Scratch, share: int) -> Scratch:
-    return Scratch(scratches.table[share], scratches.events[share], scratches.times[share])
+    return Scratch(
+        scratches.table[share], scratches.events[share], scratches.times[share], scratches.searches[share]
+    )
 
 
 @inner(forceinline=True)

@@ -6,7 +6,8 @@ Targets and neighbours come named by node and event, and are renumbered as rows 
 import numpy as np
 
 from engine.plan.buffer import NONE
-from engine.plan.history import AHEAD, History, end_before, expect_searches
+from engine.plan.hints import prefetch_at
+from engine.plan.history import AHEAD, SEARCHES, History, count_earlier
 from engine.plan.index import count_present, new_table, number_of, renumber, transpose
 from engine.plan.jit import inner
 from engine.plan.parts import (
@@ -22,7 +23,6 @@ from engine.plan.parts import (
     Memory,
     Plan,
 )
-from engine.plan.prefetch import prefetch_at
 from engine.plan.request import Bounds, PlanRequest, Scratch, bounds, own_scratch, own_steps, ring_place
 from engine.plan.spares import Spares, locate
 from engine.plan.targets import find_roots
@@ -61,7 +61,7 @@ def plan_rows(
         nodes, last = buffer.row_node[at, :rows], memory.feature[at, :rows]
         counts[DISTINCT] = _find_twins(nodes, scratch, request.dedup)
         if request.units:
-            _find_last_events(history, nodes, last, scratch.events, edges.seen)
+            _find_last_events(history, nodes, last, scratch, edges.seen)
             counts[FORWARDED] = _plan_reads(
                 history, request, memory, nodes, scratch.events, at, edges.in_flight
             )
@@ -103,21 +103,22 @@ def _find_twins(nodes: np.ndarray, scratch: Scratch, dedup: bool) -> int:
 
 @inner()
 def _find_last_events(
-    history: History, nodes: np.ndarray, last: np.ndarray, previous: np.ndarray, seen: int
+    history: History, nodes: np.ndarray, last: np.ndarray, scratch: Scratch, seen: int
 ) -> None:
-    """Each row's last event, and the one before that. `previous` comes holding each row's twin."""
+    """Each row's last event. The one before that replaces the row's twin in `scratch.events`."""
+    previous = scratch.events
     for row in range(len(nodes)):
-        expect_searches(history, nodes, row, False)
-        node, twin = nodes[row], previous[row]
-        if twin != row:  # searching again would only slow the baseline
+        last[row] = seen if previous[row] == row else 0  # searching again would only slow the baseline
+    for row in range(len(nodes)):
+        if not row % SEARCHES:
+            count_earlier(history, nodes[row:], last[row:], scratch.searches, False)
+        earlier, twin = last[row], previous[row]
+        if twin != row:
             last[row], previous[row] = last[twin], previous[twin]
             continue
-        low = high = 0
-        if node != NONE:
-            low = history.offsets[node]
-            high = end_before(history.events, low, history.offsets[node + 1], seen)
-        last[row] = history.events[high - 1] if high > low else NONE
-        previous[row] = history.events[high - 2] if high > low + 1 else NONE
+        high = history.offsets[nodes[row]] + earlier
+        last[row] = history.events[high - 1] if earlier else NONE
+        previous[row] = history.events[high - 2] if earlier > 1 else NONE
 
 
 @inner()

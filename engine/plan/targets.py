@@ -6,12 +6,12 @@ Each plan is a pure function of the history, so any thread can make any of them.
 import numpy as np
 
 from engine.plan.buffer import NONE
-from engine.plan.history import AHEAD, History, end_before, expect_searches
+from engine.plan.hints import prefetch_at
+from engine.plan.history import AHEAD, SEARCHES, History, count_earlier
 from engine.plan.index import count_present, new_table, number_of, transpose
 from engine.plan.jit import inner
 from engine.plan.parts import REQUESTED, TARGETS, Block, Plan, Seeds
-from engine.plan.prefetch import prefetch_at
-from engine.plan.random import draw_dropout_key, draw_dropout_mask
+from engine.plan.random import draw_dropout_key, draw_dropout_masks
 from engine.plan.request import Bounds, PlanRequest, Scratch, bounds, own_scratch, own_steps
 from engine.plan.team import teamwork
 
@@ -35,8 +35,9 @@ def find_roots(history: History, request: PlanRequest, buffer: Plan, scratch: Sc
     buffer.position[at, 0], buffer.counts[at] = step // request.rounds, 0
     buffer.counts[at, TARGETS] = request.roots
     _list_roots(history.src, request, seeds, at, edges)
+    _mark_present(request, buffer.pairs.present[at], edges)
     _time_roots(request, times, edges.begin)
-    _draw_dropout(request, block.dropout_mask[at], seeds.row[at], times, 0, request.roots, 0)
+    _draw_dropout(request, block.dropout_mask[at], seeds.row[at], scratch, 0, request.roots, 0)
     for root in range(buffer.dropout_key.shape[1]):
         side = root // request.local_batch
         buffer.dropout_key[at, root] = draw_dropout_key(request.seed, request.epoch, times[root], side)
@@ -64,8 +65,8 @@ def plan_hop(
         count = _number_targets(history, request, block, upper, nodes, scratch, at, known)
         buffer.counts[at, TARGETS + hops] = count
         transpose(upper.row[at, :known].reshape(-1), upper.offsets[at, : count + 1], upper.order[at])
-        _draw_dropout(request, upper.dropout_mask[at], nodes, times, 0, known, request.layers - hops)
-        _draw_dropout(request, block.dropout_mask[at], nodes, times, known, count, 0)
+        _draw_dropout(request, upper.dropout_mask[at], nodes, scratch, 0, known, request.layers - hops)
+        _draw_dropout(request, block.dropout_mask[at], nodes, scratch, known, count, 0)
         _find_neighbours(history, request, seeds, block, scratch, at, known, count)
         if hops + 1 == request.layers:
             requests = scratch.events[:count]
@@ -82,6 +83,14 @@ def _list_roots(src: np.ndarray, request: PlanRequest, seeds: Seeds, at: int, ed
         roots[i] = src[edges.begin + i]
         for k in range(request.roots // len(weights) - 1):
             roots[(1 + k) * len(weights) + i] = request.candidates[edges.first_candidate + i, k]
+
+
+@inner()
+def _mark_present(request: PlanRequest, present: np.ndarray, edges: Bounds) -> None:
+    candidates = request.candidates[edges.first_candidate :][: edges.end - edges.begin]
+    for k in range(len(present)):
+        for i in range(present.shape[1]):
+            present[k, i] = i < len(candidates) and candidates[i, k] != NONE
 
 
 @inner()
@@ -108,15 +117,17 @@ def _number_targets(
     """
     peers, events = block.row[at, :known].reshape(-1), block.feature[at, :known].reshape(-1)
     numbers, count = upper.row[at, :known].reshape(-1), request.roots
+    for slot in range(len(peers)):
+        numbers[slot] = history.first_at_time[max(0, events[slot])]
     table = new_table(scratch.table, len(peers) if request.dedup else 0)
     for slot in range(len(peers)):
-        expect_searches(history, peers, slot, False)
+        if request.dedup and not slot % SEARCHES:
+            count_earlier(history, peers[slot:], numbers[slot:], scratch.searches, False)
         peer, number = peers[slot], NONE
         if peer != NONE:
             time, number = history.first_at_time[events[slot]], count
             if request.dedup:  # the node's first entry at that time stands for both
-                first = end_before(history.events, history.offsets[peer], history.offsets[peer + 1], time)
-                number = number_of(table, first, count)
+                number = number_of(table, history.offsets[peer] + numbers[slot], count)
             nodes[number], scratch.times[number] = peer, time
             count += number == count
         numbers[slot] = number
@@ -146,22 +157,27 @@ def _draw_dropout(
     request: PlanRequest,
     mask: np.ndarray,
     nodes: np.ndarray,
-    times: np.ndarray,
+    scratch: Scratch,
     first: int,
     stop: int,
     layer: int,
 ) -> None:
-    heads = mask.shape[1]
     if not request.dropout:
         mask[first:stop] = -1
         return
-    for target in range(first, stop):
-        side = target // request.local_batch if target < request.roots else _NODE_SIDES + nodes[target]
+    heads, size = mask.shape[1], request.local_batch
+    for start in range(first, stop, size):  # so the roots come a side at a time
+        times = scratch.times[start : min(start + size, stop)]
+        slots, drawn = scratch.table[: len(times)], scratch.table[size:]
         for head in range(heads):
-            slot = (layer * _LAYER_SIDES + side) * heads + head
-            mask[target, head] = draw_dropout_mask(
-                request.seed, request.epoch, times[target], slot, request.neighbours, request.dropout
+            for i in range(len(times)):
+                side = start // size if start < request.roots else _NODE_SIDES + nodes[np.uint64(start + i)]
+                slots[i] = (layer * _LAYER_SIDES + side) * heads + head
+            draw_dropout_masks(
+                drawn, request.seed, request.epoch, times, slots, request.neighbours, request.dropout
             )
+            for i in range(len(times)):
+                mask[np.uint64(start + i), head] = drawn[i]
 
 
 @inner()
@@ -179,15 +195,13 @@ def _find_neighbours(
     nodes, peers, events, ages = seeds.row[at, :stop], block.row[at], block.feature[at], block.age[at]
     times, latest = scratch.times, scratch.events
     for target in range(first, stop):
-        expect_searches(history, nodes, target, True)
-        node, own_peers, own_events, low, high = nodes[target], peers[target], events[target], 0, 0
-        if node != NONE:
-            low, before = history.offsets[node], history.first_at_time[times[target]]
-            high = end_before(history.events, low, history.offsets[node + 1], before)
-        latest[target], found = (
-            history.events[high - 1] if high > low else NONE,
-            min(request.neighbours, high - low),
-        )
+        latest[target] = 0 if nodes[target] == NONE else history.first_at_time[times[target]]
+    for target in range(first, stop):
+        if not (target - first) % SEARCHES:
+            count_earlier(history, nodes[target:], latest[target:], scratch.searches, True)
+        own_peers, own_events, earlier = peers[target], events[target], latest[target]
+        high, found = history.offsets[nodes[target]] + earlier, min(request.neighbours, earlier)
+        latest[target] = history.events[high - 1] if earlier else NONE
         for j in range(len(own_peers)):
             own_peers[j] = own_events[j] = NONE
             if j < found:

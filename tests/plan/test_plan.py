@@ -6,16 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 
 from engine.config import RunConfig
 from engine.graphs.datasets.generate import generate_graph
 from engine.graphs.load import load_graph
 from engine.plan import parts
 from engine.plan.buffer import NONE, list_fields
+from engine.plan.history import SEARCHES, build_history, count_earlier
 from engine.plan.mailbox import SLOTS, UNITS
 from engine.plan.padding import capacity
 from engine.plan.planner import Needs, Planner
-from engine.plan.random import draw_dropout_mask, negative_choice
+from engine.plan.random import draw_dropout_masks, negative_choice
 from engine.strategies.named import named_strategy
 from engine.training.events.dataset import Dataset
 
@@ -247,9 +249,32 @@ def test_draws_are_uniform_and_change_with_seed_epoch_and_negative():
     assert np.bincount(draws(0, 0, 0)) == pytest.approx(500, abs=75)
     for other in [(0, 1, 0), (1, 0, 0), (0, 0, 1)]:
         assert np.mean(np.equal(draws(0, 0, 0), draws(*other))) == pytest.approx(0.1, abs=0.02)
-    masks = np.array([draw_dropout_mask(0, 0, event, 1, 32, 0.1) for event in range(4000)])
+    masks, events = np.empty(4000, np.int64), np.arange(4000, dtype=np.int32)
+    draw_dropout_masks(masks, 0, 0, events, np.ones_like(masks), 32, 0.1)
     assert (masks[:, None] >> np.arange(32) & 1).mean(axis=0) == pytest.approx(0.9, abs=0.02)
-    assert draw_dropout_mask(0, 0, 5, 1, 32, 0.0) == 2**32 - 1
+    draw_dropout_masks(masks, 0, 0, events, np.ones_like(masks), 32, 0.0)
+    assert (masks == 2**32 - 1).all()
+
+
+@pytest.mark.parametrize("searches", [1, SEARCHES - 1, SEARCHES, 3 * SEARCHES])
+def test_searches_in_step_count_each_nodes_earlier_events(searches):
+    graph, random = generate_graph("hubs", events=3000, nodes=400), np.random.default_rng(searches)
+    history, scratch = build_history(graph), np.empty(3 * SEARCHES, np.int64)
+    for _ in range(40):
+        nodes = random.choice([NONE, *graph.dst[:20], *range(0, graph.nodes, 20)], searches).astype(np.int32)
+        events = random.choice([0, 1, graph.events, *range(0, graph.events, 300)], searches).astype(np.int32)
+        counts = [
+            ((graph.src[:event] == node) | (graph.dst[:event] == node)).sum()
+            for node, event in zip(nodes, events, strict=True)
+        ]
+        expected = [*counts[:SEARCHES], *events[SEARCHES:]]
+        call_count_earlier(history, nodes, events, scratch)
+        assert events.tolist() == expected
+
+
+@njit
+def call_count_earlier(history, nodes, events, scratch):
+    count_earlier(history, nodes, events, scratch, True)
 
 
 def test_capacities_are_few_and_never_too_small():

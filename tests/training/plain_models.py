@@ -15,7 +15,7 @@ from engine.graphs.split import split_points
 from engine.nn.dropout import draw_masks
 from engine.plan.candidates import EASY, HARD
 from engine.plan.history import build_history
-from engine.plan.random import EVALUATION_EPOCH, draw_dropout_key, draw_dropout_mask, negative_choice
+from engine.plan.random import EVALUATION_EPOCH, draw_dropout_key, draw_dropout_masks, negative_choice
 from engine.plan.walks import Walks
 
 
@@ -190,9 +190,9 @@ class Plain:
             event, side = np.searchsorted(times, times[event]), 2**32 + node
 
         def kept(head):
-            slot = (layer * 2**40 + side) * config.heads + head
-            bits = draw_dropout_mask(config.seed, self.epoch, event, slot, len(xs), self.dropout)
-            return torch.tensor([bits >> j & 1 for j in range(len(xs))]) / (1 - self.dropout)
+            bits, slot = np.array([[0], [(layer * 2**40 + side) * config.heads + head]])
+            draw_dropout_masks(bits, config.seed, self.epoch, np.int32([event]), slot, len(xs), self.dropout)
+            return torch.tensor([bits[0] >> j & 1 for j in range(len(xs))]) / (1 - self.dropout)
 
         return self.attend(own, xs, kept, name)
 

@@ -1,4 +1,4 @@
-"""Asking the CPU, from compiled code, for memory that it could not foresee being read."""
+"""What compiled code can tell the CPU: the memory that it will read, and the choices not to guess at."""
 
 from typing import Any
 
@@ -20,3 +20,15 @@ def prefetch_at(_: Any, array: Any, at: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # to read, into L2, as data
 
     return types.void(array, types.intp), build
+
+
+@intrinsic
+def choose(_: Any, condition: Any, if_so: Any, if_not: Any) -> Any:
+    """Without a branch. LLVM turns any other way of writing this into one, where it depends on a load."""
+
+    def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), build
