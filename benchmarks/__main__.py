@@ -7,30 +7,28 @@ import time
 
 _ONE_SEED = "accuracy --device cpu --graphs wikipedia.csv --seeds 1 --threads 1"
 _ON_WIKIPEDIA = "published tgb --models tgn --graphs wikipedia --patience 3 pair_history=true"
-_PAIR_HISTORY = (
-    _ON_WIKIPEDIA,
-    f"{_ON_WIKIPEDIA} pair_lag=200",
-    f"{_ON_WIKIPEDIA} batch_size=2000",
-    "published dyglib --models tgn --patience 3 pair_history=true",
-)
 # The options are those with which the published figures were taken.
 SUITES = {
     "gpu": (
         "tgn_step --repeats 3 --batch-size 200 600 2000",
-        "epoch",
+        "epoch --batch-size 200",
         "floor",
         "precision",
         "scale",
         "scale --events 100000000 1000000000 --nodes 10000000 --features 0 --steps 2000",
-        "disk",
+        "disk --steps 256",
         "nccl_step",
         "pipeline",
         "accuracy",
-        "accuracy --precision tf32",
-        "accuracy --precision bf16",
+        "accuracy --precision tf32 --graphs wikipedia.csv",
+        "accuracy --precision bf16 --graphs wikipedia.csv",
         "model_step",
-        "published dyglib --graphs collegemsg wikipedia enron",
-        *_PAIR_HISTORY,
+        "published dyglib --patience 6 epochs=25",
+        "published dyglib --graphs wikipedia enron --seeds 1 --patience 4 epochs=12",
+        _ON_WIKIPEDIA,
+        f"{_ON_WIKIPEDIA} pair_lag=200",
+        f"{_ON_WIKIPEDIA} batch_size=2000",
+        "published dyglib --models tgn --patience 3 pair_history=true",
         "snapshot_step --repeats 2",
         "snapshot_step --memory",
         "graph_attention",
@@ -43,15 +41,14 @@ SUITES = {
     ),
     "cpu": (
         "tgn_step --device cpu --steps 60 --peer-steps 60 --repeats 8 --batch-size 200 600",
-        "epoch --device cpu --batch-size 200 600 --epochs 2",
+        "epoch --device cpu --batch-size 200 --epochs 2",
         "accuracy --device cpu --seeds 1",
         f"{_ONE_SEED} --strategy dedup",
         f"{_ONE_SEED} --strategy hierarchical",
         f"{_ONE_SEED} --strategy dedup --model jodie --epochs 20",
         f"{_ONE_SEED} --strategy dedup --model apan --epochs 60",
         "model_step --device cpu --steps 12",
-        *(f"{command} --seeds 1" for command in _PAIR_HISTORY),
-        "disk --device cpu --batch-size 200 --steps 48",
+        f"{_ON_WIKIPEDIA} --seeds 1",
         "disk --limit 1200",
         "worker_traffic",
         "slow_link --repeats 16",
