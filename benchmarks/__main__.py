@@ -43,8 +43,6 @@ SUITES = {
         "tgn_step --device cpu --steps 60 --peer-steps 60 --repeats 8 --batch-size 200 600",
         "epoch --device cpu --batch-size 200 --epochs 2",
         "accuracy --device cpu --seeds 1",
-        f"{_ONE_SEED} --strategy dedup",
-        f"{_ONE_SEED} --strategy hierarchical",
         f"{_ONE_SEED} --strategy dedup --model jodie --epochs 20",
         f"{_ONE_SEED} --strategy dedup --model apan --epochs 60",
         "model_step --device cpu --steps 12",
