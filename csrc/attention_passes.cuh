@@ -32,6 +32,17 @@ struct Operands {
 
 __device__ __forceinline__ long long of_head(int node, int head) { return (long long)node * kHeads + head; }
 
+// One product may have made q, k and v side by side, so that a node's lie a few nodes' room from the next one's.
+__device__ __forceinline__ Keys query_of(const Operands& op, int node, int head) {
+  return Keys::load(op.q, (long long)node * (QUERY_SPACING * kHeads) + head);
+}
+__device__ __forceinline__ Keys key_of(const Operands& op, int node, int head) {
+  return Keys::load(op.k, (long long)node * (KEY_SPACING * kHeads) + head);
+}
+__device__ __forceinline__ Values value_of(const Operands& op, int node, int head) {
+  return Values::load(op.v, (long long)node * (VALUE_SPACING * kHeads) + head);
+}
+
 // SplitMix64, keyed by the edge's place among those sorted by target.
 __device__ __forceinline__ float dropout_factor(const Operands& op, int edge, int head) {
   if (!DROPOUT) return 1.f;
@@ -66,12 +77,12 @@ struct Shift {
 
 struct Row {
   const Operands& op;
-  int head;
+  int node, head;
   long long row;
   Score score;
 
   __device__ Row(const Operands& op, int node, int head)
-      : op(op), head(head), row(of_head(node, head)), score(op.coefficient, op.att, head) {}
+      : op(op), node(node), head(head), row(of_head(node, head)), score(op.coefficient, op.att, head) {}
 };
 
 // Terms: the score, which the schedule turns into a softmax power; and the dropout factor.
@@ -79,12 +90,11 @@ struct Forward : Row {
   static constexpr bool kSoftmax = true;
   static constexpr int kSums = Values::kSize;
   struct Other { Keys k; Values v; Shift shift; };
-  Keys q = Keys::load(op.q, row);
+  Keys q = query_of(op, node, head);
   using Row::Row;
 
   __device__ Other gather(int source, int edge) const {
-    const long long at = of_head(source, head);
-    return {Keys::load(op.k, at), Values::load(op.v, at), Shift::load(op, edge, head)};
+    return {key_of(op, source, head), value_of(op, source, head), Shift::load(op, edge, head)};
   }
   __device__ float2 terms(const Other& other, int edge, bool) const {
     return make_float2(score(q, other.shift.key(other.k)), dropout_factor(op, edge, head));
@@ -109,14 +119,14 @@ struct BackwardBySource : Row {
   static constexpr bool kSoftmax = false;
   static constexpr int kSums = Values::kSize + Keys::kSize;
   struct Other { Keys q; Values d_out; float2 stats; int twin; Shift shift; };
-  Keys k = Keys::load(op.k, row);
-  Values v = Values::load(op.v, row);
+  Keys k = key_of(op, node, head);
+  Values v = value_of(op, node, head);
   using Row::Row;
 
   __device__ Other gather(int target, int edge) const {
     const long long at = of_head(target, head);
     const int twin = __ldg(op.twin + edge);
-    return {Keys::load(op.q, at), Values::load(op.d_out, at), __ldg(op.row_stats + at), twin,
+    return {query_of(op, target, head), Values::load(op.d_out, at), __ldg(op.row_stats + at), twin,
             Shift::load(op, twin, head)};
   }
   __device__ float2 terms(const Other& other, int, bool real) const {
@@ -148,12 +158,11 @@ struct BackwardByTarget : Row {
   static constexpr bool kSoftmax = false;
   static constexpr int kSums = Keys::kSize;
   struct Other { Keys k; float d_score; Shift shift; };
-  Keys q = Keys::load(op.q, row);
+  Keys q = query_of(op, node, head);
   using Row::Row;
 
   __device__ Other gather(int source, int edge) const {
-    return {Keys::load(op.k, of_head(source, head)), __ldg(op.d_scores + of_head(edge, head)),
-            Shift::load(op, edge, head)};
+    return {key_of(op, source, head), __ldg(op.d_scores + of_head(edge, head)), Shift::load(op, edge, head)};
   }
   __device__ float2 terms(const Other& other, int, bool) const { return make_float2(0.f, other.d_score); }
   __device__ void add(float* sums, const Other& other, float2 terms) const {

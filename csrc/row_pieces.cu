@@ -1,32 +1,9 @@
 // Cuts rows into the pieces of attention_split.cu, with a thread for each row and no help from the host.
-
-constexpr int kPowers = 32;
-
-// Mirrored in engine/kernels/graph_attention/pieces.py. Pieces are 2^power edges long at most.
-struct Census {
-  int edges, max_degree;
-  int longer[kPowers];  // the rows with more edges than that
-  int pieces[kPowers];  // and the pieces that they make
-};
+#include "census.cuh"
 
 extern "C" __global__ void take_census(Census* census, const int* offsets, int rows) {
-  __shared__ Census block;
-  const int own = threadIdx.x, row = blockIdx.x * blockDim.x + own;
-  if (own < kPowers) block.longer[own] = block.pieces[own] = 0;
-  if (own == 0) block.max_degree = 0;
-  __syncthreads();
-  const int degree = row < rows ? offsets[row + 1] - offsets[row] : 0;
-  atomicMax(&block.max_degree, degree);
-  for (int power = 0; (degree - 1) >> power > 0; ++power) {
-    atomicAdd(block.longer + power, 1);
-    atomicAdd(block.pieces + power, ((degree - 1) >> power) + 1);
-  }
-  __syncthreads();
-  if (own < kPowers && block.longer[own]) {
-    atomicAdd(census->longer + own, block.longer[own]);
-    atomicAdd(census->pieces + own, block.pieces[own]);
-  }
-  if (own == 0) atomicMax(&census->max_degree, block.max_degree);
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  count_degree(census, row < rows ? offsets[row + 1] - offsets[row] : 0);
   if (row == 0) census->edges = offsets[rows];
 }
 

@@ -11,7 +11,7 @@ from torch.nn.parameter import UninitializedParameter, is_lazy
 
 from engine.nn.plain import is_plain
 
-# Above so many outputs, copying them apart takes a GPU longer than launching each product takes the host.
+# Backward copies the outputs' gradients together. Above so many, that costs more than the launches it saves.
 _MOST_PACKED = 2**25
 
 
@@ -69,13 +69,12 @@ def project_into_heads(x: Tensor, projections: Sequence[Projection], heads: int)
     first = projections[0]
     eager = x.is_cuda and not torch.compiler.is_compiling()
     if not (eager and all(_stands_for_its_weights(one, first) for one in projections)) or (
-        len(x) * len(projections) * first.out_features > _MOST_PACKED
+        x.shape[0] * len(projections) * first.out_features > _MOST_PACKED
     ):
         return [one(x).unflatten(1, (heads, -1)) for one in projections]
     bias = None if first.bias is None else torch.cat([one.bias for one in projections])
     packed = functional.linear(x, torch.cat([one.weight for one in projections]), bias)
-    by_projection = packed.view(len(x), len(projections), heads, first.out_features // heads).transpose(0, 1)
-    return by_projection.contiguous().unbind()
+    return packed.view(x.shape[0], len(projections), heads, first.out_features // heads).unbind(1)
 
 
 def _stands_for_its_weights(one: Projection, first: Projection) -> bool:

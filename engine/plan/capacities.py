@@ -1,6 +1,6 @@
 """The few lengths to which replay pads the workers' messages.
 
-It is compiled since, in NumPy, these few numbers took a quarter of the routes' time.
+It is compiled, since NumPy's calls on so few numbers would take a quarter of the routes' time.
 """
 
 import numpy as np

@@ -16,6 +16,7 @@ from engine.util.resources import usable_cores
 AHEAD = 12
 """How many turns of a loop it takes for memory to arrive. On a large graph, planning mostly waits for it."""
 SEARCHES = 32
+"""How many binary searches go in step, so that their waits for memory overlap."""
 _SAMPLED_AGES = 2048
 _EVENTS_A_THREAD, _EVENTS_AT_ONCE = 2**22, 512
 

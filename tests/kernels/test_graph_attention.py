@@ -9,6 +9,7 @@ from torch_geometric.utils import scatter, softmax
 
 from engine import InputError, graph_attention
 from engine.kernels.graph_attention import cache, prepared, tuning
+from engine.kernels.graph_attention.operands import spaced
 from engine.kernels.graph_attention.survey import survey
 from tests.kernels.helpers import assert_near, poison
 from tests.support import DEVICES
@@ -162,6 +163,19 @@ def test_slices_of_one_projection_and_an_expanded_gradient(device, schedule):
     )
     for result, wanted in zip(got, expected, strict=True):
         assert_near(result.cpu(), wanted)
+
+
+@pytest.mark.parametrize(("device", "schedule"), FUSED)
+def test_each_of_q_k_and_v_may_lie_among_other_vectors(device, schedule):
+    inputs, d_out = [tensor.to(device) for tensor in vectors()], torch.randn(70, 2, 16)
+    slices = [
+        torch.stack([x * torch.nan] * others + [x], dim=1)[:, -1]
+        for x, others in zip(inputs, (3, 1, 2), strict=True)
+    ]
+    assert [spaced(x)[1] for x in slices] == ([4, 2, 3] if device == "cuda" else [1, 1, 1])
+    options = {"edge_index": skewed_edges().to(device), "schedule": schedule}
+    got, expected = (with_gradients(ours, given, d_out, **options) for given in (slices, inputs))
+    assert all(map(torch.equal, got, expected))
 
 
 def two_hubs(degree):

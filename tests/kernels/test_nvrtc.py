@@ -45,7 +45,7 @@ def builds(source, architecture):
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
     for stage, suffix in enumerate(["_forward", "_backward_by_source", "_backward_by_target"]):
         shape = Shape(3, (128, 1, 33)[stage], (128, 12, 33)[stage], dtypes[stage])
-        variant = launch.Variant(shape, score=stage, dropout=True, shifts=True)
+        variant = launch.Variant(shape, score=stage, dropout=True, shifts=True, spacings=(1, 2, 4))
         yield launch.constants(variant, Mapping(16, 2, 128), stage), suffix
 
 

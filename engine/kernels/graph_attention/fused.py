@@ -13,7 +13,7 @@ from engine.kernels.cuda import dense
 from engine.kernels.derivatives import differentiate_reference, needs_reference
 from engine.kernels.graph_attention import cpu_kernels, launch, reference
 from engine.kernels.graph_attention.cache import prepare
-from engine.kernels.graph_attention.operands import Operands
+from engine.kernels.graph_attention.operands import Operands, spaced
 from engine.kernels.graph_attention.prepared import PreparedGraph
 from engine.kernels.graph_attention.watch import CAUSE
 
@@ -53,10 +53,12 @@ _EDGES = _Inputs._fields.index("edges")
 
 def _operands(inputs: _Inputs, outputs: Sequence[Tensor], graph: PreparedGraph) -> Operands:
     out, out_rest, log_sum_exp = outputs
+    (q, k, v), spacings = zip(*map(spaced, (inputs.q, inputs.k, inputs.v)), strict=True)
     return Operands(
-        q=dense(inputs.q),
-        k=dense(inputs.k),
-        v=dense(inputs.v),
+        q=q,
+        k=k,
+        v=v,
+        spacings=spacings,
         shifts=None if inputs.shifts is None else dense(inputs.shifts),
         order=graph.by_target.order,
         att=None if inputs.att is None else inputs.att.contiguous(),

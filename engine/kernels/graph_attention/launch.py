@@ -45,6 +45,7 @@ class Variant(NamedTuple):
     score: int
     dropout: bool
     shifts: bool
+    spacings: tuple[int, ...]
 
 
 def constants(variant: Variant, threads: Mapping, stage: int) -> dict[str, int]:
@@ -62,6 +63,7 @@ def constants(variant: Variant, threads: Mapping, stage: int) -> dict[str, int]:
         "SCORE": variant.score,
         "DROPOUT": int(variant.dropout),
         "SHIFTS": int(variant.shifts),
+        **dict(zip(("QUERY_SPACING", "KEY_SPACING", "VALUE_SPACING"), variant.spacings, strict=True)),
     }
 
 
@@ -146,9 +148,8 @@ def _module(source: str, device: torch.device, variant: Variant, threads: Mappin
 
 def _run(operands: Operands, *passes: tuple[Adjacency, int, str]) -> None:
     score = operands.additive + (operands.att is not None)
-    variant = Variant(
-        shape_of(operands.q, operands.v), score, operands.dropout > 0, operands.shifts is not None
-    )
+    shape = shape_of(operands.q, operands.v)
+    variant = Variant(shape, score, operands.dropout > 0, operands.shifts is not None, operands.spacings)
     pointers = [None if tensor is None else tensor.data_ptr() for tensor in _get_tensors(operands)]
     given = _Operands(*pointers, coefficient=operands.coefficient, dropout=operands.dropout)
     for edges, stage, schedule in passes:

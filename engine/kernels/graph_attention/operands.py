@@ -4,14 +4,20 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from engine.kernels.cuda import dense
+
+_MOST_SPACING = 4  # each spacing is compiled for
+
 
 @dataclass(kw_only=True, slots=True)
 class Operands:
-    """Contiguous tensors; see `Operands` in csrc/attention_passes.cuh."""
+    """Contiguous tensors, but for `spacings`; see `Operands` in csrc/attention_passes.cuh."""
 
     q: Tensor
     k: Tensor
     v: Tensor
+    spacings: tuple[int, ...]
+    """Of q, k and v."""
     shifts: Tensor | None
     order: Tensor | None = None
     att: Tensor | None
@@ -33,3 +39,16 @@ class Operands:
     row_stats: Tensor | None = None
     d_scores: Tensor | None = None
     twin: Tensor | None = None
+
+
+def spaced(vectors: Tensor) -> tuple[Tensor, int]:
+    """As the kernels can read them, and how many nodes' room lies from one node's to the next one's.
+
+    A GPU reads slices of one projection where they are.
+    """
+    if not vectors.is_contiguous() and vectors.is_cuda and not vectors.data_ptr() % 16:
+        (_, heads, width), strides = vectors.shape, vectors.stride()
+        spacing = strides[0] // (heads * width)
+        if strides == (spacing * heads * width, width, 1) and 1 < spacing <= _MOST_SPACING:
+            return vectors, spacing
+    return dense(vectors), 1

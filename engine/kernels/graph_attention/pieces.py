@@ -11,7 +11,7 @@ COUNTS = 2 + 2 * _POWERS
 
 
 class Census(NamedTuple):
-    """The host's copy of what `take_census` counted. A CPU counts only the first two."""
+    """The host's copy of what csrc/census.cuh counted. A CPU counts only the first two."""
 
     edges: int
     max_degree: int
@@ -32,15 +32,9 @@ class Pieces(NamedTuple):
 
 
 def take_census(offsets: Tensor) -> Tensor:
-    rows = offsets.shape[0] - 1
-    counts = offsets.new_zeros(COUNTS)
-    if offsets.is_cuda:
-        blocks = cuda.blocks_for(rows, _THREADS)
-        cuda.module("row_pieces", offsets.device).launch(
-            "take_census", blocks, _THREADS, counts, offsets, rows
-        )
-    elif rows:
-        counts[0], counts[1] = offsets[-1], offsets.diff().max()
+    rows, counts = offsets.shape[0] - 1, offsets.new_zeros(COUNTS)
+    blocks = cuda.blocks_for(rows, _THREADS)
+    cuda.module("row_pieces", offsets.device).launch("take_census", blocks, _THREADS, counts, offsets, rows)
     return counts
 
 

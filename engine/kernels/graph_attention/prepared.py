@@ -2,41 +2,23 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from engine.errors import InputError
-from engine.kernels.graph_attention.pieces import COUNTS, Census, Pieces, cut_rows, exact_room, take_census
+from engine.kernels.graph_attention.pieces import COUNTS, Census, Pieces, cut_rows, exact_room
+from engine.kernels.graph_attention.sorting import SortedEdges, read_ends, sort_edges
 from engine.kernels.graph_attention.watch import Watch
 
 MAX_EDGES = 2**31 - 2**20  # indices are 32-bit, and kernels count a little past the end
-_NO_NODE = 2**31 - 1
-
-
-class _Sorted(NamedTuple):
-    """Edges sorted by one end, as yet unseen by the host. Those that were dropped come last."""
-
-    rows: Tensor
-    other: Tensor
-    order: Tensor
-    offsets: Tensor
-    counts: Tensor
-
-
-def _sort(ends: Tensor, others: Tensor, count: int) -> _Sorted:
-    """No index is followed, so wrong ones do no harm until they have been checked."""
-    rows, order = ends.sort(stable=True)
-    bounds = torch.arange(count + 1, device=rows.device, dtype=rows.dtype)
-    offsets = torch.searchsorted(rows, bounds, out_int32=True)
-    return _Sorted(rows, others.index_select(0, order), order.int(), offsets, take_census(offsets))
 
 
 class Adjacency:
     """Edges sorted by one end, the *row*. What only some schedules need is made on first use."""
 
-    def __init__(self, edges: _Sorted, census: Census) -> None:
+    def __init__(self, edges: SortedEdges, census: Census) -> None:
         self.rows, self.edges, self.max_degree = edges.offsets.shape[0] - 1, census.edges, census.max_degree
         self.offsets, self.other = edges.offsets, edges.other
         self.order = edges.order
@@ -83,13 +65,16 @@ class PreparedGraph:
         if edge_index.is_cuda and torch.cuda.is_current_stream_capturing():
             raise InputError("Call attention once with this edge_index before capturing it in a CUDA graph.")
         _check_size(edge_index, sources, targets)
-        ends = edge_index.int()
-        source, target = _renew_loops(ends, min(sources, targets)) if self_loops else ends
-        sides = [_sort(target, source, targets)]
+        report = torch.zeros(2 * COUNTS + 1, dtype=torch.int32, device=edge_index.device)
+        *counts, out_of_range = report.split_with_sizes([COUNTS, COUNTS, 1])
+        loops = min(sources, targets) if self_loops else 0
+        source, target = read_ends(edge_index, sources, targets, loops, out_of_range).unbind()
+        sides = [sort_edges(target, source, targets, counts[0])]
         if training:
-            sides.append(_sort(sides[0].other, sides[0].rows, sources))
-        seen = torch.cat([*(side.counts for side in sides), *_extremes(edge_index)]).tolist()
-        _check_extremes(seen[COUNTS * len(sides) :], sources, targets)
+            sides.append(sort_edges(sides[0].other, sides[0].rows, sources, counts[1]))
+        seen = report.tolist()
+        if seen[-1] or not edge_index.is_cuda:
+            check_edges(edge_index, sources, targets)
         self.by_target, self._sources = Adjacency(sides[0], Census.of(seen)), sources
         if training:
             self.by_source = Adjacency(sides[1], Census.of(seen[COUNTS:]))
@@ -98,7 +83,7 @@ class PreparedGraph:
     def by_source(self) -> Adjacency:
         """Only backward needs it. Its `order` is each edge's place in `by_target`."""
         source, target = self.sorted_edges().int()
-        edges = _sort(source, target, self._sources)
+        edges = sort_edges(source, target, self._sources, source.new_zeros(COUNTS))
         return Adjacency(edges, Census.of(edges.counts.tolist()))
 
     def sorted_edges(self) -> Tensor:
@@ -123,22 +108,10 @@ def check_layout(edge_index: object) -> None:
 def check_edges(edge_index: Tensor, sources: int, targets: int) -> None:
     """A kernel would follow a wrong index into other memory."""
     _check_size(edge_index, sources, targets)
-    if extremes := _extremes(edge_index):
-        _check_extremes(torch.cat(extremes).tolist(), sources, targets)
-
-
-def _check_size(edge_index: Tensor, sources: int, targets: int) -> None:
-    if max(edge_index.shape[1] + min(sources, targets), sources, targets) > MAX_EDGES:
-        raise InputError(f"Graph attention takes at most {MAX_EDGES:,} edges, and as many nodes.")
-
-
-def _extremes(edge_index: Tensor) -> tuple[Tensor, ...]:
-    """The lowest source and target, then the highest."""
-    return edge_index.aminmax(dim=1) if edge_index.numel() else ()
-
-
-def _check_extremes(extremes: list[int], sources: int, targets: int) -> None:
-    for place, node in enumerate(extremes):
+    if not edge_index.numel():
+        return
+    # The lowest source and target, then the highest.
+    for place, node in enumerate(torch.cat(edge_index.aminmax(dim=1)).tolist()):
         name, count = ("q", targets) if place % 2 else ("k", sources)
         if not 0 <= node < count:
             raise InputError(
@@ -147,7 +120,6 @@ def _check_extremes(extremes: list[int], sources: int, targets: int) -> None:
             )
 
 
-def _renew_loops(ends: Tensor, count: int) -> Tensor:
-    """Old self-loops stay, as edges of no node, since the host would have to wait to remove them."""
-    loops = torch.arange(count, device=ends.device, dtype=ends.dtype).expand(2, -1)
-    return torch.cat([ends.masked_fill(torch.eq(*ends), _NO_NODE), loops], dim=1)
+def _check_size(edge_index: Tensor, sources: int, targets: int) -> None:
+    if max(edge_index.shape[1] + min(sources, targets), sources, targets) > MAX_EDGES:
+        raise InputError(f"Graph attention takes at most {MAX_EDGES:,} edges, and as many nodes.")
