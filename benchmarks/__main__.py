@@ -49,6 +49,7 @@ SUITES = {
         f"{_ON_WIKIPEDIA} --seeds 1",
         "disk --limit 1200",
         "worker_traffic",
+        "worker_speed --workers 2 --threads 1 --batch-size 1200 --repeats 5",
         "slow_link --repeats 16",
         "snapshot_step --device cpu --nodes 10000 --edges 100000 --snapshots 32",
         "snapshot_accuracy --threads 1",
@@ -68,7 +69,7 @@ SUITES = {
         "reading",
         "reading --parquet",
     ),
-    "cores": ("worker_speed", "prediction workers --repeats 3"),
+    "cores": ("prediction workers --repeats 3",),
 }
 
 
