@@ -1,4 +1,4 @@
-// Reductions over a warp, or over each kWidth lanes of it, and 64-bit addressing, shared by every kernel.
+// Reductions over a warp, or over each kWidth lanes of it, 64-bit addressing and a binary search.
 #pragma once
 
 constexpr int kWarp = 32;
@@ -40,4 +40,16 @@ __device__ __forceinline__ float relu(float value) { return value < 0.f ? 0.f : 
 template <class T>
 __device__ __forceinline__ T* row_of(T* table, long long row, int width) {
   return table + row * width;
+}
+
+// How many of the sorted values are below `bound`.
+__device__ __forceinline__ int count_below(const int* __restrict__ sorted, int count, int bound) {
+  int low = 0;
+  while (count > 0) {
+    const int half = count / 2;
+    const bool below = sorted[low + half] < bound;
+    low += below ? half + 1 : 0;
+    count = below ? count - half - 1 : half;
+  }
+  return low;
 }

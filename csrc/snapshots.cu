@@ -3,18 +3,6 @@
 
 constexpr int kHead = 4;
 
-// How many of the sorted values are below `bound`.
-__device__ __forceinline__ int count_below(const int* __restrict__ sorted, int count, int bound) {
-  int low = 0;
-  while (count > 0) {
-    const int half = count / 2;
-    const bool below = sorted[low + half] < bound;
-    low += below ? half + 1 : 0;
-    count = below ? count - half - 1 : half;
-  }
-  return low;
-}
-
 // A thread for each of capacity + 1 places. It moves the old entry, the new entry and the offset of that
 // number, each to a place that two searches give it, so no thread waits for another. Weights go as bits.
 extern "C" __global__ void rebuild(int* __restrict__ offsets, int* __restrict__ other, int* __restrict__ weight,

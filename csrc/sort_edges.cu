@@ -1,5 +1,6 @@
 // What comes before and after torch's sort of a graph's edges; see engine/kernels/graph_attention/sorting.py.
 #include "census.cuh"
+#include "common.cuh"
 
 constexpr int kNoNode = 0x7fffffff;
 
@@ -28,16 +29,6 @@ extern "C" __global__ void read_int64(int* ends, int* out_of_range, const long l
   read_ends(ends, out_of_range, edge_index, edges, loops, sources, targets);
 }
 
-__device__ __forceinline__ int first_edge(const int* sorted, int edges, int row) {
-  int low = 0, high = edges;
-  while (low < high) {
-    const int middle = low + (high - low) / 2;
-    if (sorted[middle] < row) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 // A thread takes the edge and the row of its own number. `places` says where each sorted edge came from.
 extern "C" __global__ void index_rows(int* other, int* order, int* offsets, Census* census, const int* sorted,
                                       const long long* places, const int* others, int edges, int rows) {
@@ -46,8 +37,8 @@ extern "C" __global__ void index_rows(int* other, int* order, int* offsets, Cens
   if (first > rows) return;
   int degree = 0;
   if (own <= rows) {
-    const int begin = offsets[own] = first_edge(sorted, edges, own);
-    if (own < rows) degree = first_edge(sorted, edges, own + 1) - begin;
+    const int begin = offsets[own] = count_below(sorted, edges, own);
+    if (own < rows) degree = count_below(sorted, edges, own + 1) - begin;
     else census->edges = begin;
   }
   count_degree(census, degree);

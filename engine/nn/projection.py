@@ -11,7 +11,7 @@ from torch.nn.parameter import UninitializedParameter, is_lazy
 
 from engine.nn.plain import is_plain
 
-# Backward copies the outputs' gradients together. Above so many, that costs more than the launches it saves.
+# Backward copies the outputs' gradients together, so a large graph would pay in memory for a few launches.
 _MOST_PACKED = 2**25
 
 
