@@ -130,19 +130,32 @@ def test_a_wait_is_followed_through_a_stage_that_has_no_span():
     assert critical_path(run_timeline(run)).parts == {"read": 6, "update": 1}
 
 
+def awaited_by_graph(run, first):
+    """The spans that the CUDA graph which begins with batch `first` can wait for."""
+    batches = {"plan": first, "step": first - 1 - run.depth, "fetch": first - 1}
+    return {stage: position(run, stage, batch) for stage, batch in batches.items()}
+
+
 def test_under_replay_a_graph_waits_for_its_plan_and_for_the_graph_before():
-    seen = set()
-    for run in engine.load_profile(RECORDED).runs:
-        if run.strategy == "lookahead":
-            plans, ends, blockers = run.spans[run.spans["stage"] == "plan"], run.spans["end_ns"], set()
-            for first in plans["batch"].to_numpy()[1:]:
-                awaited = [("plan", first), ("step", first - 1 - run.depth), ("fetch", first - 1)]
-                last = max(awaited, key=lambda each: ends.iloc[position(run, *each)])
-                assert run_timeline(run).blocker[position(run, "fetch", first)] == position(run, *last)
-                blockers.add(last[0])
-            assert (explained(run).idle["fetch"].get("previous CUDA graph", 0) > 0) == ("step" in blockers)
-            seen |= blockers
-    assert seen == {"plan", "step", "fetch"}
+    runs = [run for run in engine.load_profile(RECORDED).runs if run.strategy == "lookahead"]
+    assert len(runs) == 3
+    for run in runs:
+        plans, ends, blockers = run.spans[run.spans["stage"] == "plan"], run.spans["end_ns"], set()
+        for first in plans["batch"].to_numpy()[1:]:
+            stage, last = max(awaited_by_graph(run, first).items(), key=lambda each: ends.iloc[each[1]])
+            assert run_timeline(run).blocker[position(run, "fetch", first)] == last
+            blockers.add(stage)
+        assert (explained(run).idle["fetch"].get("previous CUDA graph", 0) > 0) == ("step" in blockers)
+
+
+@pytest.mark.parametrize("stage", ["plan", "step", "fetch"])
+def test_whichever_of_them_ends_last_holds_the_graph_back(stage):
+    """Which does so in a recording is chance, so each is made to."""
+    run = next(run for run in engine.load_profile(RECORDED).runs if run.strategy == "lookahead")
+    first = run.spans["batch"][run.spans["stage"] == "plan"].iloc[-1]
+    held, late = position(run, "fetch", first), awaited_by_graph(run, first)[stage]
+    run.spans.loc[run.spans.index[late], "end_ns"] = run.spans["start_ns"].iloc[held]
+    assert run_timeline(run).blocker[held] == late
 
 
 def test_waits_that_go_round_or_name_no_span_do_no_harm():

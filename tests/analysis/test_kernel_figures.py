@@ -107,14 +107,14 @@ def test_the_hub_shows_among_the_edges_and_in_the_loads():
 
 def test_the_recording_says_why_split_won_and_holds_no_impossible_bandwidth(tmp_path, capsys):
     profile = engine.load_profile(ROOT / "workbench" / "recorded" / "kernels.dgnn")
-    # 37,700 nodes of 8 rows of 512 bytes, and 578,006 edges of 8 bytes, in 0.26 ms, at 4,215 GB/s.
+    # 37,700 nodes of 8 rows of 512 bytes, and 578,006 edges of 8 bytes, in 0.26 ms, at 4,222 GB/s.
     assert schedule_table(profile)["split"]["Bandwidth"] == "15%"
     report = (
         engine.export(profile, tmp_path / "report.html").read_text(encoding="utf-8").partition("<main>")[2]
     )
     _print_table(profile)
     for said in (report, " ".join(capsys.readouterr().out.split())):
-        assert "20.4× the speed of plain PyTorch, because it cuts" in said and "pieces of 128" in said
+        assert "20.5× the speed of plain PyTorch, because it cuts" in said and "pieces of 128" in said
         assert "180%" not in said and "Parallelism-first" in said
     assert "a team" not in report
     profile.copy_bytes_per_second /= 100

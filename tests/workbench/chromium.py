@@ -30,7 +30,7 @@ def chromium(*arguments):
 
 @contextmanager
 def chromium_page(width, height, **options):
-    with chromium() as browser:
+    with chromium("--font-render-hinting=none") as browser:  # hinting spaces the letters unevenly
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
         page.set_default_timeout(60_000)
         yield page

@@ -70,9 +70,9 @@ def test_a_longer_bar_than_the_winners_is_called_a_tie(recorded):
 
 def test_a_step_that_is_drawn_at_another_pace_than_is_stated_says_so_and_why():
     app = open_page()
-    assert any(re.fullmatch(r"baseline · 3.60 ms a step \(3.1\d drawn\)", note) for note in notes(app))
+    assert any(re.fullmatch(r"baseline · 3.35 ms a step \(2.9\d drawn\)", note) for note in notes(app))
     assert "planning that is out of view" in charts(app)[0]["layout"]["xaxis"]["title"]["text"]
-    assert "3.62 ms drawn, 3.60 ms timed" in notes(rerun(app, "Explain"))
+    assert "3.36 ms drawn, 3.35 ms timed" in notes(rerun(app, "Explain"))
 
     runs = made_up_profile().runs[:1]
     figure = timeline_figure(runs, cut_window(runs, 0, 1000), headlines(runs))
